@@ -1,0 +1,34 @@
+"""A peer's own environment, so that its libraries and DECK's never decide each other's versions."""
+
+import hashlib
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+from filelock import FileLock
+
+from contract.folders import cache_folder
+
+
+def peer_programs(name: str, *requirements: str) -> Path:
+    """The `bin` folder of an environment with these pinned requirements, installed on first use."""
+    digest = hashlib.sha256(repr((sys.version, sorted(requirements))).encode()).hexdigest()
+    folder = cache_folder() / "peers" / f"{name}-{digest[:12]}"
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    installed = folder / "installed"
+    with FileLock(f"{folder}.lock"):
+        if not installed.exists():
+            print(f"Installing {name} in {folder}", file=sys.stderr)
+            venv.create(folder, clear=True, symlinks=True, with_pip=True)
+            install = [folder / "bin" / "pip", "install", "--quiet", "--no-compile", *requirements]
+            subprocess.run(install, env=peer_variables(), stdout=sys.stderr, check=True)
+            installed.touch()
+    return folder / "bin"
+
+
+def peer_variables(**added: str) -> dict[str, str]:
+    """The variables to start a peer with. It sees none of our packages, and keeps its bytecode."""
+    dropped = ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE")
+    return {name: value for name, value in os.environ.items() if name not in dropped} | added
