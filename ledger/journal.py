@@ -59,6 +59,8 @@ class Journal:
         self.run_id = opened_run or uuid4()
         self.common: Columns = {"run_id": self.run_id}
         """Columns that every step of the request repeats."""
+        self.finished: list[Columns] = []
+        """The steps that have ended, from which metrics, spans and log lines are made."""
         self._database = database
         self._leases = leases
         self._opened = opened_run is not None
@@ -71,24 +73,24 @@ class Journal:
         self, kind: StepType, status: str, started: datetime | None = None, **columns: object
     ) -> None:
         started = started or datetime.now(UTC)
-        self._add(kind, status, started, columns | _timing(started))
+        self.finished.append(self._add(kind, status, started, columns | _timing(started)))
 
     def begin(self, kind: StepType, **columns: object) -> Callable[..., None]:
         """Add a RUNNING step. Returns the function that finishes it, given its last columns."""
         started = datetime.now(UTC)
-        step_id = self._add(kind, "RUNNING", started, columns)
+        step = self._add(kind, "RUNNING", started, columns)
 
         def finish(status: str, **columns: object) -> None:
             final = {"status_code": status, **_timing(started), **columns}
-            self.also("finish_step", step_id=step_id, columns=as_json(final))
+            self.finished.append(step | final)
+            self.also("finish_step", step_id=step["step_id"], columns=as_json(final))
 
         return finish
 
-    def _add(self, kind: StepType, status: str, started: datetime, columns: Columns) -> UUID:
-        step_id = uuid4()
-        head = {"step_id": step_id, "step_type": kind, "status_code": status}
-        self._next.steps.append(head | {"timestamp_started": started} | columns)
-        return step_id
+    def _add(self, kind: StepType, status: str, started: datetime, columns: Columns) -> Columns:
+        head = {"step_id": uuid4(), "step_type": kind, "status_code": status}
+        self._next.steps.append(step := head | {"timestamp_started": started} | columns)
+        return step
 
     def also(self, query: str, /, **values: object) -> None:
         """Run a query in the same transaction as the next steps."""

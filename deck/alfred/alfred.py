@@ -17,12 +17,15 @@ from deck.alfred.record import plan_summary
 from deck.alfred.routing import Plan, make_plan
 from deck.alfred.run import Listener, Progress, Services
 from ledger.batches import Item
+from ledger.journal import Journal
 from ledger.users import User
 
 
 class Alfred:
     def __init__(self, services: Services) -> None:
         self.services = services
+        self.observers: list[Callable[[Journal, Reply], None]] = []
+        """Each is told of every request that has ended."""
         self._running: set[Execution] = set()
         self._admitted = 0
         self._last_busy = time.monotonic()
@@ -79,7 +82,12 @@ class Alfred:
                 cancel()
                 await asyncio.wait([task])
                 raise
-        return execution.cancelled_reply() if task.cancelled() else task.result()
+            finally:
+                done = task.done() and not task.cancelled()
+                reply = task.result() if done else execution.cancelled_reply()
+                for observe in self.observers:
+                    observe(execution.journal, reply)
+        return reply
 
     def plan(self, user: User, raw: object, service: ServiceName | None = None) -> Plan:
         """Where a request would go. Its content is neither needed nor read."""
