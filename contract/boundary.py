@@ -8,7 +8,9 @@ import json
 import math
 import re
 from itertools import islice
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import AfterValidator
 
 from contract.errors import BadInput, LimitExceeded
 
@@ -70,3 +72,6 @@ def _check(value: object, where: str, depth: int, max_nesting: int, named_levels
 
 def clean_text(text: str) -> str:
     return _UNSTORABLE.sub("", text)
+
+
+Clean = Annotated[str, AfterValidator(clean_text)]

@@ -11,7 +11,7 @@ PASSAGE_WORDS = 60
 # A run with no space, such as a URL, counts as a word for each 30 characters.
 _WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]{{1,30}}")
 _SENTENCE_END = re.compile(r"[.!?…][\"'»”)\]]{0,2}(?=\s)|[\u3002\uff01\uff1f\n]")
-ABBREVIATION = re.compile(
+_ABBREVIATION = re.compile(
     r"\b(?:[A-Z]|Mrs?|Ms|Dra?|Sra?|Srta|Lic|Ing|Prof|St|Av|vs|e\.g|i\.e|ej|EE|UU)\.\Z"
 )
 
@@ -24,13 +24,17 @@ class Span(NamedTuple):
         return text[self.start : self.end]
 
 
-def sentences(text: str) -> list[Span]:
-    ends = [
+def sentence_ends(text: str) -> list[int]:
+    """A line's end counts as one."""
+    return [
         end.end()
         for end in _SENTENCE_END.finditer(text)
-        if not ABBREVIATION.search(text, max(0, end.start() - 4), end.end())
+        if not _ABBREVIATION.search(text, max(0, end.start() - 4), end.end())
     ]
-    spans = []
+
+
+def sentences(text: str) -> list[Span]:
+    ends, spans = sentence_ends(text), []
     for start, end in zip([0, *ends], [*ends, len(text)], strict=True):
         if sentence := text[start:end].strip():
             first = text.index(sentence[0], start)

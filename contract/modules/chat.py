@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from contract.base import Block, Count, Fraction, Positive, validate
-from contract.boundary import clean_text
+from contract.boundary import Clean
 from contract.errors import BadInput
 from contract.json_schema import JsonSchema
 from contract.modules.base import Capabilities, Module, ModuleContract, QualityBaseline, SchemaNames
@@ -15,7 +15,6 @@ from contract.request import PayloadType
 
 ANY_MODEL = "auto"
 
-Clean = Annotated[str, AfterValidator(clean_text)]
 ToolName = Annotated[str, Field(pattern=r"^[a-zA-Z0-9_-]{1,64}$")]
 Penalty = Annotated[float, Field(ge=-2, le=2)]
 FinishReason = Literal["stop", "length", "tool_calls", "content_filter"]

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
 from contract.base import Block, Fraction, Positive
-from contract.boundary import clean_text
+from contract.boundary import Clean
 from contract.modules.base import (
     Capabilities,
     Extra,
@@ -21,7 +21,6 @@ _BAD_FILE_CODES = ("ENCRYPTED_PDF", "INVALID_IMAGE", "INVALID_PDF")
 Point = tuple[float, float]
 Quad = tuple[Point, Point, Point, Point]
 Length = Annotated[float, Field(gt=0)]
-Clean = Annotated[str, AfterValidator(clean_text)]
 
 
 class ImageOptions(Block):

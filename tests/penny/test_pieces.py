@@ -11,7 +11,7 @@ from media.script import finished_sentences
 from tests.penny.support import clip, pcm_of, quiet
 from tests.support.audio import SPANISH, samples
 
-TEXT = "Dr. Ruiz paid 3.50 euros. ¿Y tú? Call 555. 0100 now! The end"
+TEXT = 'Dr. Ruiz paid 3.50\neuros. ¿Y tú? Call 555. 0100 "now!" The end'
 
 
 @given(st.integers(1, 20))
@@ -20,7 +20,7 @@ def test_sentences_do_not_depend_on_how_the_text_arrives(size):
     for start in range(0, len(TEXT), size):
         finished, rest = finished_sentences(rest + TEXT[start : start + size])
         found += finished
-    assert found == ["Dr. Ruiz paid 3.50 euros. ", "¿Y tú? ", "Call 555. 0100 now! "]
+    assert found == ["Dr. Ruiz paid 3.50\neuros. ", "¿Y tú? ", 'Call 555. 0100 "now!" ']
     assert rest == "The end"
 
 
