@@ -20,17 +20,20 @@
       LedgerUnavailable
       SetupError
         StorageFailed
+      Unreachable         raised by the client alone
 
 Messages reach replies, logs and the ledger, so they never quote content or keys.
 """
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 
 class DeckError(Exception):
     code: str = "INTERNAL_ERROR"
     http_status: ClassVar[int] = 500
     retry_after_s: float | None = None
+    response: dict[str, Any] | None = None
+    """In the client: the contract's response to a request that failed, with its trace id."""
 
     def __init__(self, message: str, *, code: str | None = None) -> None:
         super().__init__(message)
@@ -153,3 +156,8 @@ class StorageFailed(SetupError):
     """The data folder or the bucket cannot be written or reached."""
 
     code = "STORAGE_FAILED"
+
+
+class Unreachable(DeckError):
+    code = "DECK_UNREACHABLE"
+    http_status = 503

@@ -25,8 +25,8 @@ def serve(
 ) -> None:
     """Run the daemon in the foreground. It takes over from one that a command started."""
     from deck import daemon
-    from deck.cli.launch import stop_daemon
     from deck.home import Home
+    from deck.launch import stop_daemon
 
     home = Home()
     if (running := home.daemon()) and running.background:
@@ -37,8 +37,8 @@ def serve(
 @app.command()
 def stop(as_json: AsJson = False) -> None:
     """Stop the daemon. Unfinished batches go on at its next start."""
-    from deck.cli.launch import stop_daemon
     from deck.home import Home
+    from deck.launch import stop_daemon
 
     stopped = stop_daemon(Home())
     if as_json:

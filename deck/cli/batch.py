@@ -1,7 +1,6 @@
 """Commands for batches."""
 
 import re
-import time
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -10,10 +9,8 @@ from uuid import UUID
 import typer
 
 from contract.errors import BadInput, LimitExceeded
-from deck.alfred.requests import Json, build_request
 from deck.cli.connect import connect
 from deck.cli.options import (
-    FileJob,
     Format,
     Lang,
     Mode,
@@ -27,7 +24,9 @@ from deck.cli.progress import progress_bar
 from deck.cli.show import AsJson, note, print_json, print_table
 
 if TYPE_CHECKING:
-    from deck.cli.client import Client
+    from deck.client import Client
+    from deck.client.client import Terms
+    from deck.shapes import BatchStatus, BatchSummary, Item
 
 app = typer.Typer(help="Run a module on many files, in the background.", no_args_is_help=True)
 
@@ -75,28 +74,23 @@ def submit(
         raise LimitExceeded(
             f"{len(files)} files are over the limit of {limit} (limits.batch_items)"
         )
-    job = FileJob(module, parse_options(option), lang, mode, sensitivity)
+    options = parse_options(option)
+    terms: Terms = {"options": options, "lang": lang, "mode": mode, "sensitivity": sensitivity}
     # A mistyped option is one error now, before hours of storing.
-    payload = {"type": client.payload_types(module)[0], "options": job.options}
-    trial = build_request(
-        module, payload, mode=mode, sensitivity=sensitivity, context={"lang": lang}
-    )
-    client.post("/v1/route", trial)
+    client.route(module, **terms)
     requests = []
     with progress_bar() as bar:
         for path in bar.track(files, description="Storing"):
             try:
-                requests.append(job.request(client, path, str(path.relative_to(folder))))
+                terms["name"] = str(path.relative_to(folder))
+                requests.append(client.request(module, path, **terms))
             except BadInput as error:
                 note(f"{path}: {error.message}")
     if not requests:
         raise BadInput(f"{folder} holds no file to run")
-    terms = {
-        "batch_mode": "SEQUENTIAL" if sequential else "PARALLEL",
-        "batch_priority": priority,
-        "batch_deadline": deadline and deadline.astimezone().isoformat(),
-    }
-    batch = client.post("/v1/batches", {"requests": requests, **terms})
+    batch = client.submit_batch(
+        requests, sequential=sequential, priority=priority, deadline=deadline
+    )
     if not as_json:
         print(batch["batch_id"], flush=True)
     if wait:
@@ -106,22 +100,22 @@ def submit(
     raise typer.Exit(len(requests) < len(files))
 
 
-def _follow(client: "Client", batch_id: object) -> Json:
-    path = f"/v1/batches/{batch_id}"
+def _follow(client: "Client", batch_id: UUID | str) -> "BatchStatus":
     with progress_bar() as bar:
         task = bar.add_task("Running")
-        while (batch := client.get(path, limit=0))["status"] in _UNFINISHED:
+
+        def show(batch: "BatchSummary") -> None:
             left = sum(batch["counts"].get(status, 0) for status in _UNFINISHED)
             bar.update(task, total=batch["items_total"], completed=batch["items_total"] - left)
-            time.sleep(0.5)
-    return dict(client.get(path))
+
+        return client.wait_for_batch(batch_id, show)
 
 
-def _counts(batch: Json) -> str:
+def _counts(batch: "BatchSummary") -> str:
     return ", ".join(f"{count} {status}" for status, count in sorted(batch["counts"].items()))
 
 
-def _show(batch: Json, as_json: bool, fail_on_faults: bool = False) -> None:
+def _show(batch: "BatchStatus", as_json: bool, fail_on_faults: bool = False) -> None:
     faults = [item for item in batch["items"] if item["status"] not in (*_DONE, *_UNFINISHED)]
     if as_json:
         print_json(batch)
@@ -129,7 +123,7 @@ def _show(batch: Json, as_json: bool, fail_on_faults: bool = False) -> None:
         print(f"{batch['status']}: {_counts(batch)}")
         columns = ("item_index", "name", "status", "trace_id", "error_message")
         rows = [
-            [item[name] for name in columns] for item in faults if item["status"] != "CANCELLED"
+            [item.get(name) for name in columns] for item in faults if item["status"] != "CANCELLED"
         ]
         if rows:
             print_table(["#", "NAME", "STATUS", "TRACE", "ERROR"], rows)
@@ -146,13 +140,12 @@ def status(
     """Show a batch and its failed items, or list the latest batches."""
     client = connect()
     if batch_id:
-        batch = _follow(client, batch_id) if wait else client.get(f"/v1/batches/{batch_id}")
+        batch = _follow(client, batch_id) if wait else client.batch(batch_id)
         _show(batch, as_json, fail_on_faults=wait)
     elif as_json:
-        print_json(client.get("/v1/batches"))
+        print_json({"batches": client.batches()})
     else:
-        batches = client.get("/v1/batches")["batches"]
-        rows = ([each["batch_id"], each["status"], _counts(each)] for each in batches)
+        rows = ([each["batch_id"], each["status"], _counts(each)] for each in client.batches())
         print_table(["BATCH", "STATUS", "ITEMS"], rows)
 
 
@@ -167,7 +160,7 @@ def export(
 ) -> None:
     """Write each item's result to a file named after its input, as a.mp3.txt."""
     written, missing = set[Path](), 0
-    for item in connect().lines(f"/v1/batches/{batch_id}/results"):
+    for item in connect().batch_results(batch_id):
         if folder is None:
             print_json(item)
             continue
@@ -189,7 +182,7 @@ def export(
     raise typer.Exit(missing > 0)
 
 
-def _safe_name(item: Json) -> str:
+def _safe_name(item: "Item") -> str:
     """An item's name is free text, so it must not lead out of the folder."""
     parts = [part for part in re.split(r"[/\\]", item["name"] or "") if part.strip(".")]
     short = [part.encode()[:230].decode(errors="ignore") for part in parts]
@@ -200,11 +193,11 @@ def _safe_name(item: Json) -> str:
 def retry(batch_id: BatchId, wait: Wait = False, as_json: AsJson = False) -> None:
     """Queue again the items that failed, were cancelled or are partial."""
     client = connect()
-    batch = client.post(f"/v1/batches/{batch_id}/retry")
+    batch = client.retry_batch(batch_id)
     _show(_follow(client, batch_id) if wait else batch, as_json, fail_on_faults=wait)
 
 
 @app.command()
 def cancel(batch_id: BatchId, as_json: AsJson = False) -> None:
     """Cancel the items that have not finished."""
-    _show(connect().post(f"/v1/batches/{batch_id}/cancel"), as_json)
+    _show(connect().cancel_batch(batch_id), as_json)

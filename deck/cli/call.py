@@ -17,9 +17,8 @@ from websockets.sync.client import ClientConnection, connect
 from contract.errors import BadInput, DeckError, SetupError
 from contract.modules import tts
 from deck.alfred.requests import Json
-from deck.cli.client import connection_settings
 from deck.cli.show import note, plain, print_json
-from deck.home import Home
+from deck.client.connection import local_settings
 from media import audio
 from media.voice import speech_of
 
@@ -120,7 +119,7 @@ def live(start: Json, headphones: bool, as_json: bool) -> None:
 
 @contextlib.contextmanager
 def _session(start: Json, as_json: bool) -> Iterator[ClientConnection]:
-    settings = connection_settings(Home())
+    settings = local_settings(None, note)
     try:
         with connect(
             f"ws{settings['base_url'].removeprefix('http')}/ws/voice",

@@ -2,11 +2,13 @@
 
 from typing import TYPE_CHECKING
 
+from deck.cli.show import note
+
 if TYPE_CHECKING:
-    from deck.cli.client import Client
+    from deck.client import Client
 
 
 def connect() -> "Client":
-    from deck.cli.client import Client
+    from deck.client import Client
 
-    return Client()
+    return Client(report=note)

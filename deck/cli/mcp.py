@@ -8,17 +8,15 @@ from collections.abc import AsyncIterator
 import httpx
 
 from deck.api.tools import build_server
-from deck.cli.client import connection_settings
-from deck.home import Home
+from deck.cli.show import note
+from deck.client.connection import local_settings
 
 
 def serve() -> None:
     @contextlib.asynccontextmanager
     async def connect(_: object) -> AsyncIterator[httpx.AsyncClient]:
         """Afresh for each call: an assistant stays open for longer than an idle daemon does."""
-        settings = await asyncio.to_thread(connection_settings, Home())
-        if token := os.environ.get("DECK_TOKEN"):
-            settings["headers"] = {"Authorization": f"Bearer {token}"}
+        settings = await asyncio.to_thread(local_settings, os.environ.get("DECK_TOKEN"), note)
         async with httpx.AsyncClient(**settings) as http:
             yield http
 

@@ -1,23 +1,13 @@
-"""Options that several commands share, and the requests that they make."""
+"""Options that several commands share, and the formats that they write."""
 
-import contextlib
-import io
 import json
-import os
-import re
-import sys
-from dataclasses import dataclass
 from enum import StrEnum
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from contract.errors import BadInput
-from deck.alfred.requests import Json, build_request
-
-if TYPE_CHECKING:
-    from deck.cli.client import Client
+from deck.alfred.requests import Json
 
 
 class Format(StrEnum):
@@ -50,69 +40,6 @@ def parse_options(pairs: list[str] | None) -> Json:
         except ValueError:
             options[key] = value
     return options
-
-
-_DOCUMENT = re.compile(rb"\s*%PDF-|PK\x03\x04")
-_IMAGE = re.compile(
-    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II[*+]\0|MM\0[*+]|BM.{4}\0{4}|RIFF.{4}WEBP"
-    rb"|.{4}ftyp(hei[cxms]|hev[cx]|mif1|msf1|avi[fs])",
-    re.DOTALL,
-)
-_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*"|\[\s*["{[])')
-
-
-def payload_type(path: Path, accepted: list[str]) -> str:
-    """The type that suits the file's first bytes, among those that a module takes."""
-    head, suffix = _head(path), path.suffix.lower()
-    if _DOCUMENT.match(head) or suffix in (".eml", ".htm", ".html"):
-        likely = ["document", "text"]
-    elif _IMAGE.match(head):
-        likely = ["image", "document"]
-    elif b"\0" in head:
-        likely = ["audio", "document"]
-    elif suffix == ".json" or (not suffix and _JSON.match(head)):
-        likely = ["structured", "text"]
-    else:
-        likely = ["text", "structured", "document"]
-    return next((kind for kind in likely if kind in accepted), accepted[0])
-
-
-def _head(path: Path) -> bytes:
-    """Read without using it up. The upload says why a file cannot be read."""
-    if str(path) == "-" and isinstance(sys.stdin.buffer, io.BufferedReader):
-        return sys.stdin.buffer.peek(1)
-    with contextlib.suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
-                return file.read(4096)
-    return b""
-
-
-@dataclass(frozen=True)
-class FileJob:
-    """What to do with each file."""
-
-    module: str
-    options: Json
-    lang: str | None
-    mode: str | None
-    sensitivity: str | None
-
-    def request(self, client: "Client", path: Path, name: str) -> Json:
-        kind = payload_type(path, client.payload_types(self.module))
-        payload = {"type": kind, "options": self.options}
-        stored = client.upload(path)
-        return build_request(
-            self.module,
-            payload | {"content_hash": stored["sha256"]},
-            input_ref=stored["ref"],
-            mode=self.mode,
-            sensitivity=self.sensitivity,
-            context={
-                "lang": self.lang,
-                "human_readable": os.fsencode(name).decode(errors="replace"),
-            },
-        )
 
 
 def render(data: Json, format_: Format) -> str:

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from deck.alfred.requests import Json
 from deck.cli.show import note, plain
 
 if TYPE_CHECKING:
     from rich.progress import Progress
+
+    from deck import shapes
 
 
 def progress_bar() -> "Progress":
@@ -29,7 +30,7 @@ def progress_bar() -> "Progress":
     )
 
 
-def showing_progress(reports: Iterator[Json]) -> None:
+def showing_progress(reports: Iterator["shapes.Progress"]) -> None:
     first = next(reports, None)
     if first is None:
         return None
@@ -44,12 +45,12 @@ def showing_progress(reports: Iterator[Json]) -> None:
     return None
 
 
-def _as_lines(reports: Iterator[Json]) -> None:
+def _as_lines(reports: Iterator["shapes.Progress"]) -> None:
     said = ""
     for report in reports:
         # A download reports its size as it grows; one line for it is enough.
         line = report["note"].partition(":")[0]
-        if not line and report["done_s"] and report["done_s"] < report["total_s"]:
-            line = f"{report['done_s'] / report['total_s']:.0%} done"
+        if not line and 0 < report["done_s"] < (total_s := report["total_s"] or 0):
+            line = f"{report['done_s'] / total_s:.0%} done"
         if line and line != said:
             note(said := line)

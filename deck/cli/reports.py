@@ -6,7 +6,6 @@ from uuid import UUID
 import typer
 
 from contract.errors import DeckError
-from deck.alfred.requests import build_request
 from deck.cli.connect import connect
 from deck.cli.options import Mode, ModuleName, Options, Sensitivity, parse_options
 from deck.cli.show import AsJson, local_time, money, note, print_json, print_table, seconds
@@ -43,10 +42,8 @@ def route(
     as_json: AsJson = False,
 ) -> None:
     """Explain where a request would go, without running it."""
-    client = connect()
-    payload = {"type": client.payload_types(module)[0], "options": parse_options(option)}
-    plan = client.post(
-        "/v1/route", build_request(module, payload, mode=mode, sensitivity=sensitivity)
+    plan = connect().route(
+        module, options=parse_options(option), mode=mode, sensitivity=sensitivity
     )
     if as_json:
         print_json(plan)
@@ -55,7 +52,7 @@ def route(
         capped = "no cost cap" if cap is None else f"at most {money(cap)}"
         print(f"{module}: {plan['mode']} mode, {plan['sensitivity']} content, {capped}")
         columns = ["level", "target", "tier", "model", "endpoint", "breaker"]
-        rows = ([attempt[column] for column in columns] for attempt in plan["attempts"])
+        rows = ([attempt.get(column) for column in columns] for attempt in plan["attempts"])
         print_table([column.upper() for column in columns], rows)
         for name, reason in plan["skipped"].items():
             print(f"Not used: {name} {reason}")
@@ -75,23 +72,23 @@ def log(
     """List the latest requests, newest first."""
     if external:
         return _external_log(limit, as_json)
-    reply = connect().get("/v1/traces", limit=limit)
+    requests = connect().traces(limit)
     if as_json:
-        return print_json(reply)
+        return print_json({"requests": requests})
     return print_table(
         ["TIME", "TRACE", "MODULE", "STATUS", "PROVIDER", "TOOK", "COST", "NOTE"],
         (
             [
                 local_time(each["timestamp_created"]),
                 *(
-                    each[name]
+                    each.get(name)
                     for name in ("trace_id", "module_name", "status_code", "provider_used")
                 ),
                 seconds(each["duration_ms"]),
                 money(each["cost_units"]),
                 each["error_code"] or each["human_readable"],
             ]
-            for each in reply["requests"]
+            for each in requests
         ),
     )
 
@@ -120,15 +117,15 @@ def _external_log(limit: int, as_json: bool) -> None:
 @app.command()
 def trace(trace_id: Annotated[UUID, typer.Argument(metavar="ID")], as_json: AsJson = False) -> None:
     """Show every step of a trace."""
-    reply = connect().get(f"/v1/traces/{trace_id}")
+    steps = connect().trace(trace_id)
     if as_json:
-        return print_json(reply)
+        return print_json({"steps": steps})
     return print_table(
         ["#", "STEP", "STATUS", "PROVIDER", "TOOK", "COST", "NOTE"],
         (
             [
                 *(
-                    step[name]
+                    step.get(name)
                     for name in ("step_index", "step_type", "status_code", "provider_used")
                 ),
                 seconds(step["duration_ms"]),
@@ -137,7 +134,7 @@ def trace(trace_id: Annotated[UUID, typer.Argument(metavar="ID")], as_json: AsJs
                 if step["error_code"]
                 else step["model_id"] or step["output_ref"],
             ]
-            for step in reply["steps"]
+            for step in steps
         ),
     )
 

@@ -2,20 +2,21 @@
 
 import sys
 import time
+from collections.abc import Mapping
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 from uuid import UUID
 
 import typer
 
 from contract.errors import BadInput, DeckError, NotFound
-from deck.alfred.requests import Json
 from deck.cli.connect import connect
 from deck.cli.options import Mode, Sensitivity
 from deck.cli.show import AsJson, note, plain, print_json, print_table
 
 if TYPE_CHECKING:
-    from deck.cli.client import Client
+    from deck.client import Client
 
 app = typer.Typer()
 memory = typer.Typer(help="Keep and search memories.", no_args_is_help=True)
@@ -37,14 +38,9 @@ def mcp() -> None:
     serve()
 
 
-def _call(method: str, path: str, user: str | None, **fields: object) -> Json:
-    client = connect()
-    fields["user_id"] = user and _user_id(client, user)
-    given = {name: value for name, value in fields.items() if value is not None}
-    return dict(client.send(method, path, given))
-
-
-def _user_id(client: "Client", user: str) -> str:
+def _user_id(client: "Client", user: str | None) -> str | None:
+    if user is None:
+        return None
     for each in client.get("/v1/users")["users"]:
         if user.lower() in (each["email"], each["user_id"]):
             return str(each["user_id"])
@@ -58,25 +54,21 @@ def _text(text: str) -> str:
         raise BadInput("The text is not UTF-8; save it as UTF-8") from None
 
 
-def _times(**given: str | None) -> Json:
-    """A time with no zone is in this machine's."""
-    from datetime import datetime
-
+def _time(text: str | None) -> datetime | None:
     try:
-        named = {name: datetime.fromisoformat(text) for name, text in given.items() if text}
-        return {name: moment.astimezone().isoformat() for name, moment in named.items()}
+        return datetime.fromisoformat(text).astimezone() if text else None
     except ValueError:
         raise BadInput("--since and --until take a date or time, such as 2026-03-24") from None
 
 
-def _print_memory(reply: Json, as_json: bool) -> None:
+def _print_memory(reply: Mapping[str, Any], as_json: bool) -> None:
     if as_json:
         print_json(reply)
     else:
         print(reply["memory_id"])
 
 
-def _print_memories(reply: Json, as_json: bool) -> None:
+def _print_memories(reply: Mapping[str, Any], as_json: bool) -> None:
     for warning in reply["warnings"]:
         note(f"warning: {warning['message']}")
     if as_json:
@@ -107,8 +99,16 @@ def add_memory(
     as_json: AsJson = False,
 ) -> None:
     """Remember a text, and print its id."""
-    fields = {"memory_type": type_, "mode": mode, "sensitivity": sensitivity, "product": product}
-    _print_memory(_call("POST", "/memories", user, content=_text(text), **fields), as_json)
+    content, client = _text(text), connect()
+    added = client.remember(
+        content,
+        memory_type=type_,
+        mode=mode,
+        sensitivity=sensitivity,
+        user_id=_user_id(client, user),
+        product=product,
+    )
+    _print_memory(added, as_json)
 
 
 @memory.command("search")
@@ -125,9 +125,18 @@ def search_memories(
     as_json: AsJson = False,
 ) -> None:
     """Find memories by meaning and by keyword."""
-    fields = {"memory_type": type_, "mode": mode, "sensitivity": sensitivity, "product": product}
-    fields |= _times(since=since, until=until)
-    reply = _call("POST", "/memories/search", user, query=query, limit=limit, **fields)
+    client = connect()
+    reply = client.search_memories(
+        query,
+        limit,
+        memory_type=type_,
+        since=_time(since),
+        until=_time(until),
+        mode=mode,
+        sensitivity=sensitivity,
+        user_id=_user_id(client, user),
+        product=product,
+    )
     _print_memories(reply, as_json)
 
 
@@ -143,8 +152,17 @@ def list_memories(
     as_json: AsJson = False,
 ) -> None:
     """List memories, newest first."""
-    fields = {"memory_type": type_, "product": product} | _times(since=since, until=until)
-    _print_memories(_call("GET", "/memories", user, limit=limit, offset=offset, **fields), as_json)
+    client = connect()
+    reply = client.memories(
+        limit,
+        offset,
+        memory_type=type_,
+        since=_time(since),
+        until=_time(until),
+        user_id=_user_id(client, user),
+        product=product,
+    )
+    _print_memories(reply, as_json)
 
 
 @memory.command("edit")
@@ -157,14 +175,22 @@ def edit_memory(
     as_json: AsJson = False,
 ) -> None:
     """Change a memory's text or type, or raise its sensitivity."""
-    fields = {"content": text and _text(text), "memory_type": type_, "sensitivity": sensitivity}
-    _print_memory(_call("PATCH", f"/memories/{memory_id}", user, **fields), as_json)
+    content, client = text and _text(text), connect()
+    edited = client.edit_memory(
+        memory_id,
+        content,
+        memory_type=type_,
+        sensitivity=sensitivity,
+        user_id=_user_id(client, user),
+    )
+    _print_memory(edited, as_json)
 
 
 @memory.command("forget")
 def forget_memory(memory_id: UUID, user: User = None, as_json: AsJson = False) -> None:
     """Delete a memory for good."""
-    _print_memory(_call("DELETE", f"/memories/{memory_id}", user), as_json)
+    client = connect()
+    _print_memory(client.forget_memory(memory_id, user_id=_user_id(client, user)), as_json)
 
 
 @memory.command()

@@ -3,16 +3,17 @@
 import base64
 import mimetypes
 import os
+import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, Unpack
 
 import typer
 
-from contract.errors import BadInput
-from deck.alfred.requests import Json, build_request
+from contract.errors import BadInput, DeckError, PolicyRefusal
+from deck.alfred.requests import Json
 from deck.cli.connect import connect
 from deck.cli.options import (
-    FileJob,
     Format,
     Lang,
     Mode,
@@ -22,14 +23,32 @@ from deck.cli.options import (
     parse_options,
     render,
 )
+from deck.cli.progress import showing_progress
 from deck.cli.show import AsJson, note, plain, print_json, summary
 
 if TYPE_CHECKING:
-    from deck.cli.client import Client
+    from deck.client import Client, Result
+    from deck.client.client import Terms
 
 app = typer.Typer()
 
 FAILED, PARTIAL = 1, 3
+
+
+def _source(path: Path) -> Path | BinaryIO:
+    return sys.stdin.buffer if str(path) == "-" else path
+
+
+def _attempt(
+    work: "Callable[..., Result[Any]]", *arguments: object, **terms: "Unpack[Terms]"
+) -> Json:
+    """The contract's response, failures included."""
+    try:
+        return work(*arguments, watch=showing_progress, **terms).json
+    except DeckError as error:
+        if error.response is None:
+            raise
+        return error.response
 
 
 def _report(response: Json, text: str | None, as_json: bool, about: str = "deck") -> int:
@@ -51,17 +70,15 @@ def _text(response: Json, format_: Format) -> str | None:
 
 
 def _remember(client: "Client", response: Json, path: Path) -> int:
-    recording = {
-        "transcript_ref": response["storage"]["output_ref"],
-        "trace_id": response["envelope"]["trace_id"],
-        "name": path.name.encode(errors="replace").decode(),
-    }
+    from deck.client import Result
+
     try:
-        memory = client.post("/memories/recordings", recording)
-    except BadInput as error:
+        memory = client.remember_recording(Result("ASR_ENGINE", response), path.name)
+    except (BadInput, PolicyRefusal) as error:
         note(f"{path}: not remembered: {error.message}")
         return FAILED
-    note(f"{path}: remembered as {memory['memory_id']}")
+    if memory:
+        note(f"{path}: remembered as {memory['memory_id']}")
     return 0
 
 
@@ -91,11 +108,11 @@ def transcribe(
         "segment_timestamps": remember or format_ is not Format.TXT,
         "word_timestamps": words,
     }
-    client, job = connect(), FileJob("ASR_ENGINE", options, lang, mode, sensitivity)
-    statuses = set()
+    terms: Terms = {"options": options, "lang": lang, "mode": mode, "sensitivity": sensitivity}
+    client, statuses = connect(), set()
     for path in files:
         try:
-            response = client.execute(job.request(client, path, path.name))
+            response = _attempt(client.transcribe, _source(path), **terms)
         except BadInput as error:
             if as_json:
                 print_json({"errors": [{"code": error.code, "message": error.message}]})
@@ -122,9 +139,8 @@ def embed(
     as_json: AsJson = False,
 ) -> None:
     """Turn each text into a vector, printed one to a line."""
-    payload = {"type": "structured", "content": texts, "options": parse_options(option)}
-    request = build_request("EMBEDDINGS", payload, mode=mode, sensitivity=sensitivity)
-    response = connect().execute(request)
+    options = parse_options(option)
+    response = _attempt(connect().embed, texts, options=options, mode=mode, sensitivity=sensitivity)
     vectors = response["result"]["data"]["embeddings"] if response["result"] else []
     raise typer.Exit(_report(response, "".join(f"{vector}\n" for vector in vectors), as_json))
 
@@ -152,11 +168,10 @@ def generate(
     suffix = output.suffix.lower()[1:] if output else ""
     format_ = (format_ or suffix or "png").lower().replace("jpg", "jpeg")
     options = {"size": size, "fit": fit, "format": format_, "count": count, "seed": seed}
-    payload = {"type": "text", "content": prompt, "options": options}
-    request = build_request("IMAGE_GEN", payload, mode=mode, sensitivity=sensitivity)
-    response = connect().execute(request)
+    terms: Terms = {"options": options, "mode": mode, "sensitivity": sensitivity}
+    response = _attempt(connect().run, "IMAGE_GEN", prompt, **terms)
     images = response["result"]["data"]["images"] if response["result"] else []
-    name = f"image-{request['envelope']['trace_id'][:8]}.{format_}"
+    name = f"image-{response['envelope']['trace_id'][:8]}.{format_}"
     _write_images(images, output or Path(name))
     for image in images:
         if image["seed"] is not None:
@@ -180,8 +195,9 @@ def run(
     """Run any module on a file, and print its result as JSON."""
     if output:
         _check_writable(output)
-    client, job = connect(), FileJob(module, parse_options(option), lang, mode, sensitivity)
-    response = client.execute(job.request(client, file, file.name))
+    options = parse_options(option)
+    terms: Terms = {"options": options, "lang": lang, "mode": mode, "sensitivity": sensitivity}
+    response = _attempt(connect().run, module, _source(file), **terms)
     if output and response["result"]:
         _write(response["result"]["data"], output)
     raise typer.Exit(_report(response, _text(response, Format.JSON), as_json))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from deck.cli.options import payload_type
+from deck.client.files import opened
 from tests.support.deck import contract
 
 
@@ -52,4 +52,5 @@ def test_it_takes_a_file_larger_than_a_json_body(deck):
 )
 def test_the_payload_type_follows_from_the_file(tmp_path: Path, name, head, accepted, kind):
     (tmp_path / name).write_bytes(head)
-    assert payload_type(tmp_path / name, accepted.split()) == kind
+    with opened(tmp_path / name) as source:
+        assert source.payload_type(accepted.split()) == kind

@@ -10,9 +10,10 @@ from pathlib import Path
 import httpx
 import pytest
 
-from contract.errors import BadInput
+from contract.errors import BadInput, Unreachable
 from contract.tls import AUTHORITY, client_context
 from deck.certificates import Authority
+from deck.client import Client
 from tests.sherpa.test_mcp import over_stdio, use
 from tests.support.batches import finished, statuses, submit
 from tests.support.deck import Caller, contract, embedding, new_deck
@@ -66,6 +67,19 @@ def test_both_servers_refuse_all_but_tls_1_3_with_a_certificate(secured, worker_
         for context in (trusting(), old, stranger, a_worker):
             with pytest.raises(httpx.TransportError):
                 httpx.get(url, verify=context, **how)
+
+
+def test_the_python_client_reaches_a_daemon_behind_mtls_only_with_its_certificate(secured):
+    bundle = secured.bundles["client app"]
+    with Client(secured.url, secured.owner.token, tls=bundle) as client:
+        assert client.run("HASHER", "hola", sensitivity="SECRET").response.status.code == "SUCCESS"
+    # The first trusts DECK and has no certificate. The second does not trust DECK.
+    for tls in (bundle / "ca.pem", None):
+        with (
+            Client(secured.url, secured.owner.token, tls=tls) as client,
+            pytest.raises(Unreachable),
+        ):
+            client.traces()
 
 
 def test_secret_content_goes_to_a_worker_only_over_mtls(secured, worker_port, api):

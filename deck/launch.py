@@ -5,9 +5,9 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 
 from contract.errors import SetupError
-from deck.cli.show import note
 from deck.home import Daemon, Home, start_up_settings
 
 POLL_S = 0.02
@@ -15,8 +15,8 @@ STOP_PATIENCE_S = 60
 LARGEST_LOG_BYTES = 10 * 1024 * 1024
 
 
-def running_daemon(home: Home) -> Daemon:
-    daemon = home.daemon() or _start(home)
+def running_daemon(home: Home, report: Callable[[str], None]) -> Daemon:
+    daemon = home.daemon() or _start(home, report)
     # Otherwise a stricter DECK_CONFIG, say, would be ignored without a word.
     for name, digest in start_up_settings().items():
         if daemon.settings.get(name) != digest:
@@ -27,7 +27,7 @@ def running_daemon(home: Home) -> Daemon:
     return daemon
 
 
-def _start(home: Home) -> Daemon:
+def _start(home: Home, report: Callable[[str], None]) -> Daemon:
     home.log.touch(mode=0o600)
     if home.log.stat().st_size > LARGEST_LOG_BYTES:
         home.log.replace(home.log.with_suffix(".log.old"))
@@ -42,7 +42,7 @@ def _start(home: Home) -> Daemon:
                 raise SetupError("\n".join(lines) or f"DECK could not start; see {home.log}")
             for line in lines:
                 if "is listening" not in line:
-                    note(line.partition(" INFO ")[2] or line)
+                    report(line.partition(" INFO ")[2] or line)
             if (child is None or child.returncode == 0) and not home.daemon_is_alive():
                 child = subprocess.Popen(
                     [sys.executable, "-P", "-m", "deck.daemon"],
