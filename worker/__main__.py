@@ -9,6 +9,7 @@ import sys
 from contract.errors import SetupError
 from contract.modules.base import WORKER_EXTRA
 from contract.modules.images import IMAGE_GEN
+from worker.libraries import configure_libraries
 from worker.lifeline import exit_with_stdin
 from worker.settings import Settings
 
@@ -52,6 +53,7 @@ def _run(arguments: argparse.Namespace) -> None:
     if problem := WORKER_EXTRA.missing():
         raise SetupError(problem)
     settings = Settings.from_environment()
+    configure_libraries(settings.threads)
     if arguments.prepare:
         _prepare(settings)
         return
@@ -70,26 +72,11 @@ def _run(arguments: argparse.Namespace) -> None:
         serve(engines, listen(arguments.host, arguments.port, arguments.fd, has_key), preload)
 
 
-def _configure_libraries() -> None:
-    """They read these once, on import."""
-    # Idle threads of numpy's BLAS spin, on the cores that the model needs next.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # OpenMP's threads spin for milliseconds at each of a model's thousands of steps. On busy cores
-    # that keeps out the very thread that they wait for. With no spin at all, short texts are slow.
-    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
-    # Without it, Whisper's encoder spends a quarter of its time mapping and zeroing fresh pages.
-    os.environ.setdefault("CT2_CPU_ALLOCATOR_CACHE_MB", "512")
-    # ONNX Runtime, which detects speech, would keep a database of its use and send it to its maker.
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-
-
 def main() -> None:
     arguments = _arguments()
     if arguments.exit_with_stdin:
         exit_with_stdin()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    _configure_libraries()
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("worker").setLevel(logging.INFO)
     try:

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, Self
 
@@ -17,14 +18,30 @@ DEFAULT_ASR_MODEL = {"cpu": "openai/whisper-small", "cuda": "openai/whisper-larg
 PRECISION = {"cpu": "int8", "cuda": "float16"}
 
 
-def available_cores() -> int:
+def available_cores(root: Path = Path("/")) -> int:
     """The cores this process may use. A container sees its host's, but has a quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([cores or 1, *map(math.ceil, _quotas(root))])
+
+
+def _quotas(root: Path) -> Iterator[float]:
+    """Those of this process's control group and of the groups above it, in either version."""
+    for line in _read(root / "proc/self/cgroup").splitlines():
+        _, controllers, path = line.split(":", 2)
+        own = Path(path.lstrip("/"))
+        for group in (own, *own.parents):
+            folder = root / "sys/fs/cgroup" / controllers / group
+            files = ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+            limit = " ".join(_read(folder / name) for name in files).split()
+            if len(limit) == 2 and limit[0].isdigit():
+                yield int(limit[0]) / int(limit[1])
+
+
+def _read(file: Path) -> str:
     try:
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-    except (OSError, ValueError):
-        return cores or 1
-    return min(cores or 1, math.ceil(quota / period))
+        return file.read_text()
+    except OSError:
+        return ""
 
 
 class Settings(Block, alias_generator=lambda name: f"WORKER_{name.upper()}"):

@@ -1,14 +1,18 @@
+import random
 import shutil
 import threading
+import time
 import weakref
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from contract.errors import Cancelled
 from contract.modules.embeddings import DEFAULT_EMBEDDING_MODEL
-from tests.worker.client import text_job, worker_client
+from tests.worker.client import eventually, text_job, worker_client
 from worker.embeddings.batcher import Batcher
+from worker.embeddings.pace import Pace
 from worker.embeddings.recipe import Recipe
 from worker.embeddings.windows import Splitter, Window
 from worker.store import converted_model
@@ -110,13 +114,16 @@ class HeldEncoder:
         return np.array([window.tokens[:1] for window in windows], np.float32)
 
 
-def windows_of(token, count=1):
-    return [Window(position, "", "default", [token] * 10, 0, 1) for position in range(count)]
+ONE_LANE = Pace(lanes=1, threads=1, call_tokens=5, least_tokens=20, most_tokens=40)
+
+
+def windows_of(token, count=1, length=10):
+    return [Window(position, "", "default", [token] * length, 0, 1) for position in range(count)]
 
 
 def test_waiting_requests_share_a_batch_and_an_abandoned_one_leaves():
     encoder, bulk = HeldEncoder(), Control()
-    batcher = Batcher(encoder, dimensions=1, batch_tokens=40)
+    batcher = Batcher(encoder, dimensions=1, pace=ONE_LANE)
     many = batcher.submit(windows_of(1, count=100), bulk)
     encoder.entered.wait()
     singles = [batcher.submit(windows_of(token), Control()) for token in (2, 3, 4)]
@@ -129,13 +136,62 @@ def test_waiting_requests_share_a_batch_and_an_abandoned_one_leaves():
 
 def test_one_text_does_not_wait_for_a_bulk_request():
     encoder = HeldEncoder()
-    batcher = Batcher(encoder, dimensions=1, batch_tokens=40)
+    batcher = Batcher(encoder, dimensions=1, pace=ONE_LANE)
     many = batcher.submit(windows_of(1, count=100), Control())
     encoder.entered.wait()
     batcher.submit(windows_of(2), Control())
     encoder.released.set()
     assert many.result().shape == (100, 1)
     assert 2 in encoder.batches[1]
+
+
+def test_a_short_text_is_not_padded_to_the_length_of_a_long_one():
+    encoder = HeldEncoder()
+    batcher = Batcher(encoder, dimensions=1, pace=ONE_LANE)
+    batcher.submit(windows_of(1), Control())
+    encoder.entered.wait()
+    for length in (4, 15, 3, 14):
+        batcher.submit(windows_of(length, length=length), Control())
+    encoder.released.set()
+    batcher.close()
+    assert encoder.batches == [[1], [4, 3], [15, 14]]
+
+
+def test_a_second_lane_starts_once_enough_is_waiting():
+    encoder = HeldEncoder()
+    batcher = Batcher(encoder, dimensions=1, pace=replace(ONE_LANE, lanes=2))
+    for token in (1, 2, 3):
+        batcher.submit(windows_of(token), Control())
+        encoder.entered.wait()
+    eventually(lambda: len(encoder.batches) == 2)
+    encoder.released.set()
+    assert encoder.batches == [[1], [2, 3]]
+
+
+def test_lanes_keep_each_vector_in_its_place_and_a_fault_to_its_batch():
+    class Echo:
+        def encode(self, windows):
+            if any(window.tokens[0] == 0 for window in windows):
+                raise MemoryError
+            time.sleep(0.001)
+            return np.array([window.tokens[:1] for window in windows], np.float32)
+
+    batcher = Batcher(Echo(), dimensions=1, pace=replace(ONE_LANE, lanes=3))
+    assert isinstance(batcher.submit(windows_of(0, count=50), Control()).exception(), MemoryError)
+    chance = random.Random(1)
+    asked = [chance.sample(range(1, 1000), chance.randint(1, 30)) for _ in range(40)]
+    requests = [
+        [Window(at, "", "default", [n] * (1 + n % 60), 0, 1) for at, n in enumerate(tokens)]
+        for tokens in asked
+    ]
+    answers = [batcher.submit(windows, Control()) for windows in requests]
+    assert [answer.result(timeout=60)[:, 0].tolist() for answer in answers] == asked
+
+
+@pytest.mark.parametrize("threads", [1, 2, 3, 5, 6, 16, 47])
+def test_lanes_share_the_threads_that_they_were_given(threads):
+    pace = Pace.of("cpu", threads, converted=True)
+    assert 0.75 * threads <= pace.lanes * pace.threads <= threads
 
 
 def small_model(folder, pooling, *extra_layers, spread=0.08):
@@ -226,7 +282,7 @@ def test_other_published_models(name):
 
 
 def test_closing_a_batcher_finishes_its_work_and_lets_go_of_the_model():
-    batcher = Batcher(encoder := HeldEncoder(), dimensions=1, batch_tokens=40)
+    batcher = Batcher(encoder := HeldEncoder(), dimensions=1, pace=ONE_LANE)
     model = weakref.ref(encoder)
     done = batcher.submit(windows_of(1, count=100), Control())
     encoder.released.set()

@@ -9,6 +9,7 @@ from contract.errors import SetupError
 from tests.support.worker import COMMAND, running_worker, worker_environment
 from worker import __main__ as command
 from worker.device import choose_device
+from worker.settings import available_cores
 
 without_gpu = pytest.mark.skipif(ctranslate2.get_cuda_device_count() > 0, reason="has a GPU")
 
@@ -64,8 +65,34 @@ def test_it_exits_when_stdin_closes():
 @pytest.mark.skipif(sys.platform != "linux", reason="asks GNU OpenMP")
 def test_waiting_threads_soon_give_up_their_core(monkeypatch):
     monkeypatch.delenv("GOMP_SPINCOUNT", raising=False)
-    with running_worker({"OMP_DISPLAY_ENV": "verbose"}) as worker:
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    with running_worker({"OMP_DISPLAY_ENV": "verbose", "WORKER_THREADS": "3"}) as worker:
         assert "GOMP_SPINCOUNT = '1000'" in worker.log.read_text()
+        assert "OMP_NUM_THREADS = '3'" in worker.log.read_text()
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "cores"),
+    [
+        ("0::/", {"cpu.max": "250000 100000"}, 3),
+        ("0::/", {"cpu.max": "max 100000"}, 64),
+        ("0::/a/b", {"a/b/cpu.max": "max 100000", "a/cpu.max": "50000 100000"}, 1),
+        (
+            "2:cpu,cpuacct:/docker/1\n0::/",
+            {"cpu,cpuacct/cpu.cfs_quota_us": "400000", "cpu,cpuacct/cpu.cfs_period_us": "100000"},
+            4,
+        ),
+        ("1:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 64),
+    ],
+    ids=["container", "no quota", "a slice above", "version 1", "version 1 without a quota"],
+)
+def test_a_cpu_quota_limits_the_threads(tmp_path, monkeypatch, groups, files, cores):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
+    limits = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (limits | {"proc/self/cgroup": groups}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    assert available_cores(tmp_path) == cores
 
 
 @without_gpu

@@ -16,6 +16,7 @@ from transformers.utils.logging import disable_progress_bar
 
 from worker.convert.fetch import copy_converted, is_converted
 from worker.embeddings.encoders import ConvertedEncoder, unit_length
+from worker.embeddings.pace import Pace
 from worker.embeddings.recipe import ORIGINAL, RECIPE_FILE, WEIGHTS_FILE, Recipe, Role
 from worker.embeddings.windows import Splitter
 
@@ -103,7 +104,8 @@ def _verify(model: Any, target: Path, precision: str) -> None:
     recipe = Recipe.read(target)
     splitter = Splitter(target, recipe)
     arithmetic = "float32" if precision == "float16" else precision
-    encoder = ConvertedEncoder(target, recipe, "cpu", threads=1, precision=arithmetic)
+    pace = Pace.of("cpu", threads=1, converted=True)
+    encoder = ConvertedEncoder(target, recipe, "cpu", pace, arithmetic)
     originals = (model.encode, model.encode_query, model.encode_document)
     for role, original in zip(recipe.prompts, originals, strict=True):
         windows = splitter.split(_PROBES, role, "truncate").windows

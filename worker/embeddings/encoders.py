@@ -8,6 +8,7 @@ import ctranslate2
 import numpy as np
 from numpy.typing import NDArray
 
+from worker.embeddings.pace import Pace
 from worker.embeddings.recipe import ORIGINAL, WEIGHTS_FILE, Recipe
 from worker.embeddings.windows import Window
 from worker.settings import PRECISION, Device
@@ -42,12 +43,16 @@ class ConvertedEncoder:
     """The transformer on CTranslate2, and the few layers after it in numpy."""
 
     def __init__(
-        self, folder: Path, recipe: Recipe, device: Device, threads: int, precision: str = ""
+        self, folder: Path, recipe: Recipe, device: Device, pace: Pace, precision: str = ""
     ) -> None:
         self._recipe = recipe
         self._weights = dict(np.load(folder / WEIGHTS_FILE))
         self._model = ctranslate2.Encoder(
-            str(folder), device, compute_type=precision or PRECISION[device], intra_threads=threads
+            str(folder),
+            device,
+            compute_type=precision or PRECISION[device],
+            inter_threads=pace.lanes,
+            intra_threads=pace.threads,
         )
 
     def encode(self, windows: list[Window]) -> Matrix:
@@ -75,13 +80,13 @@ class ConvertedEncoder:
 class OriginalEncoder:
     """sentence-transformers itself, for the models that do not convert."""
 
-    def __init__(self, folder: Path, recipe: Recipe, device: Device, threads: int) -> None:
+    def __init__(self, folder: Path, recipe: Recipe, device: Device, pace: Pace) -> None:
         import torch
         from sentence_transformers import SentenceTransformer
         from transformers.utils.logging import disable_progress_bar
 
         disable_progress_bar()
-        torch.set_num_threads(threads)
+        torch.set_num_threads(pace.threads)
         self._prompts = recipe.prompts
         self._model = SentenceTransformer(
             str(folder / ORIGINAL), device=device, local_files_only=True

@@ -9,13 +9,13 @@ from contract.errors import Unsupported
 from contract.modules.embeddings import EmbeddingOptions, same_model
 from worker.embeddings.batcher import Batcher
 from worker.embeddings.encoders import ConvertedEncoder, Encoder, OriginalEncoder, unit_length
+from worker.embeddings.pace import Pace
 from worker.embeddings.recipe import Recipe
 from worker.embeddings.windows import Splitter
 from worker.settings import Device
 from worker.store import Model
 from worker.work import Answer, Control
 
-_BATCH_TOKENS = {"cpu": 1024, "cuda": 16_384}
 # Below this, tokenizing takes less time than a change of thread.
 _FEW_CHARACTERS = 2000
 
@@ -26,11 +26,12 @@ class EmbeddingEngine:
         self._recipe = Recipe.read(model.folder)
         self._splitter = Splitter(model.folder, self._recipe)
         kind = ConvertedEncoder if self._recipe.pooling else OriginalEncoder
-        encoder: Encoder = kind(model.folder, self._recipe, device, threads)
+        pace = Pace.of(device, threads, converted=kind is ConvertedEncoder)
+        encoder: Encoder = kind(model.folder, self._recipe, device, pace)
         # Running once also proves that the device works.
         sample = self._splitter.split(["Hello."], "default", "truncate").windows
         self._dimensions = encoder.encode(sample).shape[1]
-        self._batcher = Batcher(encoder, self._dimensions, _BATCH_TOKENS[device])
+        self._batcher = Batcher(encoder, self._dimensions, pace)
 
     async def embed(self, texts: list[str], options: EmbeddingOptions, control: Control) -> Answer:
         space = self._model.name
@@ -52,7 +53,7 @@ class EmbeddingEngine:
             data={"embeddings": vectors, "dimensions": self._dimensions, "space": space},
             model=self._model,
             warnings=[self._overflowed(split.too_long, options)] if split.too_long else [],
-            tokens_input=sum(len(window.tokens) for window in split.windows),
+            tokens_input=sum(map(len, split.windows)),
         )
 
     def close(self) -> None:

@@ -1,7 +1,7 @@
 """Tokenizing texts, and cutting those that the model cannot read at once."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -24,6 +24,9 @@ class Window:
     prompt_tokens: int
     """How many of `tokens` come before the text, where there is a prompt."""
     weight: int
+
+    def __len__(self) -> int:
+        return len(self.tokens)
 
 
 @dataclass
@@ -52,10 +55,10 @@ class Splitter:
         self, texts: list[str], role: Role, overflow: str, check: Callable[[], None] = lambda: None
     ) -> Split:
         split = Split()
-        for position, text in enumerate(texts):
+        cuts = [_cut(text, math.ceil(len(text) / self._most_characters)) for text in texts]
+        starts = self._tokenize_all(self._recipe.prompts[role] + parts[0] for parts in cuts)
+        for position, ((first, *others), tokens) in enumerate(zip(cuts, starts, strict=True)):
             check()
-            first, *others = _cut(text, math.ceil(len(text) / self._most_characters))
-            tokens = self._tokenize(self._recipe.prompts[role] + first)
             if others or len(tokens) > self._room:
                 if overflow == "error":
                     raise BadInput(
@@ -93,8 +96,24 @@ class Splitter:
         )
 
     def _tokenize(self, text: str) -> list[int]:
-        tokens: list[int] = self._tokenizer.encode(text, add_special_tokens=False).ids
-        return tokens
+        return next(self._tokenize_all([text]))
+
+    def _tokenize_all(self, texts: Iterable[str]) -> Iterator[list[int]]:
+        for group in _groups(texts, self._most_characters):
+            for encoding in self._tokenizer.encode_batch_fast(group, add_special_tokens=False):
+                yield encoding.ids
+
+
+def _groups(texts: Iterable[str], most_characters: int) -> Iterator[list[str]]:
+    group: list[str] = []
+    size = 0
+    for text in texts:
+        if group and size + len(text) > most_characters:
+            yield group
+            group, size = [], 0
+        group.append(text)
+        size += len(text)
+    yield group
 
 
 def _cut(text: str, count: int) -> list[str]:
