@@ -11,17 +11,16 @@ import typer
 from contract.errors import BadInput, LimitExceeded
 from deck.cli.connect import connect
 from deck.cli.options import (
-    Format,
     Lang,
     Mode,
     ModuleName,
     Options,
     Sensitivity,
     parse_options,
-    render,
 )
 from deck.cli.progress import progress_bar
 from deck.cli.show import AsJson, note, print_json, print_table
+from deck.formats import Format, render
 
 if TYPE_CHECKING:
     from deck.client import Client

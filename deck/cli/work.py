@@ -14,17 +14,16 @@ from contract.errors import BadInput, DeckError, PolicyRefusal
 from deck.alfred.requests import Json
 from deck.cli.connect import connect
 from deck.cli.options import (
-    Format,
     Lang,
     Mode,
     ModuleName,
     Options,
     Sensitivity,
     parse_options,
-    render,
 )
 from deck.cli.progress import showing_progress
 from deck.cli.show import AsJson, note, plain, print_json, summary
+from deck.formats import Format, render
 
 if TYPE_CHECKING:
     from deck.client import Client, Result

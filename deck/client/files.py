@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -36,7 +36,7 @@ class Source:
         while self.rest and (chunk := self.rest.read(MEGABYTE)):
             yield chunk
 
-    def payload_type(self, accepted: list[str]) -> str:
+    def payload_type(self, accepted: Sequence[str]) -> str:
         """The type that suits the first bytes, among those that a module takes."""
         head, suffix = self.head[:4096], Path(self.name).suffix.lower()
         if _DOCUMENT.match(head) or suffix in (".eml", ".htm", ".html"):
