@@ -2,7 +2,7 @@
 
 Questions are sent at the pace of speech, by a user who has memories to search. A relay between DECK
 and the worker times each job. The baseline sends the same three jobs straight to the worker, whole
-and one after another, with the answer cut to three sentences.
+and one after another, with the answer cut to three sentences and no part of the prompt read ahead.
 """
 
 import base64
@@ -14,7 +14,7 @@ from statistics import median
 
 import httpx
 
-from media.script import finished_sentences
+from media.script import finished_sentences, first_clause
 from tests.penny.support import SMALLEST, Relay, at_input_rate, calling, quiet
 from tests.support.deck import contract, eventually, running_deck
 from tests.support.worker import running_worker
@@ -33,6 +33,8 @@ QUESTIONS = [
     "What makes a good friend?",
 ]
 MEMORIES = ["I live in Valencia.", "My sister keeps bees.", "I ride a bicycle to work."]
+# By default, work begins this long before a pause counts as the end of speech.
+HEAD_START_S = 0.352
 FRAME_S = 0.02
 FRAME_BYTES = len(quiet(FRAME_S))
 
@@ -75,13 +77,20 @@ def _turn(deck, relay, direct, question):
             _settle(deck)
             relay.jobs.clear()
             times = _speak(call, pcm)
-            while len(call.all("sentence")) < 3 and not call.all("answer_sent"):
+            while len(_sentences(call)) < 3 and not call.all("answer_sent"):
                 _note(call, call.socket.recv(120))
             call.send("session_end")
             call.until("session_ended")
     _settle(deck)
-    sentences = [each["text"] for each in call.all("sentence")]
-    return _figures(relay, direct, times, sentences[:3]) if sentences[2:] else None
+    sentences = _sentences(call)
+    if len(sentences) < 3:
+        return None
+    return _figures(relay, direct, times, sentences[:3])
+
+
+def _sentences(call):
+    """Whole ones, since the first may come in two parts."""
+    return finished_sentences(" ".join(each["text"] for each in call.all("sentence")) + " And")[0]
 
 
 def _without_trailing_silence(pcm):
@@ -119,46 +128,62 @@ def _speak(call, pcm):
 
 
 def _figures(relay, direct, times, sentences):
+    """The stages and DECK's own time add up to the first audio's."""
     asr, chat, tts = relay.of("ASR_ENGINE")[-1], relay.of("CHAT")[-1], relay.of("TTS_ENGINE")[0]
-    (query,) = [
-        j for j in relay.of("EMBEDDINGS") if j.input["payload"]["options"]["role"] == "query"
-    ][-1:]
-    asr_end, query_end, tts_end = (job.frames[-1][0] for job in (asr, query, tts))
-    first_sentence_at, _ = _after_sentences(chat, 1)
+    query = [j for j in relay.of("EMBEDDINGS") if j.input["payload"]["options"]["role"] == "query"]
+    first_words_at, _ = _when(chat, lambda text: finished_sentences(text)[0] or first_clause(text))
     total = times["audio"] - times["silence"]
+    wait = times["speech_ended"] - times["silence"]
     stages = {
-        "end_of_speech_s": times["speech_ended"] - times["silence"],
-        "asr_beyond_that_s": max(asr_end - max(times["speech_ended"], asr.sent_at), 0),
-        "query_embedding_s": query_end - query.sent_at,
-        "llm_first_sentence_s": first_sentence_at - chat.sent_at,
-        "tts_first_sentence_s": tts_end - tts.sent_at,
+        "pause_s": wait - HEAD_START_S,
+        "asr_s": _seconds(asr),
+        "query_embedding_s": _seconds(query[-1]),
+        "llm_first_words_s": first_words_at - chat.sent_at,
+        "tts_first_words_s": _seconds(tts),
+        "held_for_end_of_speech_s": max(times["speech_ended"] - tts.frames[-1][0], 0),
     }
     own = total - sum(stages.values())
 
     whole_chat, whole_tts = copy.deepcopy(chat.input), copy.deepcopy(tts.input)
-    whole_chat["payload"]["options"]["max_tokens"] = _after_sentences(chat, 3)[1]
-    whole_tts["payload"]["content"] = base64.b64encode(" ".join(sentences).encode()).decode()
-    began = time.monotonic()
-    for job in (asr.input, whole_chat, whole_tts):
-        reply = direct.post("/runsync", json={"input": job}).json()
-        assert reply["output"]["status"]["code"] == "SUCCESS", reply
-    in_series = time.monotonic() - began
+    _, tokens = _when(chat, lambda text: finished_sentences(text)[0][2:])
+    whole_chat["payload"]["options"] |= {"max_tokens": tokens, "prompt_cache_key": None}
+    whole_tts["payload"]["content"] = base64.b64encode("".join(sentences).encode()).decode()
+    whole = {
+        "whole_asr_s": _run(direct, asr.input),
+        "whole_llm_s": _run(direct, whole_chat),
+        "whole_tts_s": _run(direct, whole_tts),
+    }
+    in_series, ahead = sum(whole.values()), _seconds(relay.of("CHAT")[0])
     return stages | {
         "deck_s": own,
         "first_audio_s": total,
         "deck_share": own / total,
-        "asr_whole_s": asr_end - asr.sent_at,
+        "end_of_speech_s": wait,
+        "read_ahead_s": ahead,
+        **whole,
         "three_stages_whole_s": in_series,
         "ratio": total / in_series,
-        "ratio_if_both_wait_for_end_of_speech": total / (in_series + stages["end_of_speech_s"]),
+        "ratio_if_both_wait_for_end_of_speech": total / (in_series + wait),
+        "ratio_if_both_read_ahead": total / (in_series - ahead),
     }
 
 
-def _after_sentences(chat, count):
-    """When that many were known to be finished, and the parts (a token or more each) they took."""
+def _seconds(job):
+    return job.frames[-1][0] - job.sent_at
+
+
+def _run(direct, job):
+    began = time.monotonic()
+    reply = direct.post("/runsync", json={"input": job}).json()
+    assert reply["output"]["status"]["code"] == "SUCCESS", reply
+    return time.monotonic() - began
+
+
+def _when(chat, is_reached):
+    """When the text was known to be that far, and the parts (a token or more each) that it took."""
     text = ""
     for number, (at, part) in enumerate(chat.parts):
         text += part
-        if len(finished_sentences(text)[0]) >= count:
+        if is_reached(text):
             return at, number
     return chat.frames[-1][0], len(chat.parts)

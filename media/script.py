@@ -15,6 +15,9 @@ PIECE_BYTES = 400
 
 # No cut falls before a digit if another will do: half a phone number could not be masked.
 _SAFE_START = re.compile(r"[^\s\d(]")
+_CLAUSE_END = re.compile(r"[,;:]\s+")
+# Fewer would be over before the rest is ready.
+_CLAUSE_WORDS = 5
 _SPACE = re.compile(r"\s*")
 _CUTS = [re.compile(cut) for cut in (r"[,;:]\s", r"(?<=[^\W\d]{2})\s(?=[^\W\d]{2})", r"\n", r"\s")]
 
@@ -41,6 +44,15 @@ def finished_sentences(text: str) -> tuple[list[str], str]:
             if is_paragraph or (not is_line_end and _SAFE_START.match(text, seen)):
                 ends.append(seen)
     return [text[start:end] for start, end in pairwise(ends)], text[ends[-1] :]
+
+
+def first_clause(sentence: str) -> str:
+    """Of a sentence that is still being written: a start that can be said alone, or nothing."""
+    for match in _CLAUSE_END.finditer(sentence):
+        clause = sentence[: match.end()]
+        if len(clause.split()) >= _CLAUSE_WORDS and _SAFE_START.match(sentence, match.end()):
+            return clause
+    return ""
 
 
 def pieces(parts: Iterable[str]) -> Iterator[str]:

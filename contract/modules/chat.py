@@ -105,6 +105,11 @@ class ChatOptions(Block):
     response_schema: JsonSchema | None = Field(
         default=None, description="The answer is JSON that fits this JSON Schema."
     )
+    prompt_cache_key: str | None = Field(
+        default=None,
+        description="DECK's worker may skip the start that a prompt shares with the one before it "
+        "under the same key.",
+    )
 
     @model_validator(mode="after")
     def _chooses_among_tools(self) -> Self:

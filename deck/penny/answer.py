@@ -7,12 +7,12 @@ import time
 from dataclasses import dataclass
 
 from contract.errors import DeckError, InvalidOutput, TargetUnavailable
-from contract.modules.tts import SAMPLE_RATE
+from contract.modules.tts import SAMPLE_RATE, TTS
 from contract.request import Dataset
 from deck.alfred.requests import Json
 from deck.penny.frames import Line
 from deck.penny.stages import Stages, pause_or_raise
-from media.script import finished_sentences
+from media.script import finished_sentences, first_clause
 
 _BYTES_PER_SECOND = 2 * SAMPLE_RATE
 # A voice would read these out by name.
@@ -34,11 +34,13 @@ class Spoken:
 
 
 class Answer:
-    def __init__(self, stages: Stages, line: Line, turn: int) -> None:
-        self.turn = turn
+    def __init__(self, stages: Stages, line: Line, turn: int, due: asyncio.Event) -> None:
+        """Nothing is sent before it is `due`."""
         self.steps: list[Json] = []
         self._stages = stages
         self._line = line
+        self._turn = turn
+        self._due = due
         self._sentences: asyncio.Queue[str | None] = asyncio.Queue()
         self._written: list[str] = []
         self._draft = ""
@@ -86,7 +88,7 @@ class Answer:
     async def _write_on(
         self, messages: list[Json], background: list[Dataset], language: str | None
     ) -> None:
-        """After a try that broke off, from the end of its last whole sentence."""
+        """After a try that broke off, from the end of what it gave to be said."""
         if self._written:
             begun = " ".join(self._written)
             rule = f"Your answer has begun. Say only the rest of it. So far you have said: {begun}"
@@ -109,6 +111,9 @@ class Answer:
         finished, self._draft = finished_sentences(self._draft + text)
         for sentence in finished:
             self._queue(sentence)
+        if not self._written and (clause := first_clause(self._draft)):
+            self._queue(clause)
+            self._draft = self._draft.removeprefix(clause)
 
     def _queue(self, sentence: str) -> None:
         sentence = " ".join(_MARKUP.sub("", sentence).split())
@@ -117,12 +122,14 @@ class Answer:
             self._sentences.put_nowait(sentence)
 
     async def _say(self, sentence: str, language: str | None) -> None:
+        await self._stages.unless_self_hosted(self._due, TTS)
         pcm, step = await self._stages.speak(sentence, language)
         self.steps.append(step)
+        await self._due.wait()
         seconds, starts_at = len(pcm) / _BYTES_PER_SECOND, max(time.monotonic(), self._ends_at)
         self._spoken.append(Spoken(sentence, starts_at, starts_at + seconds))
         await self._line.send(
-            {"type": "sentence", "turn": self.turn, "text": sentence, "duration_s": seconds}
+            {"type": "sentence", "turn": self._turn, "text": sentence, "duration_s": seconds}
         )
         for start in range(0, len(pcm), _BYTES_PER_SECOND):
             await self._line.send(pcm[start : start + _BYTES_PER_SECOND])

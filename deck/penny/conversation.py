@@ -8,21 +8,16 @@ import time
 from collections.abc import Awaitable, Callable, Iterable
 
 from contract.errors import BadInput, DeckError, LimitExceeded
-from contract.modules.asr import Transcript
 from deck.alfred.requests import Json
-from deck.penny.answer import Answer
 from deck.penny.ear import Cue, Ear
 from deck.penny.frames import AudioEnd, HungUp, Interrupt, Line, SessionEnd, error_frame, read_frame
 from deck.penny.memory import Memory
 from deck.penny.stages import Stages
+from deck.penny.turn import Turn
 
 log = logging.getLogger(__name__)
 
-Transcribing = asyncio.Task[tuple[Transcript, Json]]
-
 _MOST_UNREAD = 4
-# Whisper often takes a few words for some other language, which no voice would speak.
-_DETECTED_LANGUAGES = ("en", "es")
 
 
 class Conversation:
@@ -39,14 +34,12 @@ class Conversation:
         self._stages = stages
         self._memory = memory
         self._check_token = check_token
-        self._language = stages.language
         self._turns = 0
-        self._answer: Answer | None = None
-        self._turn: asyncio.Task[None] | None = None
-        self._early: Transcribing | None = None
+        self._early: Turn | None = None
         """Begun in a pause that may prove to be the utterance's end."""
-        self._unread: set[asyncio.Task[bool]] = set()
-        self._in_order = asyncio.Lock()
+        self._turn: Turn | None = None
+        self._answering: asyncio.Task[None] | None = None
+        self._unread: set[asyncio.Task[None]] = set()
         self._finishing = asyncio.Event()
 
     async def hold(self, idle_s: float) -> None:
@@ -64,6 +57,7 @@ class Conversation:
                 "Nothing was said for too long (sherpa.session_idle_minutes)", code="SESSION_IDLE"
             ) from None
         finally:
+            self._stages.stop_reading_ahead()
             self._drop_early()
             await self._interrupt()
             await asyncio.gather(*self._unread)
@@ -96,56 +90,41 @@ class Conversation:
             if cue is Cue.BEGAN:
                 await self._interrupt()
                 await self._check_token()
-                self._memory.follow_policy()
                 await self._line.send({"type": "speech_started"})
+                self._stages.follow_policy()
+                await self._memory.refresh()
+                self._stages.read_ahead(self._memory.state)
+            elif cue is Cue.PAUSED:
+                self._early = self._new_turn(utterance)
             elif cue is Cue.RESUMED:
                 self._drop_early()
-            elif cue is Cue.ENDED:
+            else:
                 await self._begin_turn(utterance)
-            # A provider would charge for each pause that proves not to be the end.
-            elif self._stages.hears_self_hosted:
-                self._early = asyncio.create_task(self._stages.transcribe(utterance))
+
+    def _new_turn(self, utterance: bytes) -> Turn:
+        number = self._turns + 1
+        return Turn(number, utterance, self._unread, self._line, self._stages, self._memory)
 
     def _drop_early(self) -> None:
-        if early := self._early:
+        if self._early:
+            self._early.drop()
             self._early = None
-            if not early.cancel():
-                early.exception()  # Nobody needs to hear of it.
 
     async def _begin_turn(self, utterance: bytes) -> None:
         if len(self._unread) >= _MOST_UNREAD:
             await asyncio.wait(self._unread, return_when=asyncio.FIRST_COMPLETED)
-        self._turns += 1
-        self._answer = answer = Answer(self._stages, self._line, self._turns)
-        await self._line.send({"type": "speech_ended", "turn": answer.turn})
-        transcribing = self._early or asyncio.create_task(self._stages.transcribe(utterance))
-        self._early = None
-        # Apart from the turn, since a user who goes on speaking has not taken these words back.
-        reading = asyncio.create_task(self._read(transcribing, answer))
+        await self._line.send({"type": "speech_ended", "turn": self._turns + 1})
+        self._turn = turn = self._early or self._new_turn(utterance)
+        self._early, self._turns = None, turn.number
+        reading = asyncio.create_task(turn.read())
         self._unread.add(reading)
         reading.add_done_callback(self._unread.discard)
-        self._turn = asyncio.create_task(self._take_turn(reading, answer))
+        self._answering = asyncio.create_task(self._take_turn(turn, reading))
 
-    async def _read(self, transcribing: Transcribing, answer: Answer) -> bool:
-        """Whether the utterance could be transcribed."""
-        async with self._in_order:
-            try:
-                transcript, step = await transcribing
-            except DeckError as error:
-                await self._line.send(error_frame(error) | {"turn": answer.turn})
-                return False
-            answer.steps.append(step)
-            if transcript.text:
-                if not self._stages.language and transcript.language in _DETECTED_LANGUAGES:
-                    self._language = transcript.language
-                self._memory.add("user", transcript.text)
-            heard = {"text": transcript.text, "language": transcript.language}
-            await self._line.send({"type": "transcript", "turn": answer.turn, **heard})
-            return True
-
-    async def _take_turn(self, reading: asyncio.Task[bool], answer: Answer) -> None:
+    async def _take_turn(self, turn: Turn, reading: asyncio.Task[None]) -> None:
         try:
-            status = await self._respond(reading, answer)
+            await asyncio.shield(reading)
+            status = await turn.responding
         except Exception as raised:
             if isinstance(raised, DeckError):
                 error = raised
@@ -153,43 +132,33 @@ class Conversation:
                 log.exception("A turn met a fault in DECK")
                 error = DeckError("DECK met an internal fault; its log has the place")
             status = "failed"
-            await self._line.send(error_frame(error) | {"turn": answer.turn})
-        await answer.played(self._finishing)
-        await self._line.send(self._end_turn(answer, status, math.inf))
+            await self._line.send(error_frame(error) | {"turn": turn.number})
+        await turn.answer.played(self._finishing)
+        await self._line.send(self._end_turn(turn, status, math.inf))
 
-    async def _respond(self, reading: asyncio.Task[bool], answer: Answer) -> str:
-        memory = self._memory
-        background, recalls = await memory.state(), await memory.has_memories()
-        understood = await asyncio.shield(reading)
-        if not memory.awaits_answer:
-            return "no_speech" if understood else "failed"
-        if recalls:
-            background += await memory.recall()
-        await answer.give(list(memory.history), background, self._language)
-        await self._line.send({"type": "answer_sent", "turn": answer.turn})
-        return "completed"
-
-    def _end_turn(self, answer: Answer, status: str, heard_until: float) -> Json:
-        self._answer = None
-        if text := answer.heard_by(heard_until):
+    def _end_turn(self, turn: Turn, status: str, heard_until: float) -> Json:
+        self._turn = None
+        if text := turn.answer.heard_by(heard_until):
             self._memory.add("assistant", text)
-        outcome = {"status": status, "text": text, "steps": answer.steps}
-        return {"type": "turn_ended", "turn": answer.turn, **outcome}
+        outcome = {"status": status, "text": text, "steps": turn.answer.steps}
+        return {"type": "turn_ended", "turn": turn.number, **outcome}
 
     async def _interrupt(self) -> None:
-        if self._answer and self._turn:
-            self._turn.cancel()
-            await self._line.send(self._end_turn(self._answer, "interrupted", time.monotonic()))
-            await asyncio.wait([self._turn])
+        if (turn := self._turn) and self._answering:
+            tasks = [self._answering, turn.responding]
+            for task in tasks:
+                task.cancel()
+            await self._line.send(self._end_turn(turn, "interrupted", time.monotonic()))
+            await asyncio.wait(tasks)
 
     async def _finish(self) -> None:
         """Answer what has been said, unless the client hangs up first."""
         self._finishing.set()
         await self._follow(self._ear.flush())
-        if self._turn:
+        if self._answering:
             hang_up = asyncio.create_task(self._until_hang_up())
             try:
-                await asyncio.wait([self._turn, hang_up], return_when=asyncio.FIRST_COMPLETED)
+                await asyncio.wait([self._answering, hang_up], return_when=asyncio.FIRST_COMPLETED)
             finally:
                 hang_up.cancel()
 

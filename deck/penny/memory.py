@@ -29,6 +29,8 @@ class Memory:
     def __init__(self, sherpa: Sherpa, stages: Stages, line: Line) -> None:
         self.history: list[Json] = []
         """The latest messages. The two sides take turns, and the user goes first."""
+        self.state: list[Dataset] = []
+        self.has_memories = False
         self._sherpa = sherpa
         self._stages = stages
         self._line = line
@@ -46,26 +48,29 @@ class Memory:
             )
             started = await sessions.start(self._sherpa, self._subject, body)
             self._session_id = started["session_id"]
+            await self.refresh()
         return self._session_id
 
-    async def has_memories(self) -> bool:
-        if self._session_id is None:
-            return False
-        found = await memories.recent(self._sherpa, self._subject, inputs.MemoryPage(limit=1))
-        return bool(found["memories"])
+    async def refresh(self) -> None:
+        """While the user speaks, so that the answer does not wait for it."""
+        self._care = Care.strictest([self._care, self._stages.care()])
+        if self._session_id:
+            page = inputs.MemoryPage(limit=1)
+            found = await memories.recent(self._sherpa, self._subject, page)
+            self.has_memories, self.state = bool(found["memories"]), await self._state()
 
-    @property
-    def awaits_answer(self) -> bool:
-        return bool(self.history) and self.history[-1]["role"] == "user"
+    def history_after(self, role: str, text: str) -> list[Json]:
+        history = list(self.history)
+        if history and history[-1]["role"] == role:
+            text = f"{history.pop()['content']} {text}"
+        history.append({"role": role, "content": text[-_HISTORY_CHARACTERS:]})
+        while history[2:] and sum(len(each["content"]) for each in history) > _HISTORY_CHARACTERS:
+            del history[:2]
+        return history
 
     def add(self, role: str, text: str) -> None:
         """The event is written meanwhile, so that the turn does not wait for it."""
-        history, joined = self.history, text
-        if history and history[-1]["role"] == role:
-            joined = f"{history.pop()['content']} {text}"
-        history.append({"role": role, "content": joined[-_HISTORY_CHARACTERS:]})
-        while history[2:] and sum(len(each["content"]) for each in history) > _HISTORY_CHARACTERS:
-            del history[:2]
+        self.history = self.history_after(role, text)
         if self._session_id:
             write = asyncio.create_task(self._record(_EVENT_TYPES[role], text))
             self._writes.add(write)
@@ -84,12 +89,7 @@ class Memory:
             except DeckError as error:
                 await self._line.send(error_frame(error))
 
-    def follow_policy(self) -> None:
-        self._care = Care.strictest([self._care, self._stages.care()])
-
-    async def state(self) -> list[Dataset]:
-        if self._session_id is None:
-            return []
+    async def _state(self) -> list[Dataset]:
         found = await standing(self._sherpa, self._subject)
         columns = found.columns()
         names = [*_LEVELS, *(("current_stage", "progress_score") if found.playbook else ())]
@@ -101,13 +101,16 @@ class Memory:
                     state["active_goal"] = goal["payload"]["goal_text"]
         return [Dataset(codigo="user's state", tipo="context", contenido=state)]
 
-    async def recall(self) -> list[Dataset]:
+    async def recall(self, said: str) -> list[Dataset]:
         """The passages that bear most on the user's latest words."""
-        words = self.history[-1]["content"][-inputs.QUERY_CHARACTERS // 2 :]
+        if not self.has_memories:
+            return []
+        words = said[-inputs.QUERY_CHARACTERS // 2 :]
         asked = inputs.Query(query=words, limit=_CONSIDERED, **vars(self._care))
         found = await search(self._sherpa, self._subject, asked, _SEARCH_PATIENCE_S)
         cleared = [each["passage"] for each in found["memories"] if self._is_cleared(each)]
-        text = "\n".join(cleared[:_RECALLED])
+        # In a fixed order, so that the same passages make the same prompt, which is read once.
+        text = "\n".join(sorted(cleared[:_RECALLED]))
         return [Dataset(codigo="memories", tipo="knowledge", contenido=text)] if text else []
 
     def _is_cleared(self, row: Json) -> bool:

@@ -32,7 +32,7 @@ async def converse(
     memory = Memory(sherpa, stages, line)
     stages.session_id = await memory.open()
     try:
-        await _warm(stages, await memory.has_memories(), line)
+        await _warm(stages, memory.has_memories, line)
         await line.send(
             {
                 "type": "session_started",

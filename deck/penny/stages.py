@@ -26,6 +26,7 @@ from deck.alfred.link import check_link
 from deck.alfred.requests import Json, build_request
 from deck.alfred.routing import Plan
 from deck.alfred.run import Listener
+from deck.alfred.targets import Candidate
 from deck.penny.ear import SAMPLE_RATE
 from deck.sherpa.care import Care
 from ledger.users import User
@@ -37,6 +38,9 @@ TRIES = 3
 
 _RETRY_PAUSE_S = 0.3
 _MAX_TOKENS = 1024
+_OWN_WORKERS = ("local", "runpod")
+# Whisper often takes a few words for some other language, which no voice would speak.
+_DETECTED_LANGUAGES = ("en", "es")
 _INSTRUCTION = (
     "You are PENNY, a voice assistant. Your words are read aloud, so answer in a few short, plain "
     "sentences, with no lists or markup."
@@ -61,7 +65,8 @@ class Stages:
         self._alfred = alfred
         self._start = start
         self._context = context_of(start.planos)
-        self.language = language_code(self._context.lang or "")
+        self._reading_ahead: asyncio.Task[object] | None = None
+        self._language = self.last_language = language_code(self._context.lang or "")
         for module in (ASR, CHAT, TTS):
             plan = self._plan(module)
             check_link(plan.handling)
@@ -69,12 +74,20 @@ class Stages:
                 refusal = plan.refusal(None)
                 refusal.message = f"{module.name}: {refusal.message}"
                 raise refusal
-        # The history holds what was said on these terms, so a laxer policy must not loosen them.
-        start.security.data_sensitivity = plan.handling.sensitivity
-        if plan.handling.self_hosted_only:
-            start.deployment.mode = Mode.SELF_HOSTED
-        self.clearance = Care(plan.handling.sensitivity, start.deployment.mode or Mode.SEMI)
+        self.follow_policy()
+        self.clearance = Care(start.security.data_sensitivity, start.deployment.mode or Mode.SEMI)
         """The strictest content that may enter the prompt."""
+
+    def follow_policy(self) -> None:
+        """The history holds what was said on these terms, so a laxer policy cannot loosen them."""
+        handling = self._plan(CHAT).handling
+        self._start.security.data_sensitivity = handling.sensitivity
+        if handling.self_hosted_only:
+            self._start.deployment.mode = Mode.SELF_HOSTED
+
+    def language_after(self, heard: Transcript) -> str | None:
+        is_told = heard.text and heard.language in _DETECTED_LANGUAGES
+        return self._language or (heard.language if is_told else self.last_language)
 
     def care(self) -> Care:
         """For what is said. Sherpa's own calls follow `grace`, and must take it no further."""
@@ -93,10 +106,43 @@ class Stages:
         usual = self._usual_plan(module).candidates
         return any(each.is_external and each.target.name not in permitted for each in usual)
 
-    @property
-    def hears_self_hosted(self) -> bool:
-        order = self._alfred.services.health.order(self._plan(ASR).candidates)
-        return bool(order) and not order[0].is_external
+    async def unless_self_hosted(self, certain: asyncio.Event, *modules: Module) -> None:
+        """Wait, since a provider would charge for work on a pause that is not the end."""
+        if not certain.is_set():
+            firsts = map(self._first_choice, modules)
+            if not all(first and not first.is_external for first in firsts):
+                await certain.wait()
+
+    def _first_choice(self, module: Module) -> Candidate | None:
+        plan = self._usual_plan(module) if module is EMBEDDINGS else self._plan(module)
+        return next(iter(self._alfred.services.health.order(plan.candidates)), None)
+
+    def read_ahead(self, background: list[Dataset]) -> None:
+        """Once, have a worker that costs nothing read how every prompt of the session begins."""
+        if self._reading_ahead or not self.session_id:
+            return
+        first = self._first_choice(CHAT)
+        if first and first.target.protocol in _OWN_WORKERS and first.target.usd_per_hour == 0:
+            content = orjson.dumps({"messages": [{"role": "user", "content": "Hello"}]})
+            request = self._request(CHAT, content, self._context_with(background, self._language))
+            request["payload"]["options"]["max_tokens"] = 1
+            only = self._start.deployment.self_hosted.model_copy(
+                update={"endpoint": first.target.name}
+            )
+            request["deployment"] = self._start.deployment.model_copy(
+                update={"mode": Mode.SELF_HOSTED, "self_hosted": only}
+            )
+            reading = self._alfred.execute(self.user, request, service=SERVICE)
+            self._reading_ahead = asyncio.create_task(reading)
+
+    def stop_reading_ahead(self) -> None:
+        """The worker keeps what it has read so far."""
+        if self._reading_ahead and not self._reading_ahead.cancelling():
+            self._reading_ahead.cancel()
+
+    def _context_with(self, background: list[Dataset], language: str | None) -> Context:
+        datasets = [*self._context.datasets, *background]
+        return self._context.model_copy(update={"datasets": datasets, "lang": language})
 
     async def warm(self, recalls: bool, report: Report) -> None:
         """Load the first choices' models, so that the first turn does not wait for them."""
@@ -124,8 +170,8 @@ class Stages:
         listener: Callable[[str], None],
     ) -> tuple[Completion, Json]:
         """One try, since only the caller knows what to do with an answer that broke off."""
-        datasets = [*self._context.datasets, *background]
-        context = self._context.model_copy(update={"datasets": datasets, "lang": language})
+        self.stop_reading_ahead()
+        context = self._context_with(background, language)
         content = orjson.dumps({"messages": messages})
         data, step = await self._ask(CHAT, content, context, lambda delta, _: listener(delta.text))
         return Completion.model_validate(data), step
@@ -169,7 +215,8 @@ class Stages:
         start = self._start
         options = start.options.get(module.component, {}) if module.component else {}
         if module is CHAT:
-            options = {"max_tokens": _MAX_TOKENS} | options
+            key = self.session_id and str(self.session_id)
+            options = {"max_tokens": _MAX_TOKENS} | options | {"prompt_cache_key": key}
         elif module is TTS:
             options = options | {"format": "pcm"}
         payload = {

@@ -17,7 +17,7 @@ _ANY_OBJECT = {"type": "object"}
 
 async def send(litellm: Any, route: Route, job: ChatJob) -> None:
     options = job.options
-    own = {"model", "use_default_model", "response_schema"}
+    own = {"model", "use_default_model", "response_schema", "prompt_cache_key"}
     fields = options.model_dump(exclude=own, exclude_none=True)
     if route.billed:
         fields.setdefault("max_tokens", DEFAULT_MAX_TOKENS)

@@ -136,6 +136,11 @@ class Relay(contextlib.ExitStack):
     def of(self, module):
         return [job for job in self.jobs if job.module == module]
 
+    @property
+    def answers(self):
+        """The CHAT jobs, without those that only read ahead."""
+        return [job for job in self.of("CHAT") if job.input["payload"]["options"]["max_tokens"] > 1]
+
     def drop(self):
         while self.sockets:
             with contextlib.suppress(OSError):

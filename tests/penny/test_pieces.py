@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from deck.penny.answer import Spoken
 from deck.penny.ear import Cue, Ear
-from media.script import finished_sentences
+from media.script import finished_sentences, first_clause
 from tests.penny.support import clip, pcm_of, quiet
 from tests.support.audio import SPANISH, samples
 
@@ -22,6 +22,13 @@ def test_sentences_do_not_depend_on_how_the_text_arrives(size):
         found += finished
     assert found == ["Dr. Ruiz paid 3.50\neuros. ", "¿Y tú? ", 'Call 555. 0100 "now!" ']
     assert rest == "The end"
+
+
+@pytest.mark.parametrize(
+    "begun", ["Yes, of course, it", "The number to call is 612, 345", "It is on the table, "]
+)
+def test_no_clause_is_cut_short_or_before_a_digit(begun):
+    assert not first_clause(begun)
 
 
 def utterances(pcm, size):

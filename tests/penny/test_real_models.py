@@ -65,14 +65,14 @@ def test_deck_talk_speaks_the_answer_to_a_spoken_question(deck, worker, relay, t
 
 def test_a_dropped_socket_reconnects_and_loses_nothing(relay, user):
     def drop_the_first_answer(job, frame):
-        if frame.get("stream") and job is relay.of("CHAT")[0] and len(job.parts) > 2:
+        if frame.get("stream") and job in relay.answers[:1] and len(job.parts) > 2:
             relay.drop()
 
     with calling(user, options=BRIEF) as call:
         relay.on_frame = drop_the_first_answer
         call.say(clip())
         call.until("answer_sent")
-        assert len(relay.of("CHAT")) == 2
+        assert len(relay.answers) == 2
         relay.drop()
         call.say(clip(1))
         turn = call.finish()
@@ -86,11 +86,11 @@ def test_an_interruption_cancels_the_workers_job(worker, relay, user):
     endless = {"llm": {"temperature": 2, "top_p": 1, "seed": 1, "max_tokens": 1000}}
     with calling(user, options=endless) as call:
         call.say(clip())
-        eventually(lambda: relay.of("CHAT") and relay.of("CHAT")[0].parts)
+        eventually(lambda: relay.answers and relay.answers[0].parts)
         call.send("interrupt")
         assert call.until("turn_ended")["status"] == "interrupted"
         eventually(lambda: not health(worker)["jobs"]["inProgress"])
-    (job,) = relay.of("CHAT")
+    (job,) = relay.answers
     assert all("output" not in frame for _, frame in job.frames)
     assert user.story(job.input["envelope"]["trace_id"])[-1] == "CANCEL CANCELLED"
 

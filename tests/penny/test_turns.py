@@ -33,9 +33,14 @@ def _models(hung_up, pod, api):
     pod.results["CHAT"] = {"text": "On the table. By the door.", "finish_reason": "stop"}
 
 
+def payloads(pod, module):
+    return [job["payload"] for job in pod.jobs if job["routing"]["module"] == module]
+
+
 def prompts(pod):
-    jobs = [job for job in pod.jobs if job["routing"]["module"] == "CHAT"]
-    return [job["payload"]["content"]["messages"] for job in jobs]
+    """Without those that are only read ahead."""
+    chats = payloads(pod, "CHAT")
+    return [each["content"]["messages"] for each in chats if each["options"]["max_tokens"] > 1]
 
 
 def provider_prompts(api):
@@ -98,6 +103,96 @@ def test_a_pause_in_the_question_loses_none_of_it(deck, user, pod):
             call.until("transcript")
         whole = {"role": "user", "content": " ".join([QUESTION] * 4)}
         eventually(lambda: [whole] in (each[1:] for each in prompts(pod)))
+
+
+def test_an_answer_made_in_a_pause_is_given_only_if_the_utterance_ends_there(user, pod):
+    with calling(user, pause_ms=5000) as call:
+        call.say(clip())
+        eventually(lambda: payloads(pod, "TTS_ENGINE"))
+        pod.text = "Where did I leave the keys to the shed?"
+        pod.results["CHAT"] = {"text": "In the car.", "finish_reason": "stop"}
+        call.say(clip(1))
+        eventually(lambda: len(payloads(pod, "TTS_ENGINE")) == 2)
+        asked = len(prompts(pod))
+        call.send("audio_end")
+        turn = call.until("turn_ended")
+        call.finish()
+    assert [each["type"] for each in call.messages[1:-1]] == [
+        *("speech_started", "speech_ended", "transcript", "sentence", "answer_sent", "turn_ended")
+    ]
+    assert (turn["turn"], len(prompts(pod))) == (1, asked)
+    assert prompts(pod)[-1][1:] == [{"role": "user", "content": pod.text}]
+    assert [each["payload"]["message"] for each in messages(user)] == [pod.text, "In the car."]
+
+
+@pytest.mark.parametrize(
+    ("component", "module", "last_at_home"),
+    [("asr", "ASR_ENGINE", "CHAT"), ("llm", "CHAT", "ASR_ENGINE"), ("tts", "TTS_ENGINE", "CHAT")],
+)
+def test_no_provider_is_paid_for_a_pause(deck, user, pod, api, component, module, last_at_home):
+    deck.configure({"services": {"penny": {"external": {"tts_provider": "elevenlabs"}}}})
+    deck.vault.set("elevenlabs", "xi-1")
+    deployment = {"components": {component: {"preference": ["EXTERNAL"]}}}
+    begun = "SELECT FROM sys_log WHERE user_id = %s AND module_name = %s"
+    with calling(user, pause_ms=5000, deployment=deployment) as call:
+        call.say(clip())
+        eventually(lambda: payloads(pod, last_at_home))
+        time.sleep(0.7)  # For a request that should not come.
+        assert not deck.sql(begun, user.user_id, module)
+        assert providers(call.finish())[component] != "runpod"
+
+
+def test_the_worker_reads_the_start_of_the_prompt_while_the_user_speaks(user, pod):
+    with calling(user, planos={"house": {"floors": 3}}) as call:
+        call.say(clip()[:32_000], then_quiet_s=0)
+        (ahead,) = eventually(lambda: payloads(pod, "CHAT"))
+        call.ask(clip()[32_000:])
+        call.ask()
+    _, *answered = payloads(pod, "CHAT")
+    assert len(answered) == len(prompts(pod)) == 2
+    assert (key := ahead["options"]["prompt_cache_key"])
+    for each in answered:
+        assert each["options"]["prompt_cache_key"] == key
+        system, start = (job["content"]["messages"][0]["content"] for job in (each, ahead))
+        assert system.startswith(start)
+
+
+def test_two_users_never_share_a_cache_key_and_no_provider_gets_one(deck, user, pod, api):
+    body = {"messages": [{"role": "user", "content": "Hi"}], "prompt_cache_key": "ours"}
+    for caller in (user, user, deck.owner):
+        caller.post("/v1/chat/completions", json=body).raise_for_status()
+    first, again, other = (each["options"]["prompt_cache_key"] for each in payloads(pod, "CHAT"))
+    assert first == again != other
+    user.post("/v1/chat/completions", json=body | {"model": "openai"}).raise_for_status()
+    assert "prompt_cache_key" not in api.calls[-1].body
+
+
+def test_a_long_first_sentence_starts_with_its_first_clause(user, api):
+    api.chat = "Well, they are on the table, by the door. Take them if you like, and go."
+    with calling(user, deployment=EXTERNAL_LLM) as call:
+        assert call.ask()["text"] == api.chat
+    assert [each["text"] for each in call.all("sentence")] == [
+        *("Well, they are on the table,", "by the door.", "Take them if you like, and go.")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("strict", "lax"),
+    [
+        ({"security": {"min_sensitivity": "HIGH"}}, {"security": {"min_sensitivity": "LOW"}}),
+        (
+            {"services": {"penny": {"mode": "SELF_HOSTED"}}},
+            {"services": {"penny": {"mode": "SEMI"}}},
+        ),
+    ],
+)
+def test_what_was_said_under_a_stricter_policy_stays_home_after_it(deck, user, api, strict, lax):
+    with calling(user, deployment=EXTERNAL_LLM) as call:
+        deck.configure(strict)
+        call.ask()
+        deck.configure(lax)
+        assert providers(call.ask())["llm"] == "runpod"
+    assert not api.calls
 
 
 def test_each_component_falls_back_on_its_own(deck, user, pod, api):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 
 import jsonschema
@@ -13,9 +14,12 @@ from tokenizers import AddedToken, Tokenizer
 
 from contract.errors import Cancelled, Unsupported
 from contract.modules.chat import ChatOptions, Completion, completion_of
+from worker import precedence
+from worker.language import bookmark
 from worker.language import engine as engine_module
 from worker.language.engine import LanguageEngine
 from worker.language.generation import Sampler
+from worker.language.networks import QuantizedText
 from worker.language.recipe import RECIPE_FILE, TOKENIZER_FILE, Recipe
 from worker.language.text import Text
 from worker.settings import Settings
@@ -138,6 +142,41 @@ def test_a_seed_repeats_a_sample(engine):
         for seed in (-1, -1, 2)
     ]
     assert texts[0] == texts[1] != texts[2]
+
+
+def test_a_prompts_start_is_read_once_and_only_under_its_key(engine, monkeypatch):
+    counts, read = [], QuantizedText.__call__
+    monkeypatch.setattr(
+        QuantizedText, "__call__", lambda text, new: (counts.append(len(new)), read(text, new))[1]
+    )
+
+    def skipped(question, key):
+        counts.clear()
+        answer, _ = ask(engine, question, max_tokens=1, prompt_cache_key=key)
+        return answer.tokens_input - sum(counts)
+
+    assert skipped("What is the capital of Spain?", "one") == 0
+    assert skipped(FRANCE, None) == 0
+    assert 0 < skipped(FRANCE, "one") < skipped(FRANCE, "one")
+    assert "Paris" in ask(engine, FRANCE, max_tokens=9, prompt_cache_key="one")[1].text
+    monkeypatch.setattr(bookmark, "_KEEP_S", 0)
+    assert skipped(FRANCE, "another") == 0
+    engine._bookmark._expiry.join()
+    assert skipped(FRANCE, "another") == 0
+
+
+def test_it_waits_for_speech_but_not_for_ever(engine, monkeypatch):
+    deltas = []
+    with ThreadPoolExecutor() as pool:
+        monkeypatch.setattr(precedence, "_GRACE_S", 600)
+        with precedence.SPEECH.taken():
+            asked = pool.submit(ask, engine, FRANCE, Control(emit=deltas.append), max_tokens=1)
+            assert not wait([asked], timeout=1.5).done
+        wait([asked])
+        assert deltas
+    monkeypatch.setattr(precedence, "_GRACE_S", 0)
+    with precedence.SPEECH.taken():
+        assert ask(engine, FRANCE, max_tokens=2)[1].text
 
 
 def test_cancelling_stops_it_at_the_next_token(engine):

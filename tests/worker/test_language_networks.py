@@ -79,6 +79,18 @@ def test_the_graph_computes_what_transformers_does(tmp_path, family, changes):
     assert worst_error(model, tmp_path) < 0.05
 
 
+@pytest.mark.parametrize("shared", [0, 1, 25])
+def test_a_copied_start_gives_what_reading_it_would(tmp_path, shared):
+    decoder.write_decoder(tiny("llama"), 64, tmp_path)
+    network = load_network(tmp_path, "cpu", 1)
+    earlier, text = network.begin(35), network.begin(50)
+    earlier(TOKENS[:shared] + [token ^ 1 for token in TOKENS[shared:30]])
+    text.copy_start(earlier, TOKENS)
+    assert text.tokens == TOKENS[:shared]
+    expected = network.begin(50)(TOKENS)
+    assert np.linalg.norm(text(TOKENS[shared:]) - expected) < 0.02 * np.linalg.norm(expected)
+
+
 def test_4_bit_weights_are_laid_out_as_the_runtime_reads_them(tmp_path, monkeypatch):
     model = tiny("llama")
     for values in model.parameters():

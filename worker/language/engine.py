@@ -1,15 +1,17 @@
-"""CHAT in the worker. Nothing of a conversation outlives its task."""
+"""CHAT in the worker. No task depends on an earlier one."""
 
 import numpy as np
 
 from contract.errors import Unsupported
 from contract.modules.chat import ChatOptions, read_messages
+from worker.language.bookmark import Bookmark
 from worker.language.generation import Generation, Sampler
 from worker.language.networks import load_network
 from worker.language.prompts import Prompter
 from worker.language.recipe import Recipe
 from worker.language.reply import Reply, callable_tools, must_call
 from worker.language.vocabulary import Vocabulary
+from worker.precedence import SPEECH
 from worker.store import converted_model
 from worker.work import Answer, Control, Engine, Host, Task
 
@@ -33,6 +35,8 @@ class LanguageEngine(Engine[ChatOptions]):
         self._vocabulary = Vocabulary(self.model.folder, self._recipe)
         self._prompter = Prompter(self._recipe, self._vocabulary, self._context_tokens)
         self._network = load_network(self.model.folder, host.device, settings.threads)
+        self._on_cpu = host.device == "cpu"
+        self._bookmark = Bookmark()
         # Running once proves that the device works.
         self._network.begin(1)([0])
 
@@ -49,8 +53,11 @@ class LanguageEngine(Engine[ChatOptions]):
         room = min(options.max_tokens or _DEFAULT_MAX_TOKENS, self._context_tokens - len(prompt))
         read = self._network.begin(len(prompt) + room)
         sampler = self._sampler(options)
-        generation = Generation(read, prompt, room, sampler, self._step_tokens, control.check)
-        completion = Reply(generation, self._vocabulary, options, knows_tools, control.emit).write()
+        check = SPEECH.giving_way(control.check) if self._on_cpu else control.check
+        with self._bookmark.resuming(options.prompt_cache_key, read, prompt) as unread:
+            generation = Generation(read, unread, room, sampler, self._step_tokens, check)
+            reply = Reply(generation, self._vocabulary, options, knows_tools, control.emit)
+            completion = reply.write()
         return Answer(
             data=completion.model_dump(mode="json"),
             model=self.model,

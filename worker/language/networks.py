@@ -1,8 +1,9 @@
 """Tokens in, the next token's logits out."""
 
 from collections.abc import Callable
+from itertools import takewhile
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 import onnxruntime
@@ -42,34 +43,46 @@ class QuantizedNetwork:
         )
 
     def begin(self, capacity: int) -> Read:
-        binding = self._session.io_binding()
-        caches = {
+        return QuantizedText(self._session, capacity)
+
+
+class QuantizedText:
+    def __init__(self, session: onnxruntime.InferenceSession, capacity: int) -> None:
+        self.tokens: list[int] = []
+        self._session = session
+        self._binding = session.io_binding()
+        self._caches = {
             past.name: np.zeros((1, past.shape[1], capacity, past.shape[3]), np.float32)
-            for past in self._session.get_inputs()
+            for past in session.get_inputs()
             if past.name.startswith("past.")
         }
-        length = 0
 
-        def read(tokens: list[int]) -> Logits:
-            nonlocal length
-            length += len(tokens)
-            inputs = {
-                "tokens": np.array([tokens], np.int64),
-                "length": np.array([length], np.int32),
-            }
-            for name, values in inputs.items():
-                binding.bind_cpu_input(name, values)
-            binding.bind_output("logits")
-            # Given one buffer for past and present, attention appends to it and copies nothing.
-            for name, cache in caches.items():
-                shared = onnxruntime.OrtValue.ortvalue_from_numpy(cache)
-                binding.bind_ortvalue_input(name, shared)
-                binding.bind_ortvalue_output(name.replace("past", "present"), shared)
-            self._session.run_with_iobinding(binding)
-            logits: Logits = binding.get_outputs()[0].numpy().flatten()
-            return logits
+    def copy_start(self, other: Self, wanted: list[int]) -> None:
+        """Begin with as much of `wanted` as `other` began with, without reading it."""
+        pairs = zip(other.tokens, wanted, strict=False)
+        self.tokens = [token for token, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)]
+        length = len(self.tokens)
+        for name, cache in self._caches.items():
+            cache[:, :, :length] = other._caches[name][:, :, :length]
 
-        return read
+    def __call__(self, tokens: list[int]) -> Logits:
+        binding = self._binding
+        inputs = {
+            "tokens": np.array([tokens], np.int64),
+            "length": np.array([len(self.tokens) + len(tokens)], np.int32),
+        }
+        for name, values in inputs.items():
+            binding.bind_cpu_input(name, values)
+        binding.bind_output("logits")
+        # Given one buffer for past and present, attention appends to it and copies nothing.
+        for name, cache in self._caches.items():
+            shared = onnxruntime.OrtValue.ortvalue_from_numpy(cache)
+            binding.bind_ortvalue_input(name, shared)
+            binding.bind_ortvalue_output(name.replace("past", "present"), shared)
+        self._session.run_with_iobinding(binding)
+        self.tokens += tokens
+        logits: Logits = binding.get_outputs()[0].numpy().flatten()
+        return logits
 
 
 class OriginalNetwork:

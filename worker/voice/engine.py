@@ -19,6 +19,7 @@ from contract.modules.tts import PIPER_VOICE, TtsOptions
 from contract.payload import read_text
 from media.script import pieces, sentences
 from media.voice import speech_of
+from worker.precedence import SPEECH
 from worker.store import Model
 from worker.voice.voices import HOW_TO_ADD, Voice, voices
 from worker.work import Answer, Control, Engine, Host, Task
@@ -51,7 +52,8 @@ class Speaker(Engine[TtsOptions]):
         voice = self._choose(task.options)
         piper, model = self._load(voice)
         options = task.options.model_copy(update={"language": voice.language})
-        speech = speech_of(_say(piper, script, control), piper.config.sample_rate, options)
+        with SPEECH.taken():
+            speech = speech_of(_say(piper, script, control), piper.config.sample_rate, options)
         if options.voice in (None, voice.name):
             return Answer(speech.model_dump(), model)
         message = f"The worker has no such voice, so {voice.name} spoke"
@@ -79,6 +81,8 @@ class Speaker(Engine[TtsOptions]):
                 raise Unsupported(f"No {_name(voice.language)} voice is ready. {error}") from None
             tuning = onnxruntime.SessionOptions()
             tuning.intra_op_num_threads = self._threads
+            # Spinning threads take the cores from the worker's other engines.
+            tuning.add_session_config_entry("session.intra_op.allow_spinning", "0")
             session = onnxruntime.InferenceSession(weights, tuning, ["CPUExecutionProvider"])
             piper = PiperVoice(session, PiperConfig.from_dict(json.loads(settings.read_bytes())))
             digest = hashlib.sha256(weights.read_bytes()).hexdigest()[:12]

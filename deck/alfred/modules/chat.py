@@ -6,6 +6,7 @@ import re
 
 from contract.languages import LANGUAGE_NAMES, language_code
 from contract.modules.chat import ChatOptions, Delta, Message, read_messages
+from contract.payload import sha256_of
 from contract.request import Context, Dataset
 from deck.alfred.attempts import Attempts
 from deck.alfred.intake import Content
@@ -38,7 +39,12 @@ class Chatting(Work[ChatOptions]):
         messages = _with_context(self._messages, run.request.context, self.options)
         # An answer that fails its schema must fall back, so none of it may go out before that.
         streams = run.listener and self.options.response_schema is None
-        job = ChatJob(run.journal.trace_id, messages, self.options, listen if streams else None)
+        options = self.options
+        if options.prompt_cache_key is not None:
+            # With another user's key, the speed of an answer would tell how their prompt began.
+            own = sha256_of(f"{run.journal.user_id} {options.prompt_cache_key}".encode())
+            options = options.model_copy(update={"prompt_cache_key": own})
+        job = ChatJob(run.journal.trace_id, messages, options, listen if streams else None)
         return await Attempts(run, job).outcome()
 
 
