@@ -93,7 +93,7 @@ class Conversation:
                 await self._line.send({"type": "speech_started"})
                 self._stages.follow_policy()
                 await self._memory.refresh()
-                self._stages.read_ahead(self._memory.state)
+                self._stages.read_ahead(self._memory.opening)
             elif cue is Cue.PAUSED:
                 self._early = self._new_turn(utterance)
             elif cue is Cue.RESUMED:

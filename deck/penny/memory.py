@@ -29,7 +29,7 @@ class Memory:
     def __init__(self, sherpa: Sherpa, stages: Stages, line: Line) -> None:
         self.history: list[Json] = []
         """The latest messages. The two sides take turns, and the user goes first."""
-        self.state: list[Dataset] = []
+        self._state: list[Dataset] = []
         self.has_memories = False
         self._sherpa = sherpa
         self._stages = stages
@@ -57,7 +57,7 @@ class Memory:
         if self._session_id:
             page = inputs.MemoryPage(limit=1)
             found = await memories.recent(self._sherpa, self._subject, page)
-            self.has_memories, self.state = bool(found["memories"]), await self._state()
+            self.has_memories, self._state = bool(found["memories"]), await self._read_state()
 
     def history_after(self, role: str, text: str) -> list[Json]:
         history = list(self.history)
@@ -89,7 +89,7 @@ class Memory:
             except DeckError as error:
                 await self._line.send(error_frame(error))
 
-    async def _state(self) -> list[Dataset]:
+    async def _read_state(self) -> list[Dataset]:
         found = await standing(self._sherpa, self._subject)
         columns = found.columns()
         names = [*_LEVELS, *(("current_stage", "progress_score") if found.playbook else ())]
@@ -101,17 +101,25 @@ class Memory:
                     state["active_goal"] = goal["payload"]["goal_text"]
         return [Dataset(codigo="user's state", tipo="context", contenido=state)]
 
-    async def recall(self, said: str) -> list[Dataset]:
-        """The passages that bear most on the user's latest words."""
+    @property
+    def opening(self) -> list[Dataset]:
+        """How `background` begins, whatever is said."""
+        return self._with_passages(["…"] if self.has_memories else [])
+
+    async def background(self, said: str) -> list[Dataset]:
+        """The user's state, and the passages that bear most on their latest words."""
         if not self.has_memories:
-            return []
+            return self._state
         words = said[-inputs.QUERY_CHARACTERS // 2 :]
         asked = inputs.Query(query=words, limit=_CONSIDERED, **vars(self._care))
         found = await search(self._sherpa, self._subject, asked, _SEARCH_PATIENCE_S)
         cleared = [each["passage"] for each in found["memories"] if self._is_cleared(each)]
         # In a fixed order, so that the same passages make the same prompt, which is read once.
-        text = "\n".join(sorted(cleared[:_RECALLED]))
-        return [Dataset(codigo="memories", tipo="knowledge", contenido=text)] if text else []
+        return self._with_passages(sorted(cleared[:_RECALLED]))
+
+    def _with_passages(self, passages: list[str]) -> list[Dataset]:
+        recalled = Dataset(codigo="memories", tipo="knowledge", contenido="\n".join(passages))
+        return [*self._state, recalled] if passages else self._state
 
     def _is_cleared(self, row: Json) -> bool:
         """An answer may repeat it, and goes wherever the rest of the conversation may."""

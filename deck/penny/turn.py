@@ -84,7 +84,7 @@ class Turn:
         if not history or history[-1]["role"] != "user":
             await self._is_read.wait()
             return "failed" if isinstance(heard, DeckError) else "no_speech"
-        background = memory.state + await memory.recall(history[-1]["content"])
+        background = await memory.background(history[-1]["content"])
         await self.answer.give(history, background, language)
         await self._line.send({"type": "answer_sent", "turn": self.number})
         return "completed"
