@@ -45,13 +45,9 @@ class Conversation:
     async def hold(self, idle_s: float) -> None:
         """Until the session ends. Words that were said by then are kept, however it ends."""
         try:
-            async with asyncio.timeout(idle_s) as idle:
-                while True:
-                    turns = self._turns
-                    if not await self._take(await self._line.receive()):
-                        return
-                    if self._turns > turns:
-                        idle.reschedule(asyncio.get_running_loop().time() + idle_s)
+            with contextlib.suppress(HungUp):
+                await self._listen(idle_s)
+            await self._follow(self._ear.flush())
         except TimeoutError:
             raise LimitExceeded(
                 "Nothing was said for too long (sherpa.session_idle_minutes)", code="SESSION_IDLE"
@@ -61,6 +57,14 @@ class Conversation:
             self._drop_early()
             await self._interrupt()
             await asyncio.gather(*self._unread)
+
+    async def _listen(self, idle_s: float) -> None:
+        async with asyncio.timeout(idle_s) as idle:
+            turns = 0
+            while await self._take(await self._line.receive()):
+                if self._turns > turns:
+                    turns = self._turns
+                    idle.reschedule(asyncio.get_running_loop().time() + idle_s)
 
     async def _take(self, frame: str | bytes) -> bool:
         """False once the client has ended the session."""

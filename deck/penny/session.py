@@ -42,8 +42,7 @@ async def converse(
             }
         )
         conversation = Conversation(line, hearing, stages, memory, check_token)
-        with contextlib.suppress(HungUp):
-            await conversation.hold(idle_limit(sherpa).total_seconds())
+        await conversation.hold(idle_limit(sherpa).total_seconds())
     except DeckError as error:
         await line.send(error_frame(error))
     await line.send({"type": "session_ended", **await memory.close()})

@@ -261,6 +261,14 @@ def test_silence_starts_no_turn_and_leaves_no_memory(user, pod):
     assert not [job for job in pod.jobs if job["routing"]["module"] != "EMBEDDINGS"]
 
 
+def test_words_said_just_before_hanging_up_are_remembered(user, pod):
+    with calling(user, pause_ms=5000) as call:
+        call.say(clip()[:48_000], then_quiet_s=0)
+    (memory,) = eventually(lambda: user.get("/memories").json()["memories"], 20)
+    assert QUESTION in memory["content"]
+    assert not prompts(pod)
+
+
 def test_malformed_frames_get_named_errors_and_the_session_goes_on(user):
     with calling(user) as call:
         for frame, code in (

@@ -15,6 +15,7 @@ from contract.tls import AUTHORITY, client_context
 from deck.certificates import Authority
 from deck.client import Client
 from tests.sherpa.test_mcp import over_stdio, use
+from tests.support.audio import silence, wav
 from tests.support.batches import finished, statuses, submit
 from tests.support.deck import Caller, contract, embedding, new_deck
 from tests.support.worker import COMMAND as WORKER
@@ -93,9 +94,20 @@ def test_secret_content_goes_to_a_worker_only_over_mtls(secured, worker_port, ap
     assert secured.owner.execute(request)["result"]["data"]["dimensions"] == 384
     assert "EMBEDDINGS" in secured.cli("log").stdout
 
+    secured.grace(self_hosted={"endpoint": f"wss://127.0.0.1:{worker_port}/ws/voice"})
+    assert secured.owner.execute(embedding("sí", security=SECRET))["status"]["code"] == "SUCCESS"
+
     # Its certificate names one host.
     secured.grace(self_hosted={"endpoint": f"https://localhost:{worker_port}/runsync"})
     secured.owner.execute(embedding("adiós", security=SECRET), 503)
+
+
+def test_deck_talk_reaches_a_daemon_behind_mtls(secured, pod, api, tmp_path):
+    secured.point_at(pod.url, api.url)
+    (quiet := tmp_path / "quiet.wav").write_bytes(wav(silence(1)))
+    done = secured.cli("talk", "--input", quiet, "--output", tmp_path / "a.wav", "--json", status=1)
+    assert "session_ended" in done.stdout
+    assert "No speech was heard" in done.stdout + done.stderr
 
 
 def test_a_brought_key_needs_e2e_strict_and_is_never_stored(secured, pod, api):

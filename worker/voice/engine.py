@@ -19,6 +19,7 @@ from contract.modules.tts import PIPER_VOICE, TtsOptions
 from contract.payload import read_text
 from media.script import pieces, sentences
 from media.voice import speech_of
+from media.voice_language import USUAL
 from worker.precedence import SPEECH
 from worker.store import Model
 from worker.voice.voices import HOW_TO_ADD, Voice, voices
@@ -46,6 +47,8 @@ class Speaker(Engine[TtsOptions]):
             # The other languages still work, and a request in this one gets the error.
             with contextlib.suppress(SetupError):
                 voice.files()
+                if voice.language in USUAL:  # Or a conversation's first answer would wait for it.
+                    self._load(voice)
 
     def run(self, task: Task[TtsOptions], control: Control) -> Answer:
         script = list(pieces(sentences(read_text(task.content))))
