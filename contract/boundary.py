@@ -63,7 +63,11 @@ def _check(value: object, where: str, depth: int, max_nesting: int, named_levels
         if depth == max_nesting:
             raise LimitExceeded(f"JSON may nest {max_nesting} levels deep at most")
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            _check(key, f"A key in {where}", depth, max_nesting, named_levels)
+            if isinstance(key, str) and _UNSTORABLE.search(key):
+                _check(key, f"A key in {where}", depth, max_nesting, named_levels)
+            # Naming a place costs more than checking what is there.
+            if item is None or (isinstance(item, str) and not _UNSTORABLE.search(item)):
+                continue
             place = (
                 f"{where}.{key!s:.50}" if isinstance(key, int) or depth < named_levels else where
             )

@@ -59,10 +59,10 @@ class Dataset(Block):
 
 
 class Tags(Block):
-    hst: list[Text] = []
-    hsu: list[Text] = []
-    emp: list[Text] = []
-    pjt: list[Text] = []
+    hst: list[Text] = Field(default_factory=list)
+    hsu: list[Text] = Field(default_factory=list)
+    emp: list[Text] = Field(default_factory=list)
+    pjt: list[Text] = Field(default_factory=list)
 
 
 class Ambiente(Block):
@@ -85,7 +85,7 @@ class Context(Block):
     method_hash: Sha256 | None = None
     human_readable: Text | None = None
     system_instruction: str | None = None
-    datasets: list[Dataset] = []
+    datasets: list[Dataset] = Field(default_factory=list)
     tags: Tags = Field(default_factory=Tags)
     ambiente: Ambiente = Field(default_factory=Ambiente)
 
@@ -150,7 +150,7 @@ class SelfHosted(Block):
 
 class External(Block):
     providers_allowed: list[Name] | None = None
-    providers_blocked: list[Name] = []
+    providers_blocked: list[Name] = Field(default_factory=list)
     max_cost_per_request: Usd | None = None
     llm_provider: Name | None = None
     tts_provider: Name | None = None
@@ -166,8 +166,8 @@ class Component(Block):
 
 class Deployment(Block):
     mode: Mode | None = None
-    tier_preference: list[Tier] = []
-    components: dict[Literal["asr", "llm", "tts"], Component] = {}
+    tier_preference: list[Tier] = Field(default_factory=list)
+    components: dict[Literal["asr", "llm", "tts"], Component] = Field(default_factory=dict)
     self_hosted: SelfHosted = Field(default_factory=SelfHosted)
     external: External = Field(default_factory=External)
     credentials_ref: VaultRef | None = None
@@ -193,8 +193,8 @@ class SessionStart(Block):
     type: Literal["session_start"]
     deployment: Deployment = Field(default_factory=Deployment)
     security: Security = Field(default_factory=Security)
-    planos: dict[str, Any] = {}
-    options: dict[Literal["asr", "llm", "tts"], dict[str, Any]] = {}
+    planos: dict[str, Any] = Field(default_factory=dict)
+    options: dict[Literal["asr", "llm", "tts"], dict[str, Any]] = Field(default_factory=dict)
     """The `payload.options` of each component's module."""
     pause_ms: Annotated[int, Field(ge=250, le=5000)] = 500
     """The silence that ends an utterance."""

@@ -83,7 +83,7 @@ class StoredOutput(Block):
     output_persisted: bool = False
     output_ref: str | None = None
     output_hash: str | None = None
-    intermediate_refs: list[str] = []
+    intermediate_refs: list[str] = Field(default_factory=list)
     expires_at: AwareDatetime | None = None
 
 
@@ -106,5 +106,5 @@ class Response(Block):
     metadata: Metadata = Field(default_factory=Metadata)
     storage: StoredOutput = Field(default_factory=StoredOutput)
     audit: Audit = Field(default_factory=Audit)
-    errors: list[Notice] = []
-    warnings: list[Notice] = []
+    errors: list[Notice] = Field(default_factory=list)
+    warnings: list[Notice] = Field(default_factory=list)

@@ -9,10 +9,9 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 import orjson
-from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import JSONResponse, Response
-from starlette.routing import Mount, Route, WebSocketRoute
+from starlette.routing import Mount, Route, Router, WebSocketRoute
 from starlette.websockets import WebSocket
 
 from contract.base import validate
@@ -46,7 +45,7 @@ class Routes:
         self._max_body_mb = settings.max_body_mb
         self._jobs = Jobs(Handler(engines), Limits(settings.max_jobs, settings.keep_results_s))
 
-    def app(self) -> Starlette:
+    def app(self) -> Router:
         routes = [
             Route("/runsync", self._guarded(self._runsync), methods=["POST"]),
             Route("/run", self._guarded(self._run), methods=["POST"]),
@@ -58,7 +57,7 @@ class Routes:
             Route("/ping", self._ping),
             WebSocketRoute("/ws/voice", self._socket),
         ]
-        return Starlette(routes=[*routes, Mount("/v2/{endpoint}", routes=routes)])
+        return Router([*routes, Mount("/v2/{endpoint}", routes=routes)])
 
     def _guarded(self, endpoint: Endpoint) -> Endpoint:
         async def guarded(request: Request) -> Response:

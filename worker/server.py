@@ -1,6 +1,7 @@
 """Listening for HTTP."""
 
 import asyncio
+import gc
 import ipaddress
 import logging
 import socket
@@ -52,6 +53,8 @@ def serve(engines: Engines, listener: socket.socket, preload: bool) -> None:
         ssl_context_factory=(lambda *_: tls) if tls else None,
         log_config=None,
         access_log=False,
+        proxy_headers=False,
+        server_header=False,
         # Longer than clients keep idle connections, so that they never write to a closed one.
         timeout_keep_alive=120,
         timeout_graceful_shutdown=3,
@@ -73,4 +76,5 @@ def serve(engines: Engines, listener: socket.socket, preload: bool) -> None:
             loading.result()
 
     log.info("Listening on %s port %d, on the %s", *listener.getsockname()[:2], engines.device)
+    gc.freeze()  # What the imports made lives for good, so the collector need never walk it.
     uvloop.run(run())

@@ -1,6 +1,7 @@
 """One HTTP request for each of the queue's routes."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import aiohttp
@@ -47,16 +48,20 @@ class JobState(Reply):
         return self.status in ("COMPLETED", "FAILED", "CANCELLED", "TIMED_OUT")
 
 
-async def _refuse_redirect(*_: object) -> None:
-    raise failures.status_failure("The endpoint answered with a redirect", 302, None)
+async def _refuse_redirect(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """For every request, since a WebSocket's handshake has no `allow_redirects`."""
+    reply = await send(request)
+    if 300 <= reply.status < 400:
+        reply.close()
+        raise failures.status_failure("The endpoint answered with a redirect", reply.status, None)
+    return reply
 
 
 def new_session() -> aiohttp.ClientSession:
-    # A WebSocket's handshake has no `allow_redirects`.
-    redirects = aiohttp.TraceConfig()
-    redirects.on_request_redirect.append(_refuse_redirect)
     return aiohttp.ClientSession(
-        trace_configs=[redirects],
+        middlewares=[_refuse_redirect],
         # Servers commonly close an idle connection after 5 s, and a job is never sent twice.
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
         timeout=aiohttp.ClientTimeout(sock_connect=10),
@@ -82,9 +87,7 @@ class Api:
         self._headers = {"Authorization": f"Bearer {key}"} if key else {}
 
     async def submit(self, body: bytes) -> JobState:
-        url = (self.base / "runsync").with_query(wait=WAIT_S * 1000)
-        if self._on_part:
-            url = self.base / "run"
+        url = self.base / "run" if self._on_part else _runsync_url(self.base)
         reply = await self._send("POST", url, {"Content-Type": "application/json"}, data=body)
         return parse(self.target, JobState, decode(self.target, reply))
 
@@ -117,7 +120,6 @@ class Api:
                 method,
                 url,
                 headers=self._headers | headers,
-                allow_redirects=False,
                 ssl=self._tls,
                 **more,
             ) as reply:
@@ -132,6 +134,11 @@ class Api:
             raise failures.unreachable(self.target) from None
         except (aiohttp.ClientError, OSError):
             raise failures.dropped(self.target) from None
+
+
+@lru_cache
+def _runsync_url(base: URL) -> URL:
+    return (base / "runsync").with_query(wait=WAIT_S * 1000)
 
 
 def _base_url(target: Target) -> URL:
