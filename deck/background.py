@@ -17,6 +17,7 @@ from deck.home import Home
 from deck.notario import notario
 from deck.retention import Retention
 from deck.sherpa import upkeep
+from ledger import tallies
 from ledger.jobs import JobConnector
 
 log = logging.getLogger(__name__)
@@ -35,6 +36,7 @@ class Background:
         for name, work, cron in (
             ("recover", self._recover, "* * * * * */5"),
             ("sherpa", self.upkeep.round, "* * * * * */5"),
+            ("tally", self._tally, "* * * * * */10"),
             ("expire", self._expire, "* * * * *"),
         ):
             task = self._app.task(name=name, queue=UPKEEP_QUEUE, queueing_lock=name)(work)
@@ -50,6 +52,10 @@ class Background:
             with contextlib.suppress(ProcrastinateException):
                 await jobs.finish_job(job, Status.FAILED, delete_job=True)
         await self.lanes.fill()
+
+    async def _tally(self, timestamp: int = 0) -> None:
+        """A page counts what is left first, so this only keeps that short."""
+        await tallies.count_ended(self._ledger.database)
 
     async def _expire(self, timestamp: int = 0) -> None:
         await self.retention.round()

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from contract.errors import TargetFailure
 from contract.modules import MODULES
 from contract.modules.asr import ASR
-from contract.modules.base import WORKER_EXTRA, Module
+from contract.modules.base import WORKER_EXTRA, Module, ServiceName
 from contract.modules.embeddings import EMBEDDINGS
 from deck.alfred.alfred import Alfred
 from deck.alfred.requests import build_request
@@ -30,15 +30,18 @@ class Check:
     detail: str
 
 
-def _plan(alfred: Alfred, user: User, module: Module) -> Plan:
+def usual_plan(
+    alfred: Alfred, user: User, module: Module, service: ServiceName | None = None
+) -> Plan:
+    """Where a request with no terms of its own would go."""
     payload = {"type": module.contract.capabilities.payload_types[0]}
-    return alfred.plan(user, build_request(module.name, payload))
+    return alfred.plan(user, build_request(module.name, payload), service)
 
 
 def modules(alfred: Alfred, user: User) -> list[dict[str, Any]]:
     described = []
     for module in MODULES.values():
-        reason = _plan(alfred, user, module).problem
+        reason = usual_plan(alfred, user, module).problem
         described.append(module.contract.model_dump() | {"available": not reason, "reason": reason})
     return described
 
@@ -69,7 +72,7 @@ async def checks(alfred: Alfred, home: Home) -> list[Check]:
         Check(each["module"], _state(each), each["reason"] or "available")
         for each in modules(alfred, owner)
     ]
-    plans = [_plan(alfred, owner, module) for module in MODULES.values() if not module.in_deck]
+    plans = [usual_plan(alfred, owner, module) for module in MODULES.values() if not module.in_deck]
     targets = {each.target.name: each for plan in plans for each in plan.candidates}
     return found + [await _check_target(alfred, each) for each in targets.values()]
 

@@ -29,6 +29,10 @@ class TargetHealth:
     def is_open(self) -> bool:
         return time.monotonic() < self._open_until
 
+    @property
+    def is_failing(self) -> bool:
+        return self._failures > 0
+
     def calling(self, breaker: Breaker) -> None:
         """After the cool-down one call tries the target, while the others keep away."""
         self._open_if_failing(breaker)

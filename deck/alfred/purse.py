@@ -32,7 +32,7 @@ class Purse:
         self, estimate_usd: float | None, calls: float, cap: float | None, budgets: Budgets
     ) -> spend.Reservation:
         """Set aside one call's price, unless the request's `calls` like it would pass the cap."""
-        limits = _limits(budgets, self._user)
+        limits = budget_limits(budgets, self._user)
         if estimate_usd is None and (cap is not None or limits):
             raise CostRefusal(
                 "Its price is unknown, so it cannot run under a cost cap or budget. Give the price "
@@ -61,7 +61,7 @@ class Purse:
             reservation.settle(self._journal, cost_usd)
 
 
-def _limits(budgets: Budgets, user: User) -> dict[spend.Budget, float]:
+def budget_limits(budgets: Budgets, user: User) -> dict[spend.Budget, float]:
     own = budgets.users.get("owner" if user.is_owner else user.email or "")
     usual = None if user.is_owner else budgets.per_user
     limits: dict[spend.Budget, float | None] = {

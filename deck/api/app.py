@@ -20,6 +20,7 @@ from deck.api.door import json_reply
 from deck.api.errors import handle_errors
 from deck.api.openai import audio, chat, embeddings, images, models, speech
 from deck.background import Background
+from deck.console import routes as console
 from deck.home import Home
 
 
@@ -31,6 +32,7 @@ def create_app(alfred: Alfred, background: Background, home: Home) -> FastAPI:
         *(contract, content, history, batches, owner, storage, trust),
         *(sherpa, memories, mcp, voice),
         *(embeddings, audio, speech, chat, images, models),
+        console,
     ):
         app.include_router(routes.router)
 

@@ -10,10 +10,10 @@ from starlette.websockets import WebSocketState
 from contract.errors import DeckError, QueueFull
 from deck.alfred.alfred import Alfred
 from deck.alfred.requests import Json
-from deck.api.door import bearer_token, to_json
+from deck.api.door import to_json
+from deck.console.cookies import socket_user
 from deck.penny.frames import HungUp, error_frame
 from deck.penny.session import converse
-from deck.sherpa.identity import authenticate
 
 router = APIRouter()
 
@@ -49,7 +49,7 @@ def _unless_closed() -> contextlib.suppress:
 async def voice(socket: WebSocket) -> None:
     """An error raised before the socket is accepted becomes an HTTP reply, as on other routes."""
     alfred: Alfred = socket.app.state.alfred
-    check_token = functools.partial(authenticate, alfred.services, bearer_token(socket))
+    check_token = functools.partial(socket_user, socket)
     user = await check_token()
     limit = alfred.services.config.current().limits.conversations
     if len(_open) >= limit:

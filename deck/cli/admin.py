@@ -1,5 +1,6 @@
 """Commands for the daemon, its keys and its users."""
 
+import os
 import sys
 from typing import TYPE_CHECKING, Annotated
 
@@ -32,6 +33,24 @@ def serve(
     if (running := home.daemon()) and running.background:
         stop_daemon(home)
     daemon.run(daemon.Listening(host, port, tls or mtls, mtls), background=False)
+
+
+@app.command()
+def console(as_json: AsJson = False) -> None:
+    """Open the web console, signed in as the owner. With --json, only print the link."""
+    import webbrowser
+
+    link = connect().post("/console/links")
+    if as_json:
+        print_json(link)
+    # With no display, Python would start a text browser in this terminal.
+    elif not (_has_display() and webbrowser.open(link["url"])):
+        note(f"Open this link. It works once, within {link['expires_in_s'] // 60} minutes.")
+        print(link["url"])
+
+
+def _has_display() -> bool:
+    return sys.platform != "linux" or any(map(os.getenv, ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")))
 
 
 @app.command()

@@ -94,6 +94,8 @@ async def _replace_with_stand_in(log: Appender, user_id: UUID, stand_in: UUID) -
         return True
     if (await transaction.one("unsettled", user_id=user_id))["unsettled"]:
         return False
+    # A count that is under way would add rows of theirs afterwards.
+    await transaction.run("lock_tallies")
     await transaction.run(
         "erase_user", user_id=user_id, stand_in=stand_in, impersonal=list(leaves.IMPERSONAL)
     )

@@ -1,0 +1,122 @@
+"""The first page: what ran where, what it cost and what left."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Literal
+
+from fastapi import Response
+
+from contract.base import Block, Tier
+from deck import doctor
+from deck.alfred.purse import budget_limits
+from deck.console import wording
+from deck.console.charts import Chart, chart
+from deck.console.pages import console_router
+from deck.console.targets import targets
+from deck.console.visitor import SignedIn, Visitor
+from ledger.database import Row
+from ledger.tallies import Figures, Period, Tallies
+
+router = console_router()
+
+LATEST_EXTERNAL = 5
+
+
+@dataclass(frozen=True)
+class Span:
+    title: str
+    period: Period
+    periods: int
+
+    def times(self) -> list[datetime]:
+        """The start of each period. The last one is still going on."""
+        latest = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
+        step = timedelta(hours=1)
+        if self.period == "day":
+            latest, step = latest.replace(hour=0), timedelta(days=1)
+        return [latest - back * step for back in reversed(range(self.periods))]
+
+
+SPANS = {
+    "day": Span("24 hours", "hour", 24),
+    "week": Span("7 days", "day", 7),
+    "month": Span("30 days", "day", 30),
+}
+
+
+class _Asked(Block):
+    span: Literal["day", "week", "month"] = "day"
+
+
+@router.get("/")
+async def overview(visitor: SignedIn) -> Response:
+    chosen = visitor.read(_Asked).span
+    times = SPANS[chosen].times()
+    tallies = await Tallies.current(visitor.ledger.database, visitor.user.reporting_scope)
+    figures, kinds = await tallies.figures(SPANS[chosen].period, times[0]), await tallies.kinds()
+    external = [kind for kind in kinds if kind["tier"] == Tier.EXTERNAL]
+    return visitor.page(
+        "overview.html",
+        spans=SPANS,
+        chosen=chosen,
+        is_new=not kinds,
+        places=figures.by_place,
+        totals=_totals(figures.by_place),
+        charts=_charts(times, figures),
+        latency={row["tier"]: row for row in figures.latencies if row["starts_at"] is None},
+        external=await tallies.latest(external, LATEST_EXTERNAL),
+        targets=targets(visitor.alfred, visitor.user),
+        budgets=await _budgets(visitor),
+    )
+
+
+@router.get("/console/checks")
+async def checks(visitor: SignedIn) -> Response:
+    visitor.require_owner()
+    found = await doctor.checks(visitor.alfred, visitor.http.app.state.home)
+    return visitor.page("checks.html", checks=found)
+
+
+def _totals(places: list[Row]) -> Row:
+    def total(column: str, *tiers: Tier) -> float:
+        return sum(place[column] for place in places if not tiers or place["tier"] in tiers)
+
+    answered = total("answered", *Tier)
+    columns = ("requests", "failed", "fell_back", "usd", "unknown_costs")
+    external = [place["providers"] for place in places if place["tier"] == Tier.EXTERNAL]
+    return {column: total(column) for column in columns} | {
+        "self_hosted": total("requests", Tier.SELF_HOSTED),
+        "external": total("requests", Tier.EXTERNAL),
+        "providers": sorted({name for names in external for name in names.split(", ")}),
+        "answered": answered,
+        "kept": total("answered", Tier.SELF_HOSTED),
+    }
+
+
+def _charts(times: list[datetime], figures: Figures) -> dict[str, Chart]:
+    requests = {(row["starts_at"], row["tier"]): row["requests"] for row in figures.by_time}
+    medians = {(row["starts_at"], row["tier"]): row["median_ms"] for row in figures.latencies}
+    spend: dict[tuple[datetime, Tier], float] = defaultdict(float)
+    for row in figures.by_time:
+        spend[row["starts_at"], Tier.SELF_HOSTED] += row["self_hosted_usd"]
+        spend[row["starts_at"], Tier.EXTERNAL] += row["external_usd"]
+    return {
+        "requests": chart(times, requests, wording.number, stacked=True, least_ceiling=2),
+        "latency": chart(times, medians, wording.duration, stacked=False),
+        "spend": chart(times, spend, wording.money, stacked=True),
+    }
+
+
+async def _budgets(visitor: Visitor) -> list[Row]:
+    """What others have spent is for the owner alone."""
+    user = visitor.user
+    limits = budget_limits(visitor.config.budgets, user)
+    (spent,) = await visitor.ledger.database.all(
+        user.reporting_scope, "spent", user_id=user.user_id
+    )
+    usual = "total" if user.is_owner else "user"
+    shown = [f"{usual}_daily", f"{usual}_monthly"]
+    shown += [name for name in limits if name.startswith("user") and name not in shown]
+    caps: dict[str, float] = {str(name): limit for name, limit in limits.items()}
+    return [{"name": name, "spent": float(spent[name]), "limit": caps.get(name)} for name in shown]

@@ -1,0 +1,92 @@
+"""Rendering pages, and the headers and error pages that every route of the console has."""
+
+from collections.abc import Callable, Coroutine
+from typing import Any
+from urllib.parse import urlencode
+
+import jinja2
+from fastapi import APIRouter, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.routing import APIRoute
+
+from contract.errors import DeckError, NotFound, Unauthorized
+from deck.api.door import json_reply
+from deck.console import wording
+
+SIGN_IN = "/console/sign-in"
+
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; img-src 'self'; "
+    "media-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
+    "frame-ancestors 'none'"
+)
+_HEADERS = {
+    "Content-Security-Policy": _POLICY,
+    "Cache-Control": "no-store",
+    "X-Content-Type-Options": "nosniff",
+    # With no-referrer, a browser would not name a form's origin either.
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
+
+
+def address(path: str, /, **query: object) -> str:
+    given = {name: value for name, value in query.items() if value}
+    return f"{path}?{urlencode(given)}" if given else path
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("deck.console"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.filters |= wording.FILTERS | {"zip": zip}
+_TEMPLATES.globals["address"] = address
+
+
+def render(template: str, /, **values: object) -> str:
+    return _TEMPLATES.get_template(template).render(values)
+
+
+def page(http: Request, template: str, /, status: int = 200, **values: object) -> Response:
+    visitor = getattr(http.state, "visitor", None)
+    return HTMLResponse(render(template, visitor=visitor, **values), status)
+
+
+def see(path: str, /, **query: object) -> Response:
+    return RedirectResponse(address(path, **query), 303)
+
+
+def _error_reply(http: Request, error: DeckError) -> Response:
+    if http.headers.get("accept") == "application/json":
+        return json_reply({"error": error.message}, error.http_status)
+    if isinstance(error, Unauthorized):
+        wanted = http.url.path + (f"?{http.url.query}" if http.url.query else "")
+        return see(SIGN_IN, then=http.method == "GET" and wanted != "/" and wanted)
+    return page(http, "error.html", status=error.http_status, error=error)
+
+
+class _ConsoleRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def guarded(http: Request) -> Response:
+            try:
+                response = await handle(http)
+            except RequestValidationError:
+                response = _error_reply(http, NotFound("The console has no such page"))
+            except DeckError as error:
+                response = _error_reply(http, error)
+            for name, value in _HEADERS.items():
+                response.headers.setdefault(name, value)
+            return response
+
+        return guarded
+
+
+def console_router() -> APIRouter:
+    return APIRouter(route_class=_ConsoleRoute)

@@ -1,0 +1,39 @@
+"""Whom a page is about. The owner may name anyone, as in the HTTP API."""
+
+from contract.base import Block
+from deck.console.visitor import Visitor
+from deck.sherpa.identity import Subject, subject_of
+from deck.sherpa.inputs import About, Product
+from ledger.database import Row
+
+SUGGESTED_EMAILS = 200
+
+
+class _Named(Block):
+    user: str | None = None
+    product: Product | None = None
+
+
+async def subject(visitor: Visitor) -> Subject:
+    named, user_id = visitor.read(_Named), None
+    if named.user:
+        visitor.require_owner()
+        user_id = await visitor.background.notario.user_named(named.user.strip())
+    about = About(user_id=user_id, product=named.product)
+    return await subject_of(visitor.ledger.users, visitor.user, about, shielded=False)
+
+
+def named(visitor: Visitor) -> Row:
+    """For links and forms that stay with the same user and product."""
+    return visitor.read(_Named).model_dump()
+
+
+async def choices(visitor: Visitor, about: Subject) -> Row:
+    async with visitor.ledger.database.transaction(visitor.user.reporting_scope) as transaction:
+        emails = await transaction.all("some_emails", limit=SUGGESTED_EMAILS)
+        products = await transaction.all("products_of", user_id=about.user_id)
+    return {
+        "named": named(visitor),
+        "emails": [row["email"] for row in emails if visitor.user.is_owner],
+        "products": sorted({about.key["product"], *(row["product"] for row in products)}),
+    }

@@ -1,0 +1,138 @@
+"""A request's result: shown, downloaded or remembered. Content is for its own user alone."""
+
+import asyncio
+import base64
+import io
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Literal
+from uuid import UUID
+
+import orjson
+from fastapi import Response
+
+from contract.base import Block, Count
+from contract.errors import BadInput, NotFound
+from deck.alfred.handling import Handling
+from deck.alfred.link import check_link
+from deck.console import waterfall
+from deck.console.files import file_reply
+from deck.console.pages import address, console_router, see
+from deck.console.visitor import SignedIn, Visitor, Working
+from deck.formats import Format, render
+from deck.sherpa import recordings
+from deck.sherpa.identity import Subject
+from deck.sherpa.inputs import NewRecording
+from ledger import history
+from ledger.content import Blob
+from ledger.database import Row
+
+router = console_router()
+
+_AT = "/console/results/{trace_id}"
+
+
+class _Which(Block):
+    run: UUID | None = None
+    """The trace's last, if left out."""
+    number: Count = 0
+    """Among several pictures."""
+
+
+@dataclass(frozen=True)
+class Result:
+    visitor: Visitor
+    run: waterfall.Run
+
+    @classmethod
+    async def of(cls, visitor: Visitor, trace_id: UUID) -> "Result":
+        wanted = visitor.read(_Which).run
+        steps = await history.trace_steps(visitor.ledger.database, visitor.user, trace_id)
+        for run in reversed(waterfall.runs(steps, range(len(steps)))):
+            if wanted in (None, run.last["run_id"]) and run.last["output_ref"]:
+                return cls(visitor, run)
+        raise NotFound("That request stored no result", code="CONTENT_NOT_FOUND")
+
+    async def blob(self, column: Literal["input_ref", "output_ref"]) -> Blob:
+        store, user_id = self.visitor.ledger.content, self.visitor.user.user_id
+        blob = await store.find(user_id, self.run.last[column] or "")
+        check_link(Handling.model_validate(blob.handling or {}))
+        return blob
+
+    async def data(self) -> Row:
+        blob = await self.blob("output_ref")
+        stored = await self.visitor.ledger.content.read(self.visitor.user.user_id, blob.ref)
+        return dict(orjson.loads(stored))
+
+    async def shown(self) -> Row:
+        """What the templates need."""
+        last = self.run.last
+
+        def link(part: str, **query: object) -> str:
+            return address(f"{_AT.format(**last)}/{part}", run=last["run_id"], **query)
+
+        try:
+            has_input = bool(await self.blob("input_ref"))
+        except NotFound:
+            has_input = False
+        return {"run": self.run, "data": await self.data(), "link": link, "has_input": has_input}
+
+    def file_name(self, suffix: str) -> str:
+        last = self.run.last
+        stem = PurePath(last["human_readable"] or "").stem[:100]
+        return f"{stem or str(last['trace_id'])[:8]}.{suffix}"
+
+
+@router.get(_AT)
+async def show(visitor: SignedIn, trace_id: UUID) -> Response:
+    values = await (await Result.of(visitor, trace_id)).shown()
+    return await asyncio.to_thread(visitor.page, "result.html", warnings=[], **values)
+
+
+@router.get(f"{_AT}/input")
+async def original(visitor: SignedIn, trace_id: UUID) -> Response:
+    result = await Result.of(visitor, trace_id)
+    blob = await result.blob("input_ref")
+    file = await visitor.ledger.content.open(visitor.user.user_id, blob.ref)
+    name = PurePath(result.run.last["human_readable"] or "input").name[-100:]
+    return file_reply(visitor.http, file, blob.size_bytes, name)
+
+
+@router.get(f"{_AT}/file")
+async def made(visitor: SignedIn, trace_id: UUID) -> Response:
+    """The audio, picture or document that a module made."""
+    result, number = await Result.of(visitor, trace_id), visitor.read(_Which).number
+    data = await result.data()
+    data = next(iter(data.get("images", [data])[number:]), {})
+    if encoded := data.get("file") or data.get("audio"):
+        return _reply(result, base64.b64decode(encoded), data["format"])
+    if "media_type" in data:
+        return _reply(result, data["content"].encode(), data["format"])
+    raise NotFound("That result holds no such file", code="CONTENT_NOT_FOUND")
+
+
+@router.get(_AT + "/as.{format_}")
+async def written(visitor: SignedIn, trace_id: UUID, format_: Format) -> Response:
+    result = await Result.of(visitor, trace_id)
+    data = await result.data()
+    if format_ is Format.TXT and "text" in data and "segments" not in data:
+        return _reply(result, data["text"].encode(), format_)
+    return _reply(result, (await asyncio.to_thread(render, data, format_)).encode(), format_)
+
+
+@router.post(f"{_AT}/memory")
+async def remember(visitor: Working, trace_id: UUID) -> Response:
+    result = await Result.of(visitor, trace_id)
+    recording = NewRecording(
+        transcript_ref=(await result.blob("output_ref")).ref,
+        name=result.run.last["human_readable"],
+        trace_id=trace_id,
+    )
+    if memory := await recordings.remember(visitor.sherpa, Subject(visitor.user), recording):
+        return see(f"/console/memories/{memory['memory_id']}", done="remembered")
+    raise BadInput("The recording has no speech to remember", code="NO_SPEECH")
+
+
+def _reply(result: Result, content: bytes, suffix: str) -> Response:
+    name = result.file_name(suffix)
+    return file_reply(result.visitor.http, io.BytesIO(content), len(content), name)

@@ -1,0 +1,77 @@
+"""Signing in, by a link or a token, and out."""
+
+import re
+
+from fastapi import Request, Response
+
+from contract.errors import Unauthorized
+from deck.alfred.intake import within_limit
+from deck.api.door import Entered, bearer_token, json_reply
+from deck.console.cookies import check_origin, cookie_name, session_secret, sign_ins
+from deck.console.pages import SIGN_IN, address, console_router, page, see
+from deck.console.visitor import SignedIn, read_fields
+from deck.sherpa.identity import authenticate
+from ledger.sign_ins import LINK_LIFETIME, SESSION_LIFETIME
+
+router = console_router()
+
+_OUR_PATH = re.compile(r"/($|\?|console/)")
+
+
+@router.post("/console/links")
+async def add_link(door: Entered) -> Response:
+    """Only the owner's: another's link could trick someone into uploading to its maker."""
+    door.require_owner()
+    code = await sign_ins(door.http).add(door.user.user_id, bearer_token(door.http), is_link=True)
+    url = str(door.http.base_url).rstrip("/") + address(SIGN_IN, code=code)
+    return json_reply({"url": url, "expires_in_s": int(LINK_LIFETIME.total_seconds())}, 201)
+
+
+@router.get(SIGN_IN)
+async def sign_in_page(http: Request, code: str = "", then: str = "") -> Response:
+    if not code:
+        return page(http, "sign_in.html", then=then, problem=None)
+    token = await sign_ins(http).token_of_link(code)
+    return await _sign_in(http, token or "", then, "That link has expired, or was used already.")
+
+
+@router.post(SIGN_IN)
+async def sign_in(http: Request) -> Response:
+    check_origin(http)
+    chunks = within_limit(http.stream(), 1, "json_mb")
+    form = read_fields(b"".join([chunk async for chunk in chunks]))
+    token = form.get("token", "").strip()
+    return await _sign_in(http, token, form.get("then", ""), "DECK does not know that token.")
+
+
+async def _sign_in(http: Request, token: str, then: str, problem: str) -> Response:
+    try:
+        user = await authenticate(http.app.state.alfred.services, token)
+    except Unauthorized:
+        return page(http, "sign_in.html", status=401, then=then, problem=problem)
+    await sign_ins(http).end(session_secret(http))
+    response = see(then if _OUR_PATH.match(then) else "/")
+    response.set_cookie(
+        cookie_name(http),
+        await sign_ins(http).add(user.user_id, token),
+        max_age=int(SESSION_LIFETIME.total_seconds()),
+        httponly=True,
+        samesite="lax",
+        # A proxy may have ended TLS without saying so.
+        secure=http.headers.get("origin", http.url.scheme).startswith("https"),
+    )
+    return response
+
+
+@router.post("/console/sign-out")
+async def sign_out(visitor: SignedIn) -> Response:
+    await sign_ins(visitor.http).end(session_secret(visitor.http))
+    response = see(SIGN_IN)
+    response.delete_cookie(cookie_name(visitor.http))
+    return response
+
+
+@router.get("/console/presence")
+async def presence(visitor: SignedIn) -> Response:
+    """A page in view asks for this now and then, so that a background daemon stays."""
+    return Response(status_code=204)

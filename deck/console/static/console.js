@@ -1,0 +1,102 @@
+// What every page does: local times, live parts, presence, and playing a transcript.
+
+const PRESENCE_MS = 60_000;
+const LOCAL = new Intl.DateTimeFormat(undefined, {
+  month: "short", day: "numeric", hour: "2-digit", minute: "2-digit",
+});
+
+export const byId = (id) => document.getElementById(id);
+
+export function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+export function showProblem(...parts) {
+  byId("problem").replaceChildren(...parts);
+  byId("problem").hidden = !parts.length;
+}
+
+function localiseTimes(root) {
+  for (const time of root.querySelectorAll("time")) {
+    const moment = new Date(time.dateTime);
+    const isThisYear = moment.getFullYear() === new Date().getFullYear();
+    time.title = moment.toLocaleString();
+    time.textContent = isThisYear
+      ? LOCAL.format(moment)
+      : moment.toLocaleDateString(undefined, { dateStyle: "medium" });
+  }
+}
+
+// Swaps the content, keeping the keyboard's place and what was unfolded.
+function update(part, fresh) {
+  const all = (root, selector) => [...root.querySelectorAll(selector)];
+  const folds = all(part, "details");
+  all(fresh, "details").forEach((fold, place) => { fold.open = folds[place]?.open; });
+  if (part.innerHTML === fresh.innerHTML) return;
+  const controls = "a, button, summary";
+  const focused = all(part, controls).find((control) => control === document.activeElement);
+  part.replaceChildren(...fresh.childNodes);
+  if (focused) {
+    const same = (control) => control.outerHTML === focused.outerHTML
+      && control.form?.action === focused.form?.action;
+    all(part, controls).find(same)?.focus({ preventScroll: true });
+  }
+}
+
+async function refresh(reply) {
+  const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+  localiseTimes(page);
+  for (const part of document.querySelectorAll("[data-live]")) {
+    const fresh = page.getElementById(part.id);
+    if (fresh) update(part, fresh);
+    else location.reload();
+  }
+  return page.querySelector("[data-refresh]")?.dataset.refresh;
+}
+
+// Only a page in view asks, so a forgotten tab lets a background daemon leave.
+async function stayInTouch() {
+  let seconds = document.querySelector("[data-refresh]")?.dataset.refresh;
+  for (;;) {
+    await new Promise((wake) => setTimeout(wake, seconds ? seconds * 1000 : PRESENCE_MS));
+    if (document.hidden) continue;
+    const path = seconds ? location.href : "/console/presence";
+    const reply = await fetch(path, { redirect: "manual" }).catch(() => null);
+    byId("absent").hidden = Boolean(reply?.ok);
+    if (reply?.ok && seconds && getSelection().isCollapsed) {
+      seconds = await refresh(reply).catch(() => seconds);
+    }
+  }
+}
+
+document.addEventListener("click", ({ target }) => {
+  const line = target.closest(".transcript button")?.parentElement;
+  if (!line) return;
+  const audio = line.closest(".result").querySelector("audio");
+  audio.currentTime = line.dataset.start;
+  audio.play().catch(() => {});
+});
+
+// A player's events do not bubble, so these two listen on the way down.
+document.addEventListener("timeupdate", ({ target: audio }) => {
+  for (const line of audio.closest(".result").querySelectorAll("[data-start]")) {
+    const isHeard = line.dataset.start <= audio.currentTime && audio.currentTime < line.dataset.end;
+    if (isHeard) line.setAttribute("aria-current", "true");
+    else line.removeAttribute("aria-current");
+  }
+}, true);
+
+function sayUnplayable(audio) {
+  audio.hidden = true;
+  audio.nextElementSibling.hidden = false;
+}
+
+document.addEventListener("error", ({ target }) => {
+  if (target.matches("audio")) sayUnplayable(target);
+}, true);
+
+for (const audio of document.querySelectorAll("audio")) if (audio.error) sayUnplayable(audio);
+localiseTimes(document);
+if (document.body.matches(".signed-in")) stayInTouch();

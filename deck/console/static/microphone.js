@@ -1,0 +1,38 @@
+// The microphone, as 16-bit mono samples at 16 kHz.
+
+export const SAMPLE_RATE = 16_000;
+
+// Calls `onSamples` with each Int16Array. Resolves to the function that stops it.
+export async function listen(onSamples) {
+  if (!navigator.mediaDevices) {
+    throw new Error("A browser offers the microphone only over HTTPS, or on localhost.");
+  }
+  const stream = await navigator.mediaDevices.getUserMedia({ audio: true }).catch((error) => {
+    throw new Error(`The microphone could not be opened: ${error.message}`);
+  });
+  const context = new AudioContext();
+  await context.audioWorklet.addModule("/console/static/sampler.js");
+  const sampler = new AudioWorkletNode(context, "sampler", {
+    numberOfOutputs: 0,
+    channelCount: 1,
+    channelCountMode: "explicit",
+    processorOptions: { rate: SAMPLE_RATE },
+  });
+  sampler.port.onmessage = ({ data }) => onSamples(data);
+  // Firefox cannot feed a microphone to a context of another rate. So filter, then resample.
+  const lowPass = () => new BiquadFilterNode(context, { frequency: 0.45 * SAMPLE_RATE, Q: -3 });
+  context.createMediaStreamSource(stream).connect(lowPass()).connect(lowPass()).connect(sampler);
+  return () => {
+    sampler.port.onmessage = null;
+    stream.getTracks().forEach((track) => track.stop());
+    if (context.state !== "closed") context.close();
+  };
+}
+
+export function wavFile(chunks, name) {
+  const bytes = chunks.reduce((sum, chunk) => sum + chunk.byteLength, 0);
+  const u32 = (...values) => new Uint32Array(values);
+  const u16 = (...values) => new Uint16Array(values);
+  const format = [u32(16), u16(1, 1), u32(SAMPLE_RATE, 2 * SAMPLE_RATE), u16(2, 16)];
+  return new File(["RIFF", u32(36 + bytes), "WAVEfmt ", ...format, "data", u32(bytes), ...chunks], name);
+}

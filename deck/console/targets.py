@@ -1,0 +1,46 @@
+"""The targets that policy allows, and how each has been answering this DECK."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from contract.modules import MODULES
+from deck import doctor
+from deck.alfred.alfred import Alfred
+from deck.alfred.health import TargetHealth
+from ledger.users import User
+from providers.base import Target
+
+
+@dataclass(frozen=True)
+class Standing:
+    target: Target
+    modules: dict[str, TargetHealth] = field(default_factory=dict)
+    """A target has a breaker for each module."""
+
+    @property
+    def failing(self) -> dict[str, TargetHealth]:
+        return {name: health for name, health in self.modules.items() if health.is_failing}
+
+    @property
+    def outstanding(self) -> int:
+        return sum(health.outstanding for health in self.modules.values())
+
+    @property
+    def state(self) -> Literal["open", "failing", "healthy", "idle"]:
+        if self.failing:
+            return "open" if any(each.is_open for each in self.failing.values()) else "failing"
+        return "healthy" if any(each.model_id for each in self.modules.values()) else "idle"
+
+
+def targets(alfred: Alfred, user: User) -> list[Standing]:
+    """Self-hosted ones first."""
+    called = [module for module in MODULES.values() if not module.in_deck]
+    plans = [doctor.usual_plan(alfred, user, module) for module in called]
+    plans += [doctor.usual_plan(alfred, user, each, "penny") for each in called if each.component]
+    found: dict[tuple[str, str | None], Standing] = {}
+    for plan in plans:
+        for candidate in plan.permitted:
+            target = candidate.target
+            standing = found.setdefault((target.name, target.url), Standing(target))
+            standing.modules[plan.module.name] = alfred.services.health.of(candidate)
+    return sorted(found.values(), key=lambda each: each.target.tier != "SELF_HOSTED")

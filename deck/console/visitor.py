@@ -1,0 +1,85 @@
+"""A request from a signed-in browser."""
+
+import hmac
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+from typing import Annotated
+from urllib.parse import parse_qsl
+
+from fastapi import Depends, Request, Response
+
+from contract.base import M, validate
+from contract.boundary import check_json
+from contract.errors import BadInput, PolicyRefusal
+from deck.api.door import Door
+from deck.background import Background
+from deck.console.cookies import check_origin, session_secret, signed_in_user
+from deck.console.pages import page
+from deck.sherpa.sherpa import Sherpa
+
+_MOST_FIELDS = 200
+
+
+@dataclass(frozen=True)
+class Visitor(Door):
+    fields: dict[str, str] = field(default_factory=dict)
+    """Of the query and the form, without the blank ones."""
+
+    @property
+    def csrf_token(self) -> str:
+        return hmac.new(session_secret(self.http).encode(), b"csrf", "sha256").hexdigest()
+
+    @property
+    def background(self) -> Background:
+        background: Background = self.http.app.state.background
+        return background
+
+    @property
+    def sherpa(self) -> Sherpa:
+        return self.background.upkeep.sherpa
+
+    def read(self, model: type[M]) -> M:
+        named = {name: self.fields[name] for name in model.model_fields.keys() & self.fields}
+        return validate(model, named)
+
+    def page(self, template: str, /, **values: object) -> Response:
+        return page(self.http, template, 200, **values)
+
+
+def read_fields(encoded: bytes) -> dict[str, str]:
+    """Of fields with one name, the last counts."""
+    try:
+        fields = dict(parse_qsl(encoded.decode(), errors="strict", max_num_fields=_MOST_FIELDS))
+    except ValueError:
+        raise BadInput("The form cannot be read") from None
+    check_json(fields, "form")
+    return fields
+
+
+async def _enter(http: Request) -> Visitor:
+    """Every method but GET must bring the CSRF token, so no route can forget to ask for it."""
+    visitor = http.state.visitor = Visitor(http, http.app.state.alfred, await signed_in_user(http))
+    visitor.alfred.touch()
+    visitor.fields.update(read_fields(http.scope["query_string"]))
+    if http.method != "GET":
+        check_origin(http)
+        form = {}
+        if http.headers.get("content-type", "").startswith("application/x-www-form-urlencoded"):
+            form = read_fields(await visitor.body())
+        given = http.headers.get("x-csrf-token") or form.get("csrf", "")
+        if not hmac.compare_digest(given.encode(), visitor.csrf_token.encode()):
+            raise PolicyRefusal("The page is out of date. Reload it and try again.", code="CSRF")
+        visitor.fields.update(form)
+    return visitor
+
+
+SignedIn = Annotated[Visitor, Depends(_enter)]
+
+
+async def _admit(visitor: SignedIn) -> AsyncIterator[Visitor]:
+    with visitor.alfred.admitted():
+        yield visitor
+
+
+Working = Annotated[Visitor, Depends(_admit)]
+"""For routes that bring work, and so count towards `limits.requests_in_progress`."""

@@ -1,0 +1,98 @@
+"""A trace's steps, grouped by request and placed along its time."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from decimal import Decimal
+from functools import cached_property
+
+from ledger.database import Row
+
+_ENDINGS = ("COMPLETE", "ERROR", "CANCEL")
+_THINNEST = 0.6
+
+
+@dataclass(frozen=True)
+class Bar:
+    step: Row
+    left: float
+    width: float
+    """Percentages of the request's time."""
+
+    @property
+    def tier(self) -> str | None:
+        return _tier(self.step)
+
+
+@dataclass(frozen=True)
+class Run:
+    """One request. A caller may send several under one trace id."""
+
+    steps: list[Row]
+    shown: list[Row]
+
+    @property
+    def last(self) -> Row:
+        return self.steps[-1]
+
+    @property
+    def status(self) -> str:
+        has_ended = self.last["step_type"] in (*_ENDINGS, "NOTIFY")
+        return str(self.last["status_code"]) if has_ended else "RUNNING"
+
+    @cached_property
+    def began(self) -> datetime:
+        return min(map(_start, self.steps))
+
+    @cached_property
+    def duration_ms(self) -> float:
+        end = datetime.now(UTC) if self.status == "RUNNING" else max(map(_end, self.steps))
+        return max((end - self.began).total_seconds() * 1000, 0.001)
+
+    @property
+    def cost(self) -> tuple[Decimal, int]:
+        """The sum of the calls' known costs, and how many are unknown."""
+        costs = [step["cost_units"] for step in self.steps if step["step_type"] == "TRANSFORM"]
+        return sum(filter(None, costs), Decimal()), costs.count(None)
+
+    def providers(self, tier: str) -> list[str]:
+        return sorted({step["provider_used"] for step in self.steps if _tier(step) == tier})
+
+    @property
+    def bars(self) -> list[Bar]:
+        def place(moment: datetime) -> float:
+            return 1e5 * (moment - self.began).total_seconds() / self.duration_ms
+
+        bars = []
+        for step in self.shown:
+            left = min(place(_start(step)), 100 - _THINNEST)
+            width = max(min(place(_end(step)), 100) - left, _THINNEST)
+            bars.append(Bar(step, round(left, 2), round(width, 2)))
+        return bars
+
+
+def runs(steps: list[Row], shown: range) -> list[Run]:
+    """Those with a step whose place in the trace is among `shown`."""
+    by_id: dict[object, Run] = {}
+    for place, step in enumerate(steps):
+        run = by_id.setdefault(step["run_id"], Run([], []))
+        run.steps.append(step)
+        if place in shown:
+            run.shown.append(step)
+    return [run for run in by_id.values() if run.shown]
+
+
+def _tier(step: Row) -> str | None:
+    """Of a call. A webhook that was refused, or not set up, was never called."""
+    if step["step_type"] == "NOTIFY":
+        return None if step["error_code"] in ("POLICY_REFUSED", "SETUP_ERROR") else "EXTERNAL"
+    return step["deployment_used"]["tier_used"] if step["step_type"] == "TRANSFORM" else None
+
+
+def _start(step: Row) -> datetime:
+    start: datetime = step["timestamp_started"] or _end(step)
+    return start
+
+
+def _end(step: Row) -> datetime:
+    end: datetime = step["timestamp_completed"] or datetime.now(UTC)
+    return end

@@ -1,0 +1,118 @@
+"""Numbers and codes as people read them. Each function is a filter in the templates."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any
+
+from deck.sherpa.catalogue import text_of
+
+_MODULES = {
+    "ASR_ENGINE": "Transcription",
+    "AVATAR_GEN": "Avatar",
+    "CLASSIFIER": "Classification",
+    "FACE_VECTOR": "Faces",
+    "FIELD_EXTRACTOR": "Invoice fields",
+    "HASHER": "Hash",
+    "ID_CONSOLIDATION": "Merging people",
+    "IMAGE_GEN": "Image generation",
+    "IMG_PREPROCESS": "Image clean-up",
+    "INPUT_NORMALIZER": "Plain text",
+    "LANG_DETECT": "Language detection",
+    "OCR_CORE": "OCR",
+    "OUTPUT_ADAPTER": "Format conversion",
+    "PDF_SCANNER": "Scan to PDF",
+    "SHERPA": "Webhook",
+    "SUMMARIZER": "Summary",
+    "TASK_EXTRACTOR": "Tasks",
+    "TTS_ENGINE": "Text to speech",
+}
+_TIERS = {"SELF_HOSTED": "Self-hosted", "EXTERNAL": "External", "NONE": "No call"}
+_REASONS = {
+    "CIRCUIT_OPEN": "was skipped, as its breaker was open",
+    "ERROR": "failed",
+    "INVALID_OUTPUT": "gave an invalid answer",
+    "RATE_LIMITED": "was over its rate limit",
+    "REFUSED": "refused the call",
+    "STEP_FAILED": "failed at one step",
+    "TIMEOUT": "timed out",
+    "UNAVAILABLE": "was unavailable",
+    "UNSUPPORTED": "cannot do this job",
+}
+
+
+def words(code: str) -> str:
+    return code.replace("_", " ").capitalize()
+
+
+def module(name: str) -> str:
+    return _MODULES.get(name) or words(name)
+
+
+def tier(name: str) -> str:
+    return _TIERS.get(name) or words(name)
+
+
+def reason(code: str) -> str:
+    """A `fallback_reason`, such as SELF_HOSTED_TIMEOUT."""
+    first = "EXTERNAL" if code.startswith("EXTERNAL") else "SELF_HOSTED"
+    cause = code.removeprefix(f"{first}_")
+    told = _REASONS.get(cause) or f"was ruled out ({words(cause).lower()})"
+    return f"The {tier(first).lower()} target {told}"
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}"
+
+
+def counted(value: int, noun: str) -> str:
+    return f"{value:,} {noun}{'' if value == 1 else 's'}"
+
+
+def percent(share: float) -> str:
+    """Never 100% while something is missing, nor 0% while something is there."""
+    if 0.999 < share < 1:
+        return ">99.9%"
+    return "<0.1%" if 0 < share < 0.001 else f"{round(100 * share, 1):g}%"
+
+
+def money(usd: float | Decimal | None, unknown_costs: int = 0) -> str:
+    if usd is None or (unknown_costs and not usd):
+        return "unknown"
+    cents = f"{usd:,.2f}"
+    amount = cents if usd == 0 or usd >= 0.1 else f"{Decimal(f'{usd:.2g}'):f}".ljust(4, "0")
+    return f"{'≥ ' if unknown_costs else ''}${amount}"
+
+
+def duration(milliseconds: float | None) -> str:
+    if milliseconds is None:
+        return "—"
+    if milliseconds < 999.5:
+        return f"{milliseconds:.3g} ms"
+    seconds = milliseconds / 1000
+    return f"{seconds:.3g} s" if seconds < 600 else f"{seconds / 60:.0f} min"
+
+
+def clock(seconds: float) -> str:
+    minutes, second = divmod(int(seconds), 60)
+    hour, minute = divmod(minutes, 60)
+    return f"{hour}:{minute:02}:{second:02}" if hour else f"{minute}:{second:02}"
+
+
+def size(count: int) -> str:
+    if count < 1024:
+        return counted(count, "byte")
+    return f"{count / 1024:.0f} KB" if count < 1024**2 else f"{count / 1024**2:,.1f} MB"
+
+
+def utc(moment: datetime, form: str = "%Y-%m-%dT%H:%M:%S.%fZ") -> str:
+    return moment.astimezone(UTC).strftime(form)
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    each.__name__: each
+    for each in (
+        *(words, module, tier, reason, text_of),
+        *(number, counted, percent, money, duration, clock, size, utc),
+    )
+}

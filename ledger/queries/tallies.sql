@@ -1,0 +1,138 @@
+-- plan: afresh, since these tables may grow a thousandfold within one pass.
+
+-- name: lock_tallies
+SELECT pg_advisory_xact_lock(hashtext('deck.tallies'));
+
+-- name: any_untallied
+SELECT FROM untallied LIMIT 1;
+
+-- name: tally
+-- OFFSET 0 keeps this one lookup for each request, whatever the planner believes of the table.
+WITH taken AS (
+    DELETE FROM untallied WHERE ctid = ANY(ARRAY(SELECT ctid FROM untallied LIMIT %(limit)s))
+    RETURNING step_id
+), ended AS (
+    SELECT whose.user_id, taken.step_id, status_code, ended_at, duration_ms,
+           -- Any other name is only what a caller typed.
+           CASE WHEN module_name = ANY(%(modules)s) THEN module_name ELSE 'UNKNOWN' END AS module_name,
+           CASE WHEN external IS NOT NULL THEN 'EXTERNAL'
+                WHEN self_hosted IS NOT NULL THEN 'SELF_HOSTED' ELSE 'NONE' END AS tier,
+           coalesce(external, self_hosted, '') AS providers,
+           self_hosted_usd, external_usd, unknown_costs
+    FROM taken,
+    LATERAL (
+        SELECT user_id, run_id, module_name, status_code, timestamp_created AS ended_at, duration_ms
+        FROM steps WHERE step_id = taken.step_id OFFSET 0
+    ) AS ending,
+    LATERAL (
+        SELECT string_agg(DISTINCT provider_used, ', ') FILTER (WHERE has_left) AS external,
+               string_agg(DISTINCT provider_used, ', ') FILTER (WHERE NOT has_left) AS self_hosted,
+               coalesce(sum(cost_units) FILTER (WHERE NOT has_left), 0) AS self_hosted_usd,
+               coalesce(sum(cost_units) FILTER (WHERE has_left), 0) AS external_usd,
+               count(*) FILTER (WHERE cost_units IS NULL AND step_type = 'TRANSFORM') AS unknown_costs
+        FROM (
+            SELECT step_type, provider_used, cost_units, error_code,
+                   step_type = 'NOTIFY' OR deployment_used ->> 'tier_used' = 'EXTERNAL' AS has_left
+            FROM steps WHERE run_id = ending.run_id OFFSET 0
+        ) AS step
+        -- A webhook that was refused, or not set up, was never called.
+        WHERE step_type = 'TRANSFORM'
+           OR (step_type = 'NOTIFY' AND coalesce(error_code, '') NOT IN ('POLICY_REFUSED', 'SETUP_ERROR'))
+    ) AS calls,
+    LATERAL (VALUES (ending.user_id), (%(everyone)s)) AS whose (user_id)
+), placed AS (
+    SELECT * FROM ended, LATERAL (VALUES
+        ('hour', date_bin('1 hour', ended_at, 'epoch')),
+        ('day', date_bin('24 hours', ended_at, 'epoch')),
+        ('ever', 'epoch')
+    ) AS place (period, starts_at)
+), listed AS (
+    INSERT INTO endings
+    SELECT user_id, module_name, status_code, tier, ended_at, step_id, providers,
+           self_hosted_usd + external_usd, unknown_costs
+    FROM ended
+), counted AS (
+    INSERT INTO tallies
+    SELECT user_id, period, starts_at, module_name, status_code, tier, providers,
+           count(*), sum(self_hosted_usd), sum(external_usd), sum(unknown_costs)
+    FROM placed GROUP BY 1, 2, 3, 4, 5, 6, 7
+    ON CONFLICT ON CONSTRAINT tallies_pkey DO UPDATE
+    SET requests = tallies.requests + excluded.requests,
+        self_hosted_usd = tallies.self_hosted_usd + excluded.self_hosted_usd,
+        external_usd = tallies.external_usd + excluded.external_usd,
+        unknown_costs = tallies.unknown_costs + excluded.unknown_costs
+), timed AS (
+    INSERT INTO latencies
+    SELECT user_id, period, starts_at, tier, floor(4 * ln(greatest(duration_ms, 1)) / ln(2)),
+           count(*), sum(duration_ms)
+    FROM placed
+    WHERE period <> 'ever' AND tier <> 'NONE' AND status_code = ANY(%(answered)s)
+      AND duration_ms IS NOT NULL
+    GROUP BY 1, 2, 3, 4, 5
+    ON CONFLICT ON CONSTRAINT latencies_pkey DO UPDATE
+    SET requests = latencies.requests + excluded.requests,
+        total_ms = latencies.total_ms + excluded.total_ms
+)
+SELECT count(*) AS taken FROM taken;
+
+-- name: tallies_by_time
+SELECT starts_at, tier, sum(requests)::bigint AS requests,
+       sum(self_hosted_usd)::float AS self_hosted_usd, sum(external_usd)::float AS external_usd
+FROM tallies WHERE user_id = %(user_id)s AND period = %(period)s AND starts_at >= %(since)s
+GROUP BY 1, 2;
+
+-- name: tallies_by_place
+SELECT module_name, tier, providers, sum(requests)::bigint AS requests,
+       coalesce(sum(requests) FILTER (WHERE status_code = ANY(%(answered)s)), 0)::bigint AS answered,
+       coalesce(sum(requests) FILTER (WHERE status_code IN ('ERROR', 'TIMEOUT')), 0)::bigint AS failed,
+       coalesce(sum(requests) FILTER (WHERE status_code = 'FALLBACK'), 0)::bigint AS fell_back,
+       sum(self_hosted_usd + external_usd)::float AS usd, sum(unknown_costs)::bigint AS unknown_costs
+FROM tallies WHERE user_id = %(user_id)s AND period = %(period)s AND starts_at >= %(since)s
+GROUP BY 1, 2, 3 ORDER BY requests DESC, 1, 2, 3;
+
+-- name: latency_quantiles
+-- Each is the mean of the bin that it falls in. The rows with no `starts_at` cover the whole time.
+SELECT starts_at, tier,
+       min(mean_ms) FILTER (WHERE so_far >= 0.5 * total) AS median_ms,
+       min(mean_ms) FILTER (WHERE so_far >= 0.95 * total) AS p95_ms
+FROM (
+    SELECT starts_at, tier, sum(total_ms::float) / sum(requests::float) AS mean_ms,
+           sum(sum(requests::float)) OVER (PARTITION BY starts_at, tier ORDER BY bin) AS so_far,
+           sum(sum(requests::float)) OVER (PARTITION BY starts_at, tier) AS total
+    FROM latencies WHERE user_id = %(user_id)s AND period = %(period)s AND starts_at >= %(since)s
+    GROUP BY tier, bin, ROLLUP (starts_at)
+) AS bins
+GROUP BY 1, 2;
+
+-- name: kinds_of_request
+SELECT module_name, status_code, tier, sum(requests)::bigint AS requests
+FROM tallies WHERE user_id = %(user_id)s AND period = 'ever'
+GROUP BY 1, 2, 3;
+
+-- name: follow_indexes
+-- Row-level security makes the planner expect few rows, and so fetch them all to sort them.
+SELECT set_config('enable_bitmapscan', 'off', true), set_config('enable_seqscan', 'off', true);
+
+-- name: latest_endings
+-- The newest of each kind, then the newest of those: no filter has to pass over other rows.
+SELECT latest.*, step.*
+FROM (
+    SELECT ending.*
+    FROM unnest(%(modules)s::text[], %(statuses)s::text[], %(tiers)s::text[]) AS kind (module, status, tier),
+    LATERAL (
+        SELECT module_name, status_code, tier, ended_at, step_id, providers, usd::float, unknown_costs
+        FROM endings
+        WHERE (user_id, module_name, status_code, tier) = (%(user_id)s, kind.module, kind.status, kind.tier)
+          AND (ended_at, step_id) < (%(before)s, %(before_id)s)
+        ORDER BY ended_at DESC, step_id DESC LIMIT %(limit)s
+    ) AS ending
+    ORDER BY ended_at DESC, step_id DESC LIMIT %(limit)s
+) AS latest,
+LATERAL (
+    SELECT trace_id, user_id, human_readable, duration_ms, error_code, data_sensitivity,
+           deployment_used ->> 'fallback_reason' AS fallback_reason,
+           detail ? 'replayed_from' AS replayed,
+           (SELECT email FROM users WHERE user_id = steps.user_id) AS email
+    FROM steps WHERE step_id = latest.step_id OFFSET 0
+) AS step
+ORDER BY ended_at DESC, step_id DESC;

@@ -1,0 +1,73 @@
+"""The console over plain HTTP, and in Chromium."""
+
+import json
+import re
+import shutil
+from contextlib import contextmanager
+
+import httpx
+from lxml import html
+from playwright.sync_api import sync_playwright
+
+PAGES = [
+    "/",
+    *(f"/console/{name}" for name in ("traces", "try", "talk", "batches", "memories", "state")),
+    "/console/audit",
+]
+HOSTILE = """</textarea></title>"'><img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}"""
+
+
+class Session(httpx.Client):
+    """A browser that has signed in with a token."""
+
+    def __init__(self, url: str, token: str, **settings: object) -> None:
+        super().__init__(base_url=url, trust_env=False, timeout=120, **{"verify": False} | settings)
+        self._token = token
+
+    def __enter__(self) -> "Session":
+        super().__enter__()
+        signed_in = self.post("/console/sign-in", data={"token": self._token})
+        assert signed_in.status_code == 303, signed_in.text
+        self.csrf = re.search(r'name="csrf" value="(\w+)"', self.get("/console/talk").text)[1]
+        return self
+
+    @property
+    def is_signed_in(self) -> bool:
+        return self.get("/console/presence").status_code == 204
+
+    def page(self, path: str, **query: object) -> html.HtmlElement:
+        reply = self.get(path, params=query or None)
+        assert reply.status_code == 200, reply.text
+        return html.fromstring(reply.text)
+
+    def text(self, path: str, part: str = "main", **query: object) -> str:
+        return " ".join(
+            " ".join(self.page(path, **query).get_element_by_id(part).itertext()).split()
+        )
+
+    def submit(self, path: str, **fields: object) -> httpx.Response:
+        return self.post(path, data={"csrf": self.csrf} | fields)
+
+    def upload(self, name: str, content: bytes) -> dict:
+        reply = self.post("/console/uploads", content=content, headers={"X-CSRF-Token": self.csrf})
+        return reply.raise_for_status().json() | {"name": name}
+
+    def run(self, module: str, *uploads: dict, **fields: object) -> dict:
+        """The last line of Try it's reply."""
+        reply = self.submit("/console/try", module=module, uploads=json.dumps(uploads), **fields)
+        return json.loads(reply.raise_for_status().text.rstrip("\n").split("\n")[-1])
+
+
+@contextmanager
+def chromium(microphone=None):
+    """`microphone` is a WAV file, which each page that listens hears once."""
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert program, "These tests need Chromium on PATH. On Debian: apt-get install chromium"
+    flags = [
+        *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+        *("--disable-background-networking", "--disable-component-update"),
+        *("--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream"),
+        *([f"--use-file-for-fake-audio-capture={microphone}%noloop"] if microphone else []),
+    ]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=flags)
