@@ -8,10 +8,12 @@ from pathlib import Path
 import numpy as np
 import rapidocr
 from numpy.typing import NDArray
+from omegaconf import flag_override
 from PIL import Image
 
 from contract.modules.documents import Line
 from media.layout import quad
+from worker.sessions import onnx_session
 from worker.store import Model
 from worker.work import Control, Host
 
@@ -40,10 +42,14 @@ class Recogniser:
             "Det.limit_side_len": _DETECTION_STRIDE,
             "Det.max_candidates": 5000,
             "Rec.rec_batch_num": 1,
-            "EngineConfig.onnxruntime.intra_op_num_threads": host.settings.threads,
         }
         paths = {f"{part}.model_path": str(_FOLDER / name) for part, name in _FILES.items()}
         self._ocr = rapidocr.RapidOCR(params=settings | paths)
+        # It has no setting against spinning threads, but takes sessions that are made for it.
+        with flag_override(self._ocr.cfg, "allow_objects", True):
+            for part, name in _FILES.items():
+                session = onnx_session(_FOLDER / name, host.settings.threads, keep_buffers=False)
+                self._ocr.cfg[part].session = session
 
     def lines(self, image: Image.Image, control: Control) -> list[Line]:
         """In no order, with boxes in pixels. The page may be sideways or upside down."""

@@ -10,13 +10,12 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from worker.language.recipe import GRAPH_FILE, ORIGINAL
+from worker.sessions import onnx_session
 from worker.settings import Device
 
 Logits = NDArray[np.float32]
 Read = Callable[[list[int]], Logits]
 """Adds tokens to one text. It alone holds that text's cache, which goes when it does."""
-
-_FATAL_ONLY = 4
 
 
 class Network(Protocol):
@@ -33,14 +32,7 @@ class QuantizedNetwork:
     """ONNX Runtime on the CPU."""
 
     def __init__(self, folder: Path, threads: int) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.log_severity_level = _FATAL_ONLY
-        # Spinning threads take the cores from the worker's other engines.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._session = onnxruntime.InferenceSession(
-            folder / GRAPH_FILE, options, providers=["CPUExecutionProvider"]
-        )
+        self._session = onnx_session(folder / GRAPH_FILE, threads)
 
     def begin(self, capacity: int) -> Read:
         return QuantizedText(self._session, capacity)

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 
-import onnxruntime
 from piper import PiperConfig, PiperVoice
 
 from contract.base import Notice
@@ -21,6 +20,7 @@ from media.script import pieces, sentences
 from media.voice import speech_of
 from media.voice_language import USUAL
 from worker.precedence import SPEECH
+from worker.sessions import onnx_session
 from worker.store import Model
 from worker.voice.voices import HOW_TO_ADD, Voice, voices
 from worker.work import Answer, Control, Engine, Host, Task
@@ -82,11 +82,7 @@ class Speaker(Engine[TtsOptions]):
                 weights, settings = voice.files()
             except SetupError as error:
                 raise Unsupported(f"No {_name(voice.language)} voice is ready. {error}") from None
-            tuning = onnxruntime.SessionOptions()
-            tuning.intra_op_num_threads = self._threads
-            # Spinning threads take the cores from the worker's other engines.
-            tuning.add_session_config_entry("session.intra_op.allow_spinning", "0")
-            session = onnxruntime.InferenceSession(weights, tuning, ["CPUExecutionProvider"])
+            session = onnx_session(weights, self._threads)
             piper = PiperVoice(session, PiperConfig.from_dict(json.loads(settings.read_bytes())))
             digest = hashlib.sha256(weights.read_bytes()).hexdigest()[:12]
             self._loaded[voice] = piper, Model(weights.parent, voice.name, digest)
