@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import venv
+from importlib.metadata import version
 from pathlib import Path
 
 from filelock import FileLock
@@ -26,6 +27,18 @@ def peer_programs(name: str, *requirements: str) -> Path:
             subprocess.run(install, env=peer_variables(), stdout=sys.stderr, check=True)
             installed.touch()
     return folder / "bin"
+
+
+def at_our_versions(*packages: str) -> list[str]:
+    """Pins that match DECK's, so that a ratio owes nothing to a newer library."""
+    return [f"{name}=={version(name).partition('+')[0]}" for name in packages]
+
+
+def stock_python() -> Path:
+    """A Python with the two libraries that one would use without DECK."""
+    libraries = ("faster-whisper", "sentence-transformers")
+    beneath = ("av", "ctranslate2", "numpy", "onnxruntime", "tokenizers", "torch", "transformers")
+    return peer_programs("stock", *at_our_versions(*libraries, *beneath)) / "python"
 
 
 def peer_variables(**added: str) -> dict[str, str]:

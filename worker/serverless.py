@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import orjson
@@ -23,10 +24,12 @@ def take_jobs(engines: Engines, preload: bool) -> None:
     # Its checks import torch and dial a public DNS server. Preloading has tested the GPU.
     os.environ.setdefault("RUNPOD_SKIP_AUTO_SYSTEM_CHECKS", "true")
     os.environ.setdefault("RUNPOD_SKIP_GPU_CHECK", "true")
-    import runpod
-
-    if preload:
-        asyncio.run(engines.preload())
+    # A cold start is billed, and the SDK takes as long to import as the models take to load.
+    with ThreadPoolExecutor() as beside:
+        loading = beside.submit(asyncio.run, engines.preload()) if preload else None
+        import runpod
+    if loading:
+        loading.result()
     handle = Handler(engines)
 
     async def handler(job: dict[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,9 @@ import ctranslate2
 import pytest
 
 from contract.errors import SetupError
+from tests.support import audio
 from tests.support.worker import COMMAND, running_worker, worker_environment
+from tests.worker.client import worker_client
 from worker import __main__ as command
 from worker.device import choose_device
 from worker.settings import available_cores
@@ -54,6 +56,16 @@ def test_without_the_extra_it_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "faster_whisper", None)
     with pytest.raises(SetupError, match=r"pip install 'grace-deck\[worker\]'"):
         command._run(None)
+
+
+def test_speech_and_embeddings_import_no_heavy_library():
+    with worker_client(PYTHONPROFILEIMPORTTIME=1) as client:
+        assert client.transcribe(audio.SENTENCES[0].path.read_bytes()).text
+        client.embed("Hola")
+        imports = client.worker.log.read_text()
+    loaded = {line.split("|")[-1].strip() for line in imports.splitlines()}
+    assert "ctranslate2" in loaded
+    assert not loaded & {"litellm", "runpod", "scipy", "torch", "transformers"}
 
 
 def test_it_exits_when_stdin_closes():

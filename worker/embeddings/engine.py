@@ -24,10 +24,11 @@ class EmbeddingEngine:
     def __init__(self, model: Model, device: Device, threads: int) -> None:
         self._model = model
         self._recipe = Recipe.read(model.folder)
-        self._splitter = Splitter(model.folder, self._recipe)
         kind = ConvertedEncoder if self._recipe.pooling else OriginalEncoder
         pace = Pace.of(device, threads, converted=kind is ConvertedEncoder)
         encoder: Encoder = kind(model.folder, self._recipe, device, pace)
+        # Second, because it holds the GIL: by now another engine is past its imports.
+        self._splitter = Splitter(model.folder, self._recipe)
         # Running once also proves that the device works.
         sample = self._splitter.split(["Hello."], "default", "truncate").windows
         self._dimensions = encoder.encode(sample).shape[1]
