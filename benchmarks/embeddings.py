@@ -1,82 +1,115 @@
 """Texts in bulk: DECK, through the whole daemon, against sentence-transformers' `encode`."""
 
 import argparse
-import csv
+import asyncio
 import json
+import subprocess
 import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-import psutil
-import torch
 from scipy.stats import spearmanr
-from sentence_transformers import SentenceTransformer
 
-from contract.modules.embeddings import DEFAULT_EMBEDDING_MODEL
-from tests.support.deck import embedding, running_deck
+from benchmarks.peers import peer_variables, stock_python
+from benchmarks.processes import memory_mb
+from benchmarks.sentences import LANGUAGES, cosines, read_pairs
+from contract.modules.embeddings import DEFAULT_EMBEDDING_MODEL, EmbeddingOptions
+from tests.support.deck import Deck, embedding, running_deck
+from worker.libraries import configure_libraries
 from worker.settings import available_cores
+from worker.store import converted_model
+from worker.work import Control
 
-LANGUAGES = ("en", "es")
+Timed = Callable[[list[str]], tuple[np.ndarray, float]]
+"""Gives the vectors, and the seconds that they took."""
+
 TEXTS_PER_CALL = 500
 
 
-def read_pairs(path: Path) -> tuple[list[str], list[float]]:
-    """The sentences, each pair's two in a row, and each pair's score."""
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        rows = list(csv.DictReader(file))
-    texts = [row[column] for row in rows for column in ("sentence1", "sentence2")]
-    return texts, [float(row["score"]) for row in rows]
+@contextmanager
+def peer() -> Iterator[Timed]:
+    """Timed inside its own process, so that it pays for no transfer."""
+    script = Path(__file__).with_name("sentence_peer.py")
+    command = [stock_python(), "-P", script, DEFAULT_EMBEDDING_MODEL, str(available_cores())]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=peer_variables()) as run:
+
+        def encode(texts: list[str]) -> tuple[np.ndarray, float]:
+            print(json.dumps(texts), file=run.stdin, flush=True)
+            vectors, seconds = json.loads(run.stdout.readline())
+            return np.array(vectors), seconds
+
+        yield encode
 
 
-def cosines(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    lengths = np.linalg.norm(first, axis=1) * np.linalg.norm(second, axis=1)
-    return (first * second).sum(axis=1) / lengths
+def timed(encode: Callable[[list[str]], object]) -> Timed:
+    def call(texts: list[str]) -> tuple[np.ndarray, float]:
+        began = time.perf_counter()
+        vectors = np.asarray(encode(texts))
+        return vectors, time.perf_counter() - began
+
+    return call
 
 
-def run(data: Path) -> dict:
-    threads = available_cores()
-    torch.set_num_threads(threads)
-    model = SentenceTransformer(DEFAULT_EMBEDDING_MODEL, device="cpu")
-    seconds = {"peer": 0.0, "deck": 0.0}
+def daemon(deck: Deck) -> Timed:
+    """The time includes the client's own: reading the JSON, and making an array of it."""
+    return timed(lambda texts: deck.owner.execute(embedding(texts))["result"]["data"]["embeddings"])
+
+
+def bare_engine() -> Timed:
+    """The worker's engine in this process, with no HTTP, ledger or encryption."""
+    configure_libraries(available_cores())
+    from worker.embeddings.engine import EmbeddingEngine
+
+    model = converted_model("embeddings", DEFAULT_EMBEDDING_MODEL)
+    embed = EmbeddingEngine(model, "cpu", available_cores()).embed
+    options = EmbeddingOptions()
+    return timed(lambda texts: asyncio.run(embed(texts, options, Control())).data["embeddings"])
+
+
+def run(data: Path, rounds: int = 2) -> dict:
+    seconds: Counter[str] = Counter()
     agreement, spearman = [], {}
-    with running_deck({"replay": False}) as deck:
-
-        def by_deck(texts: list[str]) -> np.ndarray:
-            return np.array(deck.owner.execute(embedding(texts))["result"]["data"]["embeddings"])
-
-        sides = [("peer", model.encode), ("deck", by_deck)]
+    # The peer and the daemon start first, so that neither inherits the bare engine's settings.
+    with peer() as by_peer, running_deck({"replay": False}) as deck:
+        sides = [("peer", by_peer), ("deck", daemon(deck)), ("engine", bare_engine())]
         for _, encode in sides:
             encode([f"Sentence {number} warms the model up." for number in range(64)])
-        for language in LANGUAGES:
-            texts, scores = read_pairs(data / "stsb" / f"{language}.csv")
-            parts: dict[str, list[np.ndarray]] = {side: [] for side in seconds}
+        for language in LANGUAGES * rounds:
+            texts, scores = read_pairs(data, language)
+            parts: dict[str, list[np.ndarray]] = defaultdict(list)
             for start in range(0, len(texts), TEXTS_PER_CALL):
-                sides.reverse()
+                sides.append(sides.pop(0))
                 for side, encode in sides:
-                    began = time.perf_counter()
-                    parts[side].append(encode(texts[start : start + TEXTS_PER_CALL]))
-                    seconds[side] += time.perf_counter() - began
-            vectors = {side: np.concatenate(found) for side, found in parts.items()}
+                    found, took = encode(texts[start : start + TEXTS_PER_CALL])
+                    parts[side].append(found)
+                    seconds[side] += took
+            vectors = {side: np.concatenate(parts[side]) for side in ("peer", "deck")}
             agreement += cosines(vectors["peer"], vectors["deck"]).tolist()
             spearman[language] = {
                 side: round(float(spearmanr(cosines(found[::2], found[1::2]), scores)[0]), 4)
                 for side, found in vectors.items()
             }
-        resident = psutil.Process(deck.process.pid).memory_info().rss
+        resident_mb = memory_mb(deck.process.pid, "VmRSS")
     return {
         "model": DEFAULT_EMBEDDING_MODEL,
-        "threads": threads,
+        "threads": available_cores(),
         "texts": len(agreement),
-        **{f"{side}_texts_per_s": round(len(agreement) / total) for side, total in seconds.items()},
+        "texts_per_s": {side: round(len(agreement) / total) for side, total in seconds.items()},
         "speedup": round(seconds["peer"] / seconds["deck"], 2),
+        "share_of_bare_engine": round(seconds["engine"] / seconds["deck"], 2),
         "mean_cosine": round(sum(agreement) / len(agreement), 4),
         "least_cosine": round(min(agreement), 4),
         "sts_spearman": spearman,
-        "daemon_resident_mb": round(resident / 1e6),
+        "daemon_resident_mb": resident_mb,
     }
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with stsb/en.csv and stsb/es.csv")
-    print(json.dumps(run(parser.parse_args().data), indent=2))
+    parser.add_argument("--rounds", type=int, default=2, help="times through the sentences")
+    print(json.dumps(run(**vars(parser.parse_args())), indent=2))
