@@ -6,6 +6,7 @@
         NotFound
       Unauthorized
       PolicyRefusal
+        NotInstalled
       CostRefusal
       QueueFull
       TargetFailure       falls back
@@ -64,6 +65,12 @@ class Unauthorized(DeckError):
 class PolicyRefusal(DeckError):
     code = "POLICY_REFUSED"
     http_status = 403
+
+
+class NotInstalled(PolicyRefusal):
+    """The owner has left out an optional part. Nothing is down, so asking again cannot help."""
+
+    code = "NOT_INSTALLED"
 
 
 class CostRefusal(DeckError):

@@ -17,6 +17,7 @@ from filelock import Timeout
 
 from contract.errors import DeckError, SetupError
 from contract.folders import cache_folder
+from contract.logs import configure_logging
 from contract.tls import server_context
 from deck.alfred.alfred import Alfred
 from deck.alfred.run import Services
@@ -28,7 +29,7 @@ from deck.config.loader import ConfigFile
 from deck.config.schema import is_loopback
 from deck.home import Daemon, Home, start_up_settings
 from deck.local_worker import LocalWorker
-from deck.logs import configure_logging
+from deck.monitoring.monitor import Monitor
 from deck.penny.frames import MAX_FRAME_BYTES
 from deck.vault import Vault
 from ledger.books import open_ledger
@@ -62,7 +63,7 @@ class _Server(uvicorn.Server):
 
 
 def run(listening: Listening, *, background: bool) -> None:
-    configure_logging()
+    configure_logging("deck")
     home = Home()
     with contextlib.ExitStack() as held:
         try:
@@ -91,12 +92,15 @@ async def _serve(home: Home, listening: Listening, background: bool, first: bool
         tls = server_context(home.tls, mutual=listening.mutual_tls) if listening.tls else None
         url = _url("https" if tls else "http", listener)
         alfred = Alfred(await _open_services(home, _holder(home, "" if first else url), stack))
+        monitor = Monitor(alfred)
+        stack.push_async_callback(monitor.close)
         stack.push_async_callback(alfred.drained)
         queues = Background(alfred, home)
         await stack.enter_async_context(queues.running())
+        app = monitor.around(create_app(alfred, queues, home, monitor.metrics))
         server = _Server(
             uvicorn.Config(
-                NoteLink(create_app(alfred, queues, home), listening.mutual_tls),
+                NoteLink(app, listening.mutual_tls),
                 ssl_context_factory=(lambda *_: tls) if tls else None,
                 log_config=None,
                 access_log=False,

@@ -1,5 +1,6 @@
 """Finding, starting and stopping the daemon."""
 
+import json
 import os
 import signal
 import subprocess
@@ -37,12 +38,12 @@ def _start(home: Home, report: Callable[[str], None]) -> Daemon:
         log.seek(0, os.SEEK_END)
         while not (daemon := home.daemon()):
             # Its reports of slow steps, such as installing Postgres, are for whoever waits.
-            failed, lines = child and child.poll(), log.read().splitlines()
+            failed, lines = child and child.poll(), _messages(log.read())
             if failed:
                 raise SetupError("\n".join(lines) or f"DECK could not start; see {home.log}")
             for line in lines:
                 if "is listening" not in line:
-                    report(line.partition(" INFO ")[2] or line)
+                    report(line)
             if (child is None or child.returncode == 0) and not home.daemon_is_alive():
                 child = subprocess.Popen(
                     [sys.executable, "-P", "-m", "deck.daemon"],
@@ -53,6 +54,18 @@ def _start(home: Home, report: Callable[[str], None]) -> Daemon:
                 )
             time.sleep(POLL_S)
     return daemon
+
+
+def _messages(logged: str) -> list[str]:
+    """A crash, or a refusal to start, is plain text. Resumed requests are no news."""
+    messages = []
+    for line in logged.splitlines():
+        try:
+            if "trace_id" not in (entry := json.loads(line)):
+                messages.append(entry["message"])
+        except (ValueError, LookupError, TypeError):
+            messages.append(line)
+    return messages
 
 
 def stop_daemon(home: Home) -> bool:

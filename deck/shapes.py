@@ -40,6 +40,13 @@ class Alive(TypedDict):
     status: Literal["ok"]
 
 
+class JsonRpcReply(TypedDict):
+    jsonrpc: Literal["2.0"]
+    id: int | str | None
+    result: NotRequired[Object]
+    error: NotRequired[Object]
+
+
 # Requests and content
 
 
@@ -246,7 +253,7 @@ class NoMemory(TypedDict):
     memory_id: None
 
 
-class Match(Memory):
+class MemoryMatch(Memory):
     similarity: float | None
     score: float
     passage: str
@@ -263,7 +270,7 @@ class Memories(_Listing):
 
 
 class Matches(_Listing):
-    memories: list[Match]
+    memories: list[MemoryMatch]
     search_mode: Literal["hybrid", "keyword"]
     space: str | None
 

@@ -1,12 +1,12 @@
 """The `deck-worker` command."""
 
 import argparse
-import logging
 import os
 import signal
 import sys
 
 from contract.errors import SetupError
+from contract.logs import configure_logging
 from contract.modules.base import WORKER_EXTRA
 from contract.modules.images import IMAGE_GEN
 from worker.libraries import configure_libraries
@@ -77,8 +77,7 @@ def main() -> None:
     if arguments.exit_with_stdin:
         exit_with_stdin()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("worker").setLevel(logging.INFO)
+    configure_logging("worker")
     try:
         _run(arguments)
     except SetupError as error:

@@ -15,6 +15,7 @@ from pydantic import ValidationError
 from contract.base import Block, Notice, Profile, validate
 from contract.boundary import check_json
 from contract.errors import BadInput, DeckError, SetupError, Unsupported
+from contract.logs import current_trace
 from contract.modules import module_for
 from contract.modules.base import Module
 from contract.payload import check_hash, content_type, inline_bytes, sha256_of
@@ -66,6 +67,7 @@ class Handler:
         try:
             check_json(job)
             request = validate(Request, job)
+            current_trace.set(request.envelope.trace_id)
             module = module_for(request)
             kind = content_type(request.payload)
             task = Task(kind, _content(request), module.read_options(request))

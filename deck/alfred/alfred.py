@@ -119,5 +119,9 @@ class Alfred:
         self._last_busy = time.monotonic()
 
     @property
+    def in_progress(self) -> int:
+        return len(self._running)
+
+    @property
     def idle_s(self) -> float:
         return 0 if self._running or self._admitted else time.monotonic() - self._last_busy

@@ -12,6 +12,7 @@ from contract.errors import (
     CostRefusal,
     DeckError,
     NotFound,
+    NotInstalled,
     TargetFailure,
     TargetRefused,
     Unsupported,
@@ -138,6 +139,8 @@ class Attempts:
         failures = {name: error for name, (_, error) in self._given_up.items()}
         if not failures:
             return plan.refusal(self._run.options)
+        if plan.candidates and plan.problem:
+            return NotInstalled(plan.problem)
         causes = [f"{name}: {error.message}" for name, error in failures.items()]
         if all(isinstance(error, Unsupported) for error in failures.values()):
             job = self._job

@@ -9,6 +9,7 @@ from uuid import UUID, uuid4
 import orjson
 
 from contract.errors import Cancelled, DeckError, LedgerUnavailable
+from contract.logs import current_trace
 from contract.modules import module_for
 from contract.modules.base import ServiceName
 from contract.request import Location, Request
@@ -74,6 +75,7 @@ class Execution:
             self.journal.common |= named | record.batch_columns(item.batch)
 
     async def reply(self) -> Reply:
+        current_trace.set(self.journal.trace_id)
         try:
             reply = Reply(await self._respond())
         except asyncio.CancelledError:

@@ -6,7 +6,7 @@ import heapq
 import itertools
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 
 from deck.alfred.targets import Candidate
 from deck.config.schema import Breaker
@@ -20,7 +20,7 @@ class TargetHealth:
         self.outstanding = 0
         self._failures = 0
         self._open_until = 0.0
-        self._in_flight = 0
+        self.in_flight = 0
         self._capacity = 0
         self._arrivals = itertools.count()
         self._waiting: list[tuple[int, int, asyncio.Future[None]]] = []
@@ -63,14 +63,14 @@ class TargetHealth:
         finally:
             self.outstanding -= 1
             if not admitted.cancelled():
-                self._in_flight -= 1
+                self.in_flight -= 1
                 self._admit()
 
     def _admit(self) -> None:
-        while self._waiting and self._in_flight < self._capacity:
+        while self._waiting and self.in_flight < self._capacity:
             *_, admitted = heapq.heappop(self._waiting)
             if not admitted.cancelled():
-                self._in_flight += 1
+                self.in_flight += 1
                 admitted.set_result(None)
 
 
@@ -81,6 +81,10 @@ class Health:
     def of(self, candidate: Candidate) -> TargetHealth:
         target = candidate.target
         return self._targets[target.name, target.instance, target.url]
+
+    def seen(self) -> Iterable[tuple[tuple[str | None, ...], TargetHealth]]:
+        """By name, instance and address."""
+        return self._targets.items()
 
     def order(self, candidates: list[Candidate]) -> list[Candidate]:
         """By level, then the least busy. One with an open breaker is the last resort."""

@@ -7,7 +7,7 @@ from uuid import UUID
 from contract.errors import BadInput, NotFound
 from contract.request import Location, Storage
 from ledger.content import Blob, ContentStore
-from ledger.places import EXTERNAL, INTERNAL
+from ledger.places import EXTERNAL, INTERNAL, BucketSettings
 
 _PATH = re.compile(r"(?!.*(^|/)\.\.?(/|$))[^/\\\x00-\x1f]+(/[^/\\\x00-\x1f]+)*")
 LONGEST_NAME = 500
@@ -17,11 +17,7 @@ async def check_storage(storage: Storage, user_id: UUID, store: ContentStore) ->
     """Before any work, so that none is paid for whose result cannot be kept."""
     start = INTERNAL
     if Location.EXTERNAL in (storage.input_location, storage.output_location):
-        if not (bucket := store.places.layout.bucket()):
-            raise BadInput(
-                "storage: this DECK has no external store (storage.s3 in deployment.yaml)",
-                code="UNSUPPORTED_LOCATION",
-            )
+        bucket = external_bucket(store)
         if storage.output_location is Location.EXTERNAL:
             start = f"{EXTERNAL}{bucket.name}/"
     if not (name := storage.output_ref):
@@ -37,6 +33,15 @@ async def check_storage(storage: Storage, user_id: UUID, store: ContentStore) ->
     with contextlib.suppress(NotFound):
         if (await store.find(user_id, name, even_expired=True)).ref == name:
             raise _bad_name("is DECK's own reference to other content of yours")
+
+
+def external_bucket(store: ContentStore) -> BucketSettings:
+    if bucket := store.places.layout.bucket():
+        return bucket
+    raise BadInput(
+        "storage: this DECK has no external store (storage.s3 in deployment.yaml)",
+        code="UNSUPPORTED_LOCATION",
+    )
 
 
 def input_location(storage: Storage, source: bytes | Blob) -> Location:

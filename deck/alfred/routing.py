@@ -6,7 +6,7 @@ A request only narrows the owner's policy. `health.py` then orders the plan by w
 from dataclasses import dataclass, field, replace
 
 from contract.base import Block, Encryption, Mode, Notice, Sensitivity, Tier
-from contract.errors import BadInput, DeckError, NotFound, PolicyRefusal, SetupError
+from contract.errors import BadInput, DeckError, NotFound, NotInstalled, PolicyRefusal
 from contract.modules.base import Module, ServiceName
 from contract.modules.chat import ChatOptions
 from contract.modules.embeddings import EmbeddingOptions, same_model
@@ -50,7 +50,7 @@ class Plan:
     def refusal(self, options: Block | None) -> DeckError:
         """The error for a plan with no candidates."""
         if self.module.in_deck:
-            return SetupError(f"{self.module.name} cannot run. {self.module.missing_extra()}")
+            return NotInstalled(f"{self.module.name} cannot run. {self.module.missing_extra()}")
         if isinstance(options, EmbeddingOptions) and options.model and self.permitted:
             offered = [name for each in self.permitted for name in spaces.offers(each.target)]
             if not any(same_model(options.model, name) for name in offered):

@@ -5,7 +5,7 @@ from pkgutil import resolve_name
 from typing import Any, Generic, TypeVar
 
 from contract.base import Block
-from contract.errors import SetupError
+from contract.errors import NotInstalled
 from contract.modules.base import Module
 from contract.payload import content_type
 from contract.request import Request
@@ -61,6 +61,6 @@ async def work_for(module: Module, request: Request, config: Config) -> Work[Any
             _imported[module.work] = await asyncio.to_thread(resolve_name, module.work)
         except ImportError:
             if problem := module.missing_extra():
-                raise SetupError(f"{module.name} cannot run. {problem}") from None
+                raise NotInstalled(f"{module.name} cannot run. {problem}") from None
             raise
     return _imported[module.work](request, options, config)

@@ -1,6 +1,6 @@
 """The HTTP application."""
 
-from fastapi import FastAPI, Response
+from fastapi import FastAPI
 
 from deck.alfred.alfred import Alfred
 from deck.api import (
@@ -10,34 +10,32 @@ from deck.api import (
     history,
     mcp,
     memories,
+    operating,
     owner,
     sherpa,
     storage,
     trust,
     voice,
 )
-from deck.api.door import json_reply
 from deck.api.errors import handle_errors
 from deck.api.openai import audio, chat, embeddings, images, models, speech
 from deck.background import Background
 from deck.console import routes as console
 from deck.home import Home
+from deck.monitoring.metrics import Metrics
 
 
-def create_app(alfred: Alfred, background: Background, home: Home) -> FastAPI:
-    app = FastAPI(title="DECK", openapi_url=None)
+def create_app(alfred: Alfred, background: Background, home: Home, metrics: Metrics) -> FastAPI:
+    # FastAPI's own telemetry would export URLs, which hold callers' text.
+    app = FastAPI(openapi_url=None, telemetry={"tracing": False, "metrics": False, "logs": False})
+    app.state.metrics = metrics
     app.state.alfred, app.state.background, app.state.home = alfred, background, home
     handle_errors(app)
     for routes in (
         *(contract, content, history, batches, owner, storage, trust),
         *(sherpa, memories, mcp, voice),
         *(embeddings, audio, speech, chat, images, models),
-        console,
+        *(operating, console),
     ):
         app.include_router(routes.router)
-
-    @app.get("/health")
-    async def health() -> Response:
-        return json_reply({"status": "ok"})
-
     return app

@@ -8,9 +8,11 @@ from fastapi.responses import StreamingResponse
 
 from contract.boundary import parse_json
 from contract.payload import sha256_of
+from deck import shapes
 from deck.api.door import Admitted, Door, Entered, json_reply, to_json
+from deck.api.openapi.described import described
 from deck.batches.results import results
-from deck.batches.submission import submit
+from deck.batches.submission import Submission, submit
 from ledger.batches import Batches
 
 router = APIRouter(prefix="/v1/batches")
@@ -23,6 +25,7 @@ def _batches(door: Door) -> Batches:
 
 
 @router.post("")
+@described(Submission, gives=shapes.BatchStatus)
 async def add(door: Admitted) -> Response:
     body = await door.body()
     batch_id = await submit(door.ledger, door.config, door.user, parse_json(body), sha256_of(body))
@@ -31,11 +34,13 @@ async def add(door: Admitted) -> Response:
 
 
 @router.get("")
+@described(gives={"batches": list[shapes.BatchSummary]})
 async def recent(door: Entered) -> Response:
     return json_reply({"batches": await _batches(door).recent()})
 
 
 @router.get("/{batch_id}")
+@described(gives=shapes.BatchStatus)
 async def status(
     door: Entered, batch_id: UUID, offset: Position = 0, limit: Position = 2**31 - 1
 ) -> Response:
@@ -43,6 +48,7 @@ async def status(
 
 
 @router.get("/{batch_id}/results")
+@described()
 async def export(door: Entered, batch_id: UUID) -> Response:
     await _batches(door).status(batch_id, limit=0)
     items = results(door.ledger, door.user.user_id, batch_id)
@@ -51,12 +57,14 @@ async def export(door: Entered, batch_id: UUID) -> Response:
 
 
 @router.post("/{batch_id}/cancel")
+@described(gives=shapes.BatchStatus)
 async def cancel(door: Entered, batch_id: UUID) -> Response:
     await _batches(door).cancel(batch_id)
     return json_reply(await _batches(door).status(batch_id))
 
 
 @router.post("/{batch_id}/retry")
+@described(gives=shapes.BatchStatus)
 async def retry(door: Entered, batch_id: UUID) -> Response:
     await _batches(door).retry(batch_id)
     await door.http.app.state.background.wake_batches()

@@ -9,24 +9,31 @@ from fastapi.responses import StreamingResponse
 from contract.boundary import check_json
 from contract.errors import BadInput
 from contract.request import Location
+from deck import shapes
 from deck.alfred.handling import Handling
 from deck.alfred.link import check_link
+from deck.alfred.locations import external_bucket
 from deck.api.door import Admitted, Entered, json_reply
+from deck.api.openapi.described import described
 from deck.config.schema import MEGABYTE
 
 router = APIRouter(prefix="/v1/content")
 
 
 @router.post("")
+@described(gives=shapes.Stored, status=201)
 async def upload(door: Admitted, location: Location = Location.INTERNAL) -> Response:
     if location is Location.CLIENT_SIDE:
         raise BadInput("client_side content is sent inline, and never stored")
+    if location is Location.EXTERNAL:
+        external_bucket(door.ledger.content)
     chunks = door.stream(door.config.limits.upload_mb, "upload_mb")
     blob = await door.ledger.content.upload(door.user.user_id, chunks, location)
     return json_reply({"ref": blob.ref, "sha256": blob.sha256, "size_bytes": blob.size_bytes}, 201)
 
 
 @router.get("")
+@described()
 async def download(door: Entered, ref: str) -> Response:
     check_json(ref, "ref")
     store, user_id = door.ledger.content, door.user.user_id

@@ -11,9 +11,10 @@ from starlette.requests import ClientDisconnect
 
 from contract.errors import BadInput, DeckError, LedgerUnavailable, QueueFull, Unauthorized
 from deck.alfred.replies import failure
+from deck.alfred.requests import Json
 from deck.api.door import json_reply
 
-_OPENAI_PATHS = ("/v1/audio/", "/v1/embeddings", "/v1/models", "/v1/chat/", "/v1/images/")
+OPENAI_PATHS = ("/v1/audio/", "/v1/embeddings", "/v1/models", "/v1/chat/", "/v1/images/")
 _OPENAI_TYPES = {
     401: "authentication_error",
     402: "insufficient_quota",
@@ -28,13 +29,16 @@ def error_headers(error: DeckError) -> dict[str, str]:
     return {"Retry-After": str(math.ceil(error.retry_after_s))} if error.retry_after_s else {}
 
 
-def openai_error(error: DeckError, status: int, headers: dict[str, str]) -> Response:
+def openai_body(code: str, message: str, status: int) -> Json:
     kind = _OPENAI_TYPES.get(status, "invalid_request_error" if status < 500 else "server_error")
-    body = {"message": error.message, "type": kind, "param": None, "code": error.code.lower()}
+    return {"error": {"message": message, "type": kind, "param": None, "code": code.lower()}}
+
+
+def openai_error(error: DeckError, status: int, headers: dict[str, str]) -> Response:
     # DECK has already retried and fallen back. The SDK's own retries would multiply that.
     retry = isinstance(error, QueueFull | LedgerUnavailable)
     headers = headers | error_headers(error) | {"x-should-retry": str(retry).lower()}
-    return json_reply({"error": body}, status, headers)
+    return json_reply(openai_body(error.code, error.message, status), status, headers)
 
 
 def _reply(http: Request, raised: Exception) -> Response:
@@ -51,7 +55,7 @@ def _reply(http: Request, raised: Exception) -> Response:
     else:
         error = DeckError("DECK met an internal fault; its log has the place")
     status = status or error.http_status
-    if http.url.path.startswith(_OPENAI_PATHS):
+    if http.url.path.startswith(OPENAI_PATHS):
         return openai_error(error, status, {})
     response = failure(error, uuid4(), datetime.now(UTC))
     body = response if http.url.path == "/v1/execute" else {"errors": response.errors}

@@ -9,7 +9,9 @@ from fastapi import APIRouter, FastAPI, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from contract.errors import PolicyRefusal
+from deck import shapes
 from deck.api.door import Admitted
+from deck.api.openapi.described import described
 from deck.config.schema import MEGABYTE
 
 if TYPE_CHECKING:
@@ -29,6 +31,7 @@ class _HandedOver(Response):
 
 
 @router.post("/mcp")
+@described(gives=shapes.JsonRpcReply)
 async def mcp(door: Admitted) -> Response:
     """Stateless, so there is no stream to GET and no session to DELETE."""
     headers, app = door.http.headers, door.http.app

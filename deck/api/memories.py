@@ -4,7 +4,9 @@ from uuid import UUID
 
 from fastapi import APIRouter, Response
 
+from deck import shapes
 from deck.api.door import json_reply
+from deck.api.openapi.described import described
 from deck.api.visit import Visiting
 from deck.sherpa import inputs, memories, recordings
 from deck.sherpa.search import search
@@ -13,27 +15,32 @@ router = APIRouter(prefix="/memories")
 
 
 @router.post("")
+@described(inputs.NewMemory, gives=shapes.Memory)
 async def add(visit: Visiting) -> Response:
     return json_reply(await memories.add(visit.sherpa, *await visit.about(inputs.NewMemory)))
 
 
 @router.get("")
+@described(inputs.MemoryPage, gives=shapes.Memories)
 async def recent(visit: Visiting) -> Response:
     return json_reply(await memories.recent(visit.sherpa, *await visit.about(inputs.MemoryPage)))
 
 
 @router.post("/search")
+@described(inputs.Query, gives=shapes.Matches)
 async def find(visit: Visiting) -> Response:
     return json_reply(await search(visit.sherpa, *await visit.about(inputs.Query)))
 
 
 @router.post("/recordings")
+@described(inputs.NewRecording, gives=shapes.Memory | shapes.NoMemory)
 async def add_recording(visit: Visiting) -> Response:
     memory = await recordings.remember(visit.sherpa, *await visit.about(inputs.NewRecording))
     return json_reply(memory or {"memory_id": None})
 
 
 @router.post("/reembed")
+@described(inputs.Reembedding, gives=shapes.EmbeddingStatus)
 async def reembed(visit: Visiting) -> Response:
     visit.door.require_owner()
     sherpa, body = visit.sherpa, await visit.read(inputs.Reembedding)
@@ -44,12 +51,14 @@ async def reembed(visit: Visiting) -> Response:
 
 
 @router.get("/reembed")
+@described(gives=shapes.EmbeddingStatus)
 async def reembedding(visit: Visiting) -> Response:
     visit.door.require_owner()
     return json_reply(await visit.sherpa.embedder.status())
 
 
 @router.get("/{memory_id}")
+@described(inputs.About, gives=shapes.Memory)
 async def one(visit: Visiting, memory_id: UUID) -> Response:
     subject, _ = await visit.about(inputs.About)
     async with visit.sherpa.database.transaction(subject.user_id) as transaction:
@@ -57,12 +66,14 @@ async def one(visit: Visiting, memory_id: UUID) -> Response:
 
 
 @router.patch("/{memory_id}")
+@described(inputs.MemoryEdit, gives=shapes.Memory)
 async def edit(visit: Visiting, memory_id: UUID) -> Response:
     subject, body = await visit.about(inputs.MemoryEdit)
     return json_reply(await memories.edit(visit.sherpa, subject, memory_id, body))
 
 
 @router.delete("/{memory_id}")
+@described(inputs.About, gives=shapes.Forgotten)
 async def forget(visit: Visiting, memory_id: UUID) -> Response:
     subject, _ = await visit.about(inputs.About)
     await memories.forget(visit.sherpa, subject, memory_id)

@@ -2,19 +2,23 @@
 
 from fastapi import APIRouter, Response
 
-from deck import rotation
+from deck import rotation, shapes
 from deck.api.door import Admitted, Entered, json_reply
+from deck.api.openapi.described import described
+from deck.retention import Report
 
 router = APIRouter(prefix="/v1")
 
 
 @router.post("/gc")
+@described(gives=Report)
 async def collect(door: Admitted, dry_run: bool = False) -> Response:
     door.require_owner()
     return json_reply(await door.http.app.state.background.retention.collect(dry_run=dry_run))
 
 
 @router.get("/keys")
+@described(gives=shapes.Keys)
 async def keys(door: Entered) -> Response:
     reply: dict[str, object] = {
         "keys": await door.ledger.database.all(door.user.reporting_scope, "data_keys_in_use")
@@ -26,6 +30,7 @@ async def keys(door: Entered) -> Response:
 
 
 @router.post("/keys/rotate")
+@described(gives=shapes.Rotation)
 async def rotate(
     door: Admitted, master: bool = True, data: bool = True, new_token: bool = False
 ) -> Response:

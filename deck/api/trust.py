@@ -10,9 +10,12 @@ from pydantic import Field
 
 from contract.base import Block, validate
 from contract.boundary import check_json, parse_json
+from deck import shapes
 from deck.api.door import Door, Entered, json_reply
+from deck.api.openapi.described import described
 from deck.notario.export import check_export, export
 from deck.notario.notario import Notario
+from deck.notario.proofs import Proof
 
 router = APIRouter(prefix="/v1")
 
@@ -46,6 +49,7 @@ async def _body(door: Door) -> object:
 
 
 @router.post("/audit")
+@described(gives=shapes.Audits)
 async def audit(door: Entered) -> Response:
     notario = _as_owner(door)
     with door.alfred.admitted():
@@ -53,6 +57,7 @@ async def audit(door: Entered) -> Response:
 
 
 @router.get("/findings")
+@described(gives=shapes.Findings)
 async def findings(door: Entered, days: Days = 7, limit: Limit = 100) -> Response:
     scope = door.user.reporting_scope
     rows = await door.ledger.database.all(scope, "findings", days=days, limit=limit)
@@ -61,6 +66,7 @@ async def findings(door: Entered, days: Days = 7, limit: Limit = 100) -> Respons
 
 
 @router.post("/seal")
+@described(gives=shapes.Seal)
 async def seal(door: Entered) -> Response:
     notario = _as_owner(door)
     with door.alfred.admitted():
@@ -68,6 +74,7 @@ async def seal(door: Entered) -> Response:
 
 
 @router.post("/verify")
+@described(_Verifying, gives=shapes.Verification)
 async def verify(door: Entered) -> Response:
     notario = _as_owner(door)
     asked = validate(_Verifying, await _body(door))
@@ -76,17 +83,20 @@ async def verify(door: Entered) -> Response:
 
 
 @router.get("/traces/{trace_id}/proof")
+@described(gives=Proof)
 async def proof(door: Entered, trace_id: UUID) -> Response:
     return json_reply(await _notario(door).prove(door.user, trace_id))
 
 
 @router.get("/external")
+@described(gives={"calls": list[shapes.ExternalCall]})
 async def what_left(door: Entered, limit: Limit = 20) -> Response:
     calls = await door.ledger.database.all(door.user.reporting_scope, "what_left", limit=limit)
     return json_reply({"calls": calls})
 
 
 @router.get("/export")
+@described(gives=shapes.Export)
 async def export_user(door: Entered, user: str) -> Response:
     notario = _as_owner(door)
     check_json(user, "user")
@@ -102,6 +112,7 @@ async def export_user(door: Entered, user: str) -> Response:
 
 
 @router.post("/erasures")
+@described(_Erasing, gives=shapes.Erasure)
 async def erase_user(door: Entered) -> Response:
     notario = _as_owner(door)
     asked = validate(_Erasing, await _body(door))

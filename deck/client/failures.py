@@ -15,6 +15,7 @@ _KINDS = (
     errors.Unauthorized,
     errors.CostRefusal,
     errors.PolicyRefusal,
+    errors.NotInstalled,
     errors.NotFound,
     errors.LimitExceeded,
     errors.QueueFull,

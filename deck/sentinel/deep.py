@@ -48,6 +48,7 @@ class Deep:
     def __init__(self, alfred: Alfred) -> None:
         # An Alfred of its own, so that reviews do not count as the daemon being in use.
         self._alfred = Alfred(alfred.services)
+        self._alfred.observers = alfred.observers
         self._config = alfred.services.config
         self._database = alfred.services.ledger.database
         self._owner = alfred.services.ledger.users.owner

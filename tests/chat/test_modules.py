@@ -82,7 +82,7 @@ def test_a_missing_extra_is_named(deck, user, module):
     listed = {each["module"]: each for each in user.get("/v1/modules").json()["modules"]}
     assert not listed[module]["available"]
     assert "pip install 'grace-deck[toys]'" in listed[module]["reason"]
-    assert "grace-deck[toys]" in user.execute(text(module), 503)["errors"][0]["message"]
+    assert "grace-deck[toys]" in user.execute(text(module), 403)["errors"][0]["message"]
 
 
 def test_pieces_are_calls_of_one_trace(deck, user):

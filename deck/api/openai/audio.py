@@ -13,8 +13,10 @@ from contract.languages import LANGUAGE_NAMES
 from contract.modules.asr import ASR, Segment, Transcript
 from deck.alfred.requests import Json
 from deck.api.door import Admitted, Door, json_reply
+from deck.api.openai import shapes
 from deck.api.openai.exchange import answer, contract_request
 from deck.api.openai.form import read_form
+from deck.api.openapi.described import described
 from media.subtitles import srt, vtt
 
 router = APIRouter(prefix="/v1/audio")
@@ -36,11 +38,13 @@ class _Form(BaseModel):
 
 
 @router.post("/transcriptions")
+@described(_Form, gives=shapes.OpenAiTranscript)
 async def transcriptions(door: Admitted) -> Response:
     return await _speech(door, "transcribe")
 
 
 @router.post("/translations")
+@described(_Form, gives=shapes.OpenAiTranscript)
 async def translations(door: Admitted) -> Response:
     return await _speech(door, "translate")
 

@@ -12,14 +12,24 @@ from starlette.types import Receive, Scope, Send
 
 from contract.base import validate
 from contract.errors import BadInput, TargetFailure
-from contract.modules.chat import CHAT, CallDelta, ChatOptions, Completion, Delta, merged
+from contract.modules.chat import (
+    CHAT,
+    CallDelta,
+    ChatOptions,
+    Completion,
+    Conversation,
+    Delta,
+    merged,
+)
 from contract.response import Quality, StatusCode
 from deck.alfred.execution import Reply
 from deck.alfred.outcome import Source
 from deck.alfred.requests import Json
 from deck.api.door import Admitted, json_reply, to_json
 from deck.api.errors import openai_error
+from deck.api.openai import shapes
 from deck.api.openai.exchange import answer, contract_request, deck_headers
+from deck.api.openapi.described import described
 
 router = APIRouter(prefix="/v1/chat")
 
@@ -53,6 +63,7 @@ class _Body(BaseModel):
 
 
 @router.post("/completions")
+@described(_Body, ChatOptions, Conversation, gives=shapes.OpenAiCompletion)
 async def completions(door: Admitted) -> Response:
     chat = _Chat()
 

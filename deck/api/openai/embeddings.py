@@ -12,7 +12,9 @@ from contract.errors import BadInput
 from contract.modules.embeddings import EMBEDDINGS
 from deck.alfred.requests import Json
 from deck.api.door import Admitted, json_reply
+from deck.api.openai import shapes
 from deck.api.openai.exchange import answer, contract_request
+from deck.api.openapi.described import described
 
 router = APIRouter(prefix="/v1")
 
@@ -25,6 +27,7 @@ class _Body(BaseModel):
 
 
 @router.post("/embeddings")
+@described(_Body, gives=shapes.OpenAiEmbeddings)
 async def embeddings(door: Admitted) -> Response:
     body = _Body()
 

@@ -11,7 +11,9 @@ from contract.errors import BadInput
 from contract.modules.images import IMAGE_GEN, PictureFormat
 from deck.alfred.requests import Json
 from deck.api.door import Admitted, json_reply
+from deck.api.openai import shapes
 from deck.api.openai.exchange import answer, contract_request
+from deck.api.openapi.described import described
 
 router = APIRouter(prefix="/v1/images")
 
@@ -31,6 +33,7 @@ class _Body(BaseModel):
 
 
 @router.post("/generations")
+@described(_Body, gives=shapes.OpenAiImages)
 async def generations(door: Admitted) -> Response:
     as_url = False
 

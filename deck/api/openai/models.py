@@ -11,7 +11,9 @@ from deck.alfred.chat_models import name_of
 from deck.alfred.requests import Json
 from deck.alfred.spaces import offers
 from deck.api.door import Door, Entered, json_reply
+from deck.api.openai import shapes
 from deck.api.openai.exchange import contract_request
+from deck.api.openapi.described import described
 
 router = APIRouter(prefix="/v1/models")
 
@@ -39,11 +41,13 @@ def _models(door: Door) -> dict[str, Json]:
 
 
 @router.get("")
+@described(gives=shapes.OpenAiModels)
 async def models(door: Entered) -> Response:
     return json_reply({"object": "list", "data": list(_models(door).values())})
 
 
 @router.get("/{name:path}")
+@described(gives=shapes.OpenAiModel)
 async def model(door: Entered, name: str) -> Response:
     if found := _models(door).get(name):
         return json_reply(found)

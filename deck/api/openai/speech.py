@@ -12,6 +12,7 @@ from contract.modules.tts import TTS, AudioFormat
 from deck.alfred.requests import Json
 from deck.api.door import Admitted
 from deck.api.openai.exchange import answer, contract_request
+from deck.api.openapi.described import described
 
 router = APIRouter(prefix="/v1/audio")
 
@@ -34,6 +35,7 @@ class _Body(BaseModel):
 
 
 @router.post("/speech")
+@described(_Body)
 async def speech(door: Admitted) -> Response:
     async def read() -> Json:
         body = validate(_Body, await door.json())

@@ -1,0 +1,1 @@
+"""The OpenAPI document, made on first request from the routes' models and `operations.yaml`."""

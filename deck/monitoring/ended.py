@@ -1,0 +1,61 @@
+"""What may be told of a request that has ended. None of it is text that a caller chose."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from uuid import UUID
+
+from contract.errors import Cancelled
+from contract.modules import MODULES
+from deck.alfred.execution import Reply
+from ledger.journal import Columns, Journal
+
+
+@dataclass(frozen=True, slots=True)
+class Ended:
+    trace_id: UUID
+    module: str
+    status: str
+    tier: str
+    error_code: str | None
+    cost_usd: float | None
+    replayed: bool
+    arrived: datetime
+    at: datetime
+    steps: list[Columns]
+    """They hold callers' text too, so only named columns may be taken from them."""
+
+    @classmethod
+    def of(cls, journal: Journal, reply: Reply) -> "Ended":
+        response, steps, now = reply.response, journal.finished, datetime.now(UTC)
+        claimed, used = journal.common["module_name"], response.status.deployment_used
+        return cls(
+            trace_id=journal.trace_id,
+            module=claimed if claimed in MODULES else "UNKNOWN",
+            status="CANCELLED"
+            if isinstance(reply.error, Cancelled)
+            else response.status.code.value,
+            tier=used.tier_used.value if used else "NONE",
+            error_code=reply.error.code if reply.error else None,
+            cost_usd=response.metadata.cost_units,
+            replayed=response.metadata.replayed_from is not None,
+            arrived=steps[0]["timestamp_started"] if steps else now,
+            at=now,
+            steps=steps,
+        )
+
+    @property
+    def seconds(self) -> float:
+        return (self.at - self.arrived).total_seconds()
+
+    def module_of(self, step: Columns) -> str:
+        """A child step names its own."""
+        return str(step.get("module_name", self.module))
+
+
+def target_of(attempt: Columns) -> str:
+    """Its name in the owner's policy. Work inside DECK has only a provider."""
+    return str(attempt.get("provider_requested") or attempt["provider_used"])
+
+
+def tier_of(attempt: Columns) -> str:
+    return str(attempt["deployment_used"]["tier_used"])

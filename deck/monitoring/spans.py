@@ -1,0 +1,90 @@
+"""OpenTelemetry spans, made once a request has ended. Imported only when they are wanted."""
+
+from datetime import datetime
+from typing import Any
+
+from opentelemetry.context import Context
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.resources import SERVICE_NAME, OTELResourceDetector, Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from opentelemetry.trace import Span, SpanKind, StatusCode, set_span_in_context
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+from deck.monitoring.ended import Ended, target_of, tier_of
+from ledger.journal import Columns
+
+# These last as long as the request, whose own span stands for them.
+_ENDINGS = ("COMPLETE", "ERROR", "CANCEL")
+_NUMBERS = ("fallback_level", "retries", "queue_wait_ms", "tokens_input", "tokens_output")
+
+
+class Spans:
+    def __init__(self) -> None:
+        resource = Resource.create({SERVICE_NAME: "deck"}).merge(OTELResourceDetector().detect())
+        # Not the global provider: libraries would add spans to that, with URLs and arguments.
+        self._provider = TracerProvider(resource=resource, shutdown_on_exit=False)
+        self._provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+        self._tracer = self._provider.get_tracer("deck")
+
+    def close(self) -> None:
+        self._provider.shutdown()
+
+    def export(self, ended: Ended, traceparent: str) -> str:
+        """Gives OpenTelemetry's id for the trace."""
+        caller = TraceContextTextMapPropagator().extract({"traceparent": traceparent}, Context())
+        request = self._tracer.start_span(
+            ended.module, caller, SpanKind.SERVER, start_time=_nanoseconds(ended.arrived)
+        )
+        within = set_span_in_context(request)
+        for step in ended.steps if request.is_recording() else ():
+            if (kind := step["step_type"]) not in _ENDINGS:
+                calls_out = kind == "TRANSFORM" and "provider_requested" in step
+                span = self._tracer.start_span(
+                    kind,
+                    within,
+                    SpanKind.CLIENT if calls_out else SpanKind.INTERNAL,
+                    start_time=_nanoseconds(step["timestamp_started"]),
+                )
+                _end(span, ended, step["timestamp_completed"], _facts(ended, step))
+        facts = {
+            "module": ended.module,
+            "status": ended.status,
+            "error_code": ended.error_code,
+            "tier": ended.tier,
+            "cost_usd": ended.cost_usd,
+            "replayed": ended.replayed,
+        }
+        _end(request, ended, ended.at, facts)
+        return f"{request.get_span_context().trace_id:032x}"
+
+
+def _facts(ended: Ended, step: Columns) -> dict[str, Any]:
+    facts = {
+        "module": ended.module_of(step),
+        "step_id": str(step["step_id"]),
+        "status": str(step["status_code"]),
+        "error_code": step.get("error_code"),
+    }
+    if step["step_type"] not in ("TRANSFORM", "FALLBACK"):
+        return facts
+    return facts | {
+        "target": target_of(step),
+        "tier": tier_of(step),
+        # Until a model has answered, its name may be whatever the caller wrote.
+        "model": step.get("model_id") if step["status_code"] == "SUCCESS" else None,
+        "cost_usd": step.get("cost_units"),
+        **{name: step.get(name) for name in _NUMBERS},
+    }
+
+
+def _end(span: Span, ended: Ended, at: datetime, facts: dict[str, Any]) -> None:
+    span.set_attribute("deck.trace_id", str(ended.trace_id))
+    span.set_attributes({f"deck.{name}": fact for name, fact in facts.items() if fact is not None})
+    if facts["status"] in ("ERROR", "TIMEOUT"):
+        span.set_status(StatusCode.ERROR, facts["error_code"])
+    span.end(_nanoseconds(at))
+
+
+def _nanoseconds(moment: datetime) -> int:
+    return round(moment.timestamp() * 1e6) * 1000
