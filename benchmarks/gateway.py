@@ -1,0 +1,117 @@
+"""What DECK adds to a call: against LiteLLM's proxy, both in front of an instant upstream."""
+
+import argparse
+import contextlib
+import json
+import socket
+import statistics
+import subprocess
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import httpx
+
+from benchmarks.peers import peer_programs, peer_variables
+from benchmarks.upstream import MODEL, instant_upstream
+from benchmarks.wrk import Load, ask_for_embeddings
+from tests.support.deck import Deck, eventually, new_deck
+
+PEER = "litellm[proxy]==1.108.0"
+PEER_KEY = "sk-benchmark-5d1c0e7a9b34"
+PROVIDER_MODEL = "text-embedding-3-small"
+ROUTES = ("worker", "openai_server", "through_litellm")
+
+
+@contextlib.contextmanager
+def litellm_proxy(upstream: str) -> Iterator[str]:
+    """Its address. One process and no database."""
+    route = {"model": f"openai/{MODEL}", "api_base": f"{upstream}/v1", "api_key": "none"}
+    settings = {
+        "model_list": [{"model_name": MODEL, "litellm_params": route}],
+        "general_settings": {"master_key": PEER_KEY},
+    }
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    url = f"http://127.0.0.1:{port}"
+    offline = peer_variables(LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_OFFLINE_MODE="true")
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "proxy.yaml").write_text(json.dumps(settings))
+        command = [peer_programs("litellm", PEER) / "litellm", "--config", "proxy.yaml"]
+        command += ["--host", "127.0.0.1", "--port", str(port), "--telemetry", "False"]
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        with subprocess.Popen(command, cwd=folder, env=offline, **quiet) as process:
+
+            def is_up() -> bool:
+                assert process.poll() is None, "LiteLLM's proxy did not start"
+                with contextlib.suppress(httpx.TransportError):
+                    return httpx.get(f"{url}/health/liveliness", trust_env=False).is_success
+                return False
+
+            try:
+                eventually(is_up, 300)
+                yield url
+            finally:
+                process.terminate()
+
+
+def take_route(deck: Deck, route: str, upstream: str) -> str:
+    """Point DECK at the upstream. Returns the model to ask for."""
+    deck.point_at(f"{upstream}/runsync", f"{upstream}/v1")
+    deck.configure({"replay": False})
+    if route == "openai_server":
+        server = {"endpoint": f"{upstream}/v1", "protocol": "openai"}
+        deck.grace(self_hosted=server | {"models": {"EMBEDDINGS": MODEL}})
+    if route == "through_litellm":
+        deck.grace(mode="EXTERNAL")
+        return PROVIDER_MODEL
+    return MODEL
+
+
+def run(data: Path | None = None, rounds: int = 3, seconds: int = 4) -> dict:
+    loads: dict[tuple[str, int], list[Load]] = defaultdict(list)
+    with instant_upstream() as upstream, litellm_proxy(upstream) as peer, new_deck() as deck:
+        take_route(deck, ROUTES[0], upstream)
+        deck.start()
+
+        def load(side: str, connections: int, seconds: int) -> Load:
+            if side == "peer":
+                return ask_for_embeddings(peer, PEER_KEY, MODEL, connections, seconds)
+            model = take_route(deck, side, upstream)
+            deck.owner.post("/v1/embeddings", json={"model": model, "input": "Ready?"})
+            return ask_for_embeddings(deck.url, deck.owner.token, model, connections, seconds)
+
+        sides = ["peer", *ROUTES]
+        for side in sides:
+            load(side, 8, 2)
+        for _ in range(rounds):
+            sides.reverse()
+            for connections in (1, 32):
+                for side in sides:
+                    loads[side, connections].append(load(side, connections, seconds))
+        (ledger,) = deck.sql("SELECT count(*) FROM steps WHERE step_type = 'COMPLETE'")
+
+    figures = {
+        side: {
+            "median_ms": round(statistics.median(each.median_ms for each in loads[side, 1]), 2),
+            "per_s": round(statistics.mean(each.answered_per_s for each in loads[side, 32])),
+            "errors": sum(each.errors for each in loads[side, 1] + loads[side, 32]),
+        }
+        for side in ("peer", *ROUTES)
+    }
+    for route in ROUTES:
+        for figure, ratio in (("median_ms", "latency_ratio"), ("per_s", "throughput_ratio")):
+            figures[route][ratio] = round(figures[route][figure] / figures["peer"][figure], 2)
+    answered = sum(
+        each.statuses["200"] for (side, _), all in loads.items() for each in all if side != "peer"
+    )
+    assert ledger["count"] >= answered, "A request was answered and not recorded"
+    return figures
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=int, default=4, help="of each side's turn")
+    print(json.dumps(run(**vars(parser.parse_args())), indent=2))
