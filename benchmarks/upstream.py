@@ -65,7 +65,9 @@ class Connection(asyncio.Protocol):
 @contextlib.contextmanager
 def instant_upstream() -> Iterator[str]:
     """Its address. It is a process of its own."""
-    with subprocess.Popen([sys.executable, "-P", __file__], stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        [sys.executable, "-P", __file__], stdout=subprocess.PIPE, text=True
+    ) as process:
         try:
             yield f"http://127.0.0.1:{int(process.stdout.readline())}"
         finally:

@@ -1,6 +1,7 @@
 """Types that every block of the contract shares."""
 
 from enum import StrEnum
+from functools import cached_property
 from typing import Annotated, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
@@ -33,7 +34,7 @@ class Notice(Block):
 class Ranked(StrEnum):
     """Members are declared from weakest to strictest."""
 
-    @property
+    @cached_property
     def rank(self) -> int:
         return list(type(self)).index(self)
 
@@ -56,7 +57,7 @@ class Mode(StrEnum):
     SELF_HOSTED = "SELF_HOSTED"
     SEMI = "SEMI"
 
-    @property
+    @cached_property
     def tiers(self) -> frozenset[Tier]:
         return frozenset(Tier) if self is Mode.SEMI else frozenset({Tier(self.value)})
 

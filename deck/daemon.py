@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import hashlib
 import logging
 import os
@@ -115,6 +116,9 @@ async def _serve(home: Home, listening: Listening, background: bool, first: bool
                 timeout_graceful_shutdown=3,
             )
         )
+        # Libraries' objects live for good, and a request's are freed without the collector.
+        gc.freeze()
+        gc.set_threshold(10_000)
         serving = asyncio.create_task(server.serve([listener]))
         if first:
             home.publish(Daemon(url, os.getpid(), background, start_up_settings()))

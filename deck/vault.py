@@ -2,13 +2,14 @@
 
 import json
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from filelock import FileLock
 
 from contract.errors import BadInput, NotFound
 from ledger.cipher import encrypt
-from ledger.files import replacing
+from ledger.files import read_file, replacing
 from ledger.master_key import MasterKey
 
 LABEL = "The vault"
@@ -19,12 +20,17 @@ class Vault:
         self._path = path
         self._master = master
         self._lock = FileLock(path.with_suffix(".lock"))
+        self._opened: tuple[bytes, Mapping[str, str]] = b"", {}
 
-    def secrets(self) -> dict[str, str]:
+    def secrets(self) -> Mapping[str, str]:
         """Read afresh, so that a removed key stops being used at once."""
-        if not self._path.exists():
+        try:
+            sealed = read_file(self._path)
+        except FileNotFoundError:
             return {}
-        return dict(json.loads(self._master.unseal(self._path, LABEL)))
+        if sealed != self._opened[0]:
+            self._opened = sealed, json.loads(self._master.unseal(self._path, LABEL))
+        return self._opened[1]
 
     def set(self, name: str, secret: str) -> None:
         if not re.fullmatch(r"([\w.-]+/)?[\w.-]+", name):
@@ -32,11 +38,11 @@ class Vault:
         if not re.fullmatch(r"[!-~]+", secret):
             raise BadInput("A key must be one word of printable ASCII")
         with self._lock:
-            self._write(self.secrets() | {name.lower(): secret})
+            self._write({**self.secrets(), name.lower(): secret})
 
     def remove(self, name: str) -> None:
         with self._lock:
-            secrets = self.secrets()
+            secrets = dict(self.secrets())
             if secrets.pop(name.lower(), None) is None:
                 raise NotFound(f"The vault has no key named {name}")
             self._write(secrets)

@@ -9,7 +9,6 @@ from typing import Any, BinaryIO
 from uuid import UUID
 
 from ledger.cipher import CHUNK_BYTES, Encryptor, Key, Undecryptable, decrypting, encrypt
-from ledger.database import as_json
 from ledger.files import Reader
 from ledger.places import EXTERNAL, INTERNAL, Sink
 
@@ -35,9 +34,9 @@ class Blob:
         return self.ref.startswith(f"{INTERNAL}ephemeral/")
 
     def row(self, handling: dict[str, Any] | None, expires_at: datetime) -> dict[str, object]:
-        """Values for the `add_blob` query."""
-        stored = None if handling is None else as_json(handling)
-        return {**vars(self), "handling": stored, "expires_at": expires_at}
+        """As JSON, for the `add_blobs` function."""
+        key = f"\\x{self.wrapped_key.hex()}"
+        return {**vars(self), "wrapped_key": key, "handling": handling, "expires_at": expires_at}
 
 
 class Writer:

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from ledger.commits import Commits
 from ledger.content import ContentStore
 from ledger.data_keys import DataKeys
 from ledger.database import Database
@@ -23,6 +24,7 @@ class Ledger:
     keys: DataKeys
     content: ContentStore
     leases: Leases
+    commits: Commits
 
 
 @contextlib.asynccontextmanager
@@ -44,6 +46,6 @@ async def open_ledger(
         await leases.close_dead_runs(just_started=True)
         renewing = asyncio.create_task(leases.keep_renewing())
         try:
-            yield Ledger(database, users, keys, content, leases)
+            yield Ledger(database, users, keys, content, leases, Commits(database))
         finally:
             renewing.cancel()

@@ -12,10 +12,11 @@ from uuid import UUID, uuid4
 from contract.errors import LimitExceeded, NotFound, SetupError, StorageFailed
 from contract.request import Location
 from ledger.blobs import Blob, Writer, reading
-from ledger.cipher import Key
+from ledger.cipher import CHUNK_BYTES
 from ledger.data_keys import DataKeys
-from ledger.database import Database
-from ledger.places import EXTERNAL, Layout, Places, run_in
+from ledger.database import Database, as_json
+from ledger.grouping import Groups
+from ledger.places import EXTERNAL, Held, Layout, Places, run_in
 
 __all__ = ["Blob", "ContentStore", "dated"]
 
@@ -26,7 +27,7 @@ TRIAL_BYTES = 2**20
 
 
 def dated(area: str) -> str:
-    return f"{area}/{datetime.now(UTC):%Y/%m/%d}"
+    return f"{area}/{time.strftime('%Y/%m/%d', time.gmtime())}"
 
 
 class ContentStore:
@@ -34,6 +35,7 @@ class ContentStore:
         self.places = places
         self._database = database
         self._keys = keys
+        self._small_files = Groups(self._put_all)
 
     @classmethod
     async def at(
@@ -60,8 +62,16 @@ class ContentStore:
         """The caller records the blob, in the transaction of the step that it belongs to."""
         ref = self.places.new_ref(folder, location)
         place, name = self.places.locate(ref)
+        key = await self._keys.current(user_id, key_name)
+        if place is self.places.folder and len(data) <= CHUNK_BYTES:
+            writer = Writer(ref, held := Held())
+            writer.write(data)
+            blob = writer.finish(key)
+            parent, _, name = name.rpartition("/")
+            await self._small_files.join(parent, (name, held.getvalue()))
+            return blob
 
-        def write(key: Key) -> Blob:
+        def write() -> Blob:
             sink = place.create(name)
             try:
                 writer = Writer(ref, sink)
@@ -71,7 +81,11 @@ class ContentStore:
                 sink.discard()
                 raise
 
-        return await run_in(place, write, await self._keys.current(user_id, key_name))
+        return await run_in(place, write)
+
+    async def _put_all(self, parent: str, files: list[tuple[str, bytes]]) -> list[None]:
+        await run_in(self.places.folder, self.places.folder.put_all, parent, files)
+        return [None] * len(files)
 
     async def upload(
         self, user_id: UUID, chunks: AsyncIterable[bytes], location: Location = Location.INTERNAL
@@ -91,7 +105,7 @@ class ContentStore:
             blob = replace(blob, is_unused=True)
             row = blob.row(None, datetime.now(UTC) + UPLOAD_LIFETIME)
             async with self._database.transaction(user_id) as transaction:
-                await transaction.run("add_blob", user_id=user_id, **row)
+                await transaction.run("add_blobs", user_id=user_id, blobs=as_json([row]))
         except BaseException:
             await asyncio.shield(run_in(place, sink.discard))
             raise

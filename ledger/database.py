@@ -27,6 +27,7 @@ SEARCH_PATH = "deck,extensions,public"
 # Behind a pooler, the next transaction may not find a prepared statement.
 CONNECTION: dict[str, Any] = {"connect_timeout": 5, "prepare_threshold": None}
 POOL_SIZE = 10
+LIMIT_S = 15
 
 
 class Query(NamedTuple):
@@ -78,7 +79,10 @@ class Database:
         """`direct` says that no pooler stands in between, so statements may be prepared."""
         settings = CONNECTION | ({"prepare_threshold": 5} if direct else {})
         self.url = url
-        self._role = role
+        self.role = role
+        self._begin = sql.SQL(
+            "BEGIN; SET LOCAL ROLE {}; SET LOCAL search_path = {}; SET LOCAL deck.user_id = "
+        ).format(sql.Identifier(role), sql.SQL(SEARCH_PATH))
         self._pool: AsyncConnectionPool[AsyncConnection[Row]] = AsyncConnectionPool(
             url,
             min_size=2,
@@ -96,36 +100,44 @@ class Database:
         await self._pool.close()
 
     @contextlib.asynccontextmanager
-    async def transaction(self, scope: Scope, limit_s: float = 15) -> AsyncIterator[Transaction]:
+    async def transaction(
+        self, scope: Scope, limit_s: float = LIMIT_S
+    ) -> AsyncIterator[Transaction]:
         """Row-level security shows and accepts only the rows of `scope`."""
+        begin = self._begin + sql.Literal(str(scope))
+        async with self._opening_with(begin, None, limit_s) as cursor:
+            yield Transaction(cursor.connection)
+            await cursor.connection.commit()
+
+    async def call(self, query: str, /, **values: object) -> Row:
+        """In one round trip, a function that takes `role` on itself and is safe to run twice."""
+        async with self._opening_with(QUERIES[query].text, values | {"role": self.role}) as cursor:
+            (row,) = await cursor.fetchall()
+            return row
+
+    @contextlib.asynccontextmanager
+    async def _opening_with(
+        self, statement: bytes | sql.Composed, values: Row | None, limit_s: float = LIMIT_S
+    ) -> AsyncIterator[AsyncCursor[Row]]:
+        give_up = time.monotonic() + 5
         try:
-            async with self._begun(scope, limit_s) as connection:
-                yield Transaction(connection)
+            while True:
+                async with self._pool.connection(timeout=5) as connection:
+                    with _hang_up_after(connection, limit_s):
+                        try:
+                            cursor = await connection.execute(statement, values)
+                        except psycopg.OperationalError:
+                            # After Postgres restarts, every connection in the pool is stale.
+                            if time.monotonic() > give_up:
+                                raise
+                            continue
+                        yield cursor
+                        return
         except psycopg.OperationalError as error:
             raise LedgerUnavailable(
                 f"The ledger's database is unavailable ({type(error).__name__}), and DECK does no "
                 "work that it cannot record"
             ) from error
-
-    @contextlib.asynccontextmanager
-    async def _begun(self, scope: Scope, limit_s: float) -> AsyncIterator[AsyncConnection[Row]]:
-        begin = sql.SQL(
-            "BEGIN; SET LOCAL ROLE {}; SET LOCAL search_path = {}; SET LOCAL deck.user_id = {}"
-        ).format(sql.Identifier(self._role), sql.SQL(SEARCH_PATH), str(scope))
-        give_up = time.monotonic() + 5
-        while True:
-            async with self._pool.connection(timeout=5) as connection:
-                with _hang_up_after(connection, limit_s):
-                    try:
-                        await connection.execute(begin)
-                    except psycopg.OperationalError:
-                        # After Postgres restarts, every connection in the pool is stale.
-                        if time.monotonic() > give_up:
-                            raise
-                        continue
-                    yield connection
-                    await connection.commit()
-                    return
 
     async def all(self, scope: Scope, query: str, /, **values: object) -> list[Row]:
         async with self.transaction(scope) as transaction:

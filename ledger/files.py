@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, BinaryIO
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
+_DURABLE_NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_SYNC
+
 
 class Reader(io.RawIOBase):
     """A seekable file of a known size, made from `read_at`."""
@@ -41,6 +43,12 @@ class Reader(io.RawIOBase):
         return True
 
 
+def read_file(path: Path) -> bytes:
+    """For the small files that every request reads. A buffer would double the system calls."""
+    with io.FileIO(path) as file:
+        return file.readall()
+
+
 def create_private(path: Path) -> BinaryIO:
     _make_folder(path.parent)
     return os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb")
@@ -57,6 +65,27 @@ def sync_folder(folder: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def write_all(folder: Path, files: list[tuple[str, bytes]]) -> None:
+    """New files, by name. Each system call costs a busy event loop a turn, so it makes few."""
+    _make_folder(folder)
+    within = os.open(folder, os.O_RDONLY)
+    try:
+        for name, data in files:
+            descriptor = os.open(name, _DURABLE_NEW_FILE, 0o600, dir_fd=within)
+            try:
+                while data:
+                    data = data[os.write(descriptor, data) :]
+            finally:
+                os.close(descriptor)
+        os.fsync(within)
+    except OSError:
+        for name, _ in files:
+            (folder / name).unlink(missing_ok=True)
+        raise
+    finally:
+        os.close(within)
 
 
 @contextlib.contextmanager

@@ -3,14 +3,17 @@
 import asyncio
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any, Literal
-from uuid import UUID, uuid4
+from typing import Literal
+from uuid import UUID
 
 from contract.errors import LedgerUnavailable
-from ledger.database import Database, as_json
-from ledger.leases import LEASE, Leases
+from ledger.books import Ledger
+from ledger.commits import Columns, Commit
+from ledger.ids import ordered_id
+from ledger.leases import LEASE
+
+__all__ = ["Columns", "Journal", "StepType"]
 
 StepType = Literal[
     "INIT",
@@ -24,7 +27,6 @@ StepType = Literal[
     "ERROR",
     "CANCEL",
 ]
-Columns = dict[str, Any]
 
 # An outcome may have been paid for, so it waits out a restart of Postgres.
 PATIENCE_S = 2 * LEASE.total_seconds()
@@ -34,12 +36,6 @@ class LeaseLost(LedgerUnavailable):
     pass
 
 
-@dataclass
-class _Commit:
-    steps: list[Columns] = field(default_factory=list)
-    statements: list[tuple[str, Columns]] = field(default_factory=list)
-
-
 def _timing(started: datetime) -> Columns:
     now = datetime.now(UTC)
     return {"timestamp_completed": now, "duration_ms": round((now - started).total_seconds() * 1e3)}
@@ -47,27 +43,22 @@ def _timing(started: datetime) -> Columns:
 
 class Journal:
     def __init__(
-        self,
-        database: Database,
-        leases: Leases,
-        user_id: UUID,
-        trace_id: UUID,
-        opened_run: UUID | None = None,
+        self, ledger: Ledger, user_id: UUID, trace_id: UUID, opened_run: UUID | None = None
     ) -> None:
         self.user_id = user_id
         self.trace_id = trace_id
-        self.run_id = opened_run or uuid4()
+        self.run_id = opened_run or ordered_id()
         self.common: Columns = {"run_id": self.run_id}
         """Columns that every step of the request repeats."""
         self.finished: list[Columns] = []
         """The steps that have ended, from which metrics, spans and log lines are made."""
-        self._database = database
-        self._leases = leases
+        self._ledger = ledger
         self._opened = opened_run is not None
         self._commits = 0
-        self._next = _Commit()
+        self._next = Commit(self.run_id, trace_id)
         self._turn = asyncio.Lock()
         self._lost: LedgerUnavailable | None = None
+        self._due: asyncio.Handle | None = None
 
     def step(
         self, kind: StepType, status: str, started: datetime | None = None, **columns: object
@@ -83,14 +74,21 @@ class Journal:
         def finish(status: str, **columns: object) -> None:
             final = {"status_code": status, **_timing(started), **columns}
             self.finished.append(step | final)
-            self.also("finish_step", step_id=step["step_id"], columns=as_json(final))
+            self._next.outcomes.append(final | {"step_id": step["step_id"]})
 
         return finish
 
     def _add(self, kind: StepType, status: str, started: datetime, columns: Columns) -> Columns:
-        head = {"step_id": uuid4(), "step_type": kind, "status_code": status}
+        head = {"step_id": ordered_id(), "step_type": kind, "status_code": status}
         self._next.steps.append(step := head | {"timestamp_started": started} | columns)
         return step
+
+    def add_blob(self, row: Columns) -> None:
+        self._next.blobs.append(row)
+
+    def set_expiry(self, ref: str, expires_at: datetime, took_s: float) -> None:
+        """The date moves later by `took_s` at most."""
+        self._next.expiries.append({"ref": ref, "expires_at": expires_at, "took_s": took_s})
 
     def also(self, query: str, /, **values: object) -> None:
         """Run a query in the same transaction as the next steps."""
@@ -98,16 +96,25 @@ class Journal:
 
     async def commit(self) -> None:
         """Once begun, a commit goes through even if the request is cancelled."""
-        commit, self._next = self._next, _Commit()
-        task = asyncio.create_task(self._write_in_turn(commit))
-        task.add_done_callback(lambda done: done.cancelled() or done.exception())
-        await asyncio.shield(task)
+        await asyncio.shield(self._begin_commit())
+
+    def commit_soon(self) -> None:
+        """As soon as the request waits for anything. If that is a commit, the two are one."""
+        self._due = asyncio.get_running_loop().call_soon(self._begin_commit)
 
     async def close(self) -> None:
-        self.also("close_run")
+        self._next.closes = True
         await self.commit()
 
-    async def _write_in_turn(self, commit: _Commit) -> None:
+    def _begin_commit(self) -> asyncio.Task[None]:
+        if self._due:
+            self._due.cancel()
+        commit, self._next = self._next, Commit(self.run_id, self.trace_id)
+        task = asyncio.create_task(self._write_in_turn(commit))
+        task.add_done_callback(lambda done: done.cancelled() or done.exception())
+        return task
+
+    async def _write_in_turn(self, commit: Commit) -> None:
         async with self._turn:
             give_up = time.monotonic() + (PATIENCE_S if self._commits else 0)
             while self._lost is None:
@@ -121,24 +128,10 @@ class Journal:
                         await asyncio.sleep(0.25)
             raise self._lost
 
-    async def _write(self, commit: _Commit) -> None:
-        run = {"run_id": self.run_id, "user_id": self.user_id, "trace_id": self.trace_id}
-        commits = self._commits + 1
-        async with self._database.transaction(self.user_id) as transaction:
-            if not self._opened:
-                await self._leases.open_run(transaction, **run)
-            input_ref = self.common.get("input_ref")
-            if await transaction.first("advance_run", **run, commits=commits, input_ref=input_ref):
-                if commit.steps:
-                    common, steps = as_json(self.common), as_json(commit.steps)
-                    await transaction.run("append_steps", **run, common=common, steps=steps)
-                for query, values in commit.statements:
-                    await transaction.run(query, **run | values)
-            else:
-                last = commit.steps[-1]["step_id"] if commit.steps else None
-                state = await transaction.one(
-                    "commit_landed", **run, commits=commits, last_step_id=last
-                )
-                if not state["landed"]:
-                    raise LeaseLost("The ledger was out of reach for too long; send it again")
-        self._opened, self._commits = True, commits
+    async def _write(self, commit: Commit) -> None:
+        commit.number, commit.common = self._commits + 1, self.common
+        if not self._opened:
+            commit.holder, commit.lease = self._ledger.leases.holder, str(LEASE)
+        if not await self._ledger.commits.write(self.user_id, commit):
+            raise LeaseLost("The ledger was out of reach for too long; send it again")
+        self._opened, self._commits = True, commit.number

@@ -18,7 +18,7 @@ class Leases:
     def __init__(self, database: Database, holder: str) -> None:
         """No two live processes may share a `holder`; a restarted one keeps its name."""
         self._database = database
-        self._holder = holder
+        self.holder = holder
         self._held: dict[UUID, Callable[[], object]] = {}
 
     async def open_run(
@@ -29,7 +29,7 @@ class Leases:
             run_id=run_id,
             user_id=user_id,
             trace_id=trace_id,
-            holder=self._holder,
+            holder=self.holder,
             lease=LEASE,
         )
 
@@ -56,7 +56,7 @@ class Leases:
 
     async def close_dead_runs(self, *, just_started: bool = False) -> None:
         """Close runs whose lease has run out and, at start, those of this holder's last life."""
-        dead_holder = self._holder if just_started else None
+        dead_holder = self.holder if just_started else None
         async with self._database.transaction("all", limit_s=60) as transaction:
             for run in await transaction.all("dead_runs", dead_holder=dead_holder, lease=LEASE):
                 await self.interrupt(transaction, run)

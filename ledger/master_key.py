@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from contract.errors import SetupError
 from ledger.cipher import Key, Undecryptable, decrypt
-from ledger.files import replacing
+from ledger.files import read_file, replacing
 
 FORMAT = "deck-master-key-2"
 
@@ -70,7 +70,7 @@ class MasterKey:
 
     def _read(self) -> list[bytes]:
         try:
-            name, *words = self._path.read_bytes().decode().split()
+            name, *words = read_file(self._path).decode().split()
             parts = [bytes.fromhex(word) for word in words]
         except OSError as error:
             raise SetupError(f"Cannot read the master key {self._path}: {error.strerror}") from None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.util import find_spec
 from typing import Literal
 
@@ -112,7 +113,7 @@ class Module:
     def self_hosted_instance(self) -> str:
         return self.contract.fallback_chain[0]
 
-    @property
+    @cached_property
     def providers(self) -> list[str]:
         chain = self.contract.fallback_chain[1:]
         return [entry.removeprefix(f"{self.prefix}_").lower() for entry in chain]

@@ -65,10 +65,7 @@ class Execution:
         self._input_location = Location.INTERNAL
         self.progress = Progress()
         trace_id = item.trace_id if item else record.claimed_trace_id(raw) or uuid4()
-        ledger = services.ledger
-        self.journal = Journal(
-            ledger.database, ledger.leases, user.user_id, trace_id, item.run_id if item else None
-        )
+        self.journal = Journal(services.ledger, user.user_id, trace_id, item and item.run_id)
         self.journal.common["module_name"] = record.claimed(raw, "routing", "module") or "UNKNOWN"
         if item:
             named = {"module_name": item.module_name, "human_readable": item.name}
@@ -123,6 +120,11 @@ class Execution:
         )
         check_link(run.latest_plan.handling)
         await self._initiate(run, content)
+        # A claim needs the run's row, and stored input must be restricted before it is read.
+        if config.replay or isinstance(content.source, Blob):
+            await journal.commit()
+        else:
+            journal.commit_soon()
 
         terms = work.replay_terms(run)
         key = replay.request_fingerprint(run, content.sha256, terms) if config.replay else None
@@ -145,7 +147,7 @@ class Execution:
         return await self._complete(run, await work.do(run, content), key, None)
 
     async def _initiate(self, run: Run, content: Content) -> None:
-        """Commit the request and its stored input, before anything is done with them."""
+        """Store the input and log the request, before anything is done with them."""
         journal = self.journal
         self._input_location = location = input_location(run.request.storage, content.source)
         handling = run.latest_plan.handling
@@ -182,7 +184,6 @@ class Execution:
             "pii_detected": handling.pii_detected,
         }
         self._log_arrival(context_refs)
-        await journal.commit()
 
     def _log_arrival(self, context_refs: list[str]) -> None:
         if not self._initiated:

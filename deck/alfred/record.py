@@ -60,6 +60,7 @@ def settings(request: Request) -> dict[str, Any]:
     extra_ambiente = set(request.context.ambiente.model_extra or ())
     return request.model_dump(
         mode="json",
+        exclude_unset=True,
         exclude_defaults=True,
         exclude={
             "payload": {"content", "options"},

@@ -79,16 +79,19 @@ class Run:
     last_source: Source | None = None
     latest_plan: Plan = field(init=False)
     """For keeping a result, which must not fail because the policy file has since broken."""
+    _planned_for: tuple[object, ...] = field(default=(), init=False)
 
     def __post_init__(self) -> None:
         self.plan()
 
     def plan(self) -> Plan:
-        """Made afresh each time, so that an edit to the policy applies to the next attempt."""
+        """From the setup as it stands, so that an edit applies to the next attempt."""
         setup = self.services.setup()
-        self.latest_plan = make_plan(
-            self.request, self.module, self.options, setup, self.inherited, self.service
-        )
+        if self._planned_for != (terms := (setup.config, setup.secrets, self.inherited)):
+            self.latest_plan = make_plan(
+                self.request, self.module, self.options, setup, self.inherited, self.service
+            )
+            self._planned_for = terms
         return self.latest_plan
 
     def child(
@@ -163,8 +166,9 @@ class Run:
 
     def set_expiry(self, refs: list[str], expires_at: datetime) -> None:
         """At the job's end. Content that another request gave less time does not gain any."""
-        took = datetime.now(UTC) - self.began
-        self.journal.also("set_expiry", refs=refs, expires_at=expires_at, took=took)
+        took_s = (datetime.now(UTC) - self.began).total_seconds()
+        for ref in refs:
+            self.journal.set_expiry(ref, expires_at, took_s)
 
     async def store(self, folder: str, data: bytes, location: Location) -> tuple[Blob, datetime]:
         """Write content, and record it with the journal's next commit."""
@@ -173,7 +177,7 @@ class Run:
             self.journal.user_id, folder, data, location, self.request.security.key_vault_ref
         )
         expires_at = self.expiry(location)
-        self.journal.also("add_blob", **blob.row(handling.model_dump(), expires_at))
+        self.journal.add_blob(blob.row(handling.model_dump(), expires_at))
         return blob, expires_at
 
     async def store_output(self, folder: str, data: bytes) -> tuple[Blob, datetime]:

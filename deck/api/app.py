@@ -32,9 +32,10 @@ def create_app(alfred: Alfred, background: Background, home: Home, metrics: Metr
     app.state.alfred, app.state.background, app.state.home = alfred, background, home
     handle_errors(app)
     for routes in (
-        *(contract, content, history, batches, owner, storage, trust),
+        # Routes are tried in turn, so those that are called most come first.
+        *(embeddings, contract, chat, audio, speech, images, models),
+        *(content, history, batches, owner, storage, trust),
         *(sherpa, memories, mcp, voice),
-        *(embeddings, audio, speech, chat, images, models),
         *(operating, console),
     ):
         app.include_router(routes.router)

@@ -12,11 +12,13 @@ from pydantic import ValidationError
 
 from contract.errors import SetupError
 from deck.config.schema import Config, unset_variable
+from ledger.files import read_file
 
 log = logging.getLogger(__name__)
 
 Where = tuple[str | int, ...]
 
+_DEFAULT = (files("deck.config") / "deployment.yaml").read_bytes()
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 
@@ -38,7 +40,7 @@ class ConfigFile:
         if self._path is None and os.path.lexists(self._in_home):
             self._path = self._in_home
         try:
-            return (self._path or files("deck.config") / "deployment.yaml").read_bytes()
+            return read_file(self._path) if self._path else _DEFAULT
         except OSError as error:
             raise SetupError(f"Cannot read {self.name}: {error.strerror}") from None
 

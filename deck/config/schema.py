@@ -1,5 +1,6 @@
 """Every setting of deployment.yaml, with its default."""
 
+import functools
 import ipaddress
 import re
 from typing import Annotated, Literal, Self, TypeVar
@@ -57,6 +58,7 @@ Lower = Annotated[str, StringConstraints(to_lower=True)]
 AnyCase = BeforeValidator(_upper)
 
 
+@functools.lru_cache(256)
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback

@@ -69,5 +69,5 @@ def _why_review(steps: list[Row], found: list[Finding]) -> str | None:
         return "escalated"
     if steps[-1]["status_code"] in ("ERROR", "TIMEOUT", "PARTIAL"):
         return "failed"
-    # The id is random, and no caller chooses it.
-    return "sampled" if UUID(steps[-1]["run_id"]).time_low % SAMPLE_ONE_IN == 0 else None
+    # The id's end is random, and no caller chooses it.
+    return "sampled" if UUID(steps[-1]["run_id"]).node % SAMPLE_ONE_IN == 0 else None

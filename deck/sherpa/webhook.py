@@ -37,7 +37,7 @@ async def _deliver(sherpa: Sherpa, chore: Row) -> None:
     """Each try is a NOTIFY step in a trace that has the event's id."""
     (event,) = await sherpa.database.all(chore["user_id"], "event_to_notify", **chore)
     body = _body(event)
-    journal = Journal(sherpa.database, sherpa.ledger.leases, chore["user_id"], event["event_id"])
+    journal = Journal(sherpa.ledger, chore["user_id"], event["event_id"])
     journal.common |= {"module_name": "SHERPA", "data_sensitivity": event["sensitivity"]}
     finish = journal.begin(
         "NOTIFY",

@@ -1,6 +1,6 @@
 """Where the bytes behind a reference lie: in the data folder, or in a bucket."""
 
-from ledger.places.base import Found, Place, Sink
+from ledger.places.base import Found, Held, Place, Sink
 from ledger.places.bucket import BucketSettings
 from ledger.places.layout import EXTERNAL, INTERNAL, NO_BUCKET, Layout, Places, run_in
 
@@ -10,6 +10,7 @@ __all__ = [
     "NO_BUCKET",
     "BucketSettings",
     "Found",
+    "Held",
     "Layout",
     "Place",
     "Places",

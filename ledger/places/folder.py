@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from contract.errors import StorageFailed
-from ledger.files import create_private, sync, sync_folder
+from ledger.files import create_private, sync, sync_folder, write_all
 from ledger.places.base import Found
 
 AREAS = ("original", "processed", "intermediate", "ephemeral")
@@ -59,6 +59,14 @@ class Folder:
 
     def create(self, name: str) -> _NewFile:
         return _NewFile(self.root / name)
+
+    def put_all(self, folder: str, files: list[tuple[str, bytes]]) -> None:
+        """Whole files of one folder, made durable together. If one fails, none is kept."""
+        with _on_disk():
+            try:
+                write_all(self.root / folder, files)
+            except FileNotFoundError:  # `tidy` took the empty folder just now
+                write_all(self.root / folder, files)
 
     def open(self, name: str, version: str | None = None) -> BinaryIO:
         with _on_disk(), contextlib.suppress(FileNotFoundError):

@@ -11,10 +11,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
-from uuid import uuid4
 
 from contract.errors import SetupError, StorageFailed
 from contract.request import Location
+from ledger.ids import ordered_id
 from ledger.places.base import Place
 from ledger.places.bucket import Bucket, BucketSettings
 from ledger.places.folder import Folder
@@ -52,9 +52,9 @@ class Places:
 
     def new_ref(self, folder: str, location: Location) -> str:
         if location is Location.EXTERNAL:
-            return self.bucket().address(f"archive/{folder}/{uuid4()}")
+            return self.bucket().address(f"archive/{folder}/{ordered_id()}")
         area = "ephemeral" if location is Location.LOCAL_EPHEMERAL else folder
-        return f"{INTERNAL}{area}/{uuid4()}"
+        return f"{INTERNAL}{area}/{ordered_id()}"
 
     def locate(self, ref: str) -> tuple[Place, str]:
         """`ref` must come from the ledger, never straight from a caller."""

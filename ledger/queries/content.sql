@@ -1,8 +1,5 @@
--- name: add_blob
-INSERT INTO blobs (
-    ref, user_id, sha256, size_bytes, handling, expires_at, key_id, wrapped_key, version, is_unused)
-VALUES (%(ref)s, %(user_id)s, %(sha256)s, %(size_bytes)s, %(handling)s, %(expires_at)s,
-        %(key_id)s, %(wrapped_key)s, %(version)s, %(is_unused)s);
+-- name: add_blobs
+SELECT add_blobs(%(user_id)s, %(blobs)s);
 
 -- name: name_blob
 INSERT INTO blob_names (user_id, name, ref) VALUES (%(user_id)s, %(name)s, %(ref)s)
@@ -19,11 +16,6 @@ UPDATE blobs
 SET expires_at = CASE WHEN is_unused THEN %(expires_at)s ELSE least(expires_at, %(expires_at)s) END,
     handling = strictest(ARRAY[handling, %(handling)s]), is_unused = false
 WHERE ref = %(ref)s AND user_id = %(user_id)s;
-
--- name: set_expiry
--- A date moves later by the job's duration at most, so an earlier one from another request holds.
-UPDATE blobs SET expires_at = least(%(expires_at)s, expires_at + %(took)s)
-WHERE ref = ANY(%(refs)s) AND user_id = %(user_id)s;
 
 -- name: may_remove_content
 -- A backup holds this lock for as long as it copies what its snapshot names.

@@ -6,27 +6,12 @@ INSERT INTO runs (run_id, user_id, trace_id, holder, lease_until)
 VALUES (%(run_id)s, %(user_id)s, %(trace_id)s, %(holder)s, now() + %(lease)s)
 ON CONFLICT DO NOTHING;
 
--- name: advance_run
--- No row comes back if this commit has already landed, or if the run was closed as dead.
-UPDATE runs SET commits = %(commits)s, input_ref = %(input_ref)s
-WHERE run_id = %(run_id)s AND commits = %(commits)s - 1
-RETURNING run_id;
+-- name: record_commits
+SELECT deck.record_commits(%(role)s, %(user_id)s, %(commits)s) AS left_out;
 
 -- name: commit_landed
 SELECT EXISTS (SELECT FROM runs WHERE run_id = %(run_id)s AND commits = %(commits)s)
     OR EXISTS (SELECT FROM steps WHERE step_id = %(last_step_id)s) AS landed;
-
--- name: append_steps
-SELECT append_steps(%(user_id)s, %(trace_id)s, %(common)s, %(steps)s);
-
--- name: finish_step
-UPDATE steps
-SET (status_code, timestamp_completed, duration_ms, error_code, error_message, model_id,
-     model_version, confidence, tokens_input, tokens_output, schema_valid, cost_units) = (
-    SELECT status_code, timestamp_completed, duration_ms, error_code, error_message, model_id,
-           model_version, confidence, tokens_input, tokens_output, schema_valid, cost_units
-    FROM jsonb_populate_record(steps, %(columns)s))
-WHERE step_id = %(step_id)s;
 
 -- name: close_run
 DELETE FROM runs WHERE run_id = %(run_id)s;
