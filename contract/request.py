@@ -47,8 +47,8 @@ class Envelope(Block):
 class Routing(Block):
     module: Name
     version: Annotated[str, StringConstraints(pattern=r"^\d{1,4}(\.\d{1,4}){0,2}$")] | None = None
-    provider_preference: list[Name] = Field(default=[], max_length=50)
-    fallback_chain: list[Name] = Field(default=[], max_length=50)
+    provider_preference: list[Name] = Field(default_factory=list, max_length=50)
+    fallback_chain: list[Name] = Field(default_factory=list, max_length=50)
     max_fallback_level: Count | None = None
 
 
@@ -100,7 +100,7 @@ class Payload(Block):
     """Left out when `storage.input_ref` names content that DECK already holds."""
     content_hash: Sha256 | None = None
     schema_expected: Name | None = None
-    options: dict[str, Any] = Field(default={}, repr=False)
+    options: dict[str, Any] = Field(default_factory=dict, repr=False)
 
 
 class BatchMode(StrEnum):

@@ -46,7 +46,7 @@ class MasterKey:
 
     @property
     def owner_token(self) -> str:
-        return f"deck_{_derive(self._read()[0], 'owner token').hex()}"
+        return _owner_token(self._read()[0])
 
     def unseal(self, path: Path, label: str) -> bytes:
         try:
@@ -88,3 +88,8 @@ def _derive(secret: bytes, purpose: str) -> bytes:
 @functools.lru_cache(4)
 def _key(secret: bytes) -> Key:
     return Key(UUID(bytes=_derive(secret, "key id")[:16]), _derive(secret, "encryption"))
+
+
+@functools.lru_cache(1)
+def _owner_token(seed: bytes) -> str:
+    return f"deck_{_derive(seed, 'owner token').hex()}"

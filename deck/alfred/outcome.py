@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from pydantic import Field
+
 from contract.base import Block, Mode, Notice, Tier
 from contract.modules.base import Module
 from contract.response import DeploymentUsed
@@ -68,7 +70,7 @@ class Origin(Block):
     confidence: float | None = None
     tokens_input: int | None = None
     tokens_output: int | None = None
-    warnings: list[Notice] = []
+    warnings: list[Notice] = Field(default_factory=list)
 
     @property
     def furthest(self) -> Source:

@@ -28,15 +28,23 @@ class _Embedded(Reply):
     usage: _Usage | None = None
 
 
+def fields(job: EmbeddingJob) -> dict[str, Any]:
+    shortened = {"dimensions": job.options.dimensions} if job.options.dimensions else {}
+    return {"input": job.texts, "encoding_format": "base64", **shortened}
+
+
 async def send(litellm: Any, route: Route, job: EmbeddingJob) -> None:
-    fields: dict[str, Any] = {"input": job.texts, "encoding_format": "base64"}
-    if job.options.dimensions:
-        # LiteLLM otherwise refuses it for every model but OpenAI's own.
-        fields |= {"dimensions": job.options.dimensions, "allowed_openai_params": ["dimensions"]}
-    await litellm.aembedding(**route.arguments(by_sdk=route.provider == "openai"), **fields)
+    arguments = route.arguments(by_sdk=route.provider == "openai")
+    # LiteLLM otherwise refuses `dimensions` for every model but OpenAI's own.
+    allowed = {"allowed_openai_params": ["dimensions"]} if job.options.dimensions else {}
+    await litellm.aembedding(**arguments, **fields(job), **allowed)
 
 
 def answer(target: Target, route: Route, job: EmbeddingJob, reply: object) -> Answer:
+    return answer_of(route.model, target, job, reply)
+
+
+def answer_of(model: str, target: Target, job: EmbeddingJob, reply: object) -> Answer:
     embedded = parse(target, _Embedded, reply)
     items = sorted(embedded.data, key=lambda item: item.index)
     if [item.index for item in items] != list(range(len(job.texts))):
@@ -52,13 +60,13 @@ def answer(target: Target, route: Route, job: EmbeddingJob, reply: object) -> An
     if job.options.normalize:
         matrix /= lengths
 
-    space = route.model if target.protocol == "openai" else space_of(target.provider, route.model)
+    space = model if target.protocol == "openai" else space_of(target.provider, model)
     if job.options.dimensions:
         space += f"@{job.options.dimensions}"
     vectors = Vectors(embeddings=matrix.tolist(), dimensions=matrix.shape[1], space=space)
     # No text has zero tokens: that is a server that does not count.
     tokens = (embedded.usage and embedded.usage.prompt_tokens) or None
-    return Answer(check_vectors(target, job, vectors), route.model, tokens_input=tokens)
+    return Answer(check_vectors(target, job, vectors), model, tokens_input=tokens)
 
 
 def _numbers(embedding: str | list[float]) -> Any:

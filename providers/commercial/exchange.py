@@ -114,7 +114,8 @@ class Exchange(httpx.AsyncBaseTransport):
             if response.is_success:
                 return await self._read(response)
             body = await read_body(target, response.aiter_bytes())
-        raise _failure(target, response, body, self._falls_back)
+        retry_after = response.headers.get("retry-after")
+        raise failure_of(target, response.status_code, retry_after, body, self._falls_back)
 
 
 def known_code(body: bytes) -> str:
@@ -123,13 +124,14 @@ def known_code(body: bytes) -> str:
     return f" ({known[0]})" if known else ""
 
 
-def _failure(
+def failure_of(
     target: Target,
-    response: httpx.Response,
+    status: int,
+    retry_after: str | None,
     body: bytes,
     falls_back: Mapping[str, type[TargetFailure]],
 ) -> DeckError:
-    status, labels = response.status_code, _labels(body)
+    labels = _labels(body)
     message = f"{target.name} answered HTTP {status}{known_code(body)}"
     if 400 <= status < 500 and labels & (_QUOTA_CODES | _ACCOUNT_CODES):
         return TargetRefused(f"{message}: check its key and its account", unbilled=True)
@@ -141,7 +143,7 @@ def _failure(
         if any("model" in label for label in labels):
             return TargetRefused(f"{message}: check its model", unbilled=True)
         return BadInput(f"{message}: it does not accept this input or these options")
-    return failures.status_failure(message, status, response.headers.get("retry-after"))
+    return failures.status_failure(message, status, retry_after)
 
 
 def _labels(body: bytes) -> set[str]:

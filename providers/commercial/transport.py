@@ -9,11 +9,13 @@ from functools import partial
 from pathlib import Path
 from time import monotonic
 
+import aiohttp
 import httpx
 
 from contract.base import Notice
 from contract.errors import DeckError, TargetRefused, Unsupported
 from contract.modules.chat import Delta
+from contract.modules.embeddings import EMBEDDINGS
 from contract.tls import client_context
 from providers.base import (
     Allowance,
@@ -27,11 +29,12 @@ from providers.base import (
     Transport,
 )
 from providers.catalogue import API_BASES, default_model, obstacle
-from providers.commercial import library
+from providers.commercial import direct, embeddings, library
 from providers.commercial.exchange import Exchange, Exchanged
 from providers.commercial.kinds import KINDS
 from providers.commercial.route import Route
 from providers.failures import timed_out
+from providers.runpod.api import new_session
 
 log = logging.getLogger(__name__)
 
@@ -44,9 +47,10 @@ class LiteLlmTransport(Transport):
 
     def __init__(self) -> None:
         self._pools: dict[Path | None, httpx.AsyncHTTPTransport] = {}
+        self._session: aiohttp.ClientSession | None = None
 
     async def prepare(self, target: Target, module: str, report: Report) -> None:
-        if library.loaded() is None:
+        if library.loaded() is None and not _is_direct(target, module):
             report("Loading LiteLLM")
             await library.load()
 
@@ -57,6 +61,8 @@ class LiteLlmTransport(Transport):
 
     async def call(self, target: Target, job: Job, allowance: Allowance) -> Answer:
         _check(target, job)
+        if isinstance(job, EmbeddingJob) and _is_direct(target, job.module.name):
+            return await self._call_directly(target, job, _Timer(allowance))
         litellm = await library.load()
         if (bundle := target.tls_bundle) not in self._pools:
             limits = httpx.Limits(keepalive_expiry=4)
@@ -83,7 +89,20 @@ class LiteLlmTransport(Transport):
         answer = kind.answer(target, route, job, reply)
         return _priced(target, job, answer, monotonic() - started)
 
+    async def _call_directly(self, target: Target, job: EmbeddingJob, timer: "_Timer") -> Answer:
+        self._session = self._session or new_session()
+        started = monotonic()
+        try:
+            async with timer.timeout:
+                reply = await direct.ask(self._session, target, job)
+        except TimeoutError:
+            raise timed_out(timer.limit_s) from None
+        answer = embeddings.answer_of(_model(target, job), target, job, reply)
+        return _priced(target, job, answer, monotonic() - started)
+
     async def close(self) -> None:
+        if self._session:
+            await self._session.close()
         while self._pools:
             await self._pools.popitem()[1].aclose()
 
@@ -129,6 +148,10 @@ async def _reply(target: Target, send: Callable[[], Awaitable[None]], timer: _Ti
         # Nothing was sent. The error's text may quote the content.
         log.warning("LiteLLM raised %s for %s", type(error).__name__, target.name)
     raise failure from None
+
+
+def _is_direct(target: Target, module: str) -> bool:
+    return target.protocol == "openai" and module == EMBEDDINGS.name
 
 
 def _model(target: Target, job: Job) -> str:
