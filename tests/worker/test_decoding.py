@@ -83,6 +83,27 @@ def test_a_loop_that_no_temperature_breaks_is_forbidden_to_repeat(engine, monkey
     assert words(answer.data["text"]) == words(said)
 
 
+@pytest.mark.parametrize(("score", "kept"), [(-0.3, True), (-0.9, False)])
+def test_a_skipped_scrap_is_kept_only_if_it_is_then_heard_well(engine, monkeypatch, score, kept):
+    last = audio.samples(audio.SENTENCES[2].path)[: 2 * audio.RATE]
+    first, said = audio.speech(4)
+
+    def hears_only_the_first_sentence(self, encodings, task, temperature):
+        [found] = generate(self, encodings, task, temperature)
+        if not calls:
+            at = task.tokenizer.timestamp_begin
+            found = replace(found, tokens=[at, *task.tokenizer.encode(said), at + 200])
+        calls.append(1)
+        return [replace(found, avg_logprob=score)]
+
+    generate, calls = Whisper._generate, []
+    monkeypatch.setattr(Whisper, "_generate", hears_only_the_first_sentence)
+    answer = engine.transcribe(np.concatenate([first, last]), AsrOptions(language="en"), Control())
+    assert len(calls) == 2
+    assert answer.data["text"].startswith(said)
+    assert ("train" in answer.data["text"]) == kept
+
+
 def test_one_encoding_serves_detection_decoding_and_word_times(engine, monkeypatch):
     encode, calls = Whisper.encode, []
     monkeypatch.setattr(Whisper, "encode", lambda *args: calls.append(1) or encode(*args))

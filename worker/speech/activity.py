@@ -55,7 +55,7 @@ class Activity:
         first, last = float(speech[0]), float(speech[-1]) + _FRAME_S
         return Span(max(span.start, first - margin), min(span.end, last + margin))
 
-    def windows(self) -> list[Span]:
+    def windows(self, longest_s: float = WINDOW_S) -> list[Span]:
         """Spans that hold all the speech and meet only in pauses.
 
         Each is one unbroken stretch of the recording, so that the model hears the faint words
@@ -65,8 +65,8 @@ class Activity:
         rest = Span(0, self._duration)
         while self.speech_seconds(rest):
             window = self.trim(rest, _MARGIN_S)
-            if window.seconds > WINDOW_S:
-                cut = self.pause(Span(window.start + WINDOW_S / 2, window.start + WINDOW_S))
+            if window.seconds > longest_s:
+                cut = self.pause(Span(window.start + longest_s / 2, window.start + longest_s))
                 window = self.trim(Span(window.start, cut), _MARGIN_S)
             windows.append(window)
             rest = Span(window.end, self._duration)

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,26 +11,44 @@ from contract.errors import Unsupported
 from contract.modules.asr import AsrOptions, Segment, Transcript, Word
 from media.audio import SAMPLE_RATE
 from worker.settings import Device
-from worker.speech.activity import Activity, Samples, Span
-from worker.speech.phrases import Phrase, read_window
+from worker.speech import fitting
+from worker.speech.activity import WINDOW_S, Activity, Samples, Span
+from worker.speech.phrases import Phrase, is_doubtful, read_window
 from worker.speech.timing import TimedWord, split_lines, time_words
-from worker.speech.whisper import MAX_PROMPT_TOKENS, Decoding, Encoding, Task, Whisper, is_turbo
+from worker.speech.whisper import (
+    MAX_PROMPT_TOKENS,
+    Decoding,
+    Encoding,
+    Task,
+    Whisper,
+    is_fitted,
+    is_turbo,
+)
 from worker.store import Model
 from worker.work import Answer, Control
 
 _BATCH_WINDOWS = {"cpu": 4, "cuda": 8}
 _MOST_REDOS = 6
+# Less than this, skipped once and doubtful the second time, is noise such as other people's talk.
+_SCRAP_S = 3
 # Cutting a segment needs word times, which cost a fifth more. They are spent freely on subtitles.
 _LONGEST_SUBTITLE_S = 8
 _LONGEST_SEGMENT_S = 15
 _UNSPACED_LANGUAGES = {"ja", "lo", "my", "th", "yue", "zh"}
 
 
+class _Turn(NamedTuple):
+    window: Span
+    fit: bool
+    redos: int = 0
+
+
 class SpeechEngine:
     def __init__(self, model: Model, device: Device, threads: int) -> None:
         self._model = model
         self._whisper = Whisper(model.folder, device, threads)
-        self._batch_windows = _BATCH_WINDOWS[device]
+        self._fits = fitting.may_fit(model, device)
+        self._batch_windows = _BATCH_WINDOWS[device] * (2 if self._fits else 1)
         self.translates = not is_turbo(model.folder)
         silence = np.zeros(SAMPLE_RATE, np.float32)
         Activity(silence)
@@ -42,7 +61,7 @@ class SpeechEngine:
         if options.language and not self._whisper.knows(options.language):
             raise Unsupported(f"{self._model.name} does not know the language {options.language}")
         run = _Transcription(self._whisper, audio, options, control)
-        run.finish(self._batch_windows)
+        run.finish(self._batch_windows, fit=self._fits and options.task == "transcribe")
         segments = sorted(run.segments, key=lambda segment: segment.start)
         unspaced = options.task == "transcribe" and run.language in _UNSPACED_LANGUAGES
         transcript = Transcript(
@@ -81,32 +100,51 @@ class _Transcription:
         self.tokens = 0
         self.probability_sum = 0.0
 
-    def finish(self, batch_windows: int) -> None:
-        options = self._options
-        waiting = deque((window, 0) for window in self._activity.windows())
+    def finish(self, batch_windows: int, fit: bool) -> None:
+        is_long = len(self._audio) > WINDOW_S * SAMPLE_RATE
+        windows = self._activity.windows(fitting.LONGEST_CUT_S if fit and is_long else WINDOW_S)
+        waiting = deque(_Turn(window, fit) for window in windows)
         while waiting:
             batch = [waiting.popleft() for _ in range(min(batch_windows, len(waiting)))]
-            encodings = [self._encode(window) for window, _ in batch]
+            encodings = [self._encode(turn) for turn in batch]
             self._check()
-            self.language = self.language or self._whisper.detect_language(encodings)
+            self.language = self.language or self._detect_language(encodings)
+            if not self.language:
+                waiting.extendleft(turn._replace(fit=False) for turn in reversed(batch))
+                continue
+            options = self._options
             task = self._whisper.task(
                 self.language, options.task, options.prompt, options.temperature
             )
             decodings = self._whisper.decode(encodings, task, self._check)
-            for (window, redos), encoding, decoding in zip(
-                batch, encodings, decodings, strict=True
-            ):
+            for turn, encoding, decoding in zip(batch, encodings, decodings, strict=True):
                 self._check()
-                phrases, missed = read_window(
-                    window, decoding, task, self._activity, may_redo=redos < _MOST_REDOS
-                )
-                waiting.extend((span, redos + 1) for span in missed)
-                self._keep(window, encoding, task, decoding, phrases)
+                waiting.extend(self._read(turn, encoding, task, decoding))
 
-    def _encode(self, window: Span) -> Encoding:
+    def _detect_language(self, encodings: list[Encoding]) -> str | None:
+        """None when it takes full windows to tell."""
+        language, probability = self._whisper.detect_language(encodings)
+        unsure = probability < fitting.LEAST_LANGUAGE_PROBABILITY
+        return None if unsure and any(map(is_fitted, encodings)) else language
+
+    def _read(self, turn: _Turn, encoding: Encoding, task: Task, decoding: Decoding) -> list[_Turn]:
+        """Keep what can be trusted, and give what is left to do."""
+        window = turn.window
+        phrases, missed = read_window(
+            window, decoding, task, self._activity, may_redo=turn.redos < _MOST_REDOS
+        )
+        if is_doubtful(window, decoding, phrases, self._activity):
+            if turn.redos and window.seconds < _SCRAP_S:
+                return []
+            if is_fitted(encoding):
+                return [turn._replace(fit=False)]
+        self._keep(window, encoding, task, decoding, phrases)
+        return [_Turn(span, turn.fit, turn.redos + 1) for span in missed]
+
+    def _encode(self, turn: _Turn) -> Encoding:
         self._check()
-        start, end = (round(time * SAMPLE_RATE) for time in window)
-        return self._whisper.encode(self._audio[start:end])
+        start, end = (round(time * SAMPLE_RATE) for time in turn.window)
+        return self._whisper.encode(self._audio[start:end], turn.fit)
 
     def _keep(
         self,

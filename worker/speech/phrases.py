@@ -1,6 +1,7 @@
 """Reading a window's tokens as timed phrases, and finding the speech that they leave out."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 from worker.speech.activity import Activity, Span
 from worker.speech.whisper import TICK_S, Decoding, Task
@@ -10,6 +11,10 @@ _MISSED_S = 1.2
 # unless the model itself said that it had more to come.
 _ANNOUNCED_S = 0.25
 _SHORTEST_TO_HALVE_S = 6
+# Stricter than the -1 at which Whisper calls a decoding failed.
+_LEAST_LOGPROB = -0.8
+# For each second of speech. Ordinary speech has three or more.
+_LEAST_TOKENS_PER_S = 1.5
 
 
 @dataclass(frozen=True)
@@ -58,3 +63,17 @@ def read_window(
         if activity.speech_seconds(gap) >= seconds
     ]
     return phrases, missed
+
+
+def is_doubtful(
+    window: Span, decoding: Decoding, phrases: list[Phrase], activity: Activity
+) -> bool:
+    """Whether the phrases show any sign of the ways in which Whisper fails."""
+    if not phrases or decoding.repetitive or decoding.out_of_room:
+        return True
+    echoes = any(one.tokens == other.tokens for one, other in pairwise(phrases))
+    outlasts_the_audio = phrases[-1].span.start >= window.end
+    tokens = sum(len(phrase.tokens) for phrase in phrases)
+    too_few_words = tokens < _LEAST_TOKENS_PER_S * activity.speech_seconds(window)
+    unsure = decoding.avg_logprob < _LEAST_LOGPROB or decoding.may_be_noise
+    return echoes or outlasts_the_audio or too_few_words or unsure

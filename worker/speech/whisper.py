@@ -5,6 +5,7 @@ import zlib
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,17 +17,22 @@ from faster_whisper.tokenizer import Tokenizer
 from faster_whisper.transcribe import get_suppressed_tokens
 from numpy.typing import NDArray
 
+from media.audio import SAMPLE_RATE
 from worker.settings import PRECISION, Device
-from worker.speech.activity import Samples
+from worker.speech import fitting
+from worker.speech.activity import WINDOW_S, Samples
 
 Encoding = NDArray[np.floating]
+"""A row for each tick of the window, which is 30 seconds unless it was fitted."""
 
 TICK_S = 0.02
 """The step of Whisper's timestamps, and of its encoder's output."""
 MAX_PROMPT_TOKENS = 223
 
 _CONTEXT = 448
-_FRAMES = 3000
+_FRAMES_PER_S = 100
+_FRAMES = WINDOW_S * _FRAMES_PER_S
+_TICKS = round(WINDOW_S / TICK_S)
 _BEAMS = 5
 _RETRY_TEMPERATURES = (0.2, 0.4, 0.6, 0.8, 1.0)
 # Whisper's own thresholds.
@@ -51,8 +57,16 @@ class Decoding:
     out_of_room: bool
 
     @property
+    def may_be_noise(self) -> bool:
+        return self.no_speech_prob > _MOST_NO_SPEECH
+
+    @property
     def is_noise(self) -> bool:
-        return self.no_speech_prob > _MOST_NO_SPEECH and self.avg_logprob < _LEAST_LOGPROB
+        return self.may_be_noise and self.avg_logprob < _LEAST_LOGPROB
+
+
+def is_fitted(encoding: Encoding) -> bool:
+    return len(encoding) < _TICKS
 
 
 def is_turbo(folder: Path) -> bool:
@@ -96,32 +110,40 @@ class Whisper:
         opening = [tokenizer.sot_prev, *previous] if previous else []
         return Task(tokenizer, opening + tokenizer.sot_sequence, heat)
 
-    def encode(self, audio: Samples) -> Encoding:
+    def encode(self, audio: Samples, fit: bool = False) -> Encoding:
+        seconds = fitting.fitted_seconds(len(audio) / SAMPLE_RATE) if fit else WINDOW_S
         features = self._features(np.pad(audio, (0, max(0, 400 - len(audio)))))[:, :-1]
-        padded = np.zeros((1, len(features), _FRAMES), np.float32)
+        padded = np.zeros((1, len(features), seconds * _FRAMES_PER_S), np.float32)
         padded[0, :, : features.shape[1]] = features[:, :_FRAMES]
         output = self._model.encode(ctranslate2.StorageView.from_array(padded), to_cpu=True)
         encoding: Encoding = np.array(output)[0]
         return encoding
 
-    def detect_language(self, encodings: list[Encoding]) -> str:
-        """The first window that leaves little doubt decides; failing that, all of them vote."""
+    def detect_language(self, encodings: list[Encoding]) -> tuple[str, float]:
+        """The language and its probability.
+
+        The first window that leaves little doubt decides; failing that, all of them vote.
+        """
         if not self.multilingual:
-            return "en"
+            return "en", 1
         votes: Counter[str] = Counter()
         for encoding in encodings:
-            token, probability = self._model.detect_language(_stacked([encoding]))[0][0]
+            token, probability = self._model.detect_language(self._stacked([encoding]))[0][0]
             if probability > 0.9:
-                return str(token[2:-2])
+                return token[2:-2], probability
             votes[token[2:-2]] += probability
-        return votes.most_common(1)[0][0]
+        language, total = votes.most_common(1)[0]
+        return language, total / len(encodings)
 
     def decode(
         self, encodings: list[Encoding], task: Task, check: Callable[[], None]
     ) -> list[Decoding]:
+        """A loop in a fitted window is left as it is, since the full window is the better cure."""
         decodings = self._generate(encodings, task, task.temperature)
         return [
-            self._escape_loop(encoding, task, found, check) if found.repetitive else found
+            self._escape_loop(encoding, task, found, check)
+            if found.repetitive and not is_fitted(encoding)
+            else found
             for encoding, found in zip(encodings, decodings, strict=True)
         ]
 
@@ -129,9 +151,9 @@ class Whisper:
         self, encoding: Encoding, task: Task, tokens: list[int], seconds: float
     ) -> tuple[list[float], list[float]]:
         """When each token starts, with the last one's end added, and each one's probability."""
-        frames = min(_FRAMES, max(20, round(seconds * 100)))
+        frames = min(_FRAMES, max(20, round(seconds * _FRAMES_PER_S)))
         start = task.tokenizer.sot_sequence
-        found = self._model.align(_stacked([encoding]), start, [tokens], frames)[0]
+        found = self._model.align(self._stacked([encoding]), start, [tokens], frames)[0]
         ticks = dict(reversed(found.alignments))
         times = [ticks.get(index, frames // 2) * TICK_S for index in range(len(tokens) + 1)]
         return times, found.text_token_probs
@@ -158,7 +180,7 @@ class Whisper:
             search = {"beam_size": 1, "num_hypotheses": _BEAMS, "sampling_topk": 0}
             search["sampling_temperature"] = temperature
         results = self._model.generate(
-            _stacked(encodings),
+            self._stacked(encodings),
             [task.prompt] * len(encodings),
             max_length=_CONTEXT,
             suppress_tokens=self._suppressed,
@@ -169,9 +191,20 @@ class Whisper:
         )
         return [_read(result, task) for result in results]
 
+    def _stacked(self, encodings: list[Encoding]) -> Any:
+        longest = max(map(len, encodings))
+        rows = longest + (_TICKS - longest) // fitting.PADDING_STEP
+        padded = [self._padded(each, rows) if is_fitted(each) else each for each in encodings]
+        return ctranslate2.StorageView.from_array(np.stack(padded))
 
-def _stacked(encodings: list[Encoding]) -> Any:
-    return ctranslate2.StorageView.from_array(np.stack(encodings))
+    def _padded(self, encoding: Encoding, rows: int) -> Encoding:
+        """With lent padding, spread evenly over the rest of the 30 seconds."""
+        ticks = np.linspace(len(encoding), _TICKS, rows - len(encoding), endpoint=False, dtype=int)
+        return np.concatenate([encoding, self._stock[ticks]])
+
+    @cached_property
+    def _stock(self) -> Encoding:
+        return self.encode(fitting.stock_speech())
 
 
 def _read(result: Any, task: Task) -> Decoding:
