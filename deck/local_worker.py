@@ -14,6 +14,7 @@ import aiohttp
 
 from contract.errors import TargetFailure, TargetTimeout, TargetUnavailable
 from contract.modules import MODULES
+from deck.shared_calls import SharedCalls
 from providers.base import Allowance, Answer, Job, Report, Target, Transport
 from providers.runpod import RunPodTransport
 
@@ -46,6 +47,7 @@ class LocalWorker(Transport):
         self._runpod = runpod
         self._child: _Child | None = None
         self._starting = asyncio.Lock()
+        self._shared = SharedCalls(self._send)
 
     async def prepare(self, target: Target, module: str, report: Report) -> None:
         child = self._child
@@ -64,6 +66,9 @@ class LocalWorker(Transport):
         child.loaded_at[module] = monotonic()
 
     async def call(self, target: Target, job: Job, allowance: Allowance) -> Answer:
+        return await self._shared.call(target, job, allowance)
+
+    async def _send(self, target: Target, job: Job, allowance: Allowance) -> Answer:
         child = await self._running()
         try:
             return await self._runpod.call(child.reached_as(target), job, allowance)

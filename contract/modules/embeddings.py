@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from contract.base import Block, Positive
+from contract.base import Block, Count, Notice, Positive
 from contract.boundary import clean_text
 from contract.modules.base import Capabilities, Module, ModuleContract, QualityBaseline, SchemaNames
 
@@ -27,17 +27,30 @@ class EmbeddingOptions(Block):
     )
 
 
+class Reading(Block):
+    """How the worker read each text, so that DECK can part the requests that shared a call."""
+
+    tokens: list[Positive]
+    too_long: list[Count]
+    window: Positive
+
+
 class Vectors(Block):
     embeddings: list[list[float]] = Field(description="In the order of the texts.")
     dimensions: Positive
     space: Annotated[str, AfterValidator(clean_text)] = Field(
         min_length=1, max_length=500, description="Compare vectors only within one space."
     )
+    reading: Reading | None = Field(
+        default=None, exclude=True, description="From the worker to DECK, which leaves it out."
+    )
 
     @model_validator(mode="after")
     def _all_of_one_size(self) -> Self:
         if any(len(vector) != self.dimensions for vector in self.embeddings):
             raise ValueError("a vector's length differs from `dimensions`")
+        if self.reading and len(self.reading.tokens) != len(self.embeddings):
+            raise ValueError("`reading` counts the tokens of another number of texts")
         return self
 
 
@@ -56,6 +69,18 @@ EMBEDDINGS = Module(
     work="deck.alfred.embedding:EmbeddingWork",
     model_variable="WORKER_EMBEDDING_MODEL",
 )
+
+
+def overflow_warnings(positions: list[int], window: int, options: EmbeddingOptions) -> list[Notice]:
+    """For the texts that were longer than the model's window."""
+    if not positions:
+        return []
+    if options.overflow == "average":
+        code, fate = "TEXT_AVERAGED", "embedded in parts and averaged"
+    else:
+        code, fate = "TEXT_TRUNCATED", "cut to that length"
+    where = f"position{'s' * (len(positions) > 1)} {', '.join(map(str, positions))}"
+    return [Notice(code=code, message=f"Over the model's {window} tokens, so {fate}: {where}")]
 
 
 def same_model(first: str, second: str) -> bool:

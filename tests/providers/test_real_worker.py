@@ -8,6 +8,7 @@ import pytest
 
 from contract.errors import BadInput, TargetRefused, TargetTimeout, Unsupported
 from contract.modules.embeddings import DEFAULT_EMBEDDING_MODEL
+from deck.shared_calls import SharedCalls
 from providers.base import Allowance
 from tests.providers.jobs import endpoint, speech, texts
 from tests.support import audio
@@ -58,6 +59,33 @@ async def test_its_refusals_keep_their_meaning(target, runpod, job, kind, code):
     with pytest.raises(kind) as caught:
         await runpod.call(target, job, WITH_A_DOWNLOAD)
     assert caught.value.code == code
+
+
+async def test_texts_that_share_a_call_are_answered_as_they_would_be_alone(target, runpod):
+    sizes = []
+
+    async def send(target, job, allowance):
+        sizes.append(len(job.texts))
+        return await runpod.call(target, job, allowance)
+
+    async def answers(call, *jobs):
+        calls = (call(target, job, WITH_A_DOWNLOAD) for job in jobs)
+        return await asyncio.gather(*calls, return_exceptions=True)
+
+    long = "sí no " * 150
+    jobs = [texts("hola"), texts(long), texts("A man plays."), texts("hola", normalize=False)]
+    together = await answers(SharedCalls(send).call, *jobs)
+    assert sizes == [3, 1]
+    for shared, alone in zip(together, await answers(runpod.call, *jobs), strict=True):
+        assert replace(shared, data=None) == replace(alone, data=None)
+        assert shared.data.model_dump().keys() == {"embeddings", "dimensions", "space"}
+        assert shared.data.embeddings[0] == pytest.approx(alone.data.embeddings[0], abs=0.02)
+    assert [len(answer.warnings) for answer in together] == [0, 1, 0, 0]
+
+    strict = [texts(text, overflow="error") for text in ("hola", long)]
+    taken, refused = await answers(SharedCalls(send).call, *strict)
+    assert taken.tokens_input == together[0].tokens_input
+    assert (refused.code, "position 0" in refused.message) == ("TEXT_TOO_LONG", True)
 
 
 async def test_a_wrong_key_is_refused(target, runpod):

@@ -4,9 +4,8 @@ import asyncio
 
 import numpy as np
 
-from contract.base import Notice
 from contract.errors import Unsupported
-from contract.modules.embeddings import EmbeddingOptions, same_model
+from contract.modules.embeddings import EmbeddingOptions, overflow_warnings, same_model
 from worker.embeddings.batcher import Batcher
 from worker.embeddings.encoders import ConvertedEncoder, Encoder, OriginalEncoder, unit_length
 from worker.embeddings.pace import Pace
@@ -50,21 +49,20 @@ class EmbeddingEngine:
             raise FloatingPointError("The model gave a vector that is not finite")
         if options.normalize or self._recipe.normalized:
             vectors = unit_length(vectors)
+        tokens, limit = [0] * len(texts), self._recipe.max_tokens
+        for window in split.windows:
+            tokens[window.position] += len(window)
         return Answer(
-            data={"embeddings": vectors, "dimensions": self._dimensions, "space": space},
+            data={
+                "embeddings": vectors,
+                "dimensions": self._dimensions,
+                "space": space,
+                "reading": {"tokens": tokens, "too_long": split.too_long, "window": limit},
+            },
             model=self._model,
-            warnings=[self._overflowed(split.too_long, options)] if split.too_long else [],
-            tokens_input=sum(map(len, split.windows)),
+            warnings=overflow_warnings(split.too_long, limit, options),
+            tokens_input=sum(tokens),
         )
 
     def close(self) -> None:
         self._batcher.close()
-
-    def _overflowed(self, positions: list[int], options: EmbeddingOptions) -> Notice:
-        if options.overflow == "average":
-            code, fate = "TEXT_AVERAGED", "embedded in parts and averaged"
-        else:
-            code, fate = "TEXT_TRUNCATED", "cut to that length"
-        where = f"position{'s' * (len(positions) > 1)} {', '.join(map(str, positions))}"
-        limit = self._recipe.max_tokens
-        return Notice(code=code, message=f"Over the model's {limit} tokens, so {fate}: {where}")

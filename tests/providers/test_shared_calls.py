@@ -1,0 +1,60 @@
+import asyncio
+
+import pytest
+
+from contract.errors import TargetUnavailable
+from deck.shared_calls import SharedCalls
+from providers.base import Allowance
+from tests.providers.jobs import AMPLE, endpoint, texts
+
+TARGET = endpoint("http://127.0.0.1/runsync")
+
+
+class Outage:
+    """Holds each call until it is released, then fails it."""
+
+    def __init__(self):
+        self.calls, self.released = [], asyncio.Event()
+        self._shared = SharedCalls(self._send)
+
+    async def ask(self, job, allowance=AMPLE):
+        task = asyncio.create_task(self._shared.call(TARGET, job, allowance))
+        await asyncio.sleep(0.01)
+        return task
+
+    async def _send(self, target, job, allowance):
+        self.calls.append(job.texts)
+        await self.released.wait()
+        raise TargetUnavailable("It is down", unbilled=True)
+
+
+async def test_a_failure_reaches_each_caller_in_line():
+    outage = Outage()
+    first, second, left, fourth = [await outage.ask(texts(text)) for text in "abcd"]
+    first.cancel()
+    left.cancel()
+    outage.released.set()
+    errors = await asyncio.gather(second, fourth, return_exceptions=True)
+    assert [(error.message, error.unbilled) for error in errors] == [("It is down", True)] * 2
+    assert errors[0] is not errors[1]
+    with pytest.raises(TargetUnavailable):
+        await (await outage.ask(texts("e")))
+    assert outage.calls == [["a"], ["e"]]
+
+
+@pytest.mark.parametrize(
+    ("job", "allowance"),
+    [
+        (texts("b"), Allowance(run_s=120, total_s=100)),
+        (texts("b"), Allowance(run_s=1)),
+        (texts("b", "c"), AMPLE),
+        (texts("b" * 5000), AMPLE),
+    ],
+    ids=["a deadline", "a short timeout", "a list", "a long text"],
+)
+async def test_other_jobs_do_not_wait_in_line(job, allowance):
+    outage = Outage()
+    asked = [await outage.ask(texts("a")), await outage.ask(job, allowance)]
+    assert outage.calls == [["a"], job.texts]
+    outage.released.set()
+    await asyncio.gather(*asked, return_exceptions=True)
