@@ -20,6 +20,7 @@ from psycopg_pool import AsyncConnectionPool
 from contract.errors import LedgerUnavailable
 
 Row = dict[str, Any]
+Pool = AsyncConnectionPool[AsyncConnection[Row]]
 Scope = UUID | Literal["all"]
 
 # Supabase keeps pgvector in `extensions`.
@@ -74,6 +75,18 @@ class Transaction:
         return row
 
 
+def _pool(url: str, settings: dict[str, Any], size: int) -> Pool:
+    return AsyncConnectionPool(
+        url,
+        min_size=1,
+        max_size=size,
+        open=False,
+        # Giving up early keeps the pool's back-off from outlasting an outage.
+        reconnect_timeout=1,
+        kwargs={"autocommit": True, "row_factory": dict_row, **settings},
+    )
+
+
 class Database:
     def __init__(self, url: str, role: str, direct: bool = False) -> None:
         """`direct` says that no pooler stands in between, so statements may be prepared."""
@@ -83,21 +96,17 @@ class Database:
         self._begin = sql.SQL(
             "BEGIN; SET LOCAL ROLE {}; SET LOCAL search_path = {}; SET LOCAL deck.user_id = "
         ).format(sql.Identifier(role), sql.SQL(SEARCH_PATH))
-        self._pool: AsyncConnectionPool[AsyncConnection[Row]] = AsyncConnectionPool(
-            url,
-            min_size=2,
-            max_size=POOL_SIZE,
-            open=False,
-            # Giving up early keeps the pool's back-off from outlasting an outage.
-            reconnect_timeout=1,
-            kwargs={"autocommit": True, "row_factory": dict_row, **settings},
-        )
+        self._pool = _pool(url, settings, POOL_SIZE)
+        # Calls wait behind no long query, and mostly meet the same, warm, server process.
+        self._pool_for_calls = _pool(url, settings, 4)
 
     async def open(self) -> None:
         await self._pool.open()
+        await self._pool_for_calls.open()
 
     async def aclose(self) -> None:
         await self._pool.close()
+        await self._pool_for_calls.close()
 
     @contextlib.asynccontextmanager
     async def transaction(
@@ -105,39 +114,16 @@ class Database:
     ) -> AsyncIterator[Transaction]:
         """Row-level security shows and accepts only the rows of `scope`."""
         begin = self._begin + sql.Literal(str(scope))
-        async with self._opening_with(begin, None, limit_s) as cursor:
+        async with _opening_with(self._pool, begin, None, limit_s) as cursor:
             yield Transaction(cursor.connection)
             await cursor.connection.commit()
 
     async def call(self, query: str, /, **values: object) -> Row:
         """In one round trip, a function that takes `role` on itself and is safe to run twice."""
-        async with self._opening_with(QUERIES[query].text, values | {"role": self.role}) as cursor:
+        text, values = QUERIES[query].text, values | {"role": self.role}
+        async with _opening_with(self._pool_for_calls, text, values, LIMIT_S) as cursor:
             (row,) = await cursor.fetchall()
             return row
-
-    @contextlib.asynccontextmanager
-    async def _opening_with(
-        self, statement: bytes | sql.Composed, values: Row | None, limit_s: float = LIMIT_S
-    ) -> AsyncIterator[AsyncCursor[Row]]:
-        give_up = time.monotonic() + 5
-        try:
-            while True:
-                async with self._pool.connection(timeout=5) as connection:
-                    with _hang_up_after(connection, limit_s):
-                        try:
-                            cursor = await connection.execute(statement, values)
-                        except psycopg.OperationalError:
-                            # After Postgres restarts, every connection in the pool is stale.
-                            if time.monotonic() > give_up:
-                                raise
-                            continue
-                        yield cursor
-                        return
-        except psycopg.OperationalError as error:
-            raise LedgerUnavailable(
-                f"The ledger's database is unavailable ({type(error).__name__}), and DECK does no "
-                "work that it cannot record"
-            ) from error
 
     async def all(self, scope: Scope, query: str, /, **values: object) -> list[Row]:
         async with self.transaction(scope) as transaction:
@@ -146,6 +132,31 @@ class Database:
     async def first(self, scope: Scope, query: str, /, **values: object) -> Row | None:
         async with self.transaction(scope) as transaction:
             return await transaction.first(query, **values)
+
+
+@contextlib.asynccontextmanager
+async def _opening_with(
+    pool: Pool, statement: bytes | sql.Composed, values: Row | None, limit_s: float
+) -> AsyncIterator[AsyncCursor[Row]]:
+    give_up = time.monotonic() + 5
+    try:
+        while True:
+            async with pool.connection(timeout=5) as connection:
+                with _hang_up_after(connection, limit_s):
+                    try:
+                        cursor = await connection.execute(statement, values)
+                    except psycopg.OperationalError:
+                        # After Postgres restarts, every connection in the pool is stale.
+                        if time.monotonic() > give_up:
+                            raise
+                        continue
+                    yield cursor
+                    return
+    except psycopg.OperationalError as error:
+        raise LedgerUnavailable(
+            f"The ledger's database is unavailable ({type(error).__name__}), and DECK does no "
+            "work that it cannot record"
+        ) from error
 
 
 @contextlib.contextmanager

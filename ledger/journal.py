@@ -59,6 +59,7 @@ class Journal:
         self._turn = asyncio.Lock()
         self._lost: LedgerUnavailable | None = None
         self._due: asyncio.Handle | None = None
+        self._unawaited: asyncio.Task[None] | None = None
 
     def step(
         self, kind: StepType, status: str, started: datetime | None = None, **columns: object
@@ -96,11 +97,18 @@ class Journal:
 
     async def commit(self) -> None:
         """Once begun, a commit goes through even if the request is cancelled."""
+        earlier, self._unawaited = self._unawaited, None
         await asyncio.shield(self._begin_commit())
+        if earlier:
+            earlier.result()
 
     def commit_soon(self) -> None:
         """As soon as the request waits for anything. If that is a commit, the two are one."""
-        self._due = asyncio.get_running_loop().call_soon(self._begin_commit)
+
+        def begin() -> None:
+            self._unawaited = self._begin_commit()
+
+        self._due = asyncio.get_running_loop().call_soon(begin)
 
     async def close(self) -> None:
         self._next.closes = True

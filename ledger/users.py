@@ -8,6 +8,7 @@ from uuid import UUID, uuid4
 
 from contract.errors import BadInput, NotFound, Unauthorized
 from ledger.database import Database, Row, Scope, Transaction, as_json
+from ledger.grouping import Groups
 from ledger.master_key import MasterKey
 
 
@@ -30,6 +31,7 @@ class Users:
         self._database = database
         self._master = master
         self.owner = owner
+        self._lookups = Groups(self._look_up)
 
     @classmethod
     async def open(cls, database: Database, master: MasterKey) -> "Users":
@@ -43,11 +45,14 @@ class Users:
     async def authenticate(self, token: str) -> User:
         if hmac.compare_digest(token.encode(), self._master.owner_token.encode()):
             return self.owner
-        if token and (
-            row := await self._database.first("all", "user_by_token", digest=_digest(token))
-        ):
-            return User(**row)
+        if token and (user := await self._lookups.join(_digest(token), None)):
+            return user
         raise Unauthorized("A valid bearer token is required. `deck token` prints the owner's.")
+
+    async def _look_up(self, digest: bytes, callers: list[None]) -> list[User | None]:
+        """The query starts after each of them came, so a revoked token is refused at once."""
+        row = await self._database.first("all", "user_by_token", digest=digest)
+        return [User(**row) if row else None] * len(callers)
 
     async def add(self, email: str, is_service: bool = False) -> tuple[User, str]:
         user = User(uuid4(), email.lower(), False, is_service)

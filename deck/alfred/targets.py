@@ -13,6 +13,8 @@ from deck.config.schema import LOCAL, Config, Endpoint, Provider, Service, is_lo
 from providers.base import Target
 from providers.catalogue import default_model
 
+_AS_LISTED = Provider()
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -124,7 +126,7 @@ def external_candidates(
     names = dict.fromkeys([*external.providers_allowed, *module.providers])
     candidates = []
     for name in (name for name in names if name in module.providers):
-        provider = setup.config.providers.get(name) or Provider()
+        provider = setup.config.providers.get(name) or _AS_LISTED
         rates = provider.usd_per_million_chat_tokens
         target = Target(
             name=name,
