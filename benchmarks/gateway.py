@@ -3,20 +3,16 @@
 import argparse
 import contextlib
 import json
-import socket
 import statistics
-import subprocess
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-import httpx
-
-from benchmarks.peers import peer_programs, peer_variables
+from benchmarks.peers import peer_programs, peer_server
 from benchmarks.upstream import MODEL, instant_upstream
 from benchmarks.wrk import Load, ask_for_embeddings
-from tests.support.deck import Deck, eventually, new_deck
+from tests.support.deck import Deck, new_deck
 
 PEER = "litellm[proxy]==1.108.0"
 PEER_KEY = "sk-benchmark-5d1c0e7a9b34"
@@ -32,28 +28,13 @@ def litellm_proxy(upstream: str) -> Iterator[str]:
         "model_list": [{"model_name": MODEL, "litellm_params": route}],
         "general_settings": {"master_key": PEER_KEY},
     }
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    url = f"http://127.0.0.1:{port}"
-    offline = peer_variables(LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_OFFLINE_MODE="true")
+    offline = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_OFFLINE_MODE": "true"}
+    command = [peer_programs("litellm", PEER) / "litellm", "--config", "proxy.yaml"]
+    command += ["--telemetry", "False"]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "proxy.yaml").write_text(json.dumps(settings))
-        command = [peer_programs("litellm", PEER) / "litellm", "--config", "proxy.yaml"]
-        command += ["--host", "127.0.0.1", "--port", str(port), "--telemetry", "False"]
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        with subprocess.Popen(command, cwd=folder, env=offline, **quiet) as process:
-
-            def is_up() -> bool:
-                assert process.poll() is None, "LiteLLM's proxy did not start"
-                with contextlib.suppress(httpx.TransportError):
-                    return httpx.get(f"{url}/health/liveliness", trust_env=False).is_success
-                return False
-
-            try:
-                eventually(is_up, 300)
-                yield url
-            finally:
-                process.terminate()
+        with peer_server(command, Path(folder), "/health/liveliness", **offline) as url:
+            yield url
 
 
 def take_route(deck: Deck, route: str, upstream: str) -> str:

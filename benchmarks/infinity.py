@@ -1,17 +1,11 @@
 """Infinity's server, on each of its CPU engines."""
 
-import contextlib
-import socket
 import subprocess
-import tempfile
-from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-import httpx
-
-from benchmarks.peers import peer_programs, peer_variables
+from benchmarks.peers import peer_programs, peer_server, peer_variables
 from contract.modules.embeddings import DEFAULT_EMBEDDING_MODEL
-from tests.support.deck import eventually
 
 PEER = (
     "infinity-emb[server,torch,optimum,ct2]==0.0.78",
@@ -43,39 +37,19 @@ def _onnx_folder(programs: Path) -> Path:
     return folder
 
 
-@contextlib.contextmanager
-def infinity(engine: str) -> Iterator[str]:
+def infinity(engine: str) -> AbstractContextManager[str]:
     """Its address. It writes no access log."""
     programs = peer_programs("infinity", *PEER)
     library, precision = engine.split("-")
     folder = programs.parent
-    variables = peer_variables(**_NO_TELEMETRY, INFINITY_HOME=str(folder))
+    variables = _NO_TELEMETRY | {"INFINITY_HOME": str(folder)}
     model = ["--model-id", DEFAULT_EMBEDDING_MODEL, "--dtype", precision]
     if library == "optimum":
         # It finds a local ONNX file only in its working folder, and caches its rewrite by name.
         folder = _onnx_folder(programs) / precision
         variables["HUGGINGFACE_HUB_CACHE"] = f"{folder}-cache"
         model = ["--model-id", ".", "--pooling-method", "mean"]
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    url = f"http://127.0.0.1:{port}"
     command = [programs / "infinity_emb", "v2", *model, "--engine", library, "--device", "cpu"]
     command += ["--served-model-name", DEFAULT_EMBEDDING_MODEL, "--no-model-warmup"]
-    command += ["--host", "127.0.0.1", "--port", str(port), "--url-prefix", "/v1"]
-    command += ["--log-level", "warning"]
-    with (
-        tempfile.NamedTemporaryFile() as log,
-        subprocess.Popen(command, cwd=folder, env=variables, stdout=log, stderr=log) as process,
-    ):
-
-        def is_up() -> bool:
-            assert process.poll() is None, Path(log.name).read_text()
-            with contextlib.suppress(httpx.TransportError):
-                return httpx.get(f"{url}/v1/models", trust_env=False).is_success
-            return False
-
-        try:
-            eventually(is_up, 600)
-            yield url
-        finally:
-            process.kill()
+    command += ["--url-prefix", "/v1", "--log-level", "warning"]
+    return peer_server(command, folder, "/v1/models", **variables)
