@@ -153,7 +153,10 @@ def _found(batch: Row | None) -> Row:
 
 
 async def _summary(transaction: Transaction, batch: Row) -> Row:
-    counts = {row["status"]: row["count"] for row in await transaction.all("item_counts", **batch)}
+    others = await transaction.all("unsuccessful_counts", **batch)
+    counts = {row["status"]: row["count"] for row in others}
+    if succeeded := batch["items_total"] - sum(counts.values()):
+        counts["SUCCESS"] = succeeded
     if batch["cancelled"]:
         status = "CANCELLED"
     elif counts.keys() == {"PENDING"}:

@@ -19,7 +19,7 @@ async def findings(visitor: SignedIn) -> Response:
             "latest_findings", user_id=whose, limit=PAGE_ROWS + 1, **dict(cursor)
         )
         checkpoint = await transaction.first("newest_checkpoint") if user.is_owner else None
-    return visitor.page("audit.html", rows=rows, page_rows=PAGE_ROWS, checkpoint=checkpoint)
+    return visitor.page("audit.html", rows=rows, checkpoint=checkpoint)
 
 
 @router.post("/console/audit")

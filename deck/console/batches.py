@@ -4,18 +4,17 @@ from uuid import UUID
 
 from fastapi import Response
 
-from contract.base import Block, Count
 from deck.api import batches as api
 from deck.console.pages import console_router, see
-from deck.console.paging import PAGE_ROWS
+from deck.console.paging import PAGE_ROWS, Window
 from deck.console.visitor import SignedIn, Visitor
 from ledger.batches import Batches
 
 router = console_router()
 
 
-class _Window(Block):
-    offset: Count = 0
+class _Items(Window):
+    troubled: bool = False
 
 
 def _batches(visitor: Visitor) -> Batches:
@@ -24,14 +23,28 @@ def _batches(visitor: Visitor) -> Batches:
 
 @router.get("/console/batches")
 async def recent(visitor: SignedIn) -> Response:
-    return visitor.page("batches.html", batches=await _batches(visitor).recent())
+    user_id, batches = visitor.user.user_id, await _batches(visitor).recent()
+    batch_ids = [each["batch_id"] for each in batches]
+    firsts = await visitor.ledger.database.all(
+        user_id, "first_items", user_id=user_id, batch_ids=batch_ids
+    )
+    named_by = {item["batch_id"]: item for item in firsts}
+    return visitor.page("batches.html", batches=batches, named_by=named_by)
 
 
 @router.get("/console/batches/{batch_id}")
 async def batch(visitor: SignedIn, batch_id: UUID) -> Response:
-    offset = visitor.read(_Window).offset
-    found = await _batches(visitor).status(batch_id, offset, PAGE_ROWS)
-    return visitor.page("batch.html", batch=found, offset=offset, page_rows=PAGE_ROWS)
+    asked, user_id = visitor.read(_Items), visitor.user.user_id
+    found = await _batches(visitor).status(batch_id, limit=0)
+    items = await visitor.ledger.database.all(
+        user_id,
+        "troubled_items" if asked.troubled else "items",
+        batch_id=batch_id,
+        user_id=user_id,
+        offset=asked.offset,
+        limit=PAGE_ROWS + 1,
+    )
+    return visitor.page("batch.html", batch=found, items=items, asked=asked)
 
 
 @router.get("/console/batches/{batch_id}/results")

@@ -13,6 +13,7 @@ from fastapi.routing import APIRoute
 from contract.errors import DeckError, NotFound, Unauthorized
 from deck.api.door import json_reply
 from deck.console import wording
+from deck.console.paging import PAGE_ROWS
 
 SIGN_IN = "/console/sign-in"
 
@@ -45,7 +46,7 @@ _TEMPLATES = jinja2.Environment(
     auto_reload=False,
 )
 _TEMPLATES.filters |= wording.FILTERS | {"zip": zip}
-_TEMPLATES.globals["address"] = address
+_TEMPLATES.globals |= {"address": address, "page_rows": PAGE_ROWS}
 
 
 def render(template: str, /, **values: object) -> str:

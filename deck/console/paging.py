@@ -2,7 +2,7 @@
 
 from uuid import UUID
 
-from contract.base import Block
+from contract.base import Block, Count
 from deck.sherpa.inputs import Time
 from ledger.tallies import END_OF_TIME
 
@@ -13,3 +13,9 @@ PAGE_ROWS = 25
 class Cursor(Block):
     before: Time = END_OF_TIME
     before_id: UUID = UUID(int=0)
+
+
+class Window(Block):
+    """For rows that are numbered."""
+
+    offset: Count = 0

@@ -30,10 +30,11 @@ def named(visitor: Visitor) -> Row:
 
 async def choices(visitor: Visitor, about: Subject) -> Row:
     async with visitor.ledger.database.transaction(visitor.user.reporting_scope) as transaction:
-        emails = await transaction.all("some_emails", limit=SUGGESTED_EMAILS)
+        limit = SUGGESTED_EMAILS if visitor.user.is_owner else 0
+        emails = await transaction.all("some_emails", limit=limit)
         products = await transaction.all("products_of", user_id=about.user_id)
     return {
         "named": named(visitor),
-        "emails": [row["email"] for row in emails if visitor.user.is_owner],
+        "emails": [row["email"] for row in emails],
         "products": sorted({about.key["product"], *(row["product"] for row in products)}),
     }

@@ -8,7 +8,7 @@ from starlette.staticfiles import StaticFiles
 
 from contract.errors import NotFound
 from deck.console import audit, batches, memories, overview, results, signing, state, traces, trying
-from deck.console.pages import console_router
+from deck.console.pages import console_router, see
 
 _STATIC = StaticFiles(directory=Path(__file__).with_name("static"))
 _FONTS = StaticFiles(directory=Path(font_source_sans_pro.__file__).with_name("files"))
@@ -22,6 +22,11 @@ async def static(http: Request, name: str) -> Response:
     response = await files.get_response(name, http.scope)
     response.headers["Cache-Control"] = "no-cache"
     return response
+
+
+@_rest.get("/console/")
+async def home() -> Response:
+    return see("/")
 
 
 @_rest.get("/console/{path:path}")

@@ -27,6 +27,5 @@ async def state(visitor: SignedIn) -> Response:
         advice=[each.recommendation() for each in found.advice],
         events=await timeline.page(visitor.ledger.database, about, asked),
         event_types=CATEGORIES,
-        page_rows=PAGE_ROWS,
         people=await people.choices(visitor, about),
     )

@@ -5,12 +5,12 @@ from uuid import UUID
 
 from fastapi import Response
 
-from contract.base import Block, Count
+from contract.base import Block
 from contract.errors import BadInput
 from deck.api.door import json_reply
 from deck.console import people, waterfall
 from deck.console.pages import console_router, see
-from deck.console.paging import PAGE_ROWS, Cursor
+from deck.console.paging import PAGE_ROWS, Cursor, Window
 from deck.console.visitor import SignedIn
 from ledger import history
 from ledger.tallies import Tallies
@@ -27,10 +27,6 @@ class _Filters(Block):
     tier: str | None = None
     until: date | None = None
     user: str | None = None
-
-
-class _Window(Block):
-    offset: Count = 0
 
 
 @router.get("/console/traces")
@@ -52,7 +48,6 @@ async def traces(visitor: SignedIn) -> Response:
         kinds=kinds,
         total=sum(kind["requests"] for kind in matching),
         rows=await tallies.latest(matching, PAGE_ROWS + 1, **dict(cursor)),
-        page_rows=PAGE_ROWS,
         running=await database.all(scope, "in_progress", limit=IN_PROGRESS),
         people=await people.choices(visitor, about),
     )
@@ -69,7 +64,7 @@ def _trace_id(text: str) -> UUID:
 
 @router.get("/console/traces/{trace_id}")
 async def trace(visitor: SignedIn, trace_id: UUID) -> Response:
-    offset = visitor.read(_Window).offset
+    offset = visitor.read(Window).offset
     steps = await history.trace_steps(visitor.ledger.database, visitor.user, trace_id)
     shown = range(offset, offset + STEPS_PER_PAGE)
     return visitor.page(

@@ -9,6 +9,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import Field, Json
 
 from contract.base import Block, Mode, Sensitivity
+from contract.boundary import check_json
 from contract.errors import BadInput, DeckError
 from contract.modules import module_named
 from contract.payload import sha256_of
@@ -66,6 +67,7 @@ async def upload(visitor: Working) -> Response:
 async def run(visitor: Working) -> Response:
     """Lines of JSON, whose last has the result to show or, for several files, the batch to open."""
     job = visitor.read(_Job)
+    check_json([each.model_dump() for each in job.uploads], "uploads")
     if not (job.uploads or job.text):
         raise BadInput("Choose a file, record a note or write some text first")
     uploads: list[_Upload | None] = [*job.uploads] or [None]

@@ -85,7 +85,8 @@ def _tier(step: Row) -> str | None:
     """Of a call. A webhook that was refused, or not set up, was never called."""
     if step["step_type"] == "NOTIFY":
         return None if step["error_code"] in ("POLICY_REFUSED", "SETUP_ERROR") else "EXTERNAL"
-    return step["deployment_used"]["tier_used"] if step["step_type"] == "TRANSFORM" else None
+    used = step["deployment_used"] if step["step_type"] == "TRANSFORM" else None
+    return used["tier_used"] if used else None
 
 
 def _start(step: Row) -> datetime:

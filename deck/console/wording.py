@@ -53,6 +53,10 @@ def tier(name: str) -> str:
     return _TIERS.get(name) or words(name)
 
 
+def status(code: str) -> str:
+    return "Fell back" if code == "FALLBACK" else words(code)
+
+
 def reason(code: str) -> str:
     """A `fallback_reason`, such as SELF_HOSTED_TIMEOUT."""
     first = "EXTERNAL" if code.startswith("EXTERNAL") else "SELF_HOSTED"
@@ -112,7 +116,7 @@ def utc(moment: datetime, form: str = "%Y-%m-%dT%H:%M:%S.%fZ") -> str:
 FILTERS: dict[str, Callable[..., Any]] = {
     each.__name__: each
     for each in (
-        *(words, module, tier, reason, text_of),
+        *(words, module, tier, status, reason, text_of),
         *(number, counted, percent, money, duration, clock, size, utc),
     )
 }

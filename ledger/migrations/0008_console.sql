@@ -82,6 +82,10 @@ DROP INDEX findings_by_time;
 CREATE INDEX findings_by_time ON audit_results (found_at, finding_id);
 CREATE INDEX findings_by_user ON audit_results (user_id, found_at, finding_id);
 
+-- A batch's successes are what is left of its total, so counting need not read them.
+CREATE INDEX items_unsuccessful ON batch_items (batch_id, user_id, item_index) WHERE status <> 'SUCCESS';
+CREATE INDEX batches_by_time ON batches (user_id, created_at);
+
 CALL isolate_users('sign_ins');
 CALL isolate_users('endings');
 CALL isolate_users('tallies');

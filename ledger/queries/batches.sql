@@ -56,10 +56,10 @@ LATERAL (
 WHERE unfinished
 ORDER BY created_at;
 
--- name: item_counts
+-- name: unsuccessful_counts
 SELECT CASE WHEN status = 'PENDING' AND run_id IS NOT NULL THEN 'RUNNING' ELSE status END AS status,
        count(*)
-FROM batch_items WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s)
+FROM batch_items WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND status <> 'SUCCESS'
 GROUP BY 1;
 
 -- name: items

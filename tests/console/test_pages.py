@@ -240,10 +240,12 @@ def test_several_files_make_a_batch_that_can_be_cancelled_and_retried(user, sess
     assert "In progress" in session.text("/console/traces")
     session.submit(f"{path}/cancel")
     assert "2 cancelled" in session.text("/console/batches")
+    assert "1.txt Cancelled" in session.text(path, troubled=True)
     eventually(lambda: "In progress" not in session.text("/console/traces"))
     pod.behaviour = "ok"
     session.submit(f"{path}/retry")
     assert statuses(finished(user, path[-36:])) == ["SUCCESS"] * 2
+    assert "1.txt" not in session.text(path, troubled=True)
     assert session.get(f"{path}/results").text.count("\n") == 2
 
 

@@ -79,7 +79,7 @@ def test_the_link_of_deck_console_works_once_and_holds_no_token(deck, anyone, us
     assert deck.owner.token not in url
     signed_in = anyone.get(url)
     assert "HttpOnly" in signed_in.headers["set-cookie"]
-    assert "Every user's work" in anyone.get("/").text.replace("&#39;", "'")
+    assert "<span>Owner</span>" in anyone.get("/").text
     assert anyone.get(url).status_code == 401
 
     late = deck.owner.post("/console/links").json()["url"]

@@ -6,7 +6,7 @@ from tests.support.deck import Caller, Deck, contract
 
 _COPIES = """
     WITH copy AS MATERIALIZED (
-        SELECT number, gen_random_uuid() AS trace, gen_random_uuid() AS run
+        SELECT number, gen_random_uuid() AS trace, gen_random_uuid() AS run, random() AS chance
         FROM generate_series(1, %(copies)s) AS number
     ), model AS MATERIALIZED (
         SELECT * FROM steps WHERE trace_id = %(trace_id)s
@@ -37,11 +37,14 @@ def post(caller: Caller, path: str, **body: object) -> dict:
     return reply.json()
 
 
-def copy_trace(deck: Deck, trace_id: str, copies: int) -> None:
-    """Add that many requests with the steps of a real one, each under ids of its own."""
+def copy_trace(deck: Deck, trace_id: str, copies: int, **changes: str) -> None:
+    """Add that many requests with the steps of a real one, each under ids of its own.
+
+    `changes` gives SQL for columns. In it, `chance` is each copy's own number from 0 to 1.
+    """
     with deck.connect() as connection:
         columns = [each.name for each in connection.execute("TABLE steps LIMIT 0").description]
-        values = ", ".join(_FRESH.get(name, f"model.{name}") for name in columns)
+        values = ", ".join((_FRESH | changes).get(name, f"model.{name}") for name in columns)
         query = _COPIES.format(columns=", ".join(columns), values=values)
         connection.execute(query, {"trace_id": trace_id, "copies": copies})
 

@@ -70,6 +70,15 @@ def test_both_servers_refuse_all_but_tls_1_3_with_a_certificate(secured, worker_
                 httpx.get(url, verify=context, **how)
 
 
+def test_the_console_keeps_its_cookie_to_tls(secured):
+    link = json.loads(secured.cli("console", "--json").stdout)["url"]
+    with httpx.Client(
+        verify=client_context(secured.bundles["client app"]), trust_env=False
+    ) as http:
+        assert "Secure" in http.get(link).headers["set-cookie"]
+        assert http.get(secured.url).status_code == 200
+
+
 def test_the_python_client_reaches_a_daemon_behind_mtls_only_with_its_certificate(secured):
     bundle = secured.bundles["client app"]
     with Client(secured.url, secured.owner.token, tls=bundle) as client:
