@@ -12,7 +12,7 @@ from uuid import UUID
 from contract.modules import MODULES
 from ledger.database import Database, Row, Scope
 
-Period = Literal["hour", "day"]
+Period = Literal["minute", "hour", "day"]
 
 EVERYONE = UUID(int=0)
 ANSWERED = ["SUCCESS", "FALLBACK", "PARTIAL"]

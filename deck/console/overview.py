@@ -31,14 +31,13 @@ class Span:
 
     def times(self) -> list[datetime]:
         """The start of each period. The last one is still going on."""
-        latest = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
-        step = timedelta(hours=1)
-        if self.period == "day":
-            latest, step = latest.replace(hour=0), timedelta(days=1)
+        now, step = datetime.now(UTC), timedelta(**{f"{self.period}s": 1})
+        latest = now - (now - datetime.fromtimestamp(0, UTC)) % step
         return [latest - back * step for back in reversed(range(self.periods))]
 
 
 SPANS = {
+    "now": Span("30 minutes", "minute", 30),
     "day": Span("24 hours", "hour", 24),
     "week": Span("7 days", "day", 7),
     "month": Span("30 days", "day", 30),
@@ -46,7 +45,7 @@ SPANS = {
 
 
 class _Asked(Block):
-    span: Literal["day", "week", "month"] = "day"
+    span: Literal["now", "day", "week", "month"] = "day"
 
 
 @router.get("/")

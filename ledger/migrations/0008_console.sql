@@ -51,8 +51,8 @@ CREATE TABLE endings (
 
 CREATE TABLE tallies (
     user_id       uuid,
-    -- A UTC hour, a UTC day, or all time, which starts at the epoch.
-    period        text CHECK (period IN ('hour', 'day', 'ever')),
+    -- A UTC minute, hour or day, or all time, which starts at the epoch.
+    period        text,
     starts_at     timestamptz,
     module_name   text,
     status_code   text,
@@ -68,7 +68,7 @@ CREATE TABLE tallies (
 -- A histogram of the time that answered requests took, with four bins to each doubling.
 CREATE TABLE latencies (
     user_id       uuid,
-    period        text CHECK (period IN ('hour', 'day')),
+    period        text,
     starts_at     timestamptz,
     tier          text,
     bin           smallint,

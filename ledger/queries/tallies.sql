@@ -40,12 +40,22 @@ WITH taken AS (
            OR (step_type = 'NOTIFY' AND coalesce(error_code, '') NOT IN ('POLICY_REFUSED', 'SETUP_ERROR'))
     ) AS calls,
     LATERAL (VALUES (ending.user_id), (%(everyone)s)) AS whose (user_id)
+), periods (period, length, kept_since) AS (
+    VALUES ('minute', interval '1 minute', now() - interval '1 hour'),
+           ('hour', '1 hour', now() - interval '2 days'),
+           ('day', '24 hours', now() - interval '32 days'),
+           ('ever', NULL, 'epoch')
 ), placed AS (
-    SELECT * FROM ended, LATERAL (VALUES
-        ('hour', date_bin('1 hour', ended_at, 'epoch')),
-        ('day', date_bin('24 hours', ended_at, 'epoch')),
-        ('ever', 'epoch')
-    ) AS place (period, starts_at)
+    SELECT * FROM ended, periods, coalesce(date_bin(length, ended_at, 'epoch'), 'epoch') AS starts_at
+    WHERE starts_at >= kept_since
+), old_tallies AS (
+    DELETE FROM tallies USING periods
+    WHERE user_id = ANY(ARRAY(SELECT DISTINCT user_id FROM ended))
+      AND tallies.period = periods.period AND starts_at < kept_since
+), old_latencies AS (
+    DELETE FROM latencies USING periods
+    WHERE user_id = ANY(ARRAY(SELECT DISTINCT user_id FROM ended))
+      AND latencies.period = periods.period AND starts_at < kept_since
 ), listed AS (
     INSERT INTO endings
     SELECT user_id, module_name, status_code, tier, ended_at, step_id, providers,

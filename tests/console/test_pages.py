@@ -49,7 +49,7 @@ def test_the_overview_agrees_with_the_ledger_at_once(deck, user, session, pod):
     costs = user.get("/v1/costs").json()
     spent = wording.money(costs["total_usd"])
     assert (costs["self_hosted_share"], spent) != (1, "$0.00")
-    for span in ("day", "week", "month"):
+    for span in ("now", "day", "week", "month"):
         assert session.text("/", "totals", span=span).startswith(
             "Requests 5 1 fell back · 1 failed Kept self-hosted 75% 3 of 4 answers "
             f"Left for a provider 1 To groq Spent {spent}"
@@ -100,6 +100,22 @@ def test_filters_and_pages_give_each_request_once_and_in_order(deck, user, sessi
     assert ids(status_code="ERROR") == ids(tier="NONE") == [rare]
     assert ids(tier="EXTERNAL") == ids(until="2020-01-01") == []
     assert session.get("/console/traces", params={"id": rare}).headers["location"].endswith(rare)
+
+
+def test_each_period_counts_its_own_requests_and_old_tallies_go(deck, user, session):
+    trace_id = trace_of(user.execute(hashing()))
+    for ago in ("2 hours", "3 days", "20 days", "90 days"):
+        copy_trace(deck, trace_id, 1, timestamp_created=f"now() - interval '{ago}'")
+    for count, span in enumerate(("now", "day", "week", "month"), 1):
+        assert session.text("/", "totals", span=span).startswith(f"Requests {count} ")
+    deck.sql(
+        "UPDATE tallies SET starts_at = starts_at - interval '1 year'"
+        " WHERE user_id = %s AND period <> 'ever'",
+        user.user_id,
+    )
+    user.execute(hashing("again"))
+    assert "6 requests" in session.text("/console/traces")
+    assert len(deck.sql("SELECT FROM tallies WHERE user_id = %s", user.user_id)) == 4
 
 
 def test_findings_of_one_moment_page_without_loss(deck, user, session):
