@@ -4,13 +4,15 @@ import base64
 from concurrent.futures import ThreadPoolExecutor
 from uuid import uuid4
 
+import psycopg
 import pytest
 from lxml import html
 
 from contract.modules import MODULES
 from deck.console import wording
 from deck.console.options import options_of
-from ledger.migrate import migrations
+from ledger.database import as_json
+from ledger.migrate import apply_missing, migrations
 from ledger.tallies import EVERYONE
 from tests.console.support import HOSTILE, PAGES, Session
 from tests.support import audio
@@ -59,7 +61,7 @@ def test_the_overview_agrees_with_the_ledger_at_once(deck, user, session, pod):
     took = wording.duration(user.steps(fell_back)[-1]["duration_ms"])
     assert f"{took} external" in session.text("/", "chart-latency")
     assert "call.wav To groq. The self-hosted target" in session.text("/", "external")
-    assert "Transcription Breaker open" in session.text("/", "targets")
+    assert "Transcription: the last call failed Breaker open" in session.text("/", "targets")
 
     trace = f"/console/traces/{trace_of(fell_back)}"
     why = fell_back["status"]["deployment_used"]["original_error"]
@@ -150,14 +152,25 @@ def test_erasure_keeps_the_owners_totals_and_drops_the_users(deck, user, session
     )
 
 
-def test_an_upgrade_queues_the_requests_that_the_ledger_already_has(deck, user):
-    last_step = user.steps(user.execute(hashing()))[-1]["step_id"]
-    with deck.connect() as connection, connection.transaction(force_rollback=True):
-        connection.execute("SELECT pg_advisory_xact_lock(hashtext('deck.tallies'))")
-        connection.execute("DROP FUNCTION await_tally CASCADE; DROP INDEX findings_by_user")
-        connection.execute("DROP TABLE sign_ins, untallied, endings, tallies, latencies")
-        connection.execute(migrations()["0008_console"])
-        assert connection.execute("SELECT FROM untallied WHERE step_id = %s", [last_step]).rowcount
+def test_an_upgrade_queues_the_requests_that_the_ledger_already_has(deck):
+    """As a login that row-level security binds."""
+    deck.sql("CREATE ROLE upgrader")
+    deck.sql("CREATE DATABASE upgraded OWNER upgrader")
+    with psycopg.connect(deck.database_url, dbname="upgraded") as connection:
+        connection.execute("CREATE EXTENSION vector; SET ROLE upgrader")
+        apply_missing(
+            connection, {name: sql for name, sql in migrations().items() if name < "0008"}
+        )
+        ids = [uuid4(), uuid4()]
+        ending = {"run_id": str(uuid4()), "step_type": "ERROR", "status_code": "ERROR"}
+        connection.execute("SET LOCAL deck.user_id = 'all'")
+        connection.execute("INSERT INTO users (user_id) VALUES (%s)", ids[:1])
+        connection.execute("INSERT INTO traces (user_id, trace_id) VALUES (%s, %s)", ids)
+        steps = as_json([ending | {"module_name": "HASHER"}])
+        connection.execute("SELECT append_steps(%s, %s, '{}', %s)", [*ids, steps])
+        connection.commit()
+        apply_missing(connection, migrations())
+        assert connection.execute("TABLE untallied").rowcount == 1
 
 
 def test_a_recording_is_served_in_ranges_and_never_as_a_page(session, pod):
