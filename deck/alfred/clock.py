@@ -7,10 +7,16 @@ import time
 from collections.abc import AsyncIterator, Iterator
 from datetime import UTC, datetime
 
-from contract.errors import DeadlineExceeded
+from contract.errors import BadInput, DeadlineExceeded
 from contract.request import Request
 from deck.alfred.targets import Candidate
 from providers.base import Allowance, Job
+
+
+def check_not_overdue(request: Request) -> None:
+    """A deadline that had passed before the request was sent is its caller's mistake."""
+    if (due := request.batch.batch_deadline) and due <= datetime.now(UTC):
+        raise BadInput("batch.batch_deadline has already passed", code="DEADLINE_PASSED")
 
 
 class Deadline:

@@ -16,7 +16,7 @@ from contract.request import Location, Request
 from contract.response import Response
 from deck.alfred import record, replay, replies
 from deck.alfred.call import error_columns, step_status
-from deck.alfred.clock import Deadline
+from deck.alfred.clock import Deadline, check_not_overdue
 from deck.alfred.intake import Content, handling_of, read_request, take_in
 from deck.alfred.link import check_link
 from deck.alfred.locations import input_location
@@ -97,6 +97,8 @@ class Execution:
         self._request = request = read_request(self._raw, user, config)
         if self._item:
             request.batch = self._item.batch
+        else:
+            check_not_overdue(request)
         journal.common |= record.request_columns(request)
         module = module_for(request)
         journal.common["module_version"] = module.contract.version

@@ -26,8 +26,13 @@ from deck.monitoring.metrics import Metrics
 
 
 def create_app(alfred: Alfred, background: Background, home: Home, metrics: Metrics) -> FastAPI:
-    # FastAPI's own telemetry would export URLs, which hold callers' text.
-    app = FastAPI(openapi_url=None, telemetry={"tracing": False, "metrics": False, "logs": False})
+    app = FastAPI(
+        openapi_url=None,
+        # An empty id would lead from one item's route to the whole list's.
+        redirect_slashes=False,
+        # FastAPI's own telemetry would export URLs, which hold callers' text.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+    )
     app.state.metrics = metrics
     app.state.alfred, app.state.background, app.state.home = alfred, background, home
     handle_errors(app)

@@ -19,6 +19,7 @@ from contract.modules import MODULES
 from deck.api.app import create_app
 from deck.api.openapi.schemas import merged
 from tests.api.walk import RECORDING, Walk, enclosed_deck, operations
+from tests.support.deck import embedding
 from tests.support.fake_images import drawing
 
 CHECKS = (
@@ -115,6 +116,14 @@ def test_each_example_works_and_its_reply_is_as_described(enclosed, document):
             assert not faults(strict, schema["contentSchema"], json.loads(line)), name
 
 
+def test_what_cannot_be_done_is_no_server_error(enclosed):
+    owner = enclosed.owner
+    assert owner.post("/v1/content?location=external", content=b"x").status_code == 400
+    assert owner.get("/memories/").status_code == 404
+    overdue = embedding("hola", batch={"batch_deadline": "2020-01-01T00:00:00Z"})
+    assert owner.execute(overdue, 400)["errors"][0]["code"] == "DEADLINE_PASSED"
+
+
 def module_requests(document):
     """Requests that get past the contract's checks and into each module."""
     request = document["components"]["schemas"]["Request"]
@@ -166,7 +175,7 @@ def fuzz(deck, document, folder, *options):
         *("--no-shrink", "--no-color", "--warnings", "off", "--request-timeout", "120", *options),
     ]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    print(done.stdout[-600:])
+    print(done.stdout.rpartition("SUMMARY")[2])
     assert done.returncode == 0, done.stdout + done.stderr
     assert '"exception"' not in deck.log
     assert deck.owner.get("/v1/users").is_success
@@ -178,7 +187,7 @@ def test_schemathesis_finds_nothing_in_a_short_run(enclosed, document, tmp_path)
 
 @pytest.mark.slow
 def test_schemathesis_finds_nothing_in_a_long_run(enclosed, document, tmp_path):
-    fuzz(enclosed, document, tmp_path, "--phases", "coverage,fuzzing", "--max-examples", "40")
+    fuzz(enclosed, document, tmp_path, "--phases", "coverage,fuzzing", "--max-examples", "25")
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ from deck.config.loader import ConfigFile
 from tests.images.pictures import square
 from tests.support import audio
 from tests.support.deck import new_deck, speech
-from tests.support.fakes import FakeProvider, FakeRunPod
+from tests.support.fakes import FakeProvider, FakeRunPod, worker_error
 
 RECORDING = audio.wav(audio.speech(2)[0])
 # Where an example names one of these, the walk gives the real one.
@@ -22,6 +22,14 @@ def _voice(content, options):
     return {"audio": sound, "format": options["format"], "duration_s": 0.1, "language": "es"}
 
 
+def _only_what_it_can_do(job):
+    """A fixed answer fits no schema and calls no tool, and would rightly be called an outage."""
+    options = job["payload"]["options"]
+    if options.get("response_schema") is not None or options.get("tools"):
+        return worker_error(job, "INVALID_REQUEST", "This stand-in has one answer")
+    return "ok"
+
+
 @contextlib.contextmanager
 def enclosed_deck():
     with FakeRunPod() as pod, FakeProvider() as api, new_deck({"HF_HUB_OFFLINE": "1"}) as deck:
@@ -30,6 +38,7 @@ def enclosed_deck():
             "IMAGE_GEN": square,
             "TTS_ENGINE": _voice,
         }
+        pod.behaviour = _only_what_it_can_do
         deck.point_at(pod.url, api.url)
         config = ConfigFile(deck.home.config).current()
         assert not any([config.security.url_hosts, config.audit.calendars, config.storage.s3])
