@@ -20,6 +20,7 @@ _ENCODINGS: dict[AudioFormat, tuple[str, str, int]] = {
     "wav": ("wav", "pcm_s16le", 0),
     "pcm": ("s16le", "pcm_s16le", 0),
 }
+_SHORTEST_S = 0.3
 
 
 def speech_of(parts: Iterable[bytes], rate: int, options: TtsOptions) -> Speech:
@@ -54,7 +55,7 @@ def _paced(parts: Iterable[bytes], rate: int, speed: float) -> Iterator[av.Audio
         graph.add("aformat", f"sample_fmts=s16:sample_rates={SAMPLE_RATE}"),
         graph.add("abuffersink"),
     ).configure()
-    for frame in _frames(parts, rate):
+    for frame in _frames(_long_enough(parts, rate) if tempos else parts, rate):
         graph.push(frame)
         while True:
             try:
@@ -63,6 +64,16 @@ def _paced(parts: Iterable[bytes], rate: int, speed: float) -> Iterator[av.Audio
                 break
             assert isinstance(ready, av.AudioFrame)  # noqa: S101
             yield ready
+
+
+def _long_enough(parts: Iterable[bytes], rate: int) -> Iterator[bytes]:
+    """The tempo filter makes nothing of less than a few of its windows, so add silence to that."""
+    missing = 2 * round(_SHORTEST_S * rate)
+    for part in parts:
+        missing -= len(part)
+        yield part
+    if missing > 0:
+        yield bytes(missing)
 
 
 def _frames(parts: Iterable[bytes], rate: int) -> Iterator[av.AudioFrame | None]:

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from fastapi import APIRouter, FastAPI, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from contract.errors import PolicyRefusal
+from contract.errors import BadInput, PolicyRefusal
 from deck import shapes
 from deck.api.door import Admitted
 from deck.api.openapi.described import described
@@ -37,6 +37,8 @@ async def mcp(door: Admitted) -> Response:
     headers, app = door.http.headers, door.http.app
     if "origin" in headers and urlsplit(headers["origin"]).netloc != headers.get("host"):
         raise PolicyRefusal("Pages from other origins may not call MCP", code="FOREIGN_ORIGIN")
+    if not headers.get("content-type", "").lower().startswith("application/json"):
+        raise BadInput("Send Content-Type: application/json")
     # The SDK takes time to import and memory to keep, so it waits for its first caller.
     if not hasattr(app.state, "mcp"):
         app.state.mcp = asyncio.get_running_loop().create_future()

@@ -120,6 +120,7 @@ def test_what_cannot_be_done_is_no_server_error(enclosed):
     owner = enclosed.owner
     assert owner.post("/v1/content?location=external", content=b"x").status_code == 400
     assert owner.get("/memories/").status_code == 404
+    assert owner.post("/mcp").json()["errors"][0]["code"] == "INVALID_REQUEST"
     overdue = embedding("hola", batch={"batch_deadline": "2020-01-01T00:00:00Z"})
     assert owner.execute(overdue, 400)["errors"][0]["code"] == "DEADLINE_PASSED"
 

@@ -2,7 +2,7 @@
 # examples of JSON replies are in replies.yaml. An operation may have:
 #   id, summary, description, reply   its name and words
 #   request, takes, body              a body's example, its media type, and additions to its schema
-#   gives, responses                  replies that are not JSON, and additions to its failures
+#   gives, responses                  replies that are not JSON, and replies in place of the usual
 #   headers, parameters               headers that it reads, and words in place of the shared ones
 #   fails                             statuses beyond 400, 401, 413, 500 and 503
 # A test sends the examples to a daemon in this order.
@@ -207,11 +207,13 @@ operations:
       request: {model: auto, messages: [{role: user, content: "¿Dónde están las llaves?"}]}
       gives:
         text/event-stream:
-          schema: {type: string}
-          example: |
-            data: {"object": "chat.completion.chunk", "choices": [{"index": 0, "delta": {"content": "En la mesa."}}]}
-
-            data: [DONE]
+          schema:
+            description: One event. Its data is a chat.completion.chunk, an error, or [DONE].
+            type: object
+            properties: {data: {type: string}}
+            required: [data]
+          example:
+            data: '{"object": "chat.completion.chunk", "choices": [{"index": 0, "delta": {"content": "En la mesa."}}]}'
       fails: *runs
     POST /v1/images/generations:
       id: create_image
@@ -324,9 +326,11 @@ operations:
       responses:
         "202": {description: A notification was taken}
         "400": &mcp_refusal
-          description: The protocol's own refusal
+          description: DECK's refusal, or the protocol's own
           content:
-            application/json: {schema: {$ref: "#/components/schemas/JsonRpcReply"}, example: {jsonrpc: "2.0", id: null, error: {code: -32700, message: Parse error}}}
+            application/json:
+              schema: {anyOf: [{$ref: "#/components/schemas/Errors"}, {$ref: "#/components/schemas/JsonRpcReply"}]}
+              example: {jsonrpc: "2.0", id: null, error: {code: -32700, message: Parse error}}
         "404": *mcp_refusal
         "406": *mcp_refusal
         "415": *mcp_refusal
