@@ -86,8 +86,11 @@ class Metrics:
 
     async def scrape(self) -> bytes:
         """It answers with the ledger down too, which is when it is needed most."""
+        database = self._alfred.services.ledger.database
         try:
-            rows = await self._alfred.services.ledger.database.all("all", "queue_depths")
+            # Prometheus gives up on a scrape after ten seconds.
+            async with database.transaction("all", limit_s=2) as transaction:
+                rows = await transaction.all("queue_depths")
             depths = dict.fromkeys(_QUEUES, 0) | {row["queue"]: row["depth"] for row in rows}
         except LedgerUnavailable:
             depths = {}

@@ -7,5 +7,5 @@ from media.voice import speech_of
 @pytest.mark.parametrize("speed", [0.25, 1.5, 3.6, 4])
 @pytest.mark.parametrize("samples", [24, 2400, 7200])
 def test_the_shortest_sound_survives_any_speed(samples, speed):
-    speech = speech_of([b"\1\1" * samples], SAMPLE_RATE, TtsOptions(speed=speed, format="pcm"))
+    speech = speech_of([bytes(2 * samples)], SAMPLE_RATE, TtsOptions(speed=speed, format="pcm"))
     assert 0 < speech.duration_s <= 0.35 / speed

@@ -149,6 +149,18 @@ def test_waiting_work_shows_in_the_gauges(deck, pod):
     assert scrape(deck)("deck_target_in_flight") == 0
 
 
+def test_a_scrape_outlasts_a_stalled_ledger(deck):
+    postmaster = deck.child("postgres")
+    processes = [postmaster, *postmaster.children()]
+    try:
+        for process in processes:
+            process.suspend()
+        assert "\ndeck_ledger_up 0.0" in deck.owner.get("/metrics").text
+    finally:
+        for process in processes:
+            process.resume()
+
+
 def test_metrics_are_for_the_owner_and_services(deck):
     service = deck.owner.post("/v1/users", json={"email": "s@example.com", "service": True}).json()
     assert Caller(deck.url, service["token"]).get("/metrics").status_code == 200

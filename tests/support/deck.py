@@ -22,6 +22,7 @@ from psycopg.rows import dict_row
 
 from contract.folders import cache_folder
 from deck.alfred.requests import build_request
+from deck.api.openapi.schemas import merged
 from deck.home import Home
 from deck.vault import Vault
 from ledger.database import SEARCH_PATH
@@ -33,14 +34,6 @@ Json = dict[str, Any]
 
 COMMAND = [sys.executable, "-P", "-c", "from deck.cli.main import main; main()"]
 KEYS = {"worker": "wk-7f3a91c2e5", "groq": "gsk_4be09d17aa", "openai": "sk-82c6f0b3d4"}
-
-
-def merged(base: Json, changes: Json) -> Json:
-    result = dict(base)
-    for key, value in changes.items():
-        both = isinstance(value, dict) and isinstance(base.get(key), dict)
-        result[key] = merged(base[key], value) if both else value
-    return result
 
 
 def policy(endpoint: str, api_base: str) -> Json:

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from contract.errors import NotFound, QueueFull, SetupError
+from contract.logs import _JsonLines
 from tests.worker.client import text_job
 from worker.handler import Handler, Outcome
 from worker.jobs import Jobs, Limits, Policy
@@ -59,11 +60,13 @@ async def test_an_engines_failure_fails_the_job_without_quoting_content(caplog):
 
     embeddings = Lazy("broken", lambda report: SimpleNamespace(answer=answer))
     handler = Handler(SimpleNamespace(using=lambda module: nullcontext(embeddings)))
-    job = await finished(Jobs(handler, Limits(5, 60)), text_job("Zanzibar"))
+    caplog.handler.setFormatter(_JsonLines())
+    job = await finished(Jobs(handler, Limits(5, 60)), given := text_job("Zanzibar"))
     reply = json.loads(job.as_json())
     assert (reply["status"], reply["error"]) == ("FAILED", "The engine failed: ValueError")
     assert reply["output"]["errors"][0]["code"] == "ENGINE_FAILED"
     assert "ValueError" in caplog.text
+    assert json.loads(caplog.text)["trace_id"] == given["envelope"]["trace_id"]
     assert "Zanzibar" not in caplog.text + str(reply)
 
 

@@ -141,7 +141,7 @@ class _Operation:
         statuses = {400, 401, 500, 503, *words.get("fails", [])}
         statuses |= {413} if self._types.reads or "request" in words else set()
         usual = {str(status): self._failure(status) for status in sorted(statuses)}
-        return usual | words.get("responses", {})
+        return {**usual, **words.get("responses", {})}
 
     def _failure(self, status: int) -> Json:
         said = self._manual["failures"][status]

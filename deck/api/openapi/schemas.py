@@ -33,7 +33,7 @@ class Schemas:
     """Made in one go, so that two types with one name are told apart."""
 
     def __init__(self, read: Iterable[object], given: Iterable[object]) -> None:
-        inputs: list[tuple[object, JsonSchemaMode]] = [(each, "validation") for each in read]
+        inputs: list[tuple[Any, JsonSchemaMode]] = [(each, "validation") for each in read]
         inputs += [(kind, "serialization") for each in given for kind in _kinds(each)]
         adapters: list[tuple[object, JsonSchemaMode, TypeAdapter[Any]]] = [
             (kind, mode, TypeAdapter(kind)) for kind, mode in dict.fromkeys(inputs)
