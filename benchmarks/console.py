@@ -15,7 +15,7 @@ USERS = 20
 RARE_COPIES = 30
 ROUNDS = 15
 
-# Every row is within the overview's 30 days, and over half are within its 24 hours.
+# Every row is within the overview's 30 days, over half within 24 hours, and 30% within 30 minutes.
 _SPREAD = {
     "timestamp_created": "now() - chance ^ 6 * interval '28 days'",
     "duration_ms": "(20 * 1000 ^ random())::integer",
@@ -78,6 +78,7 @@ def _fill(stack: contextlib.ExitStack, deck: Deck, rows: int) -> dict[str, tuple
         " + (max(found_at) - min(found_at)) / 2) AS finding FROM audit_results"
     )
     owners = {path: path for path in PAGES} | {
+        "30 minutes": "/?span=now",
         "30 days": "/?span=month",
         "a rare status": "/console/traces?status_code=ERROR",
         "a rare user": f"/console/traces?user={rare.user_id}",

@@ -103,9 +103,10 @@ async function run(signal) {
   if (open) location.assign(open);
   else if (html) {
     byId("result").innerHTML = html;
-    byId("result").focus();
+    byId("result").focus({ preventScroll: true });
+    byId("result").scrollIntoView();
   } else {
-    const link = trace ? [" ", element("a", { href: trace }, "See its trace")] : [];
+    const link = trace ? [" · ", element("a", { href: trace }, "See its trace")] : [];
     showProblem(error ?? "DECK met an internal fault; its log has the place.", ...link);
   }
 }
