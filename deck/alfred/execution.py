@@ -65,7 +65,8 @@ class Execution:
         self._input_location = Location.INTERNAL
         self.progress = Progress()
         trace_id = item.trace_id if item else record.claimed_trace_id(raw) or uuid4()
-        self.journal = Journal(services.ledger, user.user_id, trace_id, item and item.run_id)
+        opened_run = item.run_id if item else None
+        self.journal = Journal(services.ledger, user.user_id, trace_id, opened_run)
         self.journal.common["module_name"] = record.claimed(raw, "routing", "module") or "UNKNOWN"
         if item:
             named = {"module_name": item.module_name, "human_readable": item.name}

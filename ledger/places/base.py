@@ -8,7 +8,7 @@ from typing import BinaryIO, NamedTuple, Protocol
 
 
 class Sink(Protocol):
-    def write(self, data: bytes, /) -> None: ...
+    def write(self, data: bytes, /) -> object: ...
 
     def finish(self) -> str | None:
         """Make it durable. Returns its version, where the place keeps versions."""
