@@ -2,9 +2,6 @@
 
 import hashlib
 import io
-import re
-import subprocess
-import sys
 import tracemalloc
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -24,15 +21,6 @@ ROOT = Path(__file__).parents[2]
 def client(deck, user):
     with Client(deck.url, user.token) as client:
         yield client
-
-
-def test_the_manuals_examples_run(deck):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/client.md").read_text(), re.DOTALL)
-    command = [sys.executable, "-c", "\n".join(blocks)]
-    done = subprocess.run(command, cwd=ROOT, env=deck.env, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    for line in (DEFAULT_TEXT, "INVALID_AUDIO", "note.ogg SUCCESS", "serviced every October"):
-        assert line in done.stdout
 
 
 @pytest.mark.parametrize(

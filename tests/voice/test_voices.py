@@ -13,6 +13,7 @@ from contract.errors import SetupError, Unsupported
 from contract.modules.tts import TtsOptions
 from deck.alfred.masking import mask
 from media.script import PIECE_BYTES, pieces, sentences
+from tests.support.voices import write_spanish_voice
 from worker.settings import Settings
 from worker.voice.engine import Speaker, breaths
 from worker.voice.voices import DEFAULTS, Voice
@@ -28,11 +29,7 @@ def say(engine, text, **options):
 
 
 def test_a_folders_voice_speaks_the_language_of_its_settings(tmp_path):
-    """English weights under Spanish settings: a voice that needs no second download."""
-    weights, settings = Voice(DEFAULTS[0], "en").files()
-    (tmp_path / "mine.onnx").symlink_to(weights)
-    spanish = json.loads(settings.read_bytes()) | {"espeak": {"voice": "es-419"}}
-    (tmp_path / "mine.onnx.json").write_text(json.dumps(spanish))
+    write_spanish_voice(tmp_path, "mine")
     engine = speaker(tmp_path)
 
     answer = say(engine, "[[Tengo 25 años]]", language="es", voice="alloy")
