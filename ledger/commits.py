@@ -6,7 +6,7 @@ from uuid import UUID
 
 import psycopg
 
-from ledger.database import Database, as_json
+from ledger.database import Database, TurnedDown, as_json
 from ledger.grouping import Groups
 
 Columns = dict[str, Any]
@@ -49,9 +49,9 @@ class Commits:
         # In one order everywhere, so that two DECKs never wait for each other's traces.
         ordered = as_json(sorted(commits, key=lambda commit: commit.trace_id.int))
         try:
-            row = await self._database.call("record_commits", user_id=user_id, commits=ordered)
-        except (psycopg.DatabaseError, TypeError):
-            # One of them is at fault. Each will try alone, and only that one fails.
+            row = await self._database.call("record_together", user_id=user_id, commits=ordered)
+        except (psycopg.DatabaseError, TurnedDown, TypeError):
+            # One of them is at fault or held up. Each will try alone, and only that one suffers.
             return [False] * len(commits)
         return [commit.run_id not in row["left_out"] for commit in commits]
 

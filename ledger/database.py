@@ -31,6 +31,10 @@ POOL_SIZE = 10
 LIMIT_S = 15
 
 
+class TurnedDown(LedgerUnavailable):
+    """Postgres is up, but had no room for this statement or would not wait for its locks."""
+
+
 class Query(NamedTuple):
     text: bytes
     keeps_plan: bool
@@ -145,7 +149,9 @@ async def _opening_with(
                 with _hang_up_after(connection, limit_s):
                     try:
                         cursor = await connection.execute(statement, values)
-                    except psycopg.OperationalError:
+                    except psycopg.OperationalError as error:
+                        if not connection.broken:
+                            raise TurnedDown(_unavailable(error)) from error
                         # After Postgres restarts, every connection in the pool is stale.
                         if time.monotonic() > give_up:
                             raise
@@ -153,10 +159,14 @@ async def _opening_with(
                     yield cursor
                     return
     except psycopg.OperationalError as error:
-        raise LedgerUnavailable(
-            f"The ledger's database is unavailable ({type(error).__name__}), and DECK does no "
-            "work that it cannot record"
-        ) from error
+        raise LedgerUnavailable(_unavailable(error)) from error
+
+
+def _unavailable(error: psycopg.OperationalError) -> str:
+    return (
+        f"The ledger's database is unavailable ({type(error).__name__}), and DECK does no "
+        "work that it cannot record"
+    )
 
 
 @contextlib.contextmanager

@@ -6,7 +6,7 @@ from uuid import uuid4
 import psycopg
 import pytest
 
-from contract.errors import StorageFailed, Unauthorized
+from contract.errors import LedgerUnavailable, StorageFailed, Unauthorized
 from ledger.commits import Commit
 from ledger.ids import ordered_id
 from ledger.journal import Journal, LeaseLost
@@ -46,6 +46,38 @@ async def test_a_faulty_commit_fails_alone(ledger, fault):
     outcomes = await asyncio.gather(*(each.close() for each in journals), return_exceptions=True)
     assert [outcome is None for outcome in outcomes] == [True, False, True]
     assert len(rows(ledger, "SELECT FROM steps")) == 2
+
+
+async def test_a_commit_that_waits_for_a_lock_holds_up_no_other(ledger):
+    blocked, free = journal_with_a_step(ledger), journal_with_a_step(ledger)
+    await blocked.commit()
+    blocked.step("COMPLETE", "SUCCESS")
+    with psycopg.connect(ledger.database.url) as holder:
+        holder.execute("SET deck.user_id = 'all'; SELECT FROM deck.traces FOR UPDATE")
+        waiting = asyncio.create_task(blocked.close())
+        await free.close()
+        assert not waiting.done()
+    await waiting
+    assert len(rows(ledger, "SELECT FROM steps")) == 3
+
+
+async def test_a_commit_that_postgres_has_no_room_for_fails_alone_and_is_not_hammered(ledger):
+    with psycopg.connect(ledger.database.url) as connection:
+        connection.execute(
+            """
+            CREATE SEQUENCE deck.tries;
+            GRANT ALL ON deck.tries TO PUBLIC;
+            CREATE FUNCTION deck.no_room() RETURNS trigger LANGUAGE plpgsql
+            AS $$ BEGIN PERFORM nextval('deck.tries'); RAISE disk_full; END $$;
+            CREATE TRIGGER no_room BEFORE INSERT ON deck.steps
+            FOR EACH ROW WHEN (NEW.module_version = 'huge') EXECUTE FUNCTION deck.no_room()
+            """
+        )
+    journals = [journal_with_a_step(ledger, module_version=each) for each in ("1", "huge")]
+    fits, huge = await asyncio.gather(*(each.close() for each in journals), return_exceptions=True)
+    assert fits is None
+    assert isinstance(huge, LedgerUnavailable)
+    assert rows(ledger, "SELECT last_value FROM tries") == [(2,)]
 
 
 @pytest.mark.parametrize("closes", [False, True])
