@@ -30,7 +30,8 @@ class SharedCalls:
             and allowance.total_s is None
             and allowance.run_s >= _UNHURRIED_S
         ):
-            terms = (target, job.options.model_dump_json())
+            # A caller may ask for any timeout, and must not make the others wait that long.
+            terms = (target, job.options.model_dump_json(), allowance.run_s // _UNHURRIED_S)
             try:
                 if answer := await self._groups.join(terms, (job, allowance)):
                     return answer
@@ -39,9 +40,9 @@ class SharedCalls:
         return await self._send(target, job, allowance)
 
     async def _together(
-        self, terms: tuple[Target, str], group: list[tuple[EmbeddingJob, Allowance]]
+        self, terms: tuple[Target, str, float], group: list[tuple[EmbeddingJob, Allowance]]
     ) -> list[Answer | None]:
-        target, _ = terms
+        target, *_ = terms
         first, allowance = max(group, key=lambda each: each[1].run_s)
         job = replace(first, texts=[each.texts[0] for each, _ in group])
         try:

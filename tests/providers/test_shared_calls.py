@@ -58,3 +58,11 @@ async def test_other_jobs_do_not_wait_in_line(job, allowance):
     assert outage.calls == [["a"], job.texts]
     outage.released.set()
     await asyncio.gather(*asked, return_exceptions=True)
+
+
+async def test_one_callers_long_timeout_does_not_become_anothers():
+    outage = Outage()
+    asked = [await outage.ask(texts("a"), Allowance(run_s=86_400)), await outage.ask(texts("b"))]
+    assert outage.calls == [["a"], ["b"]]
+    outage.released.set()
+    await asyncio.gather(*asked, return_exceptions=True)
