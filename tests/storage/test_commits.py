@@ -80,6 +80,19 @@ async def test_a_commit_that_postgres_has_no_room_for_fails_alone_and_is_not_ham
     assert rows(ledger, "SELECT last_value FROM tries") == [(2,)]
 
 
+async def test_connections_that_postgres_has_ended_fail_no_request(ledger):
+    await journal_with_a_step(ledger).close()
+    ended = rows(
+        ledger,
+        "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity"
+        " WHERE usename = current_user AND pid <> pg_backend_pid()",
+    )
+    assert len(ended) >= 2
+    await journal_with_a_step(ledger).close()
+    assert await ledger.database.first("all", "owner")
+    assert len(rows(ledger, "SELECT FROM steps")) == 2
+
+
 @pytest.mark.parametrize("closes", [False, True])
 async def test_a_commit_sent_twice_lands_once(ledger, closes):
     run_id, owner = ordered_id(), ledger.users.owner.user_id
