@@ -140,10 +140,9 @@ def test_windows_of_different_lengths_share_a_batch(engine, encoded):
     [
         (lambda: samples(SENTENCES[1].path), {}),
         (lambda: samples(SENTENCES[2].path), {"prompt": "Valdemoro, Acme, invoice"}),
-        (lambda: samples(SENTENCES[4].path)[: audio.RATE], {}),
         (lambda: audio.speech(12)[0] + audio.faint_noise(12, level=0.03), {}),
     ],
-    ids=["clear", "vocabulary", "one second", "noisy"],
+    ids=["clear", "vocabulary", "noisy"],
 )
 def test_whisper_small_hears_and_times_the_same_words_either_way(
     small, encoded, monkeypatch, recording, options
@@ -159,3 +158,10 @@ def test_whisper_small_hears_and_times_the_same_words_either_way(
         for answer in (fitted, full)
     )
     assert fitted_ends == pytest.approx(full_ends, abs=0.15)
+
+
+@pytest.mark.slow
+def test_whisper_small_hears_a_very_short_clip_once(small):
+    opening = samples(WEATHER.path)[: int(0.7 * audio.RATE)]
+    heard = words(transcribe(small, opening, language="en").data["text"])
+    assert heard in (["the", "weather"], ["the", "weather", "will"])

@@ -13,7 +13,7 @@ from worker.settings import Device
 from worker.speech.activity import WINDOW_S
 from worker.store import Model
 
-# Those that lose no accuracy by it, in noise too. whisper-base does.
+# Those that lose no accuracy by it, in noise too. whisper-base and turbo do.
 CHECKED_MODELS = ("openai/whisper-small",)
 
 LONGEST_CUT_S = 20
