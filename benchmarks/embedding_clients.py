@@ -17,6 +17,7 @@ from benchmarks.sentences import LANGUAGES, cosines, read_pairs
 from benchmarks.wrk import Load, ask_for_embeddings
 from contract.modules.embeddings import DEFAULT_EMBEDDING_MODEL
 from tests.support.deck import running_deck
+from tests.support.ledgers import rounds_held
 
 CLIENTS = 32
 
@@ -27,6 +28,7 @@ def run(data: Path, engines: Sequence[str] = ENGINES, rounds: int = 3, seconds: 
     loads: dict[str, list[Load]] = defaultdict(list)
     with contextlib.ExitStack() as running:
         deck = running.enter_context(running_deck({"replay": False}))
+        running.enter_context(rounds_held(deck))  # The audit would fall in any side's turn.
         urls = {"deck": deck.url} | {
             each: running.enter_context(infinity(each)) for each in engines
         }

@@ -13,6 +13,7 @@ from benchmarks.peers import peer_programs, peer_server
 from benchmarks.upstream import MODEL, instant_upstream
 from benchmarks.wrk import Load, ask_for_embeddings
 from tests.support.deck import Deck, new_deck
+from tests.support.ledgers import rounds_held
 
 PEER = "litellm[proxy]==1.108.0"
 PEER_KEY = "sk-benchmark-5d1c0e7a9b34"
@@ -64,13 +65,15 @@ def run(data: Path | None = None, rounds: int = 3, seconds: int = 4) -> dict:
             return ask_for_embeddings(deck.url, deck.owner.token, model, connections, seconds)
 
         sides = ["peer", *ROUTES]
-        for side in sides:
-            load(side, 8, 2)
-        for _ in range(rounds):
-            sides.reverse()
-            for connections in (1, 32):
-                for side in sides:
-                    loads[side, connections].append(load(side, connections, seconds))
+        # The five-minute audit would fall in any side's turn. `endurance` has it in.
+        with rounds_held(deck):
+            for side in sides:
+                load(side, 8, 2)
+            for _ in range(rounds):
+                sides.reverse()
+                for connections in (1, 32):
+                    for side in sides:
+                        loads[side, connections].append(load(side, connections, seconds))
         (ledger,) = deck.sql("SELECT count(*) FROM steps WHERE step_type = 'COMPLETE'")
 
     figures = {

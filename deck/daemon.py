@@ -6,6 +6,7 @@ import gc
 import hashlib
 import logging
 import os
+import resource
 import signal
 import socket
 import sys
@@ -65,6 +66,9 @@ class _Server(uvicorn.Server):
 
 def run(listening: Listening, *, background: bool) -> None:
     configure_logging("deck")
+    # The usual 1,024 would run out before `limits.requests_in_progress` does.
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     home = Home()
     with contextlib.ExitStack() as held:
         try:

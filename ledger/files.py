@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, BinaryIO
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
-_DURABLE_NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_SYNC
+_NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
 
 
 class Reader(io.RawIOBase):
@@ -68,17 +68,21 @@ def sync_folder(folder: Path) -> None:
 
 
 def write_all(folder: Path, files: list[tuple[str, bytes]]) -> None:
-    """New files, by name. Each system call costs a busy event loop a turn, so it makes few."""
+    """New files, by name, made durable together. If one fails, none is kept."""
     _make_folder(folder)
     within = os.open(folder, os.O_RDONLY)
     try:
-        for name, data in files:
-            descriptor = os.open(name, _DURABLE_NEW_FILE, 0o600, dir_fd=within)
-            try:
+        with contextlib.ExitStack() as closing:
+            written = []
+            for name, data in files:
+                written.append(descriptor := os.open(name, _NEW_FILE, 0o600, dir_fd=within))
+                closing.callback(os.close, descriptor)
                 while data:
                     data = data[os.write(descriptor, data) :]
-            finally:
-                os.close(descriptor)
+                # This starts the file on its way to the disk, so that the flushes wait together.
+                os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+            for descriptor in written:
+                os.fsync(descriptor)
         os.fsync(within)
     except OSError:
         for name, _ in files:

@@ -61,7 +61,6 @@ class Folder:
         return _NewFile(self.root / name)
 
     def put_all(self, folder: str, files: list[tuple[str, bytes]]) -> None:
-        """Whole files of one folder, made durable together. If one fails, none is kept."""
         with _on_disk():
             try:
                 write_all(self.root / folder, files)
