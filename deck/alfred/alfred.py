@@ -33,7 +33,7 @@ class Alfred:
     @contextlib.contextmanager
     def admitted(self) -> Iterator[None]:
         """A door enters this before it reads a body, so that a flood costs no memory."""
-        limit = self.services.config.current().limits.requests_in_progress
+        limit = self.services.setup().config.limits.requests_in_progress
         if self._admitted >= limit:
             raise QueueFull(f"{limit} requests are in progress (limits.requests_in_progress)")
         self._admitted += 1
@@ -86,7 +86,8 @@ class Alfred:
                 done = task.done() and not task.cancelled()
                 reply = task.result() if done else execution.cancelled_reply()
                 for observe in self.observers:
-                    observe(execution.journal, reply)
+                    # After the reply has gone out.
+                    asyncio.get_running_loop().call_soon(observe, execution.journal, reply)
         return reply
 
     def plan(self, user: User, raw: object, service: ServiceName | None = None) -> Plan:

@@ -59,7 +59,7 @@ class Call:
         if plan.handling.pii_filter:
             self._job = await asyncio.to_thread(self._job.masked, mask_all)
         estimate = self._transport.estimate_usd(self._target, self._job)
-        budgets = run.services.config.current().budgets
+        budgets = run.services.setup().config.budgets
         try:
             self._reservation = await run.purse.reserve(estimate, calls, plan.cost_cap, budgets)
         except CostRefusal as refusal:
@@ -114,7 +114,7 @@ class Call:
         return Outcome(answer.data, origin)
 
     async def _send(self, share_s: float) -> Answer:
-        run, breaker = self._run, self._run.services.config.current().breaker
+        run, breaker = self._run, self._run.services.setup().config.breaker
         self._health.calling(breaker)
         await run.journal.commit()
         most_s = max(min(share_s, run.deadline.remaining_s), 0.001)

@@ -94,7 +94,7 @@ class Execution:
         if isinstance(self._raw, DeckError):
             raise self._raw
         services, journal, user = self._services, self.journal, self._user
-        config = services.config.current()
+        config = services.setup().config
         self._request = request = read_request(self._raw, user, config)
         if self._item:
             request.batch = self._item.batch

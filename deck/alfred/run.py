@@ -1,5 +1,6 @@
 """The state of one validated request, which its steps and pieces share."""
 
+import asyncio
 import contextlib
 import os
 from collections.abc import Callable, Mapping
@@ -42,9 +43,15 @@ class Services:
     transports: Mapping[Protocol, Transport]
     tls_bundle: Path
     health: Health = field(default_factory=Health)
+    _this_turn: list[Setup] = field(default_factory=list, init=False)
 
     def setup(self) -> Setup:
-        return Setup(self.config.current(), self.vault.secrets(), os.environ, self.tls_bundle)
+        """Read once in a turn of the event loop. Whatever comes after an edit is in a later one."""
+        if not self._this_turn:
+            config, secrets = self.config.current(), self.vault.secrets()
+            self._this_turn.append(Setup(config, secrets, os.environ, self.tls_bundle))
+            asyncio.get_running_loop().call_soon(self._this_turn.clear)
+        return self._this_turn[0]
 
 
 @dataclass
@@ -111,7 +118,7 @@ class Run:
             self.services,
             request,
             module,
-            options_for(module, request, self.services.config.current()),
+            options_for(module, request, self.services.setup().config),
             self.latest_plan.handling,
             self.journal,
             self.purse,

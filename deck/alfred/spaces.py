@@ -10,9 +10,11 @@ from providers.catalogue import PROVIDERS, embedding_models, space_of
 
 
 def space(target: Target) -> str | None:
-    if target.model and target.tier is Tier.EXTERNAL:
-        return space_of(target.provider, target.model)
-    return target.model
+    return target.model and _space_at(target, target.model)
+
+
+def _space_at(target: Target, model: str) -> str:
+    return space_of(target.provider, model) if target.tier is Tier.EXTERNAL else model
 
 
 def offers(target: Target) -> list[str]:
@@ -24,9 +26,8 @@ def offers(target: Target) -> list[str]:
 def running(candidate: Candidate, wanted: str) -> Candidate:
     """The candidate set to the wanted model, if it offers that."""
     for model in offers(candidate.target):
-        target = replace(candidate.target, model=model)
-        if same_model(wanted, space(target) or ""):
-            return replace(candidate, target=target)
+        if same_model(wanted, _space_at(candidate.target, model)):
+            return replace(candidate, target=replace(candidate.target, model=model))
     return candidate
 
 

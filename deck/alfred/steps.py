@@ -176,7 +176,7 @@ class Steps:
 
 
 async def _perform(run: Run, content: Content) -> Outcome:
-    work = await work_for(run.module, run.request, run.services.config.current())
+    work = await work_for(run.module, run.request, run.services.setup().config)
     async with run.deadline.enforced():
         await work.check(content)
     plan = run.plan()

@@ -47,7 +47,7 @@ class Door:
         return within_limit(self.http.stream(), megabytes, setting)
 
     async def body(self) -> bytes:
-        chunks = self.stream(self.config.limits.json_mb, "json_mb")
+        chunks = self.stream(self.alfred.services.setup().config.limits.json_mb, "json_mb")
         return b"".join([chunk async for chunk in chunks])
 
     async def json(self) -> Any:
