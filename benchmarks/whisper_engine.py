@@ -3,6 +3,7 @@
 import json
 import math
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from worker.libraries import configure_libraries
@@ -16,7 +17,11 @@ from worker.speech.engine import SpeechEngine  # noqa: E402
 from worker.store import converted_model  # noqa: E402
 from worker.work import Control  # noqa: E402
 
-engine = SpeechEngine(converted_model("speech", sys.argv[1]), "cpu", available_cores())
+# Loaded on a thread that ends, as in the worker. OpenMP would keep a team for this one, and it
+# slows every team down once they have more threads than there are cores.
+with ThreadPoolExecutor(1) as loader:
+    model = converted_model("speech", sys.argv[1])
+    engine = loader.submit(SpeechEngine, model, "cpu", available_cores()).result()
 for request in map(json.loads, sys.stdin):
     with Path(request["audio"]).open("rb") as file:
         samples = decode(file, math.inf)
