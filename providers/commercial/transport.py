@@ -34,7 +34,7 @@ from providers.commercial.exchange import Exchange, Exchanged
 from providers.commercial.kinds import KINDS
 from providers.commercial.route import Route
 from providers.failures import timed_out
-from providers.runpod.api import new_session
+from providers.session import new_session
 
 log = logging.getLogger(__name__)
 

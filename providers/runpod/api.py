@@ -48,28 +48,6 @@ class JobState(Reply):
         return self.status in ("COMPLETED", "FAILED", "CANCELLED", "TIMED_OUT")
 
 
-async def _refuse_redirect(
-    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
-) -> aiohttp.ClientResponse:
-    """For every request, since a WebSocket's handshake has no `allow_redirects`."""
-    reply = await send(request)
-    if 300 <= reply.status < 400:
-        reply.close()
-        raise failures.status_failure("The endpoint answered with a redirect", reply.status, None)
-    return reply
-
-
-def new_session() -> aiohttp.ClientSession:
-    return aiohttp.ClientSession(
-        middlewares=[_refuse_redirect],
-        # Servers commonly close an idle connection after 5 s, and a job is never sent twice.
-        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
-        timeout=aiohttp.ClientTimeout(sock_connect=10),
-        cookie_jar=aiohttp.DummyCookieJar(),
-        trust_env=False,
-    )
-
-
 class Api:
     def __init__(
         self,

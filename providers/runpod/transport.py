@@ -12,9 +12,10 @@ from providers.catalogue import obstacle
 from providers.failures import timed_out
 from providers.replies import invalid
 from providers.runpod import deck_worker, stock_worker
-from providers.runpod.api import Api, JobState, new_session
+from providers.runpod.api import Api, JobState
 from providers.runpod.queue import Queue
 from providers.runpod.websocket import OnPart, Sockets, is_socket
+from providers.session import new_session
 
 PROBE_TIMEOUT_S = 5.0
 
