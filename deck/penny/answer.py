@@ -6,12 +6,12 @@ import re
 import time
 from dataclasses import dataclass
 
-from contract.errors import DeckError, InvalidOutput, TargetUnavailable
+from contract.errors import InvalidOutput, TargetUnavailable
 from contract.modules.tts import SAMPLE_RATE, TTS
 from contract.request import Dataset
 from deck.alfred.requests import Json
 from deck.penny.frames import Line
-from deck.penny.stages import Stages, pause_or_raise
+from deck.penny.stages import Stages, persistently
 from media.script import finished_sentences, first_clause
 
 _BYTES_PER_SECOND = 2 * SAMPLE_RATE
@@ -77,13 +77,7 @@ class Answer:
     async def _write(
         self, messages: list[Json], background: list[Dataset], language: str | None
     ) -> None:
-        tries = 1
-        while True:
-            try:
-                return await self._write_on(messages, background, language)
-            except DeckError as error:
-                await pause_or_raise(error, tries)
-                tries += 1
+        await persistently(lambda: self._write_on(messages, background, language))
 
     async def _write_on(
         self, messages: list[Json], background: list[Dataset], language: str | None

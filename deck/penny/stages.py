@@ -5,7 +5,8 @@ import base64
 import contextlib
 import io
 import wave
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
 from uuid import UUID, uuid4
 
 import orjson
@@ -31,6 +32,8 @@ from deck.penny.ear import SAMPLE_RATE
 from deck.sherpa.care import Care
 from ledger.users import User
 from providers.base import Report
+
+T = TypeVar("T")
 
 SERVICE: ServiceName = "penny"
 TRIES = 3
@@ -159,7 +162,7 @@ class Stages:
         with wave.open(file, "wb") as wav:
             wav.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
             wav.writeframes(pcm)
-        data, step = await self._persistently(ASR, file.getvalue(), self._context)
+        data, step = await persistently(lambda: self._ask(ASR, file.getvalue(), self._context))
         return Transcript.model_validate(data), step
 
     async def write(
@@ -179,19 +182,8 @@ class Stages:
     async def speak(self, sentence: str, language: str | None) -> tuple[bytes, Json]:
         voice = voice_language(self._start.options.get("tts", {}).get("voice") or "")
         context = self._context.model_copy(update={"lang": voice or language})
-        data, step = await self._persistently(TTS, sentence.encode(), context)
+        data, step = await persistently(lambda: self._ask(TTS, sentence.encode(), context))
         return base64.b64decode(data["audio"]), step
-
-    async def _persistently(
-        self, module: Module, content: bytes, context: Context
-    ) -> tuple[Json, Json]:
-        tries = 1
-        while True:
-            try:
-                return await self._ask(module, content, context)
-            except DeckError as error:
-                await pause_or_raise(error, tries)
-                tries += 1
 
     async def _ask(
         self, module: Module, content: bytes, context: Context, listener: Listener | None = None
@@ -237,10 +229,15 @@ class Stages:
         }
 
 
-async def pause_or_raise(error: DeckError, tries: int) -> None:
-    if tries >= TRIES or type(error) not in (TargetFailure, TargetUnavailable):
-        raise error
-    await asyncio.sleep(_RETRY_PAUSE_S * tries)
+async def persistently(attempt: Callable[[], Awaitable[T]]) -> T:
+    for tries in range(1, TRIES):
+        try:
+            return await attempt()
+        except DeckError as error:
+            if type(error) not in (TargetFailure, TargetUnavailable):
+                raise
+            await asyncio.sleep(_RETRY_PAUSE_S * tries)
+    return await attempt()
 
 
 def _step(module: Module, response: Response) -> Json:
