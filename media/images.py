@@ -9,6 +9,7 @@ from typing import Literal
 
 import numpy as np
 import pi_heif
+from numpy.typing import NDArray
 from PIL import Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
 from contract.errors import BadInput, LimitExceeded
@@ -89,6 +90,11 @@ def fitted(
     if dpi := image.info.get("dpi"):
         small.info["dpi"] = (dpi[0] * scale, dpi[1] * scale)
     return small
+
+
+def as_bgr(image: Image.Image) -> NDArray[np.uint8]:
+    """An RGB image's pixels in OpenCV's order."""
+    return np.ascontiguousarray(np.asarray(image)[..., ::-1])
 
 
 def encoded(

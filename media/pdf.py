@@ -56,9 +56,9 @@ def page_texts(data: bytes, max_pages: int = MAX_PAGES) -> list[str]:
     with opened_pdf(data, max_pages) as document:
         for index in range(len(document)):
             with closing(document[index]) as page:
-                texts.append(clean_text(page.get_textpage().get_text_range()).strip())
+                texts.append(readable(page.get_textpage().get_text_range()).strip())
     return texts
 
 
-def clean_text(text: str) -> str:
+def readable(text: str) -> str:
     return unicodedata.normalize("NFC", _NOT_TEXT.sub("", text))

@@ -15,7 +15,7 @@ from PIL import Image
 from contract.modules.documents import Line
 from media.images import WORKING_PIXELS, WORKING_SIDE, check_pixels
 from media.layout import quad
-from media.pdf import PDFIUM, clean_text, opened_pdf
+from media.pdf import PDFIUM, opened_pdf, readable
 
 _DPI = 300
 _LINE_POINTS = 12
@@ -125,7 +125,7 @@ def _own_lines(page: pdfium.PdfPage) -> list[Line]:
         run = text[start:end].replace(_SOFT_HYPHEN, "-")
         # Characters beyond the basic plane arrive as two halves.
         run = run.encode("utf-16", "surrogatepass").decode("utf-16", "ignore")
-        if run := re.sub(r"[ \t]+", " ", clean_text(run)).strip():
+        if run := re.sub(r"[ \t]+", " ", readable(run)).strip():
             lines.append(Line(text=run, box=quad(_corners(page, text_page, start, end))))
     return lines
 

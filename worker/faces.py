@@ -11,7 +11,7 @@ from PIL import Image
 from contract.base import Notice
 from contract.errors import SetupError
 from contract.modules.faces import Box, Face, FaceOptions, Faces
-from media.images import open_image
+from media.images import as_bgr, open_image
 from worker.hub import hub_file
 from worker.store import Model
 from worker.work import Answer, Control, Engine, Host, Task
@@ -71,7 +71,7 @@ class FaceFinder(Engine[FaceOptions]):
             if min(size) < _SMALLEST_FACE:
                 continue
             self._detector.setInputSize(size)
-            _, found = self._detector.detect(_bgr(picture.resize(size, reducing_gap=2)))
+            _, found = self._detector.detect(as_bgr(picture.resize(size, reducing_gap=2)))
             if found is not None:
                 rows += list((found / np.array([scale] * 14 + [1])).astype(np.float32))
         boxes, scores = [row[:4].tolist() for row in rows], [float(row[-1]) for row in rows]
@@ -87,7 +87,7 @@ class FaceFinder(Engine[FaceOptions]):
         edges = around.x, around.y, around.x + around.width, around.y + around.height
         moved = row.copy()
         moved[4:14] = (row[4:14] - np.tile([around.x, around.y], 5)) / factor
-        aligned = self._aligner.alignCrop(_bgr(picture.reduce(factor, edges)), moved)
+        aligned = self._aligner.alignCrop(as_bgr(picture.reduce(factor, edges)), moved)
         self._network.setInput(cv2.dnn.blobFromImage(aligned, swapRB=True), "data")
         vector = self._network.forward()[0].astype(float)
         return list(np.round(vector / np.linalg.norm(vector), 6).tolist())
@@ -104,10 +104,6 @@ def _file(name: str, folder: str | None) -> Path:
             f"the Hub's {repository}"
         )
     return files[0]
-
-
-def _bgr(picture: Image.Image) -> NDArray[np.uint8]:
-    return np.ascontiguousarray(np.asarray(picture)[..., ::-1])
 
 
 def _box(row: Row, picture: Image.Image) -> Box:

@@ -29,6 +29,7 @@ def tidy(text: str) -> str:
 
 
 def _check_numbers(value: object) -> None:
+    """Stricter than the boundary's rule: jsonb gives 1e30 back as an integer of 31 digits."""
     if isinstance(value, int | float) and abs(value) >= 2**63:
         raise ValueError("holds a number that does not fit 64 bits; send it as text")
     if isinstance(value, dict | list):

@@ -12,6 +12,7 @@ from omegaconf import flag_override
 from PIL import Image
 
 from contract.modules.documents import Line
+from media.images import as_bgr
 from media.layout import quad
 from worker.sessions import onnx_session
 from worker.store import Model
@@ -71,7 +72,7 @@ class Recogniser:
             max(1, round(side * scale / _DETECTION_STRIDE)) * _DETECTION_STRIDE
             for side in image.size
         )
-        small = _bgr(image.resize((width, height), Image.Resampling.BILINEAR))
+        small = as_bgr(image.resize((width, height), Image.Resampling.BILINEAR))
         boxes = self._ocr(small, use_det=True, use_cls=False, use_rec=False).boxes
         if boxes is None:
             return []
@@ -110,8 +111,4 @@ def _crop(image: Image.Image, box: Corners) -> NDArray[np.uint8]:
     height = max(1, round(_height(box)))
     size = min(max(1, round(_width(box))), _LONGEST_LINE * height), height
     corners = [part for corner in box[[0, 3, 2, 1]] for part in (corner.real, corner.imag)]
-    return _bgr(image.transform(size, Image.Transform.QUAD, corners, Image.Resampling.BICUBIC))
-
-
-def _bgr(image: Image.Image) -> NDArray[np.uint8]:
-    return np.ascontiguousarray(np.asarray(image)[..., ::-1])
+    return as_bgr(image.transform(size, Image.Transform.QUAD, corners, Image.Resampling.BICUBIC))
