@@ -21,6 +21,7 @@ from deck.api.errors import handle_errors
 from deck.api.openai import audio, chat, embeddings, images, models, speech
 from deck.background import Background
 from deck.console import routes as console
+from deck.console.roots import PRIVATE_ROOT
 from deck.home import Home
 from deck.monitoring.metrics import Metrics
 
@@ -44,4 +45,6 @@ def create_app(alfred: Alfred, background: Background, home: Home, metrics: Metr
         *(operating, console),
     ):
         app.include_router(routes.router)
+    for routes in (console, voice):
+        app.include_router(routes.router, prefix=PRIVATE_ROOT)
     return app

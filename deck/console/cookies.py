@@ -1,39 +1,32 @@
 """The session's cookie, and telling the console's own pages from anyone else's."""
 
-import hashlib
-
 from starlette.requests import HTTPConnection
 
 from contract.errors import PolicyRefusal, Unauthorized
 from deck.api.door import bearer_token
+from deck.console.roots import has_own_host, root_for, root_of
 from deck.sherpa.identity import authenticate
-from ledger.books import Ledger
 from ledger.sign_ins import SignIns
 from ledger.users import User
 
 
-def _ledger(connection: HTTPConnection) -> Ledger:
-    ledger: Ledger = connection.app.state.alfred.services.ledger
-    return ledger
-
-
 def sign_ins(connection: HTTPConnection) -> SignIns:
-    return SignIns(_ledger(connection).database)
+    return SignIns(connection.app.state.alfred.services.ledger.database)
 
 
-def cookie_name(connection: HTTPConnection) -> str:
-    """One for each database, since a browser sends a host's cookies to all its ports."""
-    owner = _ledger(connection).users.owner
-    return f"deck_{hashlib.sha256(owner.user_id.bytes).hexdigest()[:8]}"
+def cookie_name(root: str) -> str:
+    """As secret as the root, so that another port's server cannot set one in its place."""
+    return "deck" + root.replace("/", "_")
 
 
 def session_secret(connection: HTTPConnection) -> str:
-    return connection.cookies.get(cookie_name(connection), "")
+    return connection.cookies.get(cookie_name(root_of(connection)), "")
 
 
 async def signed_in_user(connection: HTTPConnection) -> User:
-    secret = session_secret(connection)
-    if secret and (token := await sign_ins(connection).token_of_session(secret)):
+    secret, root = session_secret(connection), root_of(connection)
+    token = secret and await sign_ins(connection).token_of_session(secret)
+    if token and (root == root_for(token) if root else has_own_host(connection)):
         return await authenticate(connection.app.state.alfred.services, token)
     raise Unauthorized("You are signed out. Reload the page to sign in again.")
 

@@ -14,6 +14,7 @@ from contract.errors import DeckError, NotFound, Unauthorized
 from deck.api.door import json_reply
 from deck.console import wording
 from deck.console.paging import PAGE_ROWS
+from deck.console.roots import current_root, root_of
 
 SIGN_IN = "/console/sign-in"
 
@@ -34,7 +35,7 @@ _HEADERS = {
 
 def address(path: str, /, **query: object) -> str:
     given = {name: value for name, value in query.items() if value}
-    return f"{path}?{urlencode(given)}" if given else path
+    return current_root.get() + (f"{path}?{urlencode(given)}" if given else path)
 
 
 _TEMPLATES = jinja2.Environment(
@@ -46,7 +47,7 @@ _TEMPLATES = jinja2.Environment(
     auto_reload=False,
 )
 _TEMPLATES.filters |= wording.FILTERS | {"zip": zip}
-_TEMPLATES.globals |= {"address": address, "page_rows": PAGE_ROWS}
+_TEMPLATES.globals |= {"address": address, "root": current_root.get, "page_rows": PAGE_ROWS}
 
 
 def render(template: str, /, **values: object) -> str:
@@ -66,7 +67,8 @@ def _error_reply(http: Request, error: DeckError) -> Response:
     if http.headers.get("accept") == "application/json":
         return json_reply({"error": error.message}, error.http_status)
     if isinstance(error, Unauthorized):
-        wanted = http.url.path + (f"?{http.url.query}" if http.url.query else "")
+        path = http.url.path.removeprefix(current_root.get())
+        wanted = path + (f"?{http.url.query}" if http.url.query else "")
         return see(SIGN_IN, then=http.method == "GET" and wanted != "/" and wanted)
     return page(http, "error.html", status=error.http_status, error=error)
 
@@ -76,6 +78,7 @@ class _ConsoleRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def guarded(http: Request) -> Response:
+            current_root.set(root_of(http))
             try:
                 response = await handle(http)
             except RequestValidationError:

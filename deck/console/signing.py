@@ -3,12 +3,14 @@
 import re
 
 from fastapi import Request, Response
+from fastapi.responses import RedirectResponse
 
 from contract.errors import Unauthorized
 from deck.alfred.intake import within_limit
 from deck.api.door import Entered, bearer_token, json_reply
 from deck.console.cookies import check_origin, cookie_name, session_secret, sign_ins
 from deck.console.pages import SIGN_IN, address, console_router, page, see
+from deck.console.roots import has_own_host, root_for, root_of
 from deck.console.visitor import SignedIn, read_fields
 from deck.sherpa.identity import authenticate
 from ledger.sign_ins import LINK_LIFETIME, SESSION_LIFETIME
@@ -50,11 +52,13 @@ async def _sign_in(http: Request, token: str, then: str, problem: str) -> Respon
     except Unauthorized:
         return page(http, "sign_in.html", status=401, then=then, problem=problem)
     await sign_ins(http).end(session_secret(http))
-    response = see(then if _OUR_PATH.match(then) else "/")
+    root = "" if has_own_host(http) else root_for(token)
+    response = RedirectResponse(root + (then if _OUR_PATH.match(then) else "/"), 303)
     response.set_cookie(
-        cookie_name(http),
+        cookie_name(root),
         await sign_ins(http).add(user.user_id, token),
         max_age=int(SESSION_LIFETIME.total_seconds()),
+        path=f"{root}/",
         httponly=True,
         samesite="lax",
         # A proxy may have ended TLS without saying so.
@@ -66,8 +70,8 @@ async def _sign_in(http: Request, token: str, then: str, problem: str) -> Respon
 @router.post("/console/sign-out")
 async def sign_out(visitor: SignedIn) -> Response:
     await sign_ins(visitor.http).end(session_secret(visitor.http))
-    response = see(SIGN_IN)
-    response.delete_cookie(cookie_name(visitor.http))
+    response, root = see(SIGN_IN), root_of(visitor.http)
+    response.delete_cookie(cookie_name(root), path=f"{root}/")
     return response
 
 

@@ -20,7 +20,7 @@ from deck.api.door import json_reply, to_json
 from deck.batches.submission import submit
 from deck.client.files import Source
 from deck.console.options import options_of
-from deck.console.pages import console_router, render
+from deck.console.pages import address, console_router, render
 from deck.console.results import Result
 from deck.console.visitor import SignedIn, Visitor, Working
 from deck.formats import option_value
@@ -77,7 +77,7 @@ async def run(visitor: Working) -> Response:
         digest = sha256_of(to_json(body))
         batch_id = await submit(visitor.ledger, visitor.config, visitor.user, body, digest)
         await visitor.background.wake_batches()
-        return json_reply({"open": f"/console/batches/{batch_id}"})
+        return json_reply({"open": address(f"/console/batches/{batch_id}")})
     lines = (to_json(report) + b"\n" async for report in _reports(visitor, requests[0]))
     unbuffered = {"X-Accel-Buffering": "no"}
     return StreamingResponse(lines, headers=unbuffered, media_type="application/x-ndjson")
@@ -120,7 +120,7 @@ async def _reports(visitor: Visitor, request: Row) -> AsyncIterator[Row]:
 
 
 async def _outcome(visitor: Visitor, trace_id: UUID, reply: Reply) -> Row:
-    failed = {"trace": f"/console/traces/{trace_id}"}
+    failed = {"trace": address(f"/console/traces/{trace_id}")}
     if reply.error:
         return failed | {"error": reply.error.message}
     try:

@@ -18,7 +18,9 @@ HOSTILE = """</textarea></title>"'><img src=x onerror=alert(1)><script>alert(2)<
 
 
 class Session(httpx.Client):
-    """A browser that has signed in with a token."""
+    """A browser that has signed in with a token. Paths are under its root."""
+
+    root = ""
 
     def __init__(self, url: str, token: str, **settings: object) -> None:
         super().__init__(base_url=url, trust_env=False, timeout=120, **{"verify": False} | settings)
@@ -28,8 +30,14 @@ class Session(httpx.Client):
         super().__enter__()
         signed_in = self.post("/console/sign-in", data={"token": self._token})
         assert signed_in.status_code == 303, signed_in.text
+        self.root = signed_in.headers["location"].removesuffix("/")
         self.csrf = re.search(r'name="csrf" value="(\w+)"', self.get("/console/talk").text)[1]
         return self
+
+    def build_request(self, method: str, url: str, **given: object) -> httpx.Request:
+        if url.startswith("/"):
+            url = self.root + url.removeprefix(self.root)
+        return super().build_request(method, url, **given)
 
     @property
     def is_signed_in(self) -> bool:
@@ -38,7 +46,10 @@ class Session(httpx.Client):
     def page(self, path: str, **query: object) -> html.HtmlElement:
         reply = self.get(path, params=query or None)
         assert reply.status_code == 200, reply.text
-        return html.fromstring(reply.text)
+        page = html.fromstring(reply.text)
+        for link in page.xpath("//@href | //@src | //@action"):
+            assert link.startswith((f"{self.root}/", "/console/static/", "#")), link
+        return page
 
     def text(self, path: str, part: str = "main", **query: object) -> str:
         return " ".join(

@@ -2,7 +2,9 @@
 
 import base64
 import io
+import threading
 import wave
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
@@ -46,6 +48,14 @@ def page(browser, shared_deck, user):
     assert not faults
 
 
+def root_of(page):
+    return page.locator("html").get_attribute("data-root")
+
+
+def visit(page, path):
+    page.goto(root_of(page) + path)
+
+
 def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
 
@@ -55,7 +65,7 @@ def follow(page, name):
 
 
 def test_from_an_upload_to_its_transcript_trace_and_memory(local_deck, page):
-    page.goto("/console/try")
+    visit(page, "/console/try")
     with page.expect_file_chooser() as chooser:
         press(page, "Choose files")
     chooser.value.set_files(SENTENCE.path)
@@ -89,10 +99,32 @@ def test_from_an_upload_to_its_transcript_trace_and_memory(local_deck, page):
     expect(page.get_by_label("Token")).to_be_visible()
 
 
+class _EchoCookies(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(f"Cookies: {self.headers['cookie']}".encode())
+
+
+def test_a_server_on_another_port_gets_no_cookie(deck, page):
+    with ThreadingHTTPServer(("127.0.0.1", 0), _EchoCookies) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        tab = page.context.new_page()
+
+        def received(path):
+            return tab.goto(f"http://127.0.0.1:{server.server_port}{path}").text()
+
+        for path in ("/", "/console/", "/u/", f"{root_of(page)[:-1]}/"):
+            assert received(path) == "Cookies: None"
+        # The secret path is all that keeps it back.
+        assert "deck_" in received(f"{root_of(page)}/")
+        server.shutdown()
+
+
 def test_hostile_text_stays_text_and_fits_a_phone(deck, page, pod):
     pod.text = said = HOSTILE + "w" * 200
     page.set_viewport_size({"width": 360, "height": 700})
-    page.goto("/console/try")
+    visit(page, "/console/try")
     file = {"name": said + ".ogg", "mimeType": "text/html", "buffer": SENTENCE.path.read_bytes()}
     page.set_input_files("#files", file)
     press(page, "Run")
@@ -100,14 +132,15 @@ def test_hostile_text_stays_text_and_fits_a_phone(deck, page, pod):
     trace = page.get_by_role("link", name="See its trace").get_attribute("href")
     press(page, "Remember it")
     expect(page.get_by_label("Content")).to_have_value(said)
-    for path in [page.url, trace, trace.replace("traces", "results"), *PAGES]:
+    pages = [root_of(page) + path for path in PAGES]
+    for path in [page.url, trace, trace.replace("traces", "results"), *pages]:
         page.goto(path)
         assert page.evaluate("document.documentElement.scrollWidth") == 360, path
 
 
 def test_dropped_files_become_a_batch_whose_page_follows_it(deck, page, pod):
     pod.behaviour = "stuck"
-    page.goto("/console/try")
+    visit(page, "/console/try")
     page.get_by_label("Module").select_option("EMBEDDINGS")
     dropped = page.evaluate_handle(
         """() => {
@@ -128,7 +161,7 @@ def test_dropped_files_become_a_batch_whose_page_follows_it(deck, page, pod):
 
 def test_cancel_stops_the_remote_work(deck, page, pod, user):
     pod.behaviour = "stuck"
-    page.goto("/console/try")
+    visit(page, "/console/try")
     page.get_by_label("Module").select_option("EMBEDDINGS")
     page.get_by_label("Or write").fill("hola")
     press(page, "Run")
@@ -141,7 +174,7 @@ def test_cancel_stops_the_remote_work(deck, page, pod, user):
 
 def test_a_page_in_view_keeps_in_touch_and_says_when_it_cannot(deck, page, user):
     page.clock.install()
-    page.goto("/console/talk")
+    visit(page, "/console/talk")
     with page.expect_response("**/console/presence") as asked:
         page.clock.run_for(61_000)
     assert asked.value.status == 204
@@ -153,7 +186,7 @@ def test_a_page_in_view_keeps_in_touch_and_says_when_it_cannot(deck, page, user)
 
 @pytest.mark.slow
 def test_a_recorded_note_is_transcribed(local_deck, page):
-    page.goto("/console/try")
+    visit(page, "/console/try")
     press(page, "Record a note")
     page.get_by_role("button", name="Stop recording · 6 s").click()
     press(page, "Run")
@@ -173,7 +206,7 @@ def test_penny_hears_the_microphone_and_answers(deck, page, pod):
         "duration_s": 0.2,
         "language": "en",
     }
-    page.goto("/console/talk")
+    visit(page, "/console/talk")
     press(page, "Start talking")
     expect(page.locator(".you").first).to_have_text(HOSTILE)
     expect(page.locator(".penny").last).to_contain_text("At seven, <b>sharp</b>. Heard by runpod")

@@ -50,10 +50,11 @@ def test_the_overview_agrees_with_the_ledger_at_once(deck, user, session, pod):
 
     costs = user.get("/v1/costs").json()
     spent = wording.money(costs["total_usd"])
-    assert (costs["self_hosted_share"], spent) != (1, "$0.00")
+    assert costs["self_hosted_share"] == 0.75
+    assert spent != "$0.00"
     for span in ("now", "day", "week", "month"):
         assert session.text("/", "totals", span=span).startswith(
-            "Requests 5 1 fell back · 1 failed Kept self-hosted 75% 3 of 4 answers "
+            "Requests 5 1 fell back · 1 failed Kept self-hosted 75% 3 of 4 answered requests "
             f"Left for a provider 1 To groq Spent {spent}"
         )
     assert f"Today {spent} of $2.00" in session.text("/", "budgets")
@@ -284,13 +285,13 @@ def test_memories_are_added_edited_paged_and_forgotten(user, session):
     )
     (path,) = listed(session, "/console/memories")
     session.submit(path, content="The keys are\r\non the hook")
-    kept = user.get(path.removeprefix("/console")).json()
+    kept = user.get(path.partition("/console")[2]).json()
     assert (kept["content"], kept["sensitivity"]) == ("The keys are\non the hook", "HIGH")
     for number in range(21):
         post(user, "/memories", content=f"Note {number}")
     assert len(set(listed(session, "/console/memories"))) == 22
     session.submit(f"{path}/forget")
-    assert user.get(path.removeprefix("/console")).status_code == 404
+    assert user.get(path.partition("/console")[2]).status_code == 404
 
 
 def test_the_timeline_pages_and_filters(user, session):

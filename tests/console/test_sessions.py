@@ -6,10 +6,12 @@ from uuid import uuid4
 
 import httpx
 import pytest
+from lxml import html
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from deck.console import routes
+from deck.console.cookies import cookie_name
 from tests.console.support import PAGES, Session
 from tests.support import audio
 from tests.support.batches import finished, submit
@@ -79,13 +81,13 @@ def test_the_link_of_deck_console_works_once_and_holds_no_token(deck, anyone, us
     assert deck.owner.token not in url
     signed_in = anyone.get(url)
     assert "HttpOnly" in signed_in.headers["set-cookie"]
-    assert "<span>Owner</span>" in anyone.get("/").text
+    assert "<span>Owner</span>" in anyone.send(signed_in.next_request).text
     assert anyone.get(url).status_code == 401
 
     late = deck.owner.post("/console/links").json()["url"]
     (name,) = anyone.cookies
     as_cookie = {"Cookie": f"{name}={late.partition('code=')[2]}"}
-    assert anyone.get("/", headers=as_cookie).status_code == 303
+    assert anyone.get(signed_in.headers["location"], headers=as_cookie).status_code == 303
     assert anyone.get("/console/sign-in", params={"code": anyone.cookies[name]}).status_code == 401
     deck.sql("UPDATE sign_ins SET expires_at = now() WHERE is_link")
     assert anyone.get(late).status_code == 401
@@ -113,9 +115,9 @@ def test_deck_console_opens_a_browser_or_prints_the_link(deck, anyone, tmp_path,
         ("https://elsewhere.example/console/", "/"),
     ],
 )
-def test_signing_in_leads_only_to_the_console(anyone, user, then, goes_to):
+def test_signing_in_leads_only_to_the_console(anyone, user, session, then, goes_to):
     reply = anyone.post("/console/sign-in", data={"token": user.token, "then": then})
-    assert reply.headers["location"] == goes_to
+    assert reply.headers["location"] == session.root + goes_to
 
 
 @pytest.mark.parametrize("ending", ["sign out", "expire", "replace", "revoke", "erase"])
@@ -123,7 +125,7 @@ def test_a_session_ends(deck, anyone, ending):
     email = f"{uuid4().hex}@example.com"
     with deck.add_user(email) as user, Session(deck.url, user.token) as session:
         anyone.cookies.update(session.cookies)
-        assert anyone.get("/").status_code == 200
+        assert anyone.get(f"{session.root}/").status_code == 200
         if ending == "sign out":
             session.submit("/console/sign-out")
         elif ending == "expire":
@@ -133,11 +135,37 @@ def test_a_session_ends(deck, anyone, ending):
         else:
             method = "POST" if ending == "replace" else "DELETE"
             deck.owner.request(method, "/v1/tokens", json={"email": email}).raise_for_status()
-        assert anyone.get("/").status_code == 303
+        assert anyone.get(f"{session.root}/").status_code == 303
+
+
+def test_a_session_counts_only_under_its_own_root(anyone, session, owner):
+    """Else another port's server could plant its own session, and be given the user's files."""
+    (secret,) = session.cookies.values()
+    for root, status in ((session.root, 200), (owner.root, 303), ("", 303)):
+        cookie = {"Cookie": f"{cookie_name(root)}={secret}"}
+        assert anyone.get(f"{root}/", headers=cookie).status_code == status
+
+
+def test_a_bookmark_leads_back_to_its_page(anyone, session, user):
+    bookmark = f"{session.root}/console/traces?tier=NONE"
+    (form,) = html.fromstring(anyone.get(bookmark, follow_redirects=True).text).forms
+    reply = anyone.post(form.action, data=dict(form.fields) | {"token": user.token})
+    assert reply.headers["location"] == bookmark
+
+
+@pytest.mark.parametrize(
+    ("host", "is_plain"),
+    [("deck.example", True), ("deck.example:8400", False), ("localhost", False), ("[::1]", False)],
+)
+def test_only_a_host_of_its_own_has_plain_addresses(deck, user, host, is_plain):
+    with Session(deck.url, user.token, headers={"Host": host}) as session:
+        assert (session.root == "") == is_plain
+        assert "Nothing has run yet" in session.text("/")
 
 
 def test_the_cookie_opens_only_the_console_and_is_not_in_the_database(deck, session, user):
-    assert session.get("/v1/traces").status_code == 401
+    cookie = {"Cookie": "=".join(*session.cookies.items())}
+    assert session.get(f"{deck.url}/v1/traces", headers=cookie).status_code == 401
     (stored,) = deck.sql(
         "SELECT digest || token AS kept FROM sign_ins WHERE user_id = %s", user.user_id
     )
@@ -149,7 +177,7 @@ def test_a_cookie_opens_the_voice_socket_only_from_the_consoles_origin(deck, ses
     cookie = {"Cookie": "=".join(*session.cookies.items())}
 
     def opened(origin):
-        url = deck.url.replace("http", "ws") + "/ws/voice"
+        url = deck.url.replace("http", "ws") + f"{session.root}/ws/voice"
         return connect(url, origin=origin, additional_headers=cookie, proxy=None)
 
     with opened(deck.url) as socket:

@@ -75,8 +75,9 @@ def test_the_console_keeps_its_cookie_to_tls(secured):
     with httpx.Client(
         verify=client_context(secured.bundles["client app"]), trust_env=False
     ) as http:
-        assert "Secure" in http.get(link).headers["set-cookie"]
-        assert http.get(secured.url).status_code == 200
+        signed_in = http.get(link)
+        assert "Secure" in signed_in.headers["set-cookie"]
+        assert http.send(signed_in.next_request).status_code == 200
 
 
 def test_the_python_client_reaches_a_daemon_behind_mtls_only_with_its_certificate(secured):

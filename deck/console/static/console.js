@@ -5,6 +5,7 @@ const LOCAL = new Intl.DateTimeFormat(undefined, {
   month: "short", day: "numeric", hour: "2-digit", minute: "2-digit",
 });
 
+export const ROOT = document.documentElement.dataset.root;
 export const byId = (id) => document.getElementById(id);
 
 export function element(tag, properties, ...children) {
@@ -62,7 +63,7 @@ async function stayInTouch() {
   for (;;) {
     await new Promise((wake) => setTimeout(wake, seconds ? seconds * 1000 : PRESENCE_MS));
     if (document.hidden) continue;
-    const path = seconds ? location.href : "/console/presence";
+    const path = seconds ? location.href : `${ROOT}/console/presence`;
     const reply = await fetch(path, { redirect: "manual" }).catch(() => null);
     byId("absent").hidden = Boolean(reply?.ok);
     if (reply?.ok && seconds && getSelection().isCollapsed) {

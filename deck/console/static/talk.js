@@ -1,6 +1,6 @@
 // Talk to PENNY: the browser's end of /ws/voice.
 
-import { byId, element, showProblem } from "./console.js";
+import { ROOT, byId, element, showProblem } from "./console.js";
 import { listen } from "./microphone.js";
 
 const COMPONENTS = { asr: "Heard", llm: "Answered", tts: "Spoken" };
@@ -54,7 +54,8 @@ function places(steps) {
     if (!used) continue;
     const text = `${COMPONENTS[component]} by ${used.provider_used}`;
     const className = `tier ${used.tier_used.toLowerCase()}`;
-    links.set(text, element("a", { href: `/console/traces/${id}`, target: "_blank", className }, text));
+    const href = `${ROOT}/console/traces/${id}`;
+    links.set(text, element("a", { href, target: "_blank", className }, text));
   }
   return element("small", {}, ...links.values());
 }
@@ -94,12 +95,12 @@ async function call() {
     },
     error: ({ message }) => showProblem(message),
     session_ended({ memory_id: id }) {
-      const kept = element("a", { href: `/console/memories/${id}` }, "Kept as a memory");
+      const kept = element("a", { href: `${ROOT}/console/memories/${id}` }, "Kept as a memory");
       say("aside", id ? kept : "Nothing was remembered");
     },
   };
 
-  socket = new WebSocket(`${location.origin.replace("http", "ws")}/ws/voice`);
+  socket = new WebSocket(`${location.origin.replace("http", "ws")}${ROOT}/ws/voice`);
   socket.binaryType = "arraybuffer";
   socket.onopen = () => send("session_start", {
     deployment: { mode: mode || null },

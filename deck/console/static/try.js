@@ -1,6 +1,6 @@
 // Try it: choosing or recording the input, sending it, and following the work.
 
-import { byId, element, showProblem } from "./console.js";
+import { ROOT, byId, element, showProblem } from "./console.js";
 import { SAMPLE_RATE, listen, wavFile } from "./microphone.js";
 
 const HEADERS = {
@@ -62,7 +62,7 @@ function upload(file, signal) {
     const request = new XMLHttpRequest();
     const doing = `Uploading ${file.name}`;
     report(doing, 0);
-    request.open("POST", "/console/uploads");
+    request.open("POST", `${ROOT}/console/uploads`);
     request.responseType = "json";
     for (const [name, value] of Object.entries(HEADERS)) request.setRequestHeader(name, value);
     request.upload.onprogress = ({ loaded, total }) => report(doing, loaded / total);
