@@ -96,6 +96,8 @@ def submit(
         _show(_follow(client, batch["batch_id"]), as_json, fail_on_faults=True)
     elif as_json:
         print_json(batch)
+    else:
+        note("Queued. Next: deck batch status ID --wait, then deck batch export ID FOLDER")
     raise typer.Exit(len(requests) < len(files))
 
 

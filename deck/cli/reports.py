@@ -97,6 +97,8 @@ def _external_log(limit: int, as_json: bool) -> None:
     reply = connect().get("/v1/external", limit=limit)
     if as_json:
         return print_json(reply)
+    if not reply["calls"]:
+        return note("No call to a provider or a webhook is on record.")
     named = ("trace_id", "provider_used", "model_id", "module_name", "data_sensitivity")
     return print_table(
         ["TIME", "TRACE", "PROVIDER", "MODEL", "MODULE", "LEVEL", "SENT", "STATUS", "COST", "NOTE"],

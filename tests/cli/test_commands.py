@@ -8,6 +8,8 @@ import signal
 import subprocess
 import sys
 
+from deck.cli import reports
+from deck.client import Client
 from tests.support import audio
 from tests.support.deck import COMMAND, KEYS, eventually
 from tests.support.fakes import DEFAULT_TEXT, vector_of
@@ -122,6 +124,22 @@ def test_a_folder_is_submitted_retried_and_exported(deck, pod, tmp_path):
     assert retried.startswith("COMPLETED: 1 ERROR, 2 SUCCESS")
     assert "film.mp4" in deck.cli("batch", "export", batch_id, out, status=1).stderr
     assert (out / "sub/b.wav.txt").read_text() == f"{DEFAULT_TEXT}\n"
+
+
+def test_a_queued_batch_prints_its_id_alone_and_says_what_comes_next(deck, tmp_path):
+    recording(tmp_path, "a.wav")
+    queued = deck.cli("batch", "submit", "ASR_ENGINE", tmp_path)
+    assert "deck batch status ID --wait" in queued.stderr
+    assert deck.cli("batch", "status", queued.stdout.strip(), "--wait").stdout.startswith(
+        "COMPLETED: 1 SUCCESS"
+    )
+
+
+def test_an_empty_external_log_says_so(deck, user, monkeypatch, capsys):
+    # In this process and as a new user, since the owner sees what other tests sent.
+    monkeypatch.setattr(reports, "connect", lambda: Client(deck.url, user.token))
+    reports.log(external=True)
+    assert capsys.readouterr() == ("", "No call to a provider or a webhook is on record.\n")
 
 
 def test_a_mistyped_batch_is_refused_before_its_files_are_stored(deck, tmp_path):
