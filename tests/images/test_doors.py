@@ -28,7 +28,8 @@ def generate(studio, user):
 
 
 def seeds(pod):
-    return [job["payload"]["options"]["seed"] for job in pod.jobs]
+    drawings = [job for job in pod.jobs if job["routing"]["module"] == "IMAGE_GEN"]
+    return [job["payload"]["options"]["seed"] for job in drawings]
 
 
 @pytest.mark.parametrize(

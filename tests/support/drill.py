@@ -134,7 +134,7 @@ def run_drill(requests: int, rounds: int, seed: int = 0) -> Json:
         drill = Drill(deck, pod, api)
         for number, fault in enumerate(faults):
             share = everything[number :: len(faults)]
-            _strike(drill, share, fault, chance.uniform(0.02, 0.3), chance.uniform(0.5, 3))
+            _strike(drill, share, fault, chance.uniform(0.01, 0.08), chance.uniform(0.5, 3))
 
         eventually(lambda: not deck.sql("SELECT FROM runs"))
         found = [f"{sent.text}: {each}" for sent in everything for each in drill.violations(sent)]
@@ -158,12 +158,14 @@ def run_drill(requests: int, rounds: int, seed: int = 0) -> Json:
 
 
 def _strike(drill: Drill, share: list[Sent], fault: tuple[str, str], wait_s: float, last_s: float):
-    """The fault begins with requests in flight, and more follow as soon as it has ended."""
-    over = threading.Event()
+    """Requests are in flight as the fault begins, more come during it, and more as it ends."""
+    begun, over = threading.Event(), threading.Event()
 
     def send(position: int) -> None:
         if position >= len(share) * 2 / 3:
             over.wait()
+        elif position >= len(share) / 3:
+            begun.wait()
         drill.send(share[position])
 
     with ThreadPoolExecutor(CLIENTS) as clients:
@@ -171,7 +173,9 @@ def _strike(drill: Drill, share: list[Sent], fault: tuple[str, str], wait_s: flo
         time.sleep(wait_s)
         try:
             with drill.outage(*fault):
+                begun.set()
                 time.sleep(last_s)
         finally:
+            begun.set()
             over.set()
         list(sending)
