@@ -134,10 +134,10 @@ class _Transcription:
             window, decoding, task, self._activity, may_redo=turn.redos < _MOST_REDOS
         )
         if is_doubtful(window, decoding, phrases, self._activity):
-            if turn.redos and window.seconds < _SCRAP_S:
-                return []
             if is_fitted(encoding):
                 return [turn._replace(fit=False)]
+            if turn.redos and window.seconds < _SCRAP_S:
+                return []
         self._keep(window, encoding, task, decoding, phrases)
         return [_Turn(span, turn.fit, turn.redos + 1) for span in missed]
 
