@@ -37,16 +37,31 @@ def serve(
 
 @app.command()
 def console(as_json: AsJson = False) -> None:
-    """Open the web console, signed in as the owner. With --json, only print the link."""
-    import webbrowser
-
+    """Open the web console, signed in as the owner. Its link is printed too."""
     link = connect().post("/console/links")
     if as_json:
         print_json(link)
+        return
+    minutes = link["expires_in_s"] // 60
+    note(f"If no browser opens, use this link. It works once, within {minutes} minutes.")
+    print(link["url"], flush=True)
     # With no display, Python would start a text browser in this terminal.
-    elif not (_has_display() and webbrowser.open(link["url"])):
-        note(f"Open this link. It works once, within {link['expires_in_s'] // 60} minutes.")
-        print(link["url"])
+    if _has_display():
+        _open_privately(link["url"])
+
+
+def _open_privately(url: str) -> None:
+    """Through a file, since every local user can read a browser's arguments."""
+    import html
+    import webbrowser
+
+    from deck.home import Home
+    from ledger.files import create_private
+
+    page = Home().folder / "console.html"
+    with create_private(page) as file:
+        file.write(f'<meta http-equiv="refresh" content="0; url={html.escape(url)}">'.encode())
+    webbrowser.open(page.absolute().as_uri())
 
 
 def _has_display() -> bool:

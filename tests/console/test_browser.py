@@ -213,3 +213,12 @@ def test_penny_hears_the_microphone_and_answers(deck, page, pod):
     press(page, "Hang up")
     follow(page, "Kept as a memory")
     assert "alert(1)" in page.get_by_label("Content").input_value()
+
+
+def test_deck_console_opens_it_signed_in(browser, shared_deck, monkeypatch):
+    monkeypatch.setitem(shared_deck.env, "BROWSER", "true")
+    shared_deck.cli("console")
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.goto((shared_deck.home.folder / "console.html").as_uri(), wait_until="commit")
+        expect(page.get_by_role("heading", name="Overview")).to_be_visible(timeout=PATIENCE_MS)

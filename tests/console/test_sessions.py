@@ -102,8 +102,11 @@ def test_deck_console_opens_a_browser_or_prints_the_link(deck, anyone, tmp_path,
     browser.write_text(f'#!/bin/sh\nprintf %s "$1" > {tmp_path}/opened\n')
     browser.chmod(0o700)
     monkeypatch.setitem(deck.env, "BROWSER", str(browser))
-    assert deck.cli("console").stdout == ""
-    assert anyone.get((tmp_path / "opened").read_text()).status_code == 303
+    link = deck.cli("console").stdout.strip()
+    page = deck.home.folder / "console.html"
+    assert (tmp_path / "opened").read_text() == page.as_uri()
+    assert page.stat().st_mode & 0o077 == 0
+    assert f'url={link}"' in page.read_text()
 
 
 @pytest.mark.parametrize(
