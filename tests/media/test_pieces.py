@@ -154,7 +154,9 @@ print(found.seconds, peak)
 
 
 @pytest.mark.parametrize("minutes", [24, pytest.param(240, marks=pytest.mark.slow)])
-def test_memory_does_not_grow_with_length(tmp_path, minutes):
+def test_memory_does_not_grow_with_length(tmp_path, minutes, monkeypatch):
+    # Otherwise glibc keeps a varying 20 MB or so of freed buffers, which hides what is in use.
+    monkeypatch.setenv("MALLOC_MMAP_THRESHOLD_", "131072")
     peaks = []
     for seconds in (360, minutes * 60):
         audio.write_long_opus(tmp_path / "long.ogg", seconds)
