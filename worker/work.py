@@ -60,6 +60,8 @@ class Engine(Generic[Options]):
     """Built from a Host, on a thread, when it is first needed. Dropped when it has been idle."""
 
     model: Model
+    capacity = 1
+    """How many jobs at once keep it busy."""
 
     def run(self, task: Task[Options], control: Control) -> Answer:
         """On the engine's own thread, one task at a time."""
