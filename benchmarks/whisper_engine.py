@@ -1,5 +1,6 @@
 """DECK's speech engine with no HTTP, ledger or encryption, served like the peer. Takes MODEL."""
 
+import asyncio
 import json
 import math
 import sys
@@ -12,7 +13,7 @@ from worker.settings import available_cores
 configure_libraries(available_cores())
 
 from contract.modules.asr import AsrOptions  # noqa: E402
-from media.audio import decode  # noqa: E402
+from media.decoding import blocks  # noqa: E402
 from worker.speech.engine import SpeechEngine  # noqa: E402
 from worker.store import converted_model  # noqa: E402
 from worker.work import Control  # noqa: E402
@@ -22,8 +23,9 @@ from worker.work import Control  # noqa: E402
 with ThreadPoolExecutor(1) as loader:
     model = converted_model("speech", sys.argv[1])
     engine = loader.submit(SpeechEngine, model, "cpu", available_cores()).result()
-for request in map(json.loads, sys.stdin):
-    with Path(request["audio"]).open("rb") as file:
-        samples = decode(file, math.inf)
-    answer = engine.transcribe(samples, AsrOptions(language=request["language"]), Control())
-    print(json.dumps(answer.data), flush=True)
+with asyncio.Runner() as runner:
+    for request in map(json.loads, sys.stdin):
+        options = AsrOptions(language=request["language"])
+        with Path(request["audio"]).open("rb") as file:
+            answer = runner.run(engine.transcribe(blocks(file, math.inf), options, Control()))
+        print(json.dumps(answer.data), flush=True)

@@ -52,7 +52,7 @@ def check_json(
 
 def _check(value: object, where: str, depth: int, max_nesting: int, named_levels: int) -> None:
     if isinstance(value, str):
-        if _UNSTORABLE.search(value):
+        if _is_unstorable(value):
             raise BadInput(
                 f"{where} holds a NUL character or a lone surrogate", code="INVALID_TEXT"
             )
@@ -63,15 +63,20 @@ def _check(value: object, where: str, depth: int, max_nesting: int, named_levels
         if depth == max_nesting:
             raise LimitExceeded(f"JSON may nest {max_nesting} levels deep at most")
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            if isinstance(key, str) and _UNSTORABLE.search(key):
+            if isinstance(key, str) and _is_unstorable(key):
                 _check(key, f"A key in {where}", depth, max_nesting, named_levels)
             # Naming a place costs more than checking what is there.
-            if item is None or (isinstance(item, str) and not _UNSTORABLE.search(item)):
+            if item is None or (isinstance(item, str) and not _is_unstorable(item)):
                 continue
             place = (
                 f"{where}.{key!s:.50}" if isinstance(key, int) or depth < named_levels else where
             )
             _check(item, place, depth + 1, max_nesting, named_levels)
+
+
+def _is_unstorable(text: str) -> bool:
+    """The pattern would take a tenth of a second over a recording in base64."""
+    return "\0" in text if text.isascii() else bool(_UNSTORABLE.search(text))
 
 
 def clean_text(text: str) -> str:

@@ -5,29 +5,46 @@ import os
 import sys
 from pathlib import Path
 
-import ctranslate2
-
 from contract.errors import SetupError
 from contract.gpu import has_gpu
-from worker.settings import Device
+from worker.settings import PRECISION, Device
 
 
 def choose_device(wanted: str, device_files: Path = Path("/dev")) -> Device:
-    if wanted == "cpu":
+    if wanted == "cpu" or not (
+        wanted == "cuda" or has_gpu(os.environ, device_files) or _driver_sees_a_gpu()
+    ):
         return "cpu"
-    try:
-        usable = ctranslate2.get_cuda_device_count() > 0
-    except RuntimeError:
-        usable = False
-    if usable:
-        load_cublas()
-        return "cuda"
-    if wanted == "cuda" or has_gpu(os.environ, device_files):
-        raise SetupError(
-            "CUDA cannot use a GPU here. Check nvidia-smi, that the driver supports CUDA 12 and, "
-            "in a container, --gpus. To run on the CPU, set WORKER_DEVICE=cpu."
+    import torch  # Only now, since it takes seconds and a CPU does without it.
+
+    if not torch.cuda.is_available():
+        cause = (
+            f"Check nvidia-smi, that the driver supports CUDA {torch.version.cuda} and, in a "
+            "container, --gpus"
+            if torch.version.cuda
+            else "This build of torch is for CPUs only: install one for CUDA"
         )
-    return "cpu"
+        raise SetupError(
+            f"CUDA cannot use a GPU here. {cause}. To run on the CPU, set WORKER_DEVICE=cpu."
+        )
+    return "cuda"
+
+
+def _driver_sees_a_gpu() -> bool:
+    """Under WSL a GPU has no file in /dev."""
+    import ctranslate2
+
+    try:
+        return bool(ctranslate2.get_cuda_device_count())
+    except RuntimeError:
+        return False
+
+
+def ctranslate2_options(device: Device) -> dict[str, str]:
+    """On a GPU, CTranslate2 runs only the models that came in its format."""
+    if device == "cuda":
+        load_cublas()
+    return {"device": device, "compute_type": PRECISION[device]}
 
 
 def load_cublas() -> None:
@@ -41,6 +58,6 @@ def load_cublas() -> None:
         ctypes.CDLL(library)
     except OSError as error:
         raise SetupError(
-            f"The GPU needs CUDA 12's cuBLAS ({error}). Run `pip install nvidia-cublas-cu12`, "
-            "or set WORKER_DEVICE=cpu."
+            f"A model in CTranslate2's format needs CUDA 12's cuBLAS on a GPU ({error}). Name the "
+            "original model, which is also faster, or run `pip install nvidia-cublas-cu12`."
         ) from None

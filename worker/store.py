@@ -17,7 +17,7 @@ from worker.settings import PRECISION, Device
 Kind = Literal["speech", "embeddings", "language"]
 Report = Callable[[str], None]
 
-LAYOUT = 1
+LAYOUT = {"int8": 1, "float16": 2}
 """Raise it when a converted folder's content changes, so that old ones are not read."""
 ORIGIN_FILE = "origin.json"
 
@@ -37,13 +37,17 @@ class Model:
 def converted_model(
     kind: Kind, name: str, device: Device = "cpu", report: Report = lambda progress: None
 ) -> Model:
-    """Fetch and convert `name` unless that is done. faster-whisper can load a speech folder."""
+    """Fetch and convert `name` unless that is done."""
     source = _source(kind, name)
     folder = cache_folder() / "models" / _folder_name(kind, source, PRECISION[device])
     if not folder.exists():
         report(f"Preparing {name}")
         _convert(kind, source, PRECISION[device], folder, report)
     return Model.read(folder)
+
+
+def is_ctranslate2(folder: Path) -> bool:
+    return (folder / "model.bin").exists()
 
 
 def model_files(folder: Path) -> list[Path]:
@@ -68,7 +72,7 @@ def _source(kind: Kind, name: str) -> str:
 
 
 def _folder_name(kind: Kind, source: str, precision: str) -> str:
-    identity: list[object] = [LAYOUT, kind, source]
+    identity: list[object] = [LAYOUT[precision], kind, source]
     if Path(source).is_absolute():  # new weights in the same folder are another model
         for file in model_files(Path(source)):
             identity += [file, file.stat().st_size, file.stat().st_mtime_ns]

@@ -1,11 +1,12 @@
 """ASR_ENGINE in the worker."""
 
+import asyncio
 import io
 from dataclasses import replace
 
 from contract.errors import Unsupported
 from contract.modules.asr import AsrOptions
-from media.audio import decode
+from media.decoding import blocks
 from worker.loading import Lazy
 from worker.speech.engine import SpeechEngine
 from worker.store import Model, converted_model
@@ -23,6 +24,7 @@ class Transcriber(Engine[AsrOptions]):
         settings = host.settings
         self._max_audio_s = settings.max_audio_s
         self.model, self._speech = _load(settings.speech_model(host.device), host)
+        self.capacity = self._speech.capacity
         name = settings.translation_model
         self._translation = Lazy(name, lambda report: _load(name, replace(host, report=report)))
 
@@ -32,10 +34,10 @@ class Transcriber(Engine[AsrOptions]):
             _, engine = await self._translation.get()
             if not engine.translates:
                 raise Unsupported("WORKER_TRANSLATION_MODEL names a model that cannot translate")
+        recording = blocks(io.BytesIO(task.content), self._max_audio_s, control.abandoned)
+        return await engine.transcribe(recording, task.options, control)
 
-        def work() -> Answer:
-            # Only now, because an hour of samples takes 230 MB.
-            audio = decode(io.BytesIO(task.content), self._max_audio_s)
-            return engine.transcribe(audio, task.options, control)
-
-        return await self.in_turn(work, control)
+    async def close(self) -> None:
+        await asyncio.to_thread(self._speech.close)
+        if translation := self._translation.drop():
+            await asyncio.to_thread(translation[1].close)

@@ -68,12 +68,9 @@ class Engine(Generic[Options]):
         raise NotImplementedError
 
     async def answer(self, task: Task[Options], control: Control) -> Answer:
-        return await self.in_turn(lambda: self.run(task, control), control)
-
-    async def in_turn(self, work: Callable[[], Answer], control: Control) -> Answer:
         def begin() -> Answer:
             control.begin()
-            return work()
+            return self.run(task, control)
 
         return await asyncio.wrap_future(self._thread.submit(begin))
 

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from contract.errors import Cancelled
-from contract.modules.asr import AsrOptions
 from tests.support import audio
 from tests.support.audio import words
-from worker.speech.activity import WINDOW_S, Activity, Span
+from tests.worker.engines import change_decodings, transcribe
+from worker.speech.activity import Span
+from worker.speech.converted import ConvertedNetwork
 from worker.speech.engine import SpeechEngine
 from worker.speech.timing import TimedWord, split_lines
 from worker.speech.whisper import Whisper
@@ -23,16 +24,12 @@ def engine():
 
 
 def spoil(monkeypatch, change, times=1):
-    """Change the model's first results. Gives the list of calls."""
-    generate, calls = Whisper._generate, []
-
-    def spoiled(self, encodings, task, temperature, **options):
-        found = generate(self, encodings, task, temperature, **options)
-        calls.append(temperature)
-        return [change(found[0], task.tokenizer)] if len(calls) <= times else found
-
-    monkeypatch.setattr(Whisper, "_generate", spoiled)
-    return calls
+    """Change the model's first results. Gives the list of searches."""
+    searches = change_decodings(
+        monkeypatch,
+        lambda found, tokenizer: change(found, tokenizer) if len(searches) <= times else found,
+    )
+    return searches
 
 
 def marks(decoding, tokenizer):
@@ -70,17 +67,32 @@ def loops(decoding, tokenizer):
 def test_a_faulty_decoding_loses_and_doubles_nothing(engine, monkeypatch, fault):
     recording, said = audio.speech(13)
     calls = spoil(monkeypatch, fault)
-    answer = engine.transcribe(recording, AsrOptions(language="en"), Control())
+    answer = transcribe(engine, recording, language="en")
     assert len(calls) > 1
     assert words(answer.data["text"]) == words(said)
 
 
-def test_a_loop_that_no_temperature_breaks_is_forbidden_to_repeat(engine, monkeypatch):
+def ends_after_sixty_repeats(decoding, tokenizer):
+    tokens = decoding.tokens[:1] + tokenizer.encode(" i'r") * 60 + decoding.tokens[-1:]
+    return replace(decoding, tokens=tokens, repetitive=True)
+
+
+@pytest.mark.parametrize("loop", [loops, ends_after_sixty_repeats])
+def test_a_loop_that_no_temperature_breaks_is_forbidden_to_repeat(engine, monkeypatch, loop):
     recording, said = audio.speech(4)
-    calls = spoil(monkeypatch, loops, times=6)
-    answer = engine.transcribe(recording, AsrOptions(language="en"), Control())
-    assert calls == [0, 0.2, 0.4, 0.6, 0.8, 1, 0]
+    calls = spoil(monkeypatch, loop, times=6)
+    answer = transcribe(engine, recording, language="en")
+    assert [search.temperature for search in calls] == [0, 0.2, 0.4, 0.6, 0.8, 1, 0]
     assert words(answer.data["text"]) == words(said)
+
+
+def test_repeats_that_a_person_could_have_said_are_kept(engine, monkeypatch):
+    def says_no(decoding, tokenizer):
+        tokens = decoding.tokens[:1] + tokenizer.encode(" no,") * 15 + decoding.tokens[-1:]
+        return replace(decoding, tokens=tokens, repetitive=True)
+
+    spoil(monkeypatch, says_no, times=6)
+    assert words(transcribe(engine, audio.speech(4)[0], language="en").data["text"]) == ["no"] * 15
 
 
 @pytest.mark.parametrize(("score", "kept"), [(-0.3, True), (-0.9, False)])
@@ -88,17 +100,14 @@ def test_a_skipped_scrap_is_kept_only_if_it_is_then_heard_well(engine, monkeypat
     last = audio.samples(audio.SENTENCES[2].path)[: 2 * audio.RATE]
     first, said = audio.speech(4)
 
-    def hears_only_the_first_sentence(self, encodings, task, temperature):
-        [found] = generate(self, encodings, task, temperature)
-        if not calls:
-            at = task.tokenizer.timestamp_begin
-            found = replace(found, tokens=[at, *task.tokenizer.encode(said), at + 200])
-        calls.append(1)
-        return [replace(found, avg_logprob=score)]
+    def hears_only_the_first_sentence(found, tokenizer):
+        if len(calls) == 1:
+            at = tokenizer.timestamp_begin
+            found = replace(found, tokens=[at, *tokenizer.encode(said), at + 200])
+        return replace(found, avg_logprob=score)
 
-    generate, calls = Whisper._generate, []
-    monkeypatch.setattr(Whisper, "_generate", hears_only_the_first_sentence)
-    answer = engine.transcribe(np.concatenate([first, last]), AsrOptions(language="en"), Control())
+    calls = change_decodings(monkeypatch, hears_only_the_first_sentence)
+    answer = transcribe(engine, np.concatenate([first, last]), language="en")
     assert len(calls) == 2
     assert answer.data["text"].startswith(said)
     assert ("train" in answer.data["text"]) == kept
@@ -107,35 +116,25 @@ def test_a_skipped_scrap_is_kept_only_if_it_is_then_heard_well(engine, monkeypat
 def test_one_encoding_serves_detection_decoding_and_word_times(engine, monkeypatch):
     encode, calls = Whisper.encode, []
     monkeypatch.setattr(Whisper, "encode", lambda *args: calls.append(1) or encode(*args))
-    answer = engine.transcribe(audio.speech(4)[0], AsrOptions(word_timestamps=True), Control())
+    answer = transcribe(engine, audio.speech(4)[0], word_timestamps=True)
     assert answer.data["segments"][0]["words"]
     assert len(calls) == 1
 
 
-def test_an_abandoned_job_stops_at_the_next_window(engine, monkeypatch):
-    control, encode, calls = Control(), Whisper.encode, []
+def test_an_abandoned_job_stops_at_the_next_window(monkeypatch):
+    control, encode, calls = Control(), ConvertedNetwork.encode, []
 
     def encode_then_abandon(*args):
         calls.append(1)
         control.abandoned.set()
         return encode(*args)
 
-    monkeypatch.setattr(Whisper, "encode", encode_then_abandon)
+    monkeypatch.setattr(ConvertedNetwork, "encode", encode_then_abandon)
+    engine = SpeechEngine(converted_model("speech", "openai/whisper-tiny"), "cpu", threads=1)
     with pytest.raises(Cancelled):
-        engine.transcribe(audio.speech(100)[0], AsrOptions(), control)
+        transcribe(engine, audio.speech(300)[0], control)
+    engine.close()
     assert len(calls) == 1
-
-
-def test_windows_hold_all_the_speech_and_meet_in_pauses():
-    recording, _ = audio.speech(200, pause_s=0.2)
-    activity = Activity(recording)
-    windows = activity.windows()
-    assert all(0 < window.seconds <= WINDOW_S for window in windows)
-    covered = sum(map(activity.speech_seconds, windows))
-    assert covered == pytest.approx(activity.speech_seconds(Span(0, 200)))
-    for window in windows[:-1]:
-        cut = round(window.end * audio.RATE)
-        assert np.abs(recording[cut - 400 : cut + 400]).max() < 0.02
 
 
 def test_a_long_segment_is_cut_after_a_sentence():

@@ -1,20 +1,16 @@
-import random
 import shutil
-import threading
-import time
-import weakref
-from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from contract.errors import Cancelled
-from contract.modules.embeddings import DEFAULT_EMBEDDING_MODEL
-from tests.worker.client import eventually, text_job, worker_client
-from worker.embeddings.batcher import Batcher
-from worker.embeddings.pace import Pace
+from contract.modules.embeddings import DEFAULT_EMBEDDING_MODEL, EmbeddingOptions
+from tests.worker.client import text_job, worker_client
+from tests.worker.engines import BEST_DEVICE, run
+from worker.embeddings.engine import EmbeddingEngine
+from worker.embeddings.pace import embedding_pace
 from worker.embeddings.recipe import Recipe
-from worker.embeddings.windows import Splitter, Window
+from worker.embeddings.windows import Splitter
 from worker.store import converted_model
 from worker.work import Control
 
@@ -101,97 +97,11 @@ def test_windows_fit_and_keep_every_character(text):
     assert not splitter.split([window.text for window in windows], "default", "truncate").too_long
 
 
-class HeldEncoder:
-    """Gives each window its first token, once the test lets it."""
-
-    def __init__(self):
-        self.batches, self.entered, self.released = [], threading.Event(), threading.Event()
-
-    def encode(self, windows):
-        self.batches.append([window.tokens[0] for window in windows])
-        self.entered.set()
-        self.released.wait()
-        return np.array([window.tokens[:1] for window in windows], np.float32)
-
-
-ONE_LANE = Pace(lanes=1, threads=1, call_tokens=5, least_tokens=20, most_tokens=40)
-
-
-def windows_of(token, count=1, length=10):
-    return [Window(position, "", "default", [token] * length, 0, 1) for position in range(count)]
-
-
-def test_waiting_requests_share_a_batch_and_an_abandoned_one_leaves():
-    encoder, bulk = HeldEncoder(), Control()
-    batcher = Batcher(encoder, dimensions=1, pace=ONE_LANE)
-    many = batcher.submit(windows_of(1, count=100), bulk)
-    encoder.entered.wait()
-    singles = [batcher.submit(windows_of(token), Control()) for token in (2, 3, 4)]
-    bulk.abandoned.set()
-    encoder.released.set()
-    assert [single.result().item() for single in singles] == [2, 3, 4]
-    assert isinstance(many.exception(), Cancelled)
-    assert encoder.batches == [[1, 1, 1, 1], [2, 3, 4]]
-
-
-def test_one_text_does_not_wait_for_a_bulk_request():
-    encoder = HeldEncoder()
-    batcher = Batcher(encoder, dimensions=1, pace=ONE_LANE)
-    many = batcher.submit(windows_of(1, count=100), Control())
-    encoder.entered.wait()
-    batcher.submit(windows_of(2), Control())
-    encoder.released.set()
-    assert many.result().shape == (100, 1)
-    assert 2 in encoder.batches[1]
-
-
-def test_a_short_text_is_not_padded_to_the_length_of_a_long_one():
-    encoder = HeldEncoder()
-    batcher = Batcher(encoder, dimensions=1, pace=ONE_LANE)
-    batcher.submit(windows_of(1), Control())
-    encoder.entered.wait()
-    for length in (4, 15, 3, 14):
-        batcher.submit(windows_of(length, length=length), Control())
-    encoder.released.set()
-    batcher.close()
-    assert encoder.batches == [[1], [4, 3], [15, 14]]
-
-
-def test_a_second_lane_starts_once_enough_is_waiting():
-    encoder = HeldEncoder()
-    batcher = Batcher(encoder, dimensions=1, pace=replace(ONE_LANE, lanes=2))
-    for token in (1, 2, 3):
-        batcher.submit(windows_of(token), Control())
-        encoder.entered.wait()
-    eventually(lambda: len(encoder.batches) == 2)
-    encoder.released.set()
-    assert encoder.batches == [[1], [2, 3]]
-
-
-def test_lanes_keep_each_vector_in_its_place_and_a_fault_to_its_batch():
-    class Echo:
-        def encode(self, windows):
-            if any(window.tokens[0] == 0 for window in windows):
-                raise MemoryError
-            time.sleep(0.001)
-            return np.array([window.tokens[:1] for window in windows], np.float32)
-
-    batcher = Batcher(Echo(), dimensions=1, pace=replace(ONE_LANE, lanes=3))
-    assert isinstance(batcher.submit(windows_of(0, count=50), Control()).exception(), MemoryError)
-    chance = random.Random(1)
-    asked = [chance.sample(range(1, 1000), chance.randint(1, 30)) for _ in range(40)]
-    requests = [
-        [Window(at, "", "default", [n] * (1 + n % 60), 0, 1) for at, n in enumerate(tokens)]
-        for tokens in asked
-    ]
-    answers = [batcher.submit(windows, Control()) for windows in requests]
-    assert [answer.result(timeout=60)[:, 0].tolist() for answer in answers] == asked
-
-
 @pytest.mark.parametrize("threads", [1, 2, 3, 5, 6, 16, 47])
 def test_lanes_share_the_threads_that_they_were_given(threads):
-    pace = Pace.of("cpu", threads, converted=True)
-    assert 0.75 * threads <= pace.lanes * pace.threads <= threads
+    pace = embedding_pace("cpu", threads, converted=True)
+    assert pace.lanes <= 4
+    assert 0.75 * threads <= pace.lanes * (threads // pace.lanes)
 
 
 def small_model(folder, pooling, *extra_layers, spread=0.08):
@@ -281,12 +191,39 @@ def test_other_published_models(name):
         assert space == f"sentence-transformers/{name}"
 
 
-def test_closing_a_batcher_finishes_its_work_and_lets_go_of_the_model():
-    batcher = Batcher(encoder := HeldEncoder(), dimensions=1, pace=ONE_LANE)
-    model = weakref.ref(encoder)
-    done = batcher.submit(windows_of(1, count=100), Control())
-    encoder.released.set()
-    batcher.close()
-    assert done.result(timeout=0).shape == (100, 1)
-    del batcher, encoder
-    assert model() is None
+def on_the_gpus_path(folder):
+    """Its engine in this process, on the CPU where there is no GPU."""
+    model = converted_model("embeddings", str(folder), "cuda")
+    engine = EmbeddingEngine(model, BEST_DEVICE, threads=1)
+
+    def embed(texts, **options):
+        answer = run(engine.embed(texts, EmbeddingOptions(**options), Control()))
+        return answer.data["embeddings"]
+
+    return SimpleNamespace(embed=embed, half=Recipe.read(model.folder).half)
+
+
+@pytest.mark.parametrize(
+    ("pooling", "half"),
+    [
+        ({"pooling_mode": ("cls", "max", "mean", "weightedmean", "lasttoken")}, True),
+        pytest.param({"include_prompt": False}, False, marks=pytest.mark.slow),
+    ],
+    ids=["every pooling", "one that needs the texts"],
+)
+def test_the_gpus_path_gives_the_models_own_vectors(tmp_path, monkeypatch, pooling, half):
+    monkeypatch.setenv("DECK_CACHE", str(tmp_path / "cache"))
+    folder = small_model(tmp_path, pooling, ("LayerNorm", 24))
+    engine, model = on_the_gpus_path(folder), reference(folder)
+    assert engine.half == half
+    assert_matches(engine, model)
+    for count in (1, 5, 2100):  # for each size of graph, for none, and tokenized in two parts
+        texts = [f"Invoice {number}" + " is late" * (number % 3) for number in range(count)]
+        assert cosines(engine.embed(texts), model.encode(texts)).min() > 0.9995
+
+
+def test_a_long_text_after_the_first_thousands_keeps_its_place(client):
+    response = client.answer(text_job(["a"] * 2048 + ["b", LONG[0], "c"]))
+    assert response.warnings[0].message.endswith("position 2049")
+    found = np.array(response.result.data["embeddings"][-3:])
+    assert cosines(found, client.embed(["b", LONG[0], "c"])).min() > 0.998

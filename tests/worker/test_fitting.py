@@ -2,18 +2,19 @@
 
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import AsyncMock
 
 import numpy as np
 import pytest
 
-from contract.modules.asr import AsrOptions
 from tests.support import audio
 from tests.support.audio import SENTENCES, SPANISH, samples, words
+from tests.worker.engines import change_decodings, transcribe
 from worker.speech import fitting
 from worker.speech.engine import SpeechEngine
-from worker.speech.whisper import TICK_S, Whisper
+from worker.speech.network import TICK_S
+from worker.speech.whisper import Whisper
 from worker.store import Model, converted_model
-from worker.work import Control
 
 WEATHER = SENTENCES[0]
 FULL_S = 30
@@ -41,17 +42,13 @@ def encoded(monkeypatch):
     """The length, in seconds, of each window that the encoder was given."""
     encode, lengths = Whisper.encode, []
 
-    def measured(*args):
-        encoding = encode(*args)
-        lengths.append(round(len(encoding) * TICK_S))
+    async def measured(*args):
+        encoding = await encode(*args)
+        lengths.append(round(encoding.ticks * TICK_S))
         return encoding
 
     monkeypatch.setattr(Whisper, "encode", measured)
     return lengths
-
-
-def transcribe(engine, recording, **options):
-    return engine.transcribe(recording, AsrOptions(**options), Control())
 
 
 @pytest.mark.parametrize(
@@ -102,13 +99,10 @@ FAULTS = {
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_doubtful_clip_is_done_again_at_full_length(engine, encoded, monkeypatch, fault):
-    generate = Whisper._generate
+    def spoiled(found, tokenizer):
+        return found if FULL_S in encoded else replace(found, **FAULTS[fault](tokenizer))
 
-    def spoiled(self, encodings, task, temperature):
-        [found] = generate(self, encodings, task, temperature)
-        return [found if FULL_S in encoded else replace(found, **FAULTS[fault](task.tokenizer))]
-
-    monkeypatch.setattr(Whisper, "_generate", spoiled)
+    change_decodings(monkeypatch, spoiled)
     answer = transcribe(engine, samples(WEATHER.path), language="en")
     assert encoded == [6, FULL_S]
     assert words(answer.data["text"]) == words(WEATHER.text)
@@ -119,7 +113,7 @@ def test_a_doubtful_clip_is_done_again_at_full_length(engine, encoded, monkeypat
 
 def test_a_doubtful_language_is_left_to_the_full_window(engine, encoded, monkeypatch):
     guesses = iter([("cy", 0.45), ("en", 0.4)])
-    monkeypatch.setattr(Whisper, "detect_language", lambda *args: next(guesses))
+    monkeypatch.setattr(Whisper, "detect_language", AsyncMock(side_effect=guesses))
     answer = transcribe(engine, samples(WEATHER.path))
     assert encoded == [6, FULL_S]
     assert (words(answer.data["text"]), answer.data["language"]) == (words(WEATHER.text), "en")

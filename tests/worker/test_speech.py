@@ -7,8 +7,15 @@ import pytest
 from tests.support import audio
 from tests.support.audio import SENTENCES, SPANISH, samples, silence, words
 from tests.worker.client import speech_job, worker_client
+from tests.worker.engines import needs_gpu
 
 WEATHER = SENTENCES[0]
+
+
+@pytest.fixture(scope="module", params=["cpu", pytest.param("cuda", marks=needs_gpu)])
+def client(request):
+    with worker_client(WORKER_DEVICE=request.param) as client:
+        yield client
 
 
 def error_rate(said: str, heard: str) -> float:

@@ -10,7 +10,7 @@ from tests.support import audio
 from tests.support.worker import COMMAND, running_worker, worker_environment
 from tests.worker.client import worker_client
 from worker import __main__ as command
-from worker.device import choose_device
+from worker.device import choose_device, ctranslate2_options
 from worker.settings import available_cores
 
 without_gpu = pytest.mark.skipif(ctranslate2.get_cuda_device_count() > 0, reason="has a GPU")
@@ -124,6 +124,5 @@ def test_a_broken_cublas_is_an_error(tmp_path, monkeypatch):
     library.parent.mkdir(parents=True)
     library.touch()
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(ctranslate2, "get_cuda_device_count", lambda: 1)
     with pytest.raises(SetupError, match="nvidia-cublas-cu12"):
-        choose_device("auto")
+        ctranslate2_options("cuda")

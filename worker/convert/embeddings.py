@@ -1,5 +1,6 @@
 """Converting a sentence-transformers model, or keeping it as it is when that would change it."""
 
+import copy
 import json
 import shutil
 import sys
@@ -14,11 +15,13 @@ from sentence_transformers.sentence_transformer import modules
 from tokenizers import Tokenizer, normalizers
 from transformers.utils.logging import disable_progress_bar
 
-from worker.convert.fetch import copy_converted, is_converted
-from worker.embeddings.encoders import ConvertedEncoder, unit_length
-from worker.embeddings.pace import Pace
+from worker.convert.fetch import copy_converted
+from worker.embeddings.encoders import ConvertedEncoder, Encoder, unit_length
+from worker.embeddings.gpu import HalfEncoder
 from worker.embeddings.recipe import ORIGINAL, RECIPE_FILE, WEIGHTS_FILE, Recipe, Role
 from worker.embeddings.windows import Splitter
+from worker.settings import PRECISION
+from worker.store import is_ctranslate2
 
 _LEAST_COSINE = 0.99
 _LONGEST_WINDOW = 32_768
@@ -32,7 +35,7 @@ _PROBES = [
 
 def convert(source: Path, target: Path, precision: str) -> None:
     disable_progress_bar()
-    if is_converted(source):
+    if is_ctranslate2(source):
         _adopt(source, target)
         return
     model = SentenceTransformer(str(source), device="cpu", local_files_only=True).float()
@@ -45,9 +48,18 @@ def convert(source: Path, target: Path, precision: str) -> None:
         normalized=isinstance(model[-1], modules.Normalize),
     )
     try:
-        _convert_encoder(model, target, precision)
-        _write(target, tokenizer, _with_layers(recipe, list(model)[1:], target))
-        _verify(model, target, precision)
+        target.mkdir()
+        encoder: Encoder
+        if precision == PRECISION["cuda"]:
+            halved = copy.deepcopy(model).half()
+            halved.save(str(target / ORIGINAL), create_model_card=False)
+            _write(target, tokenizer, recipe.model_copy(update={"half": True}))
+            encoder = HalfEncoder(halved, recipe.max_tokens, "cpu")
+        else:
+            _convert_encoder(model, target, precision)
+            _write(target, tokenizer, _with_layers(recipe, list(model)[1:], target))
+            encoder = ConvertedEncoder(target, Recipe.read(target), "cpu", threads=1)
+        _verify(model, encoder, target)
     except Exception as error:  # noqa: BLE001 - the original runs, whatever the obstacle was
         print(f"sentence-transformers will run this model: {error!s:.100}", file=sys.stderr)
         shutil.rmtree(target, ignore_errors=True)
@@ -56,7 +68,6 @@ def convert(source: Path, target: Path, precision: str) -> None:
 
 
 def _convert_encoder(model: Any, target: Path, precision: str) -> None:
-    target.mkdir()
     # Saved anew because a repository may keep its transformer in a subfolder.
     with tempfile.TemporaryDirectory(dir=target) as plain:
         model[0].auto_model.save_pretrained(plain)
@@ -99,13 +110,10 @@ def _write(target: Path, tokenizer: Any, recipe: Recipe) -> None:
     (target / RECIPE_FILE).write_text(recipe.model_dump_json())
 
 
-def _verify(model: Any, target: Path, precision: str) -> None:
-    """In int8 where it will run so, since that ruins some models. A CPU has no float16."""
+def _verify(model: Any, encoder: Encoder, target: Path) -> None:
+    """In the precision that it will run in, since int8 and float16 each ruin some models."""
     recipe = Recipe.read(target)
     splitter = Splitter(target, recipe)
-    arithmetic = "float32" if precision == "float16" else precision
-    pace = Pace.of("cpu", threads=1, converted=True)
-    encoder = ConvertedEncoder(target, recipe, "cpu", pace, arithmetic)
     originals = (model.encode, model.encode_query, model.encode_document)
     for role, original in zip(recipe.prompts, originals, strict=True):
         windows = splitter.split(_PROBES, role, "truncate").windows

@@ -67,10 +67,6 @@ def _digest(folder: Path) -> str:
     return digest.hexdigest()[:32]
 
 
-def is_converted(folder: Path) -> bool:
-    return (folder / "model.bin").exists()
-
-
 def copy_converted(source: Path, target: Path) -> None:
     target.mkdir()
     for pattern in ("model.bin", "*config.json", "tokenizer.json", "vocabulary.*"):

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import ctranslate2
 import numpy as np
 from numpy.typing import NDArray
 
-from worker.embeddings.pace import Pace
+from worker.device import ctranslate2_options
 from worker.embeddings.recipe import ORIGINAL, WEIGHTS_FILE, Recipe
 from worker.embeddings.windows import Window
-from worker.settings import PRECISION, Device
+from worker.settings import Device
 
 Matrix = NDArray[np.float32]
 
@@ -43,16 +43,15 @@ class ConvertedEncoder:
     """The transformer on CTranslate2, and the few layers after it in numpy."""
 
     def __init__(
-        self, folder: Path, recipe: Recipe, device: Device, pace: Pace, precision: str = ""
+        self, folder: Path, recipe: Recipe, device: Device, threads: int, lanes: int = 1
     ) -> None:
         self._recipe = recipe
         self._weights = dict(np.load(folder / WEIGHTS_FILE))
         self._model = ctranslate2.Encoder(
             str(folder),
-            device,
-            compute_type=precision or PRECISION[device],
-            inter_threads=pace.lanes,
-            intra_threads=pace.threads,
+            inter_threads=lanes,
+            intra_threads=threads // lanes,
+            **ctranslate2_options(device),
         )
 
     def encode(self, windows: list[Window]) -> Matrix:
@@ -77,20 +76,22 @@ class ConvertedEncoder:
         return np.concatenate([_POOLING[mode](states) for mode in self._recipe.pooling])
 
 
+def load_original(folder: Path, device: Device, threads: int) -> Any:
+    import torch
+    from sentence_transformers import SentenceTransformer
+    from transformers.utils.logging import disable_progress_bar
+
+    disable_progress_bar()
+    torch.set_num_threads(threads)
+    return SentenceTransformer(str(folder / ORIGINAL), device=device, local_files_only=True)
+
+
 class OriginalEncoder:
-    """sentence-transformers itself, for the models that do not convert."""
+    """sentence-transformers itself, for the models that a faster way would change."""
 
-    def __init__(self, folder: Path, recipe: Recipe, device: Device, pace: Pace) -> None:
-        import torch
-        from sentence_transformers import SentenceTransformer
-        from transformers.utils.logging import disable_progress_bar
-
-        disable_progress_bar()
-        torch.set_num_threads(pace.threads)
+    def __init__(self, model: Any, recipe: Recipe) -> None:
+        self._model = model
         self._prompts = recipe.prompts
-        self._model = SentenceTransformer(
-            str(folder / ORIGINAL), device=device, local_files_only=True
-        )
 
     def encode(self, windows: list[Window]) -> Matrix:
         vectors: dict[int, Matrix] = {}

@@ -1,37 +1,58 @@
 """The embedding engine: texts and options in, vectors out."""
 
 import asyncio
+from pathlib import Path
 
 import numpy as np
 
 from contract.errors import Unsupported
 from contract.modules.embeddings import EmbeddingOptions, overflow_warnings, same_model
-from worker.embeddings.batcher import Batcher
-from worker.embeddings.encoders import ConvertedEncoder, Encoder, OriginalEncoder, unit_length
-from worker.embeddings.pace import Pace
+from worker.batcher import Batcher
+from worker.embeddings.encoders import (
+    ConvertedEncoder,
+    Encoder,
+    Matrix,
+    OriginalEncoder,
+    load_original,
+    unit_length,
+)
+from worker.embeddings.pace import embedding_pace
 from worker.embeddings.recipe import Recipe
-from worker.embeddings.windows import Splitter
+from worker.embeddings.windows import Split, Splitter, Window
 from worker.settings import Device
 from worker.store import Model
 from worker.work import Answer, Control
 
 # Below this, tokenizing takes less time than a change of thread.
 _FEW_CHARACTERS = 2000
+_TEXTS_TOKENIZED_AT_ONCE = 2048
+
+
+def _load(folder: Path, recipe: Recipe, device: Device, threads: int, lanes: int) -> Encoder:
+    if recipe.pooling:
+        return ConvertedEncoder(folder, recipe, device, threads, lanes)
+    original = load_original(folder, device, threads)
+    if not recipe.half:
+        return OriginalEncoder(original, recipe)
+    from worker.embeddings.gpu import HalfEncoder
+
+    return HalfEncoder(original, recipe.max_tokens, device)
 
 
 class EmbeddingEngine:
     def __init__(self, model: Model, device: Device, threads: int) -> None:
         self._model = model
         self._recipe = Recipe.read(model.folder)
-        kind = ConvertedEncoder if self._recipe.pooling else OriginalEncoder
-        pace = Pace.of(device, threads, converted=kind is ConvertedEncoder)
-        encoder: Encoder = kind(model.folder, self._recipe, device, pace)
+        pace = embedding_pace(device, threads, converted=bool(self._recipe.pooling))
+        encoder = _load(model.folder, self._recipe, device, threads, pace.lanes)
         # Second, because it holds the GIL: by now another engine is past its imports.
         self._splitter = Splitter(model.folder, self._recipe)
         # Running once also proves that the device works.
         sample = self._splitter.split(["Hello."], "default", "truncate").windows
         self._dimensions = encoder.encode(sample).shape[1]
-        self._batcher = Batcher(encoder, self._dimensions, pace)
+        self._batcher: Batcher[Window, Matrix] = Batcher(
+            lambda windows: list(encoder.encode(windows)), pace, size=len
+        )
 
     async def embed(self, texts: list[str], options: EmbeddingOptions, control: Control) -> Answer:
         space = self._model.name
@@ -39,12 +60,10 @@ class EmbeddingEngine:
             raise Unsupported(f"This worker's embedding model is {space}")
         if options.dimensions not in (None, self._dimensions):
             raise Unsupported(f"{space} gives {self._dimensions} dimensions only")
-        job = (texts, options.role or "default", options.overflow, control.check)
-        if sum(map(len, texts)) < _FEW_CHARACTERS:
-            split = self._splitter.split(*job)
-        else:
-            split = await asyncio.to_thread(self._splitter.split, *job)
-        vectors = await asyncio.wrap_future(self._batcher.submit(split.windows, control))
+        control.begin()
+        split, vectors = await self._encode(texts, options, control)
+        if len(split.windows) > len(texts):
+            vectors = _weighted_means(split.windows, vectors)
         if not np.isfinite(vectors).all():
             raise FloatingPointError("The model gave a vector that is not finite")
         if options.normalize or self._recipe.normalized:
@@ -66,3 +85,28 @@ class EmbeddingEngine:
 
     def close(self) -> None:
         self._batcher.close()
+
+    async def _encode(
+        self, texts: list[str], options: EmbeddingOptions, control: Control
+    ) -> tuple[Split, Matrix]:
+        """A vector for each window. The model starts on the first texts while the rest are read."""
+        whole, submitted = Split(), []
+        for first in range(0, len(texts), _TEXTS_TOKENIZED_AT_ONCE):
+            some = texts[first : first + _TEXTS_TOKENIZED_AT_ONCE]
+            job = (some, options.role or "default", options.overflow, control.check, first)
+            if sum(map(len, some)) < _FEW_CHARACTERS:
+                split = self._splitter.split(*job)
+            else:
+                split = await asyncio.to_thread(self._splitter.split, *job)
+            submitted.append(self._batcher.submit(split.windows, control))
+            whole.windows += split.windows
+            whole.too_long += split.too_long
+        return whole, np.concatenate([await asyncio.wrap_future(each) for each in submitted])
+
+
+def _weighted_means(windows: list[Window], vectors: Matrix) -> Matrix:
+    """One for each text, whose windows are side by side."""
+    weights = np.array([[window.weight] for window in windows], np.float32)
+    _, firsts = np.unique([window.position for window in windows], return_index=True)
+    means: Matrix = np.add.reduceat(vectors * weights, firsts) / np.add.reduceat(weights, firsts)
+    return means

@@ -8,7 +8,7 @@ from contract.base import Block
 RECIPE_FILE = "recipe.json"
 WEIGHTS_FILE = "layers.npz"
 ORIGINAL = "original"
-"""The subfolder of a model that sentence-transformers itself must run."""
+"""The subfolder of a model that is kept in sentence-transformers' format."""
 
 Role = Literal["default", "query", "document"]
 
@@ -18,7 +18,9 @@ class Recipe(Block):
     prompts: dict[Role, str]
     normalized: bool
     pooling: list[Literal["cls", "max", "mean", "mean_sqrt_len_tokens", "lasttoken"]] = []
-    """Empty for a model that did not convert."""
+    """Empty unless CTranslate2 runs the model."""
+    half: bool = False
+    """Whether the original, given tokens and in float16, still gives its own vectors."""
     pool_prompt: bool = True
     steps: list[Literal["Linear", "Tanh", "ReLU", "Identity", "Dropout", "Normalize"]] = []
 

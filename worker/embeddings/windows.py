@@ -14,7 +14,7 @@ from worker.embeddings.recipe import Recipe, Role
 _FILL = 0.85
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Window:
     position: int
     """Which of the request's texts this is, or is a part of."""
@@ -52,12 +52,18 @@ class Splitter:
         }
 
     def split(
-        self, texts: list[str], role: Role, overflow: str, check: Callable[[], None] = lambda: None
+        self,
+        texts: list[str],
+        role: Role,
+        overflow: str,
+        check: Callable[[], None] = lambda: None,
+        first_position: int = 0,
     ) -> Split:
         split = Split()
         cuts = [_cut(text, math.ceil(len(text) / self._most_characters)) for text in texts]
         starts = self._tokenize_all(self._recipe.prompts[role] + parts[0] for parts in cuts)
-        for position, ((first, *others), tokens) in enumerate(zip(cuts, starts, strict=True)):
+        pairs = zip(cuts, starts, strict=True)
+        for position, ((first, *others), tokens) in enumerate(pairs, first_position):
             check()
             if others or len(tokens) > self._room:
                 if overflow == "error":

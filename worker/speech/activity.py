@@ -1,7 +1,6 @@
 """Where a recording has speech, and where to cut it into Whisper's windows. Times are seconds."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,15 +8,14 @@ from faster_whisper.vad import get_vad_model
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from media.audio import SAMPLE_RATE
-
-Samples = NDArray[np.float32]
+from media.audio import SAMPLE_RATE, Samples
 
 WINDOW_S = 30
 
 _FRAME = 512
 _FRAME_S = _FRAME / SAMPLE_RATE
-_BLOCK_FRAMES = 4000
+BLOCK_SAMPLES = 1000 * _FRAME
+"""What the detector takes at once. Blocks need nothing of each other's results."""
 _LEAD_IN_FRAMES = 16
 # Lower than Silero's usual 0.5: a false alarm costs a window, a miss costs words.
 _THRESHOLD = 0.35
@@ -35,14 +33,22 @@ class Span(NamedTuple):
 
 
 class Activity:
-    def __init__(self, audio: Samples, check: Callable[[], None] = lambda: None) -> None:
-        self._duration = len(audio) / SAMPLE_RATE
-        blocks = []
-        for start in range(0, len(audio), _BLOCK_FRAMES * _FRAME):
-            check()
-            blocks.append(_speech_probabilities(audio[start : start + _BLOCK_FRAMES * _FRAME]))
-        self._probabilities = np.concatenate(blocks)
-        self._speech_at = np.flatnonzero(self._probabilities >= _THRESHOLD) * _FRAME_S
+    """Of as much of a recording as has been added."""
+
+    def __init__(self) -> None:
+        self._samples = 0
+        self._probabilities = np.empty(0, np.float32)
+        self._speech_at = np.empty(0)
+
+    @property
+    def duration(self) -> float:
+        return self._samples / SAMPLE_RATE
+
+    def add(self, probabilities: Samples, samples: int) -> None:
+        frames = len(self._probabilities) + np.flatnonzero(probabilities >= _THRESHOLD)
+        self._speech_at = np.concatenate([self._speech_at, frames * _FRAME_S])
+        self._probabilities = np.concatenate([self._probabilities, probabilities])
+        self._samples += samples
 
     def speech_seconds(self, span: Span) -> float:
         return len(self._within(span)) * _FRAME_S
@@ -55,22 +61,24 @@ class Activity:
         first, last = float(speech[0]), float(speech[-1]) + _FRAME_S
         return Span(max(span.start, first - margin), min(span.end, last + margin))
 
-    def windows(self, longest_s: float = WINDOW_S) -> list[Span]:
-        """Spans that hold all the speech and meet only in pauses.
+    def windows(self, rest: Span, longest_s: float, is_whole: bool) -> tuple[list[Span], Span]:
+        """Spans that hold the speech of `rest` and meet only in pauses, and what is left of it.
 
         Each is one unbroken stretch of the recording, so that the model hears the faint words
-        that the detector missed between louder ones.
+        that the detector missed between louder ones. Until the recording is whole, a window that
+        more speech could change is left.
         """
         windows: list[Span] = []
-        rest = Span(0, self._duration)
         while self.speech_seconds(rest):
             window = self.trim(rest, _MARGIN_S)
             if window.seconds > longest_s:
                 cut = self.pause(Span(window.start + longest_s / 2, window.start + longest_s))
                 window = self.trim(Span(window.start, cut), _MARGIN_S)
+            elif not is_whole and rest.end <= window.start + longest_s:
+                return windows, Span(window.start, rest.end)
             windows.append(window)
-            rest = Span(window.end, self._duration)
-        return windows
+            rest = Span(window.end, rest.end)
+        return windows, Span(max(rest.start, rest.end - _MARGIN_S), rest.end)
 
     def pause(self, span: Span) -> float:
         """The best moment to cut in `span`: a long pause, and a late one among equals."""
@@ -86,11 +94,13 @@ class Activity:
         return self._speech_at[first:last]
 
 
-def _speech_probabilities(audio: Samples) -> Samples:
-    count = math.ceil(len(audio) / _FRAME)
-    # The detector needs a run-up, or it misses a word that starts with the recording.
-    lead_in = _LEAD_IN_FRAMES * _FRAME
-    frames = np.pad(audio, (lead_in, (count + 1) * _FRAME - len(audio))).reshape(-1, _FRAME)
+def speech_probabilities(block: Samples, before: Samples) -> Samples:
+    """One for each frame of `block`. `before` is the block that it follows, or empty."""
+    count = math.ceil(len(block) / _FRAME)
+    # The detector needs a run-up, or it misses a word that starts with the block.
+    lead_in = before[-_LEAD_IN_FRAMES * _FRAME :]
+    ends = _LEAD_IN_FRAMES * _FRAME - len(lead_in), (count + 1) * _FRAME - len(block)
+    frames = np.pad(np.concatenate([lead_in, block]), ends).reshape(-1, _FRAME)
     # It is also deaf to quiet voices, so each second or so is brought to one level.
     peaks = sliding_window_view(np.pad(np.abs(frames).max(axis=1), 32), 65).max(axis=1)
     frames *= (0.5 / np.maximum(peaks, 0.5 / _MOST_GAIN))[:, None]

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from worker.speech.activity import Activity, Span
-from worker.speech.whisper import TICK_S, Decoding, Task
+from worker.speech.network import TICK_S
+from worker.speech.whisper import Decoding, Task
 
 # Whisper's timestamps are loose. Less speech than this outside them is not a missed phrase,
 _MISSED_S = 1.2

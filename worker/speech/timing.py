@@ -7,7 +7,7 @@ from statistics import fmean
 
 from worker.speech.activity import Activity, Span
 from worker.speech.phrases import Phrase
-from worker.speech.whisper import Encoding, Task, Whisper
+from worker.speech.whisper import Task
 
 _SENTENCE_ENDS = tuple(".?!…\u3002\uff1f\uff01\u061f\u0964")
 _CLAUSE_ENDS = tuple(",;:\u3001\uff0c\u060c")
@@ -23,16 +23,14 @@ class TimedWord:
 
 
 def time_words(
-    whisper: Whisper,
-    encoding: Encoding,
+    offsets: list[float],
+    probabilities: list[float],
     task: Task,
     window: Span,
     phrases: list[Phrase],
     activity: Activity,
 ) -> list[list[TimedWord]]:
-    """The words of each phrase, in order and without overlap."""
-    tokens = [token for phrase in phrases for token in phrase.tokens]
-    offsets, probabilities = whisper.align(encoding, task, tokens, window.seconds)
+    """The words of each phrase, in order and without overlap, from their tokens' alignment."""
     times = [min(window.start + offset, window.end) for offset in offsets]
     timed: list[list[TimedWord]] = []
     first = 0

@@ -1,40 +1,35 @@
-"""Whisper on CTranslate2, a step at a time, so that one encoding serves every later step."""
+"""Whisper a step at a time, so that one encoding serves every later step.
 
+Each step has a batcher, in which the windows of all jobs meet.
+"""
+
+import asyncio
 import json
 import zlib
 from collections import Counter
-from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-import ctranslate2
-import numpy as np
 import tokenizers
-from faster_whisper.feature_extractor import FeatureExtractor
 from faster_whisper.tokenizer import Tokenizer
-from faster_whisper.transcribe import get_suppressed_tokens
-from numpy.typing import NDArray
 
-from media.audio import SAMPLE_RATE
-from worker.settings import PRECISION, Device
+from media.audio import SAMPLE_RATE, Samples
+from worker.batcher import Batcher, Pace
 from worker.speech import fitting
-from worker.speech.activity import WINDOW_S, Samples
+from worker.speech.activity import WINDOW_S
+from worker.speech.features import log_mel
+from worker.speech.network import TICK_S, TICKS, Encoding, KnownText, Network, Search
+from worker.work import Control
 
-Encoding = NDArray[np.floating]
-"""A row for each tick of the window, which is 30 seconds unless it was fitted."""
-
-TICK_S = 0.02
-"""The step of Whisper's timestamps, and of its encoder's output."""
 MAX_PROMPT_TOKENS = 223
 
-_CONTEXT = 448
-_FRAMES_PER_S = 100
-_FRAMES = WINDOW_S * _FRAMES_PER_S
-_TICKS = round(WINDOW_S / TICK_S)
-_BEAMS = 5
 _RETRY_TEMPERATURES = (0.2, 0.4, 0.6, 0.8, 1.0)
+# Dividing by less overflows, and would change nothing.
+_LEAST_TEMPERATURE = 0.01
+_LEAST_ALIGNED_TICKS = 10
+# A fast speaker of English or Spanish says about seven.
+_MOST_REPEATED_TOKENS_PER_S = 12
 # Whisper's own thresholds.
 _MOST_COMPRESSION = 2.4
 _LEAST_LOGPROB = -1.0
@@ -65,10 +60,6 @@ class Decoding:
         return self.may_be_noise and self.avg_logprob < _LEAST_LOGPROB
 
 
-def is_fitted(encoding: Encoding) -> bool:
-    return len(encoding) < _TICKS
-
-
 def is_turbo(folder: Path) -> bool:
     """Whether this is large-v3 with a pruned decoder, which was retrained without translation.
 
@@ -80,17 +71,20 @@ def is_turbo(folder: Path) -> bool:
 
 
 class Whisper:
-    def __init__(self, folder: Path, device: Device, threads: int) -> None:
-        self._model = ctranslate2.models.Whisper(
-            str(folder), device, compute_type=PRECISION[device], intra_threads=threads
-        )
-        self._vocabulary = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self._features = FeatureExtractor(feature_size=self._model.n_mels)
-        self.multilingual: bool = self._model.is_multilingual
-        self._suppressed = get_suppressed_tokens(self.task("en").tokenizer, [-1])
+    def __init__(self, network: Network, vocabulary: tokenizers.Tokenizer, pool: Executor) -> None:
+        self._network = network
+        self._vocabulary = vocabulary
+        self._pool = pool
+        self._encoder = Batcher(network.encode, Pace(network.encoder_batch))
+        self._decoder = Batcher(network.generate, Pace(network.decoder_batch))
+        self._aligner = Batcher(network.align, Pace(1))
+
+    def close(self) -> None:
+        for batcher in (self._encoder, self._decoder, self._aligner):
+            batcher.close()
 
     def knows(self, language: str) -> bool:
-        if not self.multilingual:
+        if not self._network.multilingual:
             return language == "en"
         return self._vocabulary.token_to_id(f"<|{language}|>") is not None
 
@@ -105,115 +99,76 @@ class Whisper:
     def task(
         self, language: str, kind: str = "transcribe", hint: str | None = None, heat: float = 0
     ) -> Task:
-        tokenizer = Tokenizer(self._vocabulary, self.multilingual, kind, language)
+        tokenizer = Tokenizer(self._vocabulary, self._network.multilingual, kind, language)
         previous = self.hint_tokens(hint)[-MAX_PROMPT_TOKENS:]
         opening = [tokenizer.sot_prev, *previous] if previous else []
-        return Task(tokenizer, opening + tokenizer.sot_sequence, heat)
+        temperature = heat if heat >= _LEAST_TEMPERATURE else 0
+        return Task(tokenizer, opening + tokenizer.sot_sequence, temperature)
 
-    def encode(self, audio: Samples, fit: bool = False) -> Encoding:
+    async def encode(self, audio: Samples, fit: bool, control: Control) -> Encoding:
         seconds = fitting.fitted_seconds(len(audio) / SAMPLE_RATE) if fit else WINDOW_S
-        features = self._features(np.pad(audio, (0, max(0, 400 - len(audio)))))[:, :-1]
-        padded = np.zeros((1, len(features), seconds * _FRAMES_PER_S), np.float32)
-        padded[0, :, : features.shape[1]] = features[:, :_FRAMES]
-        output = self._model.encode(ctranslate2.StorageView.from_array(padded), to_cpu=True)
-        encoding: Encoding = np.array(output)[0]
+        features = self._pool.submit(log_mel, audio, self._network.mel_bins, seconds)
+        [encoding] = await self._encoder.run([await asyncio.wrap_future(features)], control)
         return encoding
 
-    def detect_language(self, encodings: list[Encoding]) -> tuple[str, float]:
+    async def detect_language(self, encodings: list[Encoding]) -> tuple[str, float]:
         """The language and its probability.
 
         The first window that leaves little doubt decides; failing that, all of them vote.
         """
-        if not self.multilingual:
+        if not self._network.multilingual:
             return "en", 1
         votes: Counter[str] = Counter()
         for encoding in encodings:
-            token, probability = self._model.detect_language(self._stacked([encoding]))[0][0]
+            token, probability = await asyncio.to_thread(self._network.detect_language, encoding)
             if probability > 0.9:
                 return token[2:-2], probability
-            votes[token[2:-2]] += probability
+            votes[token[2:-2]] += probability  # type: ignore[assignment]
         language, total = votes.most_common(1)[0]
         return language, total / len(encodings)
 
-    def decode(
-        self, encodings: list[Encoding], task: Task, check: Callable[[], None]
+    async def decode(
+        self, encodings: list[Encoding], task: Task, control: Control
     ) -> list[Decoding]:
-        """A loop in a fitted window is left as it is, since the full window is the better cure."""
-        decodings = self._generate(encodings, task, task.temperature)
-        return [
-            self._escape_loop(encoding, task, found, check)
-            if found.repetitive and not is_fitted(encoding)
-            else found
-            for encoding, found in zip(encodings, decodings, strict=True)
-        ]
+        searches = [Search(encoding, task.prompt, task.temperature) for encoding in encodings]
+        return await self._generate(searches, task, control)
 
-    def align(
-        self, encoding: Encoding, task: Task, tokens: list[int], seconds: float
-    ) -> tuple[list[float], list[float]]:
-        """When each token starts, with the last one's end added, and each one's probability."""
-        frames = min(_FRAMES, max(20, round(seconds * _FRAMES_PER_S)))
-        start = task.tokenizer.sot_sequence
-        found = self._model.align(self._stacked([encoding]), start, [tokens], frames)[0]
-        ticks = dict(reversed(found.alignments))
-        times = [ticks.get(index, frames // 2) * TICK_S for index in range(len(tokens) + 1)]
-        return times, found.text_token_probs
-
-    def _escape_loop(
-        self, encoding: Encoding, task: Task, first: Decoding, check: Callable[[], None]
+    async def escape_loop(
+        self, encoding: Encoding, task: Task, first: Decoding, seconds: float, control: Control
     ) -> Decoding:
+        """A better reading of a window of `seconds` than `first`, which repeats itself."""
         for temperature in _RETRY_TEMPERATURES:
             if temperature > task.temperature and not first.is_noise:
-                check()
-                [retry] = self._generate([encoding], task, temperature)
+                search = Search(encoding, task.prompt, temperature)
+                [retry] = await self._generate([search], task, control)
                 if not retry.repetitive and retry.avg_logprob > _LEAST_LOGPROB:
                     return retry
-        if not first.out_of_room:
-            return first  # it ended by itself, so the speaker may really repeat
-        check()
-        return self._generate([encoding], task, 0, no_repeat_ngram_size=4)[0]
+        if not first.out_of_room and len(first.tokens) <= _MOST_REPEATED_TOKENS_PER_S * seconds:
+            return first  # It ended by itself and could have been said, so it may be real.
+        search = Search(encoding, task.prompt, no_repeats=True)
+        return (await self._generate([search], task, control))[0]
 
-    def _generate(
-        self, encodings: list[Encoding], task: Task, temperature: float, **options: int
+    async def align(
+        self, encoding: Encoding, task: Task, tokens: list[int], seconds: float, control: Control
+    ) -> tuple[list[float], list[float]]:
+        """When each token starts, with the last one's end added, and each one's probability."""
+        ticks = min(TICKS, max(_LEAST_ALIGNED_TICKS, int(seconds / TICK_S)))
+        text = KnownText(encoding, task.tokenizer.sot_sequence, tokens, ticks)
+        [found] = await self._aligner.run([text], control)
+        return [tick * TICK_S for tick in found.ticks], found.probabilities
+
+    async def _generate(
+        self, searches: list[Search], task: Task, control: Control
     ) -> list[Decoding]:
-        search: dict[str, float] = {"beam_size": _BEAMS}
-        if temperature >= 0.01:  # dividing by less overflows, and would change nothing
-            search = {"beam_size": 1, "num_hypotheses": _BEAMS, "sampling_topk": 0}
-            search["sampling_temperature"] = temperature
-        results = self._model.generate(
-            self._stacked(encodings),
-            [task.prompt] * len(encodings),
-            max_length=_CONTEXT,
-            suppress_tokens=self._suppressed,
-            return_scores=True,
-            return_no_speech_prob=True,
-            **search,
-            **options,
-        )
-        return [_read(result, task) for result in results]
-
-    def _stacked(self, encodings: list[Encoding]) -> Any:
-        longest = max(map(len, encodings))
-        rows = longest + (_TICKS - longest) // fitting.PADDING_STEP
-        padded = [self._padded(each, rows) if is_fitted(each) else each for each in encodings]
-        return ctranslate2.StorageView.from_array(np.stack(padded))
-
-    def _padded(self, encoding: Encoding, rows: int) -> Encoding:
-        """With lent padding, spread evenly over the rest of the 30 seconds."""
-        ticks = np.linspace(len(encoding), _TICKS, rows - len(encoding), endpoint=False, dtype=int)
-        return np.concatenate([encoding, self._stock[ticks]])
-
-    @cached_property
-    def _stock(self) -> Encoding:
-        return self.encode(fitting.stock_speech())
-
-
-def _read(result: Any, task: Task) -> Decoding:
-    tokens = result.sequences_ids[0]
-    text = task.tokenizer.decode(tokens).encode()
-    return Decoding(
-        tokens=tokens,
-        avg_logprob=result.scores[0] * len(tokens) / (len(tokens) + 1),
-        no_speech_prob=min(1.0, result.no_speech_prob),
-        repetitive=len(text) > _MOST_COMPRESSION * len(zlib.compress(text)),
-        out_of_room=len(tokens) >= min(_CONTEXT // 2, _CONTEXT - len(task.prompt)) - 1,
-    )
+        decodings = []
+        for search, found in zip(searches, await self._decoder.run(searches, control), strict=True):
+            text = task.tokenizer.decode(found.tokens).encode()
+            decoding = Decoding(
+                tokens=found.tokens,
+                avg_logprob=found.logprob / (len(found.tokens) + 1),
+                no_speech_prob=min(1.0, found.no_speech_prob),
+                repetitive=len(text) > _MOST_COMPRESSION * len(zlib.compress(text)),
+                out_of_room=len(found.tokens) >= search.most_tokens - 1,
+            )
+            decodings.append(decoding)
+        return decodings

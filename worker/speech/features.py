@@ -1,0 +1,21 @@
+"""Samples as the spectrum that Whisper's encoder reads."""
+
+from functools import cache
+
+import numpy as np
+from faster_whisper.feature_extractor import FeatureExtractor
+
+from media.audio import Samples
+from worker.speech.activity import WINDOW_S
+from worker.speech.network import FRAMES_PER_S, Features
+
+_FRAME_SAMPLES = 400
+_extractor = cache(FeatureExtractor)
+
+
+def log_mel(audio: Samples, bins: int, seconds: int = WINDOW_S) -> Features:
+    """Padded to `seconds`."""
+    spectrum = _extractor(bins)(np.pad(audio, (0, max(0, _FRAME_SAMPLES - len(audio)))))[:, :-1]
+    padded = np.zeros((bins, seconds * FRAMES_PER_S), np.float32)
+    padded[:, : spectrum.shape[1]] = spectrum[:, : padded.shape[1]]
+    return padded

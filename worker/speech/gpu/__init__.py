@@ -1,0 +1,3 @@
+"""Whisper on torch, for a GPU."""
+
+WEIGHTS_FILE = "weights.safetensors"
