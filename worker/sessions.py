@@ -8,7 +8,7 @@ import onnxruntime
 _FATAL_ONLY = 4
 
 
-def onnx_session(graph: Path, threads: int, keep_buffers: bool = True) -> Any:
+def onnx_session(graph: Path | bytes, threads: int, keep_buffers: bool = True) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.enable_cpu_mem_arena = keep_buffers

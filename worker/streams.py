@@ -47,9 +47,9 @@ class Stream:
         if not self._stream:
             return work
         graph = torch.cuda.CUDAGraph()
-        with self.current():
+        with _GRAPHS, self.current():
             work()  # Libraries set themselves up on first use, which cannot be recorded.
-            with _GRAPHS, torch.cuda.graph(graph, self._memory, self._stream, "thread_local"):
+            with torch.cuda.graph(graph, self._memory, self._stream, "thread_local"):
                 result = work()
 
         def replay() -> T:

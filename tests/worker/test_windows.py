@@ -5,9 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from faster_whisper.vad import get_vad_model
 
 from tests.support import audio
-from worker.speech.activity import BLOCK_SAMPLES, WINDOW_S, Activity, Span
+from worker.speech.activity import WINDOW_S, Activity, Span
+from worker.speech.detector import BLOCK_SAMPLES, FRAME, speech_probabilities
 from worker.speech.windows import read_windows
 
 
@@ -15,6 +17,14 @@ from worker.speech.windows import read_windows
 def pool():
     with ThreadPoolExecutor(2) as pool:
         yield pool
+
+
+def test_the_rearranged_detector_gives_the_published_ones_probabilities():
+    frames = audio.speech(8)[0][: 200 * FRAME].reshape(-1, FRAME)
+    recording = np.clip(4 * frames, -0.5, 0.5).ravel()  # at the level that it would be brought to
+    published = get_vad_model()(np.pad(recording, (16 * FRAME, FRAME)))[16:-1]
+    assert published.min() < 0.2 < 0.9 < published.max()
+    assert speech_probabilities(recording, recording[:0]) == pytest.approx(published, abs=1e-4)
 
 
 async def windows_of(parts, pool):

@@ -4,23 +4,18 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from faster_whisper.vad import get_vad_model
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from media.audio import SAMPLE_RATE, Samples
+from worker.speech.detector import FRAME
 
 WINDOW_S = 30
 
-_FRAME = 512
-_FRAME_S = _FRAME / SAMPLE_RATE
-BLOCK_SAMPLES = 1000 * _FRAME
-"""What the detector takes at once. Blocks need nothing of each other's results."""
-_LEAD_IN_FRAMES = 16
+_FRAME_S = FRAME / SAMPLE_RATE
 # Lower than Silero's usual 0.5: a false alarm costs a window, a miss costs words.
 _THRESHOLD = 0.35
 _MARGIN_S = 1.0
-_MOST_GAIN = 100
 
 
 class Span(NamedTuple):
@@ -92,17 +87,3 @@ class Activity:
     def _within(self, span: Span) -> NDArray[np.floating]:
         first, last = np.searchsorted(self._speech_at, span)
         return self._speech_at[first:last]
-
-
-def speech_probabilities(block: Samples, before: Samples) -> Samples:
-    """One for each frame of `block`. `before` is the block that it follows, or empty."""
-    count = math.ceil(len(block) / _FRAME)
-    # The detector needs a run-up, or it misses a word that starts with the block.
-    lead_in = before[-_LEAD_IN_FRAMES * _FRAME :]
-    ends = _LEAD_IN_FRAMES * _FRAME - len(lead_in), (count + 1) * _FRAME - len(block)
-    frames = np.pad(np.concatenate([lead_in, block]), ends).reshape(-1, _FRAME)
-    # It is also deaf to quiet voices, so each second or so is brought to one level.
-    peaks = sliding_window_view(np.pad(np.abs(frames).max(axis=1), 32), 65).max(axis=1)
-    frames *= (0.5 / np.maximum(peaks, 0.5 / _MOST_GAIN))[:, None]
-    probabilities: Samples = get_vad_model()(frames.ravel()).ravel()
-    return probabilities[_LEAD_IN_FRAMES : _LEAD_IN_FRAMES + count]

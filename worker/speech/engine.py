@@ -15,8 +15,9 @@ from contract.modules.asr import AsrOptions, Transcript
 from media.audio import SAMPLE_RATE, Samples
 from worker.settings import Device
 from worker.speech import fitting
-from worker.speech.activity import WINDOW_S, Activity, speech_probabilities
+from worker.speech.activity import WINDOW_S, Activity
 from worker.speech.converted import ConvertedNetwork
+from worker.speech.detector import speech_probabilities
 from worker.speech.network import Network
 from worker.speech.transcription import Transcription
 from worker.speech.whisper import MAX_PROMPT_TOKENS, Whisper, is_turbo

@@ -13,9 +13,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from media.audio import SAMPLE_RATE, Samples
-from worker.speech.activity import BLOCK_SAMPLES, WINDOW_S, Activity, Span, speech_probabilities
+from worker.speech.activity import WINDOW_S, Activity, Span
+from worker.speech.detector import BLOCK_SAMPLES, speech_probabilities
 
-# Detection takes about seven times as long as decoding, so this many keep up with one decoder.
+# Detection takes a few times as long as decoding, so this many keep up with one decoder.
 _BLOCKS_AHEAD = 8
 
 

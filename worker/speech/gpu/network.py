@@ -18,7 +18,7 @@ from worker.speech.activity import WINDOW_S
 from worker.speech.gpu.alignment import align
 from worker.speech.gpu.candidates import Candidates
 from worker.speech.gpu.layers import Layers, attend_to_all
-from worker.speech.gpu.slots import CACHE_ENTRIES, Slots, slot_bytes
+from worker.speech.gpu.slots import CACHE_ENTRIES, Slots, StepShape, slot_bytes
 from worker.speech.network import (
     BEAMS,
     FRAMES_PER_S,
@@ -33,7 +33,7 @@ from worker.streams import Stream
 
 # A step is recorded for each of these, and the smallest that holds the searches is run.
 _SLOT_COUNTS = (1, 2, 4, 8, 12, 16, 24, 32, 48, 64)
-_CACHE_SIZES = (256, 768, CACHE_ENTRIES)
+_CACHE_SIZES = (128, 384, 768, CACHE_ENTRIES)
 # The rest is for encodings, the other engines, and perhaps a language model's server.
 _SLOTS_SHARE_OF_MEMORY = 0.15
 # More are no faster, and would keep a clip waiting for longer.
@@ -89,11 +89,11 @@ class TorchNetwork:
             count: self._encoding.record(partial(self._encode, count))
             for count in range(self.encoder_batch, 0, -1)
         }
+        kinds = [(CACHE_ENTRIES, False), *((entries, True) for entries in reversed(_CACHE_SIZES))]
+        counts = [count for count in reversed(_SLOT_COUNTS) if count <= self.decoder_batch]
         self._steps = {
-            (count, entries): self._decoding.record(partial(self._slots.step, count, entries))
-            for count in reversed(_SLOT_COUNTS)
-            for entries in reversed(_CACHE_SIZES)
-            if count <= self.decoder_batch
+            shape: self._decoding.record(partial(self._slots.step, shape))
+            for shape in (StepShape(count, *kind) for count in counts for kind in kinds)
         }
 
     def encode(self, windows: list[Features]) -> list[Encoding]:
@@ -127,10 +127,12 @@ class TorchNetwork:
                 running[search].steps += _STEPS_AT_ONCE
             count = _holding(_SLOT_COUNTS, max(each.slot for each in running.values()) + 1)
             entries = _holding(_CACHE_SIZES, max(each.steps for each in running.values()) * BEAMS)
+            plain = not any(search.temperature or search.no_repeats for search in searches)
+            step = self._steps[StepShape(count, entries if plain else CACHE_ENTRIES, plain)]
             for _ in range(_STEPS_AT_ONCE):
-                progress = self._steps[count, entries]()
+                step()
             self._decoding.wait()
-            rows = progress.cpu().numpy()
+            rows = self._slots.results[:count].cpu().numpy()
         return [self._result(search, rows[running[search].slot]) for search in searches]
 
     def align(self, texts: list[KnownText]) -> list[Alignment]:
@@ -152,8 +154,8 @@ class TorchNetwork:
         return states, torch.stack([language.float(), likelihood, no_speech], 1)
 
     def _result(self, search: Search, row: Features) -> Hypothesis | None:
-        has_ended, mean, length = row[:3].tolist()
-        if not has_ended:
+        goes_on, mean, length = row[:3].tolist()
+        if goes_on:
             return None
         del self._running[search]
         if not math.isfinite(mean):

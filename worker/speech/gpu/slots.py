@@ -5,15 +5,27 @@ BEAMS tokens for each slot: the next of its prompt, and after that each beam's l
 values are added to the slot's cache and never moved; a mask says which of them each beam follows.
 """
 
+import math
+from typing import NamedTuple
+
 import torch
 
 from worker.speech.gpu.candidates import NEVER, Candidates
 from worker.speech.gpu.layers import Layers, attention
-from worker.speech.network import BEAMS, CONTEXT, TICKS, Search
+from worker.speech.network import BEAMS, CONTEXT, NO_REPEAT_TOKENS, TICKS, Search
 
-_LONGEST_TEXT = CONTEXT // 2
 CACHE_ENTRIES = 1360
 """For the longest prompt and text, in a multiple of 16, which fused attention needs."""
+_TEXT_TOKENS = CONTEXT // 2 + 1
+
+
+class StepShape(NamedTuple):
+    slots: int
+    """The first so many advance."""
+    entries: int
+    """None of them needs more of its cache."""
+    plain: bool
+    """None of them samples or forbids repeats."""
 
 
 def slot_bytes(layers: Layers) -> int:
@@ -32,112 +44,119 @@ class Slots:
         memory = layers.decoder_layers, 2 * layers.heads
         self._audio = zeros(*memory, TICKS, layers.head_size, dtype=layers.dtype)
         self._cache = zeros(*memory, CACHE_ENTRIES, layers.head_size, dtype=layers.dtype)
-        self._settings = zeros(4 + CONTEXT, dtype=torch.float32)
-        """The prompt's length, the text's limit, the temperature, `no_repeats`, and the prompt."""
-        self._settings[:, :2] = 1
+        self._settings = zeros(4 + CONTEXT)
+        self._temperatures = zeros(1, dtype=torch.float32)
         self._steps = zeros(1)
-        self._texts = zeros(BEAMS, _LONGEST_TEXT + 1)
+        self._texts = zeros(BEAMS, _TEXT_TOKENS)
         self._logprobs = zeros(BEAMS, dtype=torch.float32)
         self._follows = zeros(BEAMS, CACHE_ENTRIES, dtype=torch.bool)
         self._ended = zeros(1)
-        self._best = zeros(2 + _LONGEST_TEXT + 1, dtype=torch.float32)
-        """Of the beams that have ended: the best mean log probability, its length and its text."""
-        self._beams = torch.arange(BEAMS, device=layers.device)
-        self._ranks = torch.arange(2 * BEAMS, device=layers.device)
+        self.results = zeros(3 + _TEXT_TOKENS, dtype=torch.float32)
+        """Whether the search goes on. Then its best text's mean log probability, length, tokens."""
         self._entries = torch.arange(CACHE_ENTRIES, device=layers.device)
+        self._beams = self._entries[:BEAMS]
+        self._behind = self._entries[1:NO_REPEAT_TOKENS] - NO_REPEAT_TOKENS
 
     def start(self, slot: int, search: Search, audio: torch.Tensor) -> None:
-        prompt = search.prompt
-        settings = [len(prompt), search.most_tokens, search.temperature, search.no_repeats, *prompt]
-        self._settings[slot, : len(settings)] = torch.tensor(settings, dtype=torch.float32)
+        # The prompt's last token is read with the text, since its logits are the first to count.
+        known = len(search.prompt) - 1
+        counts = known, math.ceil(known / BEAMS), search.most_tokens - 1, search.no_repeats
+        settings = torch.tensor([*counts, *search.prompt])
+        self._settings[slot, : len(settings)] = settings
         self._audio[slot] = self._layers.audio_memory(audio[None])[0]
         # A mask hides what the last search left in the cache, but would not hide a NaN.
-        states = self._cache, self._steps, self._texts, self._logprobs, self._follows, self._ended
-        for state in states:
+        for state in (self._cache, self._steps, self._texts, self._follows, self._ended):
             state[slot].zero_()
+        self._temperatures[slot].fill_(search.temperature)
+        self.results[slot].fill_(NEVER)
+        # All beams are alike before their first token, so a beam search starts from one.
+        self._logprobs[slot].fill_(0 if search.temperature else NEVER)[0].zero_()
 
-    def step(self, count: int, entries: int) -> torch.Tensor:
-        """Advance the first `count` slots, none of which needs more of its cache than `entries`.
-
-        Gives a row for each: whether it has ended, and then what `_best` holds.
-        """
-        settings, steps, ended = self._settings[:count], self._steps[:count], self._ended[:count]
-        whole = settings.long()
-        known, limit, prompt = whole[:, :1] - 1, whole[:, 1:2], whole[:, 4:]
-        # The prompt's last token is read with the text, since its logits are the first to count.
-        length = steps - (known + BEAMS - 1) // BEAMS
-        new = steps * BEAMS + self._beams
-        positions = torch.where(length < 0, new.minimum(known), known + length)
-        texts = self._texts[:count]
-        written = texts.gather(2, (length - 1).clamp(min=0)[..., None].expand(-1, BEAMS, -1))
-        tokens = torch.where(length > 0, written[..., 0], prompt.gather(1, positions))
-
-        column, own = self._entries[:entries], new[..., None]
-        follows = self._follows[:count, :, :entries]
-        seen = follows | (column < own.minimum(known[..., None])) | (column == own)
-        mask = torch.zeros_like(seen, dtype=self._layers.dtype).masked_fill_(~seen, NEVER)
-
-        def attend(layer: int, queries: torch.Tensor, memory: torch.Tensor) -> torch.Tensor:
-            cache = self._cache[:count, layer]
-            cache.scatter_(2, own[:, None].expand_as(memory), memory)
-            return attention(queries, cache[:, :, :entries], mask[:, None])
-
-        states = self._layers.decode(tokens, positions, self._audio[:count], attend)
-        choices = self._candidates.of(states, texts, length[..., None], whole[:, 3:4, None] > 0)
-        beams, tokens, logprobs = self._choose(*choices, length, settings[:, 2:3])
-        longer = _rows(texts, beams)
-        longer.scatter_(
-            2, length.clamp(min=0)[..., None].expand(-1, 2 * BEAMS, -1), tokens[..., None]
+    def step(self, shape: StepShape) -> None:
+        slots = slice(shape.slots)
+        steps, ended, texts = self._steps[slots], self._ended[slots], self._texts[slots]
+        known, prompt_steps, last_length, no_repeats = self._settings[slots, :4].split(1, dim=1)
+        length = steps - prompt_steps  # of the text so far; below zero while the prompt is read
+        has_prompt, new = length >= 0, self._beams.add(steps, alpha=BEAMS)
+        positions = torch.where(has_prompt, known + length, new.minimum(known))
+        behind = (length + self._behind).clamp_(min=0)
+        last = texts.gather(2, behind[:, None].expand(-1, BEAMS, -1))
+        prompted = self._settings[slots, 4:].gather(1, positions)
+        states, seen = self._read(
+            torch.where(length > 0, last[..., -1], prompted), positions, new, known, shape
         )
 
-        running = ended < BEAMS
-        writing, is_end, is_full = running & (length >= 0), tokens == self._end, length + 1 >= limit
-        ending = writing & (is_end | is_full) & (self._ranks < BEAMS) & (logprobs > NEVER)
-        self._keep_best(ending, longer, length + ~is_end, logprobs, steps == 0)
-        ended += ending.sum(1, keepdim=True) + BEAMS * (writing & is_full)
+        forbids = None if shape.plain else no_repeats[..., None] > 0
+        choices = self._candidates.of(states, texts, last, forbids)
+        beams, tokens, logprobs = self._choose(*choices, shape)
+        at = length.clamp(min=0)[..., None].expand(-1, 2 * BEAMS, -1)
+        longer = _rows(texts, beams).scatter_(2, at, tokens[..., None])
 
-        logprobs, going_on = logprobs.masked_fill(is_end, NEVER).topk(BEAMS)
-        _update(writing, self._logprobs[:count], logprobs)
+        # As in CTranslate2: only the best BEAMS may end, and the search stops once BEAMS have.
+        writing, is_end = has_prompt & (ended < BEAMS), tokens == self._end
+        is_full, lengths = writing & (length >= last_length), length + ~is_end
+        means = (logprobs / lengths)[:, :BEAMS]
+        ending = (is_full | (writing & is_end[:, :BEAMS])) & (means > NEVER)
+        self._keep_best(means.masked_fill_(~ending, NEVER), lengths, longer)
+        ended.add_(ending.sum(1, keepdim=True)).add_(is_full, alpha=BEAMS)
+
+        logprobs, going_on = logprobs.masked_fill_(is_end, NEVER).topk(BEAMS, sorted=False)
+        follows = self._follows[slots, :, : shape.entries]
+        _update(writing, self._logprobs[slots], logprobs)
         _update(writing[..., None], texts, _rows(longer, going_on))
         _update(writing[..., None], follows, _rows(seen, beams.gather(1, going_on)))
-        running = ended < BEAMS
-        steps += running
-        return torch.cat([~running, self._best[:count]], 1)
+        goes_on = ended < BEAMS
+        steps += goes_on
+        self.results[slots, :1] = goes_on
 
-    def _choose(
+    def _read(
         self,
         tokens: torch.Tensor,
-        logprobs: torch.Tensor,
-        length: torch.Tensor,
-        temperature: torch.Tensor,
+        positions: torch.Tensor,
+        new: torch.Tensor,
+        known: torch.Tensor,
+        shape: StepShape,
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """The decoder's states for tokens that get the entries `new`, and the entries each saw."""
+        slots, entries, own = slice(shape.slots), self._entries[: shape.entries], new[..., None]
+        seen = (entries < own.minimum(known[..., None])) | (entries == own)
+        seen |= self._follows[slots, :, : shape.entries]
+        mask = seen.to(self._layers.dtype).log_()[:, None]
+
+        def attend(layer: int, queries: torch.Tensor, memory: torch.Tensor) -> torch.Tensor:
+            cache = self._cache[slots, layer]
+            cache.scatter_(2, own[:, None].expand_as(memory), memory)
+            return attention(queries, cache[:, :, : shape.entries], mask)
+
+        return self._layers.decode(tokens, positions, self._audio[slots], attend), seen
+
+    def _choose(
+        self, tokens: torch.Tensor, logprobs: torch.Tensor, shape: StepShape
     ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        """Twice as many continuations as beams, so that enough go on when some end.
+        """Twice as many continuations as beams, best first, so that enough go on when some end.
 
         Gives the beam, the token and the whole text's log probability of each.
         """
-        samples, width = temperature > 0, tokens.shape[-1]
-        # All beams are alike before their first token, so only one of them may be continued.
-        twins = ~samples & (length == 0) & (self._beams > 0)
-        so_far = self._logprobs[: len(tokens)].masked_fill(twins, NEVER)
-        totals = (so_far[..., None] + logprobs).flatten(1)
-        noise = torch.empty_like(logprobs).exponential_().log_()
-        drawn = (logprobs - temperature[..., None] * noise).argmax(-1) + self._beams * width
-        chosen = torch.where(samples, drawn.repeat(1, 2), totals.topk(2 * BEAMS).indices)
-        totals = totals.gather(1, chosen).masked_fill(samples & (self._ranks >= BEAMS), NEVER)
-        return chosen // width, tokens.flatten(1).gather(1, chosen), totals
+        width = tokens.shape[-1]
+        totals = (self._logprobs[: shape.slots, :, None] + logprobs).flatten(1)
+        best, chosen = totals.topk(2 * BEAMS)
+        if not shape.plain:
+            # Each beam draws its own next token, by the Gumbel-max trick, and has no second.
+            temperatures = self._temperatures[: shape.slots]
+            noise = torch.empty_like(logprobs).exponential_().log_()
+            drawn = (logprobs - temperatures[..., None] * noise).argmax(-1) + self._beams * width
+            sampled = torch.cat(
+                [totals.gather(1, drawn), torch.full_like(best[:, BEAMS:], NEVER)], 1
+            )
+            best = torch.where(temperatures > 0, sampled, best)
+            chosen = torch.where(temperatures > 0, drawn.repeat(1, 2), chosen)
+        return chosen // width, tokens.flatten(1).gather(1, chosen), best
 
-    def _keep_best(
-        self,
-        ending: torch.Tensor,
-        texts: torch.Tensor,
-        lengths: torch.Tensor,
-        logprobs: torch.Tensor,
-        is_new: torch.Tensor,
-    ) -> None:
-        best = self._best[: len(texts)]
-        mean, rank = (logprobs / lengths).masked_fill(~ending, NEVER).max(1, keepdim=True)
-        found = torch.cat([mean, lengths.gather(1, rank), _rows(texts, rank)[:, 0]], 1)
-        _update(is_new | (mean > best[:, :1]), best, found)
+    def _keep_best(self, means: torch.Tensor, lengths: torch.Tensor, texts: torch.Tensor) -> None:
+        kept = self.results[: len(texts), 1:]
+        mean, rank = means.max(1, keepdim=True)
+        counts = torch.cat([lengths.gather(1, rank), _rows(texts, rank)[:, 0]], 1)
+        _update(mean > kept[:, :1], kept, torch.cat([mean, counts.float()], 1))
 
 
 def _rows(table: torch.Tensor, numbers: torch.Tensor) -> torch.Tensor:
