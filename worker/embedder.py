@@ -11,6 +11,8 @@ from worker.work import Answer, Control, Engine, Host, Task
 
 
 class Embedder(Engine[EmbeddingOptions]):
+    capacity = 32
+
     def __init__(self, host: Host) -> None:
         settings = host.settings
         self._max_texts = settings.max_texts
