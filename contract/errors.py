@@ -15,6 +15,7 @@
         TargetTimeout
         TargetRefused     not retried
           Unsupported     not held against the target either
+            NoEngine      and not asked first again
         InvalidOutput
       DeadlineExceeded
       Cancelled
@@ -129,6 +130,10 @@ class Unsupported(TargetRefused):
 
     code = "TARGET_UNSUPPORTED"
     reason = "UNSUPPORTED"
+
+
+class NoEngine(Unsupported):
+    """The worker does not run this module at all, whatever the job."""
 
 
 class InvalidOutput(TargetFailure):

@@ -10,9 +10,10 @@ from collections.abc import Iterator
 from pkgutil import resolve_name
 from typing import Any
 
-from contract.errors import Unsupported
+from contract.errors import NoEngine
 from contract.modules.asr import ASR
 from contract.modules.base import Module
+from contract.modules.chat import CHAT, NO_MODEL
 from contract.modules.embeddings import EMBEDDINGS
 from worker.loading import Lazy
 from worker.settings import Device, Settings
@@ -53,9 +54,11 @@ class Engines:
         if module.name not in self._lazies:
             engine = module.engine
             if engine is None:
-                raise Unsupported(f"This worker has no engine for {module.name}")
+                raise NoEngine(f"This worker has no engine for {module.name}")
             if problem := module.missing_extra():
-                raise Unsupported(f"This worker cannot run {module.name}. {problem}")
+                raise NoEngine(f"This worker cannot run {module.name}. {problem}")
+            if module is CHAT and self.settings.chat_model == NO_MODEL:
+                raise NoEngine(f"This worker has no chat model (WORKER_CHAT_MODEL is {NO_MODEL})")
             self._lazies[module.name] = Lazy(
                 module.name,
                 lambda report: resolve_name(engine)(Host(self.settings, self.device, report)),

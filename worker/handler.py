@@ -1,9 +1,11 @@
 """One job: a contract request in, a contract response out. Both ways of serving call this."""
 
 import asyncio
+import contextlib
 import logging
 import time
 import traceback
+import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -14,7 +16,8 @@ from pydantic import ValidationError
 
 from contract.base import Block, Notice, Profile, validate
 from contract.boundary import check_json
-from contract.errors import BadInput, DeckError, SetupError, Unsupported
+from contract.errors import BadInput, DeckError, NoEngine, SetupError, Unsupported
+from contract.load import ASK_FOR_LOAD, Load, TimeShare
 from contract.logs import current_trace
 from contract.modules import module_for
 from contract.modules.base import Module
@@ -35,6 +38,9 @@ from worker.work import Answer, Control, Task
 log = logging.getLogger(__name__)
 
 
+Json = dict[str, Any]
+
+
 @dataclass(frozen=True)
 class Outcome:
     output: bytes
@@ -44,8 +50,18 @@ class Outcome:
 
 
 class Handler:
-    def __init__(self, engines: Engines) -> None:
+    def __init__(
+        self,
+        engines: Engines,
+        takes: Callable[[str, Load], int] = lambda module, load: load.capacity,
+    ) -> None:
+        """`takes` is told of each job that was done, and gives the capacity to report."""
+        self.at_work: list[str] = []
+        """The module of each job that is with its engine."""
         self._engines = engines
+        self._takes = takes
+        self._name = uuid.uuid4().hex
+        self._time = TimeShare()
 
     async def __call__(
         self,
@@ -57,13 +73,19 @@ class Handler:
         loop = asyncio.get_running_loop()
         received = datetime.now(UTC)
         arrived = began = time.monotonic()
+        held = contextlib.ExitStack()
+        share_s: Callable[[], float] | None = None
 
         def begin() -> None:
-            nonlocal began
-            began = time.monotonic()
-            loop.call_soon_threadsafe(on_begin)
+            nonlocal began, share_s
+            if not control.abandoned.is_set():
+                began, share_s = time.monotonic(), held.enter_context(self._time.job())
+                on_begin()
 
-        control = Control(begin, emit=lambda part: loop.call_soon_threadsafe(on_part, part))
+        control = Control(
+            lambda: loop.call_soon_threadsafe(begin),
+            emit=lambda part: loop.call_soon_threadsafe(on_part, part),
+        )
         try:
             check_json(job)
             request = validate(Request, job)
@@ -71,26 +93,46 @@ class Handler:
             module = module_for(request)
             kind = content_type(request.payload)
             task = Task(kind, _content(request), module.read_options(request))
+            self.at_work.append(module.name)
+            held.callback(self.at_work.remove, module.name)
             with self._engines.using(module) as lazy:
-                answer = await (await lazy.get()).answer(task, control)
+                engine = await lazy.get()
+                answer = await engine.answer(task, control)
             metadata = Metadata(
                 model_id=answer.model.name,
                 model_version=answer.model.revision[:50],
                 processing_ms=round((time.monotonic() - began) * 1000),
                 queue_wait_ms=round((began - arrived) * 1000),
             )
-            return Outcome(_success(request, received, module, answer, metadata))
+            share_ms = share_s() * 1000 if share_s else 0
+            load = Load(worker=self._name, capacity=engine.capacity, share_ms=share_ms)
+            load.capacity = self._takes(module.name, load)
+            response = _success(request, received, module, answer, metadata)
+            return _outcome(response | _if_asked(request, load))
+        except NoEngine as error:
+            load = Load(worker=self._name, capacity=0, share_ms=0)
+            return _outcome(_failure(job, received, error) | _if_asked(request, load))
         except (BadInput, Unsupported) as error:
-            return Outcome(_failure(job, received, error))
+            return _outcome(_failure(job, received, error))
         except SetupError as error:
-            return Outcome(_failure(job, received, error), error.message)
+            return _outcome(_failure(job, received, error), error.message)
         except Exception as error:  # noqa: BLE001 - one job's failure must not end the worker
             fault = _engine_fault(error)
             # An exception's own text may quote the content.
             log.error("%s\n%s", fault.message, "".join(traceback.format_tb(error.__traceback__)))
-            return Outcome(_failure(job, received, fault), fault.message)
+            return _outcome(_failure(job, received, fault), fault.message)
         finally:
             control.abandoned.set()
+            held.close()
+
+
+def _outcome(response: Json, error: str | None = None) -> Outcome:
+    return Outcome(orjson.dumps(response, option=orjson.OPT_SERIALIZE_NUMPY), error)
+
+
+def _if_asked(request: Request, load: Load) -> Json:
+    asked = (request.context.ambiente.model_extra or {}).get(ASK_FOR_LOAD)
+    return {"load": load.model_dump()} if asked else {}
 
 
 def _content(request: Request) -> bytes:
@@ -111,7 +153,7 @@ def _engine_fault(error: Exception) -> DeckError:
 
 def _success(
     request: Request, received: datetime, module: Module, answer: Answer, metadata: Metadata
-) -> bytes:
+) -> Json:
     response = Response(
         contract_version=request.contract_version,
         profile=request.profile,
@@ -131,23 +173,23 @@ def _success(
     ).model_dump(mode="json")
     # Vectors go from their array straight to JSON, never through Python's floats.
     response["result"]["data"] = answer.data
-    return orjson.dumps(response, option=orjson.OPT_SERIALIZE_NUMPY)
+    return response
 
 
-def _failure(job: Any, received: datetime, error: DeckError) -> bytes:
+def _failure(job: Any, received: datetime, error: DeckError) -> Json:
     # A message may name a field that is itself not valid Unicode.
     notice = Notice(code=error.code, message=error.message.encode(errors="replace").decode())
     try:
         envelope = Envelope.model_validate(job["envelope"])
     except (TypeError, KeyError, ValidationError):
-        return orjson.dumps({"status": {"code": "ERROR"}, "errors": [notice.model_dump()]})
+        return {"status": {"code": "ERROR"}, "errors": [notice.model_dump()]}
     response = Response(
         profile=Profile.LITE if job.get("profile") == "LITE" else Profile.FULL,
         envelope=_envelope(envelope, received),
         status=Status(code=StatusCode.ERROR),
         errors=[notice],
     )
-    return response.model_dump_json().encode()
+    return response.model_dump(mode="json")
 
 
 def _envelope(sent: Envelope, received: datetime) -> ResponseEnvelope:

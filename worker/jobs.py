@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 
 from contract.base import Block
 from contract.errors import NotFound, QueueFull
+from contract.load import QUEUE_IS_FULL
 from worker.handler import Outcome
 
 Handle = Callable[[object, Callable[[], None], Callable[[Block], None]], Awaitable[Outcome]]
@@ -98,7 +99,7 @@ class Jobs:
     def check_room(self, input_bytes: int) -> None:
         too_large = self._input_bytes + input_bytes > self._limits.input_bytes
         if len(self._open) >= self._limits.jobs or (self._open and too_large):
-            raise QueueFull("The worker's queue is full")
+            raise QueueFull(QUEUE_IS_FULL)
 
     def submit(self, job_input: object, input_bytes: int, policy: Policy) -> Job:
         self.check_room(input_bytes)

@@ -10,9 +10,7 @@ import orjson
 from contract.errors import SetupError
 from worker.engines import Engines
 from worker.handler import Handler
-
-# Enough for texts to share batches. A job taken here is one that an idle worker cannot take.
-_CONCURRENT_JOBS = 4
+from worker.intake import Intake
 
 
 def take_jobs(engines: Engines, preload: bool) -> None:
@@ -30,7 +28,8 @@ def take_jobs(engines: Engines, preload: bool) -> None:
         import runpod
     if loading:
         loading.result()
-    handle = Handler(engines)
+    intake = Intake()
+    handle = Handler(engines, intake.note)
 
     async def handler(job: dict[str, Any]) -> dict[str, Any]:
         outcome = await handle(job.get("input"))
@@ -38,6 +37,7 @@ def take_jobs(engines: Engines, preload: bool) -> None:
         # The SDK takes `error` out of the output, and fails the job with it.
         return output | {"error": outcome.error} if outcome.error else output
 
-    runpod.serverless.start(
-        {"handler": handler, "concurrency_modifier": lambda current: _CONCURRENT_JOBS}
-    )
+    def concurrency(current: int) -> int:
+        return intake.concurrency(current, handle.at_work)
+
+    runpod.serverless.start({"handler": handler, "concurrency_modifier": concurrency})

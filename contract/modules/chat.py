@@ -14,6 +14,8 @@ from contract.payload import read_json, read_text
 from contract.request import PayloadType
 
 ANY_MODEL = "auto"
+NO_MODEL = "none"
+"""In place of a worker's model: it has none, and is not to fetch the default."""
 
 ToolName = Annotated[str, Field(pattern=r"^[a-zA-Z0-9_-]{1,64}$")]
 Penalty = Annotated[float, Field(ge=-2, le=2)]

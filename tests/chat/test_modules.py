@@ -1,8 +1,6 @@
 """Each shape of module, on a daemon and a real local worker that know the toy modules."""
 
 import base64
-import os
-from pathlib import Path
 from uuid import uuid4
 
 import openai
@@ -12,14 +10,12 @@ from contract.modules import MODULES
 from tests.chat.toys import SHOUT
 from tests.support.deck import contract, eventually, running_deck
 from tests.support.fakes import DEFAULT_ANSWER
-
-HERE = Path(__file__).parent
+from tests.support.worker import WITH_TOYS
 
 
 @pytest.fixture(scope="module")
 def toy_deck():
-    path = os.pathsep.join(map(str, [HERE / "site", HERE.parent.parent]))
-    env = {"PYTHONPATH": path, "WORKER_IDLE_UNLOAD_S": "1"}
+    env = WITH_TOYS | {"WORKER_IDLE_UNLOAD_S": "1"}
     with running_deck({"replay": True}, env) as deck:
         yield deck
 

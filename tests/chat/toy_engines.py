@@ -1,3 +1,4 @@
+import asyncio
 import time
 from pathlib import Path
 
@@ -15,6 +16,28 @@ class Shouter(Engine):
         if task.content == b"...":
             raise BadInput("Nothing to shout", code="TOO_QUIET")
         return Answer({"text": task.content.decode().upper()}, self.model)
+
+
+class Napper(Engine):
+    """Sleeps for as many seconds as the text says, one job at a time."""
+
+    def __init__(self, host):
+        self.model = Model(Path(), "napper", "1")
+
+    def run(self, task, control):
+        time.sleep(float(task.content))
+        return Answer({"text": "awake"}, self.model)
+
+
+class Dormitory(Napper):
+    """Its jobs sleep at once, as those that share a GPU's batches do."""
+
+    capacity = 12
+
+    async def answer(self, task, control):
+        control.begin()
+        await asyncio.sleep(float(task.content))
+        return Answer({"text": "awake"}, self.model)
 
 
 class Parrot(Engine):

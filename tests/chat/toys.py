@@ -37,6 +37,8 @@ ABSENT = Extra("toys", ("a_package_that_is_not_installed",))
 SHOUT = toy("SHOUT", engine=SHOUTER, bad_input_codes=("TOO_QUIET",))
 TOYS = [
     SHOUT,
+    toy("NAP", engine="tests.chat.toy_engines:Napper"),
+    toy("NAP_TOGETHER", engine="tests.chat.toy_engines:Dormitory"),
     toy("SECRET_SHOUT", engine=SHOUTER, min_sensitivity=Sensitivity.SECRET),
     toy("LINES", engine=SHOUTER, work="tests.chat.toy_work:ByLine"),
     toy("ABSENT_THERE", engine=SHOUTER, extra=ABSENT),

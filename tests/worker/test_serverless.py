@@ -8,13 +8,14 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
 
 from tests.support import audio
-from tests.support.worker import COMMAND, worker_environment
-from tests.worker.client import speech_job, text_job
+from tests.support.worker import COMMAND, WITH_TOYS, worker_environment
+from tests.worker.client import request, speech_job, text_job
 
 
 class Queue:
     def __init__(self):
         self.waiting, self.results, self.stops = asyncio.Queue(), asyncio.Queue(), asyncio.Queue()
+        self.held = self.most_held = 0
         self.app = web.Application()
         self.app.router.add_get("/job-take/{worker}", self.take)
         self.app.router.add_get("/job-take-batch/{worker}", self.take)
@@ -22,12 +23,18 @@ class Queue:
         self.app.router.add_post("/job-done/{job}", self.done)
 
     async def take(self, request):
-        return web.json_response([await self.waiting.get()])
+        jobs = [await self.waiting.get()]
+        while len(jobs) < int(request.query.get("batch_size", 1)) and not self.waiting.empty():
+            jobs.append(self.waiting.get_nowait())
+        self.held += len(jobs)
+        self.most_held = max(self.most_held, self.held)
+        return web.json_response(jobs)
 
     async def stop(self, request):
         return web.json_response({"jobsToStop": [await self.stops.get()]})
 
     async def done(self, request):
+        self.held -= 1
         self.results.put_nowait((request.match_info["job"], json.loads(await request.read())))
         return web.json_response({})
 
@@ -36,6 +43,20 @@ class Queue:
         finished, result = await asyncio.wait_for(self.results.get(), 600)
         assert finished == job_id
         return result
+
+    def add_naps(self, module, seconds, count):
+        for _ in range(count):
+            job = request(module, type="text", content=str(seconds))
+            job["context"] = {"ambiente": {"report_load": True}}
+            self.waiting.put_nowait({"id": job["envelope"]["trace_id"], "input": job})
+
+    async def nap(self, module, seconds, count):
+        """The most jobs that the worker held at once, and the capacity that it last gave."""
+        self.most_held = 0
+        self.add_naps(module, seconds, count)
+        for _ in range(count):
+            _, result = await asyncio.wait_for(self.results.get(), 120)
+        return self.most_held, result["output"]["load"]["capacity"]
 
 
 @pytest.fixture
@@ -97,3 +118,26 @@ async def test_the_workers_own_fault_fails_the_job(start, tmp_path):
     result = await queue.run("text", text_job("Hola"))
     assert "does not exist" in result["error"]
     assert result["output"]["errors"][0]["code"] == "SETUP_ERROR"
+
+
+async def test_it_takes_what_the_busiest_engine_can_use_and_leaves_the_rest(start):
+    queue = await start(**WITH_TOYS)
+    assert await queue.nap("NAP", 0.6, 5) == (2, 2)
+    assert await queue.nap("NAP_TOGETHER", 2, 40) == (13, 13)
+    await queue.nap("NAP", 8, 1)
+    # The request for jobs that was already out still brings them.
+    await queue.nap("NAP", 0.6, 2)
+    assert await queue.nap("NAP", 0.6, 5) == (2, 2)
+
+
+async def test_quick_jobs_are_not_held_to_the_sdks_one_round_a_second(start):
+    queue = await start(**WITH_TOYS)
+    held, capacity = await queue.nap("NAP", 0, 60)
+    assert min(held, capacity) > 13
+
+
+async def test_a_long_job_does_not_keep_other_engines_waiting(start):
+    queue = await start(**WITH_TOYS)
+    queue.add_naps("NAP", 3600, 1)
+    held, _ = await queue.nap("NAP_TOGETHER", 0.1, 4)
+    assert held == 2
