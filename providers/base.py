@@ -11,6 +11,7 @@ import orjson
 
 from contract.base import Block, Notice, Tier
 from contract.errors import PolicyRefusal
+from contract.load import Load
 from contract.modules.asr import ASR, AsrOptions
 from contract.modules.base import Module
 from contract.modules.chat import CHAT, ChatOptions, Delta, Message, completion_of
@@ -193,6 +194,8 @@ class Allowance:
     """On top of that, while the endpoint says that the job is in its queue."""
     total_s: float | None = None
     """A bound on everything together."""
+    spare_s: float = 0
+    """How far that bound gives way to time spent behind DECK's other jobs."""
 
 
 @dataclass(frozen=True)
@@ -207,6 +210,7 @@ class Answer:
     tokens_output: int | None = None
     cost_usd: float | None = None
     warnings: tuple[Notice, ...] = ()
+    load: Load | None = None
 
 
 class Transport(ABC):

@@ -113,8 +113,8 @@ class Reading:
                 for place, call in enumerate(message.tool_calls or [])
             ]
             self.draft.add(Delta(text=message.content or message.refusal or "", tool_calls=calls))
-            # OpenRouter ends a failed stream with the reason `error`.
-            if choice.finish_reason and choice.finish_reason != "error":
+            # OpenRouter ends a failed stream with the reason `error`, and vLLM with `abort`.
+            if choice.finish_reason and choice.finish_reason not in ("error", "abort"):
                 self.finish = choice.finish_reason
 
     def _anthropic(self, event: _Anthropic) -> None:

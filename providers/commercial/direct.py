@@ -1,4 +1,4 @@
-"""Embeddings from the owner's own server that speaks OpenAI's API.
+"""Embeddings, and the list of models, from the owner's own server that speaks OpenAI's API.
 
 The request has three fields and no price to look up. LiteLLM would take longer to word it than a
 GPU takes to answer, and some 200 MB.
@@ -14,17 +14,38 @@ from providers import failures
 from providers.base import EmbeddingJob, Target
 from providers.commercial import embeddings
 from providers.commercial.exchange import failure_of
-from providers.replies import decode, read_body
+from providers.replies import Reply, decode, parse, read_body
+
+
+class _Model(Reply):
+    id: str
+
+
+class _Models(Reply):
+    data: list[_Model]
 
 
 async def ask(session: aiohttp.ClientSession, target: Target, job: EmbeddingJob) -> Any:
+    sent = orjson.dumps({"model": target.model, **embeddings.fields(job)})
+    return await _request(session, target, "POST", "embeddings", sent)
+
+
+async def models(session: aiohttp.ClientSession, target: Target) -> list[str]:
+    reply = await _request(session, target, "GET", "models", None)
+    return [model.id for model in parse(target, _Models, reply).data]
+
+
+async def _request(
+    session: aiohttp.ClientSession, target: Target, method: str, route: str, sent: bytes | None
+) -> Any:
     headers = {"Content-Type": "application/json"}
     if key := failures.usable_key(target):
         headers["Authorization"] = f"Bearer {key}"
     try:
-        async with session.post(
-            f"{(target.url or '').rstrip('/')}/embeddings",
-            data=orjson.dumps({"model": target.model, **embeddings.fields(job)}),
+        async with session.request(
+            method,
+            f"{(target.url or '').rstrip('/')}/{route}",
+            data=sent,
             headers=headers,
             ssl=client_context(target.tls_bundle),
         ) as reply:

@@ -33,12 +33,17 @@ _KEY_HEADERS = {"xi-api-key": "elevenlabs", "x-api-key": "anthropic"}
 _QUOTA_CODES = {"insufficient_quota", "quota_exceeded", "billing_hard_limit_reached"}
 _ACCOUNT_CODES = {"invalid_api_key", "organization_restricted", "blocked_api_access"}
 _MODERATION_CODES = {"content_moderation", "moderation_blocked"}
+# vLLM gives no codes, only sentences.
+_CODES_BY_PHRASE = {
+    "context length": "context_length_exceeded",
+    "--tool-call-parser": "no_tool_call_parser",
+}
 # Even an error's code is the provider's text, so only these are repeated.
 _KNOWN_CODES = {
     *_QUOTA_CODES,
     *_ACCOUNT_CODES,
+    *_CODES_BY_PHRASE.values(),
     "audio_too_short",
-    "context_length_exceeded",
     "exceed_context_size_error",
     "invalid_language",
     "invalid_language_format",
@@ -152,6 +157,9 @@ def _labels(body: bytes) -> set[str]:
         reply = orjson.loads(body)
         error = reply.get("error") or reply.get("detail") or reply
         labels = [error.get(name) for name in ("code", "type", "status", "param", "name")]
+        if "BadRequestError" in labels:
+            message = str(error.get("message"))
+            labels += [code for phrase, code in _CODES_BY_PHRASE.items() if phrase in message]
     except (ValueError, AttributeError):
         return set()
     return {label for label in labels if isinstance(label, str)}

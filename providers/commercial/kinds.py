@@ -55,6 +55,8 @@ KINDS = {
         chat.price_usd,
         chat_replies.read,
         falls_back={
+            # vLLM's one name for all that its model or its flags do not allow.
+            "BadRequestError": Unsupported,
             "context_length_exceeded": Unsupported,
             "exceed_context_size_error": Unsupported,
             "unsupported_parameter": Unsupported,

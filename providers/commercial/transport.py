@@ -1,19 +1,21 @@
 """One call to a provider, or to a server that speaks OpenAI's API."""
 
 import asyncio
+import contextlib
 import logging
 import math
-from collections.abc import Awaitable, Callable
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from time import monotonic
 
 import aiohttp
 import httpx
 
 from contract.base import Notice
 from contract.errors import DeckError, TargetRefused, Unsupported
+from contract.load import TimeShare
 from contract.modules.chat import Delta
 from contract.modules.embeddings import EMBEDDINGS
 from contract.tls import client_context
@@ -40,6 +42,9 @@ log = logging.getLogger(__name__)
 
 MAX_AUDIO_BYTES = 25_000_000
 """The largest upload that Groq and OpenAI take."""
+_LISTING_TIMEOUT_S = 5
+# Calls that set out within this time of each other may arrive in either order.
+_OVERTAKING_S = 5
 
 
 class LiteLlmTransport(Transport):
@@ -48,6 +53,7 @@ class LiteLlmTransport(Transport):
     def __init__(self) -> None:
         self._pools: dict[Path | None, httpx.AsyncHTTPTransport] = {}
         self._session: aiohttp.ClientSession | None = None
+        self._servers: defaultdict[str | None, _Server] = defaultdict(_Server)
 
     async def prepare(self, target: Target, module: str, report: Report) -> None:
         if library.loaded() is None and not _is_direct(target, module):
@@ -61,13 +67,24 @@ class LiteLlmTransport(Transport):
 
     async def call(self, target: Target, job: Job, allowance: Allowance) -> Answer:
         _check(target, job)
+        if not _is_direct(target, job.module.name):
+            await library.load()
+        timer = _Timer(allowance)
+        if target.protocol != "openai":
+            return _priced(target, job, await self._call(target, job, timer))
+        server, rate = self._servers[target.url], target.usd_per_hour
+        with server.time.job() as share_s, server.in_line(timer):
+            answer = await self._call(target, job, timer)
+            return replace(answer, cost_usd=None if rate is None else share_s() / 3600 * rate)
+
+    async def _call(self, target: Target, job: Job, timer: "_Timer") -> Answer:
         if isinstance(job, EmbeddingJob) and _is_direct(target, job.module.name):
-            return await self._call_directly(target, job, _Timer(allowance))
+            return await self._call_directly(target, job, timer)
         litellm = await library.load()
         if (bundle := target.tls_bundle) not in self._pools:
             limits = httpx.Limits(keepalive_expiry=4)
             self._pools[bundle] = httpx.AsyncHTTPTransport(client_context(bundle), limits=limits)
-        kind, timer = KINDS[job.module.name], _Timer(allowance)
+        kind = KINDS[job.module.name]
         if isinstance(job, ChatJob):
             job = timer.renewed_by_content(job)
         pool = self._pools[bundle]
@@ -84,21 +101,28 @@ class LiteLlmTransport(Transport):
             http=httpx.AsyncClient(transport=exchange, trust_env=False),
             billed=target.protocol == "litellm",
         )
-        started = monotonic()
         reply = await _reply(target, partial(kind.send, litellm, route, job), timer)
-        answer = kind.answer(target, route, job, reply)
-        return _priced(target, job, answer, monotonic() - started)
+        return kind.answer(target, route, job, reply)
 
     async def _call_directly(self, target: Target, job: EmbeddingJob, timer: "_Timer") -> Answer:
-        self._session = self._session or new_session()
-        started = monotonic()
         try:
             async with timer.timeout:
-                reply = await direct.ask(self._session, target, job)
+                reply = await direct.ask(self._http(), target, job)
         except TimeoutError:
             raise timed_out(timer.limit_s) from None
-        answer = embeddings.answer_of(_model(target, job), target, job, reply)
-        return _priced(target, job, answer, monotonic() - started)
+        return embeddings.answer_of(_model(target, job), target, job, reply)
+
+    async def models(self, target: Target) -> list[str]:
+        """What a self-hosted server says that it serves."""
+        try:
+            async with asyncio.timeout(_LISTING_TIMEOUT_S):
+                return await direct.models(self._http(), target)
+        except TimeoutError:
+            raise timed_out(_LISTING_TIMEOUT_S) from None
+
+    def _http(self) -> aiohttp.ClientSession:
+        self._session = self._session or new_session()
+        return self._session
 
     async def close(self) -> None:
         if self._session:
@@ -109,12 +133,23 @@ class LiteLlmTransport(Transport):
 
 class _Timer:
     def __init__(self, allowance: Allowance) -> None:
-        self._run_s = allowance.run_s
+        self._allowance = allowance
         self._total_s = math.inf if allowance.total_s is None else allowance.total_s
         self._now = asyncio.get_running_loop().time
         self._started = self._now()
-        self.limit_s = min(self._run_s, self._total_s)
+        self.limit_s = min(allowance.run_s, self._total_s)
         self.timeout = asyncio.timeout(self.limit_s)
+
+    def renew(self, later_s: float = 0) -> None:
+        """Count from now. `later_s` moves the bound on the whole, as far as that gives way."""
+        if not self.timeout.expired():
+            total_s = self._total_s + min(later_s, self._allowance.spare_s)
+            self.limit_s = max(self.limit_s, min(self.age_s + self._allowance.run_s, total_s))
+            self.timeout.reschedule(self._started + self.limit_s)
+
+    @property
+    def age_s(self) -> float:
+        return self._now() - self._started
 
     def renewed_by_content(self, job: ChatJob) -> ChatJob:
         """A stream that keeps flowing is in good health, however long its answer."""
@@ -123,12 +158,31 @@ class _Timer:
             return job
 
         def listen(delta: Delta) -> None:
-            if not self.timeout.expired():
-                self.limit_s = min(self._now() - self._started + self._run_s, self._total_s)
-                self.timeout.reschedule(self._started + self.limit_s)
+            self.renew()
             listener(delta)
 
         return replace(job, listener=listen)
+
+
+class _Server:
+    """What the calls to one self-hosted server know about each other."""
+
+    def __init__(self) -> None:
+        self.time = TimeShare()
+        self._line: set[_Timer] = set()
+
+    @contextlib.contextmanager
+    def in_line(self, timer: _Timer) -> Iterator[None]:
+        """A server does not say that a call is queued, so each answer restarts the later ones."""
+        self._line.add(timer)
+        try:
+            yield
+            self._line.remove(timer)
+            for other in self._line:
+                if other.age_s < timer.age_s + _OVERTAKING_S:
+                    other.renew(other.age_s)
+        finally:
+            self._line.discard(timer)
 
 
 async def _reply(target: Target, send: Callable[[], Awaitable[None]], timer: _Timer) -> object:
@@ -174,10 +228,7 @@ def _check(target: Target, job: Job) -> None:
         )
 
 
-def _priced(target: Target, job: Job, answer: Answer, elapsed_s: float) -> Answer:
-    if target.protocol == "openai":
-        rate = target.usd_per_hour
-        return replace(answer, cost_usd=None if rate is None else elapsed_s / 3600 * rate)
+def _priced(target: Target, job: Job, answer: Answer) -> Answer:
     cost = KINDS[job.module.name].price_usd(target, answer.model_id, job, answer)
     if cost and isinstance(job, ChatJob | EmbeddingJob) and answer.tokens_input is None:
         message = f"{target.name} did not count tokens, so the cost is an upper bound"

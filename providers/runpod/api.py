@@ -8,7 +8,8 @@ import aiohttp
 from pydantic import Field
 from yarl import URL
 
-from contract.errors import TargetRefused
+from contract.errors import RateLimited, TargetRefused
+from contract.load import QUEUE_IS_FULL
 from contract.tls import client_context
 from providers import failures
 from providers.base import Target
@@ -19,6 +20,14 @@ WAIT_S = 1
 
 # A poll that is lost on the way must not use up the job's time.
 _POLL_TIMEOUT = aiohttp.ClientTimeout(sock_connect=10, sock_read=30)
+
+
+JobInput = Callable[[], dict[str, Any]]
+"""Made for each sending, so that megabytes of base64 are not kept while the job runs."""
+
+
+class Full(RateLimited):
+    """DECK's worker is well, and has no room for the job yet."""
 
 
 class _Part(Reply):
@@ -101,17 +110,22 @@ class Api:
                 ssl=self._tls,
                 **more,
             ) as reply:
+                if reply.status == 429 and QUEUE_IS_FULL.encode() in await self._body(reply):
+                    raise Full(QUEUE_IS_FULL)
                 if reply.status >= 300:
                     raise failures.status_failure(
                         f"{self.target.name} answered HTTP {reply.status}",
                         reply.status,
                         reply.headers.get("Retry-After"),
                     )
-                return await read_body(self.target, reply.content.iter_any())
+                return await self._body(reply)
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
             raise failures.unreachable(self.target) from None
         except (aiohttp.ClientError, OSError):
             raise failures.dropped(self.target) from None
+
+    async def _body(self, reply: aiohttp.ClientResponse) -> bytes:
+        return await read_body(self.target, reply.content.iter_any())
 
 
 @lru_cache

@@ -1,15 +1,21 @@
 """How a job's allowance is used up."""
 
+import asyncio
 import math
+import random
 from dataclasses import dataclass, field
 from time import monotonic
+from typing import Self
 
 from contract.errors import TargetTimeout
 from providers.base import Allowance
 from providers.failures import timed_out
+from providers.runpod.api import JobState
 
 # How long a reported status is believed: a little more than the longest gap between two polls.
 FRESH_S = 2.5
+SHARING_S = 300
+"""The most time that a job is let off for sharing a worker, which may instead be stuck."""
 
 
 @dataclass
@@ -17,49 +23,102 @@ class Endpoint:
     """What the calls to one endpoint know about each other."""
 
     clocks: set["Clock"] = field(default_factory=set)
+    running: set["Clock"] = field(default_factory=set)
     worked_at: float = -math.inf
     """When it last reported one of them running or done. Short jobs are never seen running."""
+    finished_at: float = -math.inf
+
+    @property
+    def is_working(self) -> bool:
+        return monotonic() - self.worked_at <= FRESH_S
 
 
 class Clock:
+    """Time lost to DECK's own other jobs is free, so that it never causes a paid fallback."""
+
     def __init__(self, allowance: Allowance, endpoint: Endpoint) -> None:
         self.allowance = allowance
         self.run_left = allowance.run_s
-        self._endpoint = endpoint
+        self.endpoint = endpoint
         self._cold_start_left = allowance.cold_start_s
-        self._charged_at = monotonic()
-        total_s = math.inf if allowance.total_s is None else allowance.total_s
-        self._deadline = self._charged_at + total_s
+        self._sharing_left: float = SHARING_S
+        self._free_s = 0.0
+        self._started_at = self._charged_at = monotonic()
+
+    def __enter__(self) -> Self:
+        self.endpoint.clocks.add(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.endpoint.clocks.discard(self)
+        self.endpoint.running.discard(self)
 
     @property
     def total_left(self) -> float:
-        return self._deadline - monotonic()
+        return self._total_left(self._free_s)
+
+    def _total_left(self, free_s: float) -> float:
+        allowance = self.allowance
+        if allowance.total_s is None:
+            return math.inf
+        # A worker that finishes nothing may be stuck, and then the fallback needs its time.
+        moving = self.endpoint.finished_at > self._started_at
+        later_s = min(free_s, allowance.spare_s) if moving else 0
+        return self._started_at + allowance.total_s + later_s - monotonic()
 
     @property
     def spent(self) -> bool:
         return self.run_left <= 0 or self.total_left <= 0
 
     def left(self, grace_s: float = 0) -> float:
-        """How long to wait for news, if up to `grace_s` of it may prove to be time in the queue."""
-        return min(self._charged_at + self.run_left + grace_s - monotonic(), self.total_left)
+        """How long to wait for news, if up to `grace_s` of it may prove to be free."""
+        run_left = self._charged_at + self.run_left + grace_s - monotonic()
+        return min(run_left, self._total_left(self._free_s + grace_s))
+
+    def note(self, state: JobState) -> None:
+        """What the endpoint says of the job."""
+        endpoint = self.endpoint
+        if not state.queued:
+            endpoint.worked_at = monotonic()
+        if state.running:
+            endpoint.running.add(self)
+        else:
+            endpoint.running.discard(self)
+        if state.status == "COMPLETED":
+            endpoint.finished_at = monotonic()
 
     def charge(self, queued_s: float = 0) -> None:
         """Count the time since the last charge, of which up to `queued_s` was in the queue."""
         now = monotonic()
         elapsed, self._charged_at = now - self._charged_at, now
         queued_s = min(queued_s, elapsed)
-        self.run_left -= elapsed - queued_s
-        # Waiting behind DECK's own work is free, so that it never causes a paid fallback.
-        if now - self._endpoint.worked_at > FRESH_S:
+        ran_s = elapsed - queued_s
+        if self in self.endpoint.running:
+            others_s = min(ran_s * (1 - 1 / len(self.endpoint.running)), self._sharing_left)
+            self._sharing_left -= others_s
+            self._free_s += others_s
+            ran_s -= others_s
+        self.run_left -= ran_s
+        if self.endpoint.is_working:
+            self._free_s += queued_s
+        else:
             cold_s = min(queued_s, self._cold_start_left)
             self._cold_start_left -= cold_s
             self.run_left -= queued_s - cold_s
 
+    async def wait_for_room(self) -> None:
+        """After the job was turned away, which counts as time in the queue."""
+        # Jobs that were turned away together must not all come back together.
+        await asyncio.sleep(min(random.uniform(0.5, 1.5), self.left(FRESH_S)))  # noqa: S311
+        self.charge(math.inf)
+        if self.spent:
+            raise self.timeout()
+
     def longest_s(self) -> float:
         """The longest that the job could rightly live, behind every call now under way."""
-        clocks = self._endpoint.clocks | {self}
-        turns = sum(clock.allowance.run_s + FRESH_S for clock in clocks)
-        return min(self.allowance.cold_start_s + turns, self.total_left)
+        allowance = self.allowance
+        turns = sum(clock.allowance.run_s + FRESH_S for clock in self.endpoint.clocks)
+        return min(allowance.cold_start_s + turns + SHARING_S, self.total_left + allowance.spare_s)
 
     def timeout(self) -> TargetTimeout:
         """Names the limit that was reached, which the owner can find in their settings."""

@@ -9,7 +9,8 @@ from pydantic import ValidationError
 
 from contract.base import Notice, Profile
 from contract.boundary import clean_text
-from contract.errors import BadInput, DeckError, LimitExceeded, TargetFailure, Unsupported
+from contract.errors import BadInput, DeckError, LimitExceeded, NoEngine, TargetFailure, Unsupported
+from contract.load import ASK_FOR_LOAD, Load
 from contract.modules.asr import Transcript
 from contract.modules.chat import Completion, Delta
 from contract.modules.embeddings import Vectors, same_model
@@ -35,8 +36,12 @@ _BAD_INPUT_CODES = {
 _MAX_WARNINGS = 20
 
 
+class _Output(Response):
+    load: Load | None = None
+
+
 def job_input(job: Job) -> dict[str, Any]:
-    """Only the work itself: the worker gets no reference, key or context."""
+    """Only the work itself: the worker gets no reference, key or caller's context."""
     kind, content = job.payload()
     payload: dict[str, Any] = {"type": kind, "encoding": "utf-8"}
     if isinstance(job, EmbeddingJob):
@@ -50,12 +55,13 @@ def job_input(job: Job) -> dict[str, Any]:
         "profile": Profile.LITE,
         "envelope": {"trace_id": str(job.trace_id), "idempotency_key": sha256_of(content)},
         "routing": {"module": job.module.name},
+        "context": {"ambiente": {ASK_FOR_LOAD: True}},
         "payload": payload | {"options": job.options.model_dump(mode="json")},
     }
 
 
 def answer(target: Target, job: Job, output: object) -> Answer:
-    response = parse(target, Response, output)
+    response = parse(target, _Output, output)
     if response.envelope.trace_id != job.trace_id:
         raise invalid(target, "it answers another request")
     if response.status.code is not StatusCode.SUCCESS:
@@ -83,6 +89,7 @@ def answer(target: Target, job: Job, output: object) -> Answer:
         tokens_input=quality.tokens_input,
         tokens_output=quality.tokens_output,
         warnings=tuple(_notice(target, each) for each in response.warnings[:_MAX_WARNINGS]),
+        load=response.load,
     )
 
 
@@ -102,7 +109,7 @@ def part_reader(target: Target, job: ChatJob) -> Callable[[object], None]:
 def raise_fault(target: Target, output: object) -> None:
     """Raise the cause that the worker gave for a FAILED job, if it lived to give one."""
     try:
-        response = Response.model_validate(output)
+        response = _Output.model_validate(output)
     except ValidationError:
         return
     if response.errors:
@@ -113,14 +120,15 @@ def _fault(target: Target, error: Notice) -> TargetFailure:
     return TargetFailure(f"{target.name} failed with {error.code}: {error.message}")
 
 
-def _failure(target: Target, job: Job, response: Response) -> DeckError:
+def _failure(target: Target, job: Job, response: _Output) -> DeckError:
     if not response.errors:
         return TargetFailure(f"{target.name} ended the job as {response.status.code}")
     error = _notice(target, response.errors[0])
     if error.code == "UNKNOWN_MODULE":
-        return Unsupported(f"{target.name} is too old to know {job.module.name}")
+        return NoEngine(f"{target.name} is too old to know {job.module.name}")
     if error.code == Unsupported.code:
-        return Unsupported(error.message)
+        lacks_engine = response.load and not response.load.capacity
+        return NoEngine(error.message) if lacks_engine else Unsupported(error.message)
     if error.code == LimitExceeded.code:
         return LimitExceeded(error.message)
     if error.code in (*_BAD_INPUT_CODES, *job.module.bad_input_codes):

@@ -5,22 +5,30 @@ import contextlib
 import math
 from collections import defaultdict
 from time import monotonic
-from typing import Any
 
 import orjson
 from yarl import URL
 
-from contract.errors import TargetFailure, TargetRefused, TargetUnavailable, Unsupported
+from contract.errors import (
+    RateLimited,
+    TargetFailure,
+    TargetRefused,
+    TargetUnavailable,
+    Unsupported,
+)
 from providers.base import Allowance
 from providers.replies import invalid
-from providers.runpod.api import WAIT_S, Api, JobState
-from providers.runpod.clock import FRESH_S, Clock, Endpoint
+from providers.runpod.api import WAIT_S, Api, Full, JobInput, JobState
+from providers.runpod.clock import FRESH_S, SHARING_S, Clock, Endpoint
 
 MAX_BODY_BYTES = 20_000_000
 
 _FIRST_REPLY_S = WAIT_S + 0.25
 _POLL_ATTEMPTS = 4
-_CANCEL_TIMEOUT_S = 10
+# RunPod allows 200 polls a second, and 10 cancellations.
+_POLLS_A_SECOND = 150
+_LONGEST_GAP_S = 2
+_CANCEL_TIMEOUT_S = 30
 _CLOSE_WAIT_S = 3
 # The policy is for when DECK dies. With this margin, DECK's own timeout otherwise comes first.
 _POLICY_MARGIN_S = 10
@@ -32,22 +40,23 @@ class Queue:
         self._endpoints: defaultdict[URL, Endpoint] = defaultdict(Endpoint)
         self._cancellations: set[asyncio.Task[None]] = set()
 
-    async def run(self, api: Api, job_input: dict[str, Any], allowance: Allowance) -> JobState:
+    async def run(self, api: Api, job_input: JobInput, allowance: Allowance) -> JobState:
         """The job's final state."""
-        endpoint = self._endpoints[api.base]
-        clock = Clock(allowance, endpoint)
-        body = orjson.dumps({"input": job_input, "policy": _policy(clock)})
-        if len(body) > MAX_BODY_BYTES and api.target.protocol != "local":
-            raise Unsupported(
-                f"The job takes {len(body):,} bytes once encoded, "
-                f"and {api.target.name} accepts {MAX_BODY_BYTES:,}",
-                unbilled=True,
-            )
+        with Clock(allowance, self._endpoints[api.base]) as clock:
+            while True:
+                try:
+                    return await self._run_once(api, job_input, clock)
+                except RateLimited as refusal:
+                    # The job was not taken. Where DECK's own work is the cause, it waits its turn.
+                    if not (isinstance(refusal, Full) or clock.endpoint.is_working):
+                        raise
+                await clock.wait_for_room()
+
+    async def _run_once(self, api: Api, job_input: JobInput, clock: Clock) -> JobState:
         # A task of its own, so that it can outlive this call and still bring the id to cancel.
-        submission = asyncio.create_task(api.submit(body))
-        endpoint.clocks.add(clock)
+        submission = asyncio.create_task(api.submit(_body(api, job_input, clock)))
         try:
-            return await _follow(api, submission, clock, endpoint)
+            return await _follow(api, submission, clock)
         except BaseException:
             cancellation = asyncio.create_task(_cancel(api, submission))
             self._cancellations.add(cancellation)
@@ -55,8 +64,6 @@ class Queue:
             if submission.done():
                 await asyncio.wait([cancellation], timeout=min(max(clock.total_left, 0.5), 2))
             raise
-        finally:
-            endpoint.clocks.discard(clock)
 
     async def close(self) -> None:
         """Give the cancellations still under way a moment to arrive."""
@@ -67,32 +74,42 @@ class Queue:
             await asyncio.gather(*late, return_exceptions=True)
 
 
+def _body(api: Api, job_input: JobInput, clock: Clock) -> bytes:
+    body = orjson.dumps({"input": job_input(), "policy": _policy(clock)})
+    if len(body) > MAX_BODY_BYTES and api.target.protocol != "local":
+        raise Unsupported(
+            f"The job takes {len(body):,} bytes once encoded, "
+            f"and {api.target.name} accepts {MAX_BODY_BYTES:,}",
+            unbilled=True,
+        )
+    return body
+
+
 def _policy(clock: Clock) -> dict[str, int]:
     """The margin also meets RunPod's least values: 10 s for ttl and 5 s for execution."""
-    seconds = {"ttl": clock.longest_s(), "executionTimeout": clock.allowance.run_s}
+    seconds = {"ttl": clock.longest_s(), "executionTimeout": clock.allowance.run_s + SHARING_S}
     return {
         name: round(min(max(value, 0) + _POLICY_MARGIN_S, _WEEK_S) * 1000)
         for name, value in seconds.items()
     }
 
 
-async def _follow(
-    api: Api, submission: asyncio.Task[JobState], clock: Clock, endpoint: Endpoint
-) -> JobState:
+async def _follow(api: Api, submission: asyncio.Task[JobState], clock: Clock) -> JobState:
     # However short the allowance, only the first reply tells whether the job was merely queued.
     await asyncio.wait([submission], timeout=clock.left(max(_FIRST_REPLY_S - clock.run_left, 0)))
     if not submission.done():
         raise clock.timeout()
     state = submission.result()
     job_id = state.id
+    if state.running:
+        clock.endpoint.running.add(clock)
     clock.charge(math.inf if state.queued else (state.queued_ms or 0) / 1000)
     if clock.spent:
         raise clock.timeout()
 
     gap_s = 0.05
     while True:
-        if not state.queued:
-            endpoint.worked_at = monotonic()
+        clock.note(state)
         if state.final:
             return state
         if job_id is None or not (state.queued or state.running):
@@ -100,9 +117,11 @@ async def _follow(
         if clock.spent:
             raise clock.timeout()
         queued_s = FRESH_S if state.queued else 0
+        jobs = len(clock.endpoint.clocks)
+        least_gap_s = min(jobs / _POLLS_A_SECOND, _LONGEST_GAP_S)
         try:
-            async with asyncio.timeout(clock.left(queued_s)):
-                state = await _poll(api, job_id, state, gap_s)
+            async with asyncio.timeout(clock.left(FRESH_S if jobs > 1 else queued_s)):
+                state = await _poll(api, job_id, state, max(gap_s, least_gap_s))
         except TimeoutError:
             raise clock.timeout() from None
         clock.charge(queued_s)
@@ -116,6 +135,10 @@ async def _poll(api: Api, job_id: str, before: JobState, gap_s: float) -> JobSta
         try:
             state = await api.status(job_id)
             break
+        except RateLimited:
+            # That says nothing against the job.
+            await asyncio.sleep(_LONGEST_GAP_S)
+            return before
         except TargetRefused:
             # As after a restart. The job itself was accepted, and may have been paid for.
             raise TargetFailure(f"{api.target.name} no longer knows the job") from None
@@ -124,7 +147,7 @@ async def _poll(api: Api, job_id: str, before: JobState, gap_s: float) -> JobSta
             if failed == _POLL_ATTEMPTS:
                 kind = TargetUnavailable if isinstance(error, TargetUnavailable) else type(error)
                 raise kind(f"The job could not be followed. {error.message}") from None
-            await asyncio.sleep(min(error.retry_after_s or 0.1 * 2**failed, 5))
+            await asyncio.sleep(0.1 * 2**failed)
     if state.status == before.status and not state.stream:
         await asyncio.sleep(asked_at + gap_s - monotonic())
     return state
@@ -135,5 +158,8 @@ async def _cancel(api: Api, submission: asyncio.Task[JobState]) -> None:
     with contextlib.suppress(TargetFailure, TimeoutError):
         async with asyncio.timeout(_CANCEL_TIMEOUT_S):
             state = await submission
-            if state.id and not state.final:
-                await api.cancel(state.id)
+            while state.id and not state.final:
+                with contextlib.suppress(RateLimited):
+                    await api.cancel(state.id)
+                    return
+                await asyncio.sleep(_LONGEST_GAP_S)

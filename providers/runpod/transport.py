@@ -2,7 +2,7 @@
 
 import asyncio
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import aiohttp
 
@@ -12,7 +12,7 @@ from providers.catalogue import obstacle
 from providers.failures import timed_out
 from providers.replies import invalid
 from providers.runpod import deck_worker, stock_worker
-from providers.runpod.api import Api, JobState
+from providers.runpod.api import Api, JobInput, JobState
 from providers.runpod.queue import Queue
 from providers.runpod.websocket import OnPart, Sockets, is_socket
 from providers.session import new_session
@@ -37,17 +37,19 @@ class RunPodTransport(Transport):
             raise Unsupported(f"{target.name} {reason}", unbilled=True)
         streams = isinstance(job, ChatJob) and job.listener and deck_worker.part_reader(target, job)
         if target.protocol == "runpod-faster-whisper" and isinstance(job, SpeechJob):
-            state = await self._run(target, stock_worker.job_input(target, job), allowance, None)
+            given = partial(stock_worker.job_input, target, job)
+            state = await self._run(target, given, allowance, None)
             answer = stock_worker.answer(target, job, _output(target, state))
         else:
-            state = await self._run(target, deck_worker.job_input(job), allowance, streams or None)
+            given = partial(deck_worker.job_input, job)
+            state = await self._run(target, given, allowance, streams or None)
             if state.status == "FAILED":
                 deck_worker.raise_fault(target, state.output)
             answer = deck_worker.answer(target, job, _output(target, state))
-        return replace(answer, cost_usd=_cost(target, state))
+        return replace(answer, cost_usd=_cost(target, state, answer))
 
     async def _run(
-        self, target: Target, job_input: dict[str, Any], allowance: Allowance, on_part: OnPart
+        self, target: Target, job_input: JobInput, allowance: Allowance, on_part: OnPart
     ) -> JobState:
         if is_socket(target):
             return await self._sockets.run(target, job_input, allowance, on_part)
@@ -86,9 +88,9 @@ def _output(target: Target, state: JobState) -> object:
     return state.output
 
 
-def _cost(target: Target, state: JobState) -> float | None:
+def _cost(target: Target, state: JobState, answer: Answer) -> float | None:
+    """A worker is paid for once, however many jobs it runs at a time."""
     if not target.usd_per_hour:
         return target.usd_per_hour
-    if state.executed_ms is None:
-        return None
-    return state.executed_ms / 3_600_000 * target.usd_per_hour
+    paid_ms = answer.load.share_ms if answer.load else state.executed_ms
+    return None if paid_ms is None else paid_ms / 3_600_000 * target.usd_per_hour

@@ -5,6 +5,7 @@ cancels its job.
 """
 
 import asyncio
+import contextlib
 import math
 from collections import defaultdict
 from collections.abc import Callable
@@ -14,11 +15,12 @@ from typing import Any
 import aiohttp
 import orjson
 
+from contract.load import QUEUE_IS_FULL
 from contract.tls import client_context
 from providers import failures
 from providers.base import Allowance, Target
 from providers.replies import MAX_REPLY_BYTES, decode, invalid, parse
-from providers.runpod.api import JobState
+from providers.runpod.api import Full, JobInput, JobState
 from providers.runpod.clock import Clock, Endpoint
 
 Socket = aiohttp.ClientWebSocketResponse
@@ -26,6 +28,7 @@ OnPart = Callable[[object], None] | None
 
 # A router on the way may forget an idle connection, and tell neither end.
 _REUSE_WITHIN_S = 60
+_TICK_S = 1
 
 
 def is_socket(target: Target) -> bool:
@@ -44,26 +47,28 @@ class Sockets:
         self._closing: set[asyncio.Task[bool]] = set()
 
     async def run(
-        self, target: Target, job_input: dict[str, Any], allowance: Allowance, on_part: OnPart
+        self, target: Target, job_input: JobInput, allowance: Allowance, on_part: OnPart
     ) -> JobState:
         """The job's final state."""
-        clock = Clock(allowance, self._endpoints[target.url])
         idle = self._idle[target.url, target.key, target.tls_bundle]
-        body = orjson.dumps({"input": job_input}).decode()
-        while True:
-            reused = self._reusable(idle)
-            socket = reused or await self._open_in_time(target, clock)
-            try:
-                state = await self._follow(target, socket, body, clock, on_part)
-            except BaseException as error:
-                self._close(socket)
-                if not isinstance(error, _Unanswered):
-                    raise
-                if reused is None:
-                    raise failures.dropped(target) from None
-            else:
-                idle.append((socket, monotonic()))
-                return state
+        with Clock(allowance, self._endpoints[target.url]) as clock:
+            while True:
+                reused = self._reusable(idle)
+                socket = reused or await self._open_in_time(target, clock)
+                try:
+                    state = await _follow(target, socket, job_input, clock, on_part)
+                except Full:
+                    idle.append((socket, monotonic()))
+                    await clock.wait_for_room()
+                except BaseException as error:
+                    self._close(socket)
+                    if not isinstance(error, _Unanswered):
+                        raise
+                    if reused is None:
+                        raise failures.dropped(target) from None
+                else:
+                    idle.append((socket, monotonic()))
+                    return state
 
     async def probe(self, target: Target) -> None:
         self._close(await self._open(target))
@@ -105,31 +110,47 @@ class Sockets:
         except (aiohttp.ClientError, OSError):
             raise failures.unreachable(target) from None
 
-    async def _follow(
-        self, target: Target, socket: Socket, body: str, clock: Clock, on_part: OnPart
-    ) -> JobState:
-        endpoint, state = self._endpoints[target.url], None
-        while state is None or not state.final:
-            queued_s = clock.allowance.cold_start_s if state and state.queued else 0
-            try:
-                async with asyncio.timeout(clock.left(queued_s)):
-                    if state is None:
-                        await socket.send_str(body)
-                    message = await socket.receive()
-            except TimeoutError:
-                clock.charge(queued_s)
-                raise clock.timeout() from None
-            except (aiohttp.ClientError, OSError):
-                message = None
-            if message is None or message.type is not aiohttp.WSMsgType.TEXT:
-                raise failures.dropped(target) if state else _Unanswered
-            clock.charge(queued_s)
-            state = parse(target, JobState, decode(target, message.data.encode()))
-            if not (state.queued or state.running or state.final):
-                raise invalid(target, "it has a status that is not known")
-            if not state.queued:
-                endpoint.worked_at = monotonic()
-            if on_part:
-                for part in state.stream or []:
-                    on_part(part.output)
-        return state
+
+async def _follow(
+    target: Target, socket: Socket, job_input: JobInput, clock: Clock, on_part: OnPart
+) -> JobState:
+    async def receive(first: bool) -> aiohttp.WSMessage | None:
+        with contextlib.suppress(aiohttp.ClientError, OSError):
+            if first:
+                await socket.send_str(orjson.dumps({"input": job_input()}).decode())
+            return await socket.receive()
+        return None
+
+    state = None
+    while state is None or not state.final:
+        receiving = asyncio.create_task(receive(first=state is None))
+        try:
+            await _wait(receiving, state, clock)
+        finally:
+            receiving.cancel()
+        message = receiving.result()
+        if message is None or message.type is not aiohttp.WSMsgType.TEXT:
+            raise failures.dropped(target) if state else _Unanswered
+        frame = decode(target, message.data.encode())
+        state = parse(target, JobState, frame)
+        if frame.get("error") == QUEUE_IS_FULL:
+            raise Full(QUEUE_IS_FULL)
+        if not (state.queued or state.running or state.final):
+            raise invalid(target, "it has a status that is not known")
+        clock.note(state)
+        if on_part:
+            for part in state.stream or []:
+                on_part(part.output)
+    return state
+
+
+async def _wait(receiving: asyncio.Task[Any], state: JobState | None, clock: Clock) -> None:
+    """Keep the time meanwhile. The last state holds, since the worker reports every change."""
+    queued_s = math.inf if state and state.queued else 0
+    while not receiving.done():
+        await asyncio.wait([receiving], timeout=min(_TICK_S, clock.left(queued_s)))
+        clock.charge(queued_s)
+        if state:
+            clock.note(state)
+        if clock.spent and not receiving.done():
+            raise clock.timeout()

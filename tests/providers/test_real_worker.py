@@ -77,7 +77,7 @@ async def test_texts_that_share_a_call_are_answered_as_they_would_be_alone(targe
     together = await answers(SharedCalls(send).call, *jobs)
     assert sizes == [3, 1]
     for shared, alone in zip(together, await answers(runpod.call, *jobs), strict=True):
-        assert replace(shared, data=None) == replace(alone, data=None)
+        assert replace(shared, data=None, load=None) == replace(alone, data=None, load=None)
         assert shared.data.model_dump().keys() == {"embeddings", "dimensions", "space"}
         assert shared.data.embeddings[0] == pytest.approx(alone.data.embeddings[0], abs=0.02)
     assert [len(answer.warnings) for answer in together] == [0, 1, 0, 0]

@@ -33,6 +33,7 @@ async def test_the_worker_gets_the_work_and_nothing_else(pod, runpod):
     job = speech(language="es", prompt="Marisol", word_timestamps=True)
     answer = await runpod.call(endpoint(pod.url), job, AMPLE)
     (given,) = pod.jobs
+    assert given.pop("context") == {"ambiente": {"report_load": True}}
     assert given.keys() == {"contract_version", "profile", "envelope", "routing", "payload"}
     request = Request.model_validate(given)
     assert (request.profile, request.envelope.trace_id) == ("LITE", job.trace_id)

@@ -4,7 +4,7 @@ import asyncio
 import base64
 import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -60,6 +60,8 @@ class FakeRunPod(FakeServer):
         self.delay_s = 0.0
         self.one_at_a_time = False
         """Whether a job waits IN_QUEUE for those before it."""
+        self.hides_queue = False
+        """Whether it is IN_PROGRESS meanwhile, as when RunPod's SDK has taken it."""
         self.poll_faults: list[Behaviour] = []
         """What the next polls get, one each, in place of the job's status."""
         self.text: Text = DEFAULT_TEXT
@@ -73,6 +75,27 @@ class FakeRunPod(FakeServer):
         self._by_id: dict[str, _Job] = {}
         self._unfinished: set[asyncio.Task[None]] = set()
         self._turn = asyncio.Lock()
+        self._places: asyncio.Queue[Json] | None = None
+
+    def add_worker(self, capacity: int) -> None:
+        """From then on jobs wait IN_QUEUE for a place, and their output has `load`."""
+        self._places = places = self._places or asyncio.Queue()
+        load = {"worker": uuid4().hex, "capacity": capacity, "share_ms": 1}
+        for _ in range(capacity):
+            self._loop.call_soon_threadsafe(places.put_nowait, load)
+
+    @contextlib.asynccontextmanager
+    async def _place(self) -> AsyncIterator[Json]:
+        """Gives what the worker adds to the output."""
+        if self._places is None:
+            async with self._turn if self.one_at_a_time else contextlib.nullcontext():
+                yield {}
+            return
+        load = await self._places.get()
+        try:
+            yield {"load": load}
+        finally:
+            self._places.put_nowait(load)
 
     def stop(self) -> None:
         super().stop()
@@ -131,7 +154,9 @@ class FakeRunPod(FakeServer):
         submitted = time.monotonic()
         if behaviour == "queued" or job.slow_start:
             await job.polled.wait()
-        async with self._turn if self.one_at_a_time else contextlib.nullcontext():
+        if self.hides_queue:
+            job.reply = {"status": "IN_PROGRESS"}
+        async with self._place() as added:
             delay_ms = round((time.monotonic() - submitted) * 1000)
             job.reply = {"status": "IN_PROGRESS", "delayTime": delay_ms}
             await asyncio.sleep(10**6 if behaviour == "stuck" else self.delay_s)
@@ -140,6 +165,8 @@ class FakeRunPod(FakeServer):
                 job.reply = {"status": "COMPLETED", **times, **self._outcome(given, behaviour)}
             except Exception as error:  # noqa: BLE001
                 job.reply = {"status": "FAILED", **times, "error": repr(error)}
+            if added and "output" in job.reply:
+                job.reply["output"] |= added
 
     def _outcome(self, given: Json, behaviour: Behaviour) -> Json:
         if isinstance(behaviour, dict):
