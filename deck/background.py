@@ -28,7 +28,6 @@ UPKEEP_QUEUE = "upkeep"
 class Background:
     def __init__(self, alfred: Alfred, home: Home) -> None:
         self._ledger = alfred.services.ledger
-        self._batch_concurrency = alfred.services.config.current().limits.batch_concurrency
         self._app = App(connector=JobConnector(self._ledger.database.url))
         self.lanes = lanes.Lanes(self._app, alfred)
         self.upkeep = upkeep.Upkeep(self._app, alfred)
@@ -70,7 +69,7 @@ class Background:
         async with self._app.open_async():
             workers = [
                 asyncio.create_task(self._serve(UPKEEP_QUEUE, concurrency=2)),
-                asyncio.create_task(self._serve(lanes.QUEUE, self._batch_concurrency)),
+                asyncio.create_task(self._serve(lanes.QUEUE, self.lanes.concurrency)),
                 asyncio.create_task(self._serve(upkeep.QUEUE, len(self.upkeep.work) + 1)),
                 asyncio.create_task(self._serve(notario.QUEUE, concurrency=1)),
             ]
@@ -81,6 +80,7 @@ class Background:
                 for worker in workers:
                     worker.cancel()
                 await asyncio.wait(workers, timeout=15)
+                await self.lanes.close()
 
     async def _serve(self, queue: str, concurrency: int) -> None:
         """Procrastinate's worker stops when it loses Postgres, so start it again."""

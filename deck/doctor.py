@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from contract.errors import TargetFailure
+from contract.errors import DeckError, TargetFailure
 from contract.modules import MODULES
 from contract.modules.asr import ASR
 from contract.modules.base import WORKER_EXTRA, Module, ServiceName
+from contract.modules.chat import CHAT
 from contract.modules.embeddings import EMBEDDINGS
 from deck.alfred.alfred import Alfred
 from deck.alfred.requests import build_request
@@ -18,6 +19,8 @@ from deck.certificates import issued
 from deck.config.loader import config_warnings
 from deck.home import Home
 from ledger.users import User
+from providers.base import Target
+from providers.commercial import LiteLlmTransport
 from providers.runpod import RunPodTransport
 
 LOW_DISK_BYTES = 4 * 1024**3
@@ -90,6 +93,8 @@ async def _check_target(alfred: Alfred, candidate: Candidate) -> Check:
     if target.protocol == "local":
         problem = WORKER_EXTRA.missing()
         return Check(target.name, "failed" if problem else "ok", problem or "installed")
+    if isinstance(transport, LiteLlmTransport) and target.instance == CHAT.self_hosted_instance:
+        return await _check_chat_server(transport, target)
     if not isinstance(transport, RunPodTransport):
         return Check(target.name, "ok", "configured; not called")
     try:
@@ -97,3 +102,14 @@ async def _check_target(alfred: Alfred, candidate: Candidate) -> Check:
     except TargetFailure as error:
         return Check(target.name, "failed", error.message)
     return Check(target.name, "ok", f"{target.url} answers")
+
+
+async def _check_chat_server(transport: LiteLlmTransport, target: Target) -> Check:
+    """Only a warning: some servers list nothing, or answer to names that they do not list."""
+    try:
+        served = await transport.models(target)
+    except DeckError as error:
+        return Check(target.name, "warning", error.message)
+    if target.model not in served:
+        return Check(target.name, "warning", f"{target.url} does not list {target.model}")
+    return Check(target.name, "ok", f"{target.url} serves {target.model}")

@@ -51,13 +51,15 @@ class Alfred:
         cancel_on: Callable[[], Coroutine[None, None, None]] | None = None,
         listener: Listener | None = None,
         service: ServiceName | None = None,
+        on_all_sent: Callable[[], None] = lambda: None,
     ) -> Reply:
         """Raises only if the calling task is cancelled, which cancels the remote work too.
 
         `listener` is given a chat answer as it is written. Its end may come only with the reply.
         `service` is the part of the owner's policy to follow, in place of the module's own.
+        `on_all_sent` is called if the request comes to have nothing left but to wait for targets.
         """
-        execution = Execution(self.services, user, raw, item, listener, service)
+        execution = Execution(self.services, user, raw, item, listener, service, on_all_sent)
         task = asyncio.create_task(execution.reply())
 
         def cancel(*_: object) -> None:

@@ -5,12 +5,13 @@ import contextlib
 import math
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from contract.errors import (
     BadInput,
     CostRefusal,
     DeckError,
+    NoEngine,
     NotFound,
     NotInstalled,
     TargetFailure,
@@ -42,14 +43,15 @@ class Attempts:
         self._tries: Counter[str] = Counter()
         self._given_up: dict[str, tuple[Candidate, TargetFailure | CostRefusal]] = {}
 
-    async def outcome(self) -> Outcome:
+    async def outcome(self, on_turn: Callable[[], None] = lambda: None) -> Outcome:
+        """`on_turn` is called whenever a target has room for the job."""
         while True:
             plan, candidates = self._choices()
             if not candidates:
                 raise self._final_error(plan)
             best, *others = candidates
             try:
-                if outcome := await self._in_turn(best, others[0] if others else None):
+                if outcome := await self._in_turn(best, others[0] if others else None, on_turn):
                     return outcome
             except (TargetFailure, CostRefusal) as error:
                 await self._after_failure(best, error)
@@ -59,12 +61,14 @@ class Attempts:
         left = [each for each in plan.candidates if each.target.name not in self._given_up]
         return plan, self._health.order(left)
 
-    async def _in_turn(self, candidate: Candidate, fallback: Candidate | None) -> Outcome | None:
+    async def _in_turn(
+        self, candidate: Candidate, fallback: Candidate | None, on_turn: Callable[[], None]
+    ) -> Outcome | None:
         """Wait for room, then call. None if the candidate stopped being the best meanwhile."""
         run = self._run
         # Fixed before the wait, so that time spent in DECK's own queue never causes a fallback.
         share_s = clock.share_s(run.deadline, self._job, fallback)
-        slot = self._health.of(candidate).slot(candidate.max_in_flight, run.priority)
+        slot = self._health.of(candidate).slot(candidate, run.priority)
         queued_at = time.monotonic()
         async with contextlib.AsyncExitStack() as holding:
             async with run.deadline.enforced():
@@ -78,6 +82,7 @@ class Attempts:
             if candidate not in candidates or self._health.outranks(candidates[0], candidate):
                 return None
             run.deadline.check()
+            on_turn()
             # A provider that is the first choice would get every piece, so all of them must fit.
             await call.reserve(plan, calls=self._jobs_left if candidate.level == 0 else 1)
             retries = self._tries[candidate.target.name]
@@ -111,8 +116,12 @@ class Attempts:
     def _detour(self, plan: Plan, candidate: Candidate) -> Detour | None:
         first = plan.candidates[0]
         if first.level < candidate.level and first.target.name not in self._given_up:
-            error = f"Skipped after repeated failures: {self._health.of(first).last_error}"
-            tier = first.target.tier
+            health, tier = self._health.of(first), first.target.tier
+            if health.lacks_engine:
+                return Detour(
+                    reason=f"{tier}_{NoEngine.reason}", tier=tier, error=health.last_error
+                )
+            error = f"Skipped after repeated failures: {health.last_error}"
             return Detour(reason=f"{tier}_CIRCUIT_OPEN", tier=tier, error=error)
         for failed, failure in self._given_up.values():
             reason = failure.reason if isinstance(failure, TargetFailure) else failure.code

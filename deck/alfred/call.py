@@ -9,6 +9,7 @@ from contract.errors import (
     CostRefusal,
     DeckError,
     InvalidOutput,
+    NoEngine,
     TargetFailure,
     TargetTimeout,
     Unsupported,
@@ -117,14 +118,16 @@ class Call:
         run, breaker = self._run, self._run.services.setup().config.breaker
         self._health.calling(breaker)
         await run.journal.commit()
-        most_s = max(min(share_s, run.deadline.remaining_s), 0.001)
-        allowance = clock.allowance(run.request, self._candidate, self._job, most_s)
+        allowance = clock.allowance(run.request, self._candidate, self._job, share_s, run.deadline)
         started = time.monotonic()
         try:
             if self._unready:
                 raise self._unready
             answer = await self._transport.call(self._target, self._job, allowance)
             self._check_space(answer)
+        except NoEngine as error:
+            self._health.has_no_engine(error.message)
+            raise
         except TargetFailure as error:
             # One caller's haste or wrong key must not turn the others away from a healthy target.
             owed_s = clock.owner_timeout_s(self._candidate, self._job)
@@ -134,6 +137,8 @@ class Call:
                 self._health.failed(breaker, error.message)
             raise
         self._health.succeeded(answer.model_id)
+        if answer.load:
+            self._health.heard(answer.load)
         return answer
 
     def _check_space(self, answer: Answer) -> None:

@@ -93,11 +93,15 @@ def share_s(deadline: Deadline, job: Job, fallback: Candidate | None) -> float:
     return remaining - (min(remaining / 2, owner_timeout_s(fallback, job)) if fallback else 0)
 
 
-def allowance(request: Request, candidate: Candidate, job: Job, most_s: float) -> Allowance:
+def allowance(
+    request: Request, candidate: Candidate, job: Job, share_s: float, deadline: Deadline
+) -> Allowance:
     asked_ms = None if candidate.is_external else request.deployment.self_hosted.timeout_ms
-    total_s = min(most_s, (request.envelope.provider_timeout_ms or math.inf) / 1000)
+    most_s = min(deadline.remaining_s, (request.envelope.provider_timeout_ms or math.inf) / 1000)
+    total_s = max(min(share_s, most_s), 0.001)
     return Allowance(
         run_s=asked_ms / 1000 if asked_ms else owner_timeout_s(candidate, job),
         cold_start_s=candidate.cold_start_ms / 1000,
         total_s=None if total_s == math.inf else total_s,
+        spare_s=0 if total_s == math.inf else max(most_s - total_s, 0),
     )

@@ -31,4 +31,4 @@ class EmbeddingWork(Work[EmbeddingOptions]):
 
     async def do(self, run: Run, content: Content) -> Outcome:
         job = EmbeddingJob(run.journal.trace_id, self._texts, self.options)
-        return await Attempts(run, job).outcome()
+        return await Attempts(run, job).outcome(run.on_all_sent)

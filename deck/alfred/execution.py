@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from uuid import UUID, uuid4
@@ -49,6 +50,7 @@ class Execution:
         item: Item | None,
         listener: Listener | None,
         service: ServiceName | None,
+        on_all_sent: Callable[[], None],
     ) -> None:
         """`raw` is the caller's JSON, or the error that kept a door from reading it."""
         self._services = services
@@ -57,6 +59,7 @@ class Execution:
         self._item = item
         self._listener = listener
         self._service = service
+        self._on_all_sent = on_all_sent
         self._arrived = datetime.now(UTC)
         self._request: Request | None = None
         self._run: Run | None = None
@@ -120,6 +123,7 @@ class Execution:
             self.progress,
             self._listener,
             self._service,
+            self._on_all_sent,
         )
         check_link(run.latest_plan.handling)
         await self._initiate(run, content)

@@ -8,8 +8,14 @@ import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable
 
+from contract.load import Load
 from deck.alfred.targets import Candidate
-from deck.config.schema import Breaker
+from deck.config.schema import Breaker, Config
+
+MOST_IN_FLIGHT = 256
+"""Whatever the workers say. It bounds DECK's memory, and keeps within RunPod's rate limits."""
+_WORKER_COUNTS_S = 60
+_ENGINE_MISSED_S = 3600
 
 
 class TargetHealth:
@@ -21,13 +27,21 @@ class TargetHealth:
         self._failures = 0
         self._open_until = 0.0
         self.in_flight = 0
-        self._capacity = 0
+        self._terms: Candidate
+        """Those of the latest arrival, which has seen the latest policy."""
+        self._workers: dict[str, tuple[int, float]] = {}
+        """Each one's capacity, and when it last gave it. The latest is last."""
+        self._no_engine_until = 0.0
         self._arrivals = itertools.count()
         self._waiting: list[tuple[int, int, asyncio.Future[None]]] = []
 
     @property
     def is_open(self) -> bool:
         return time.monotonic() < self._open_until
+
+    @property
+    def lacks_engine(self) -> bool:
+        return time.monotonic() < self._no_engine_until
 
     @property
     def is_failing(self) -> bool:
@@ -39,6 +53,32 @@ class TargetHealth:
 
     def succeeded(self, model_id: str) -> None:
         self._failures, self._open_until, self.model_id = 0, 0, model_id
+        self.expect_engine()
+
+    def has_no_engine(self, error: str) -> None:
+        """Each asking may be a paid cold start, and only a new worker would answer otherwise."""
+        self._no_engine_until, self.last_error = time.monotonic() + _ENGINE_MISSED_S, error
+
+    def expect_engine(self) -> None:
+        self._no_engine_until = 0
+
+    def heard(self, load: Load) -> None:
+        self._workers.pop(load.worker, None)
+        self._workers[load.worker] = load.capacity, time.monotonic()
+        if len(self._workers) > MOST_IN_FLIGHT:
+            del self._workers[next(iter(self._workers))]
+
+    def limit(self, candidate: Candidate) -> int:
+        """How many calls may be under way at once."""
+        if not (candidate.follows_workers and self._workers):
+            return candidate.max_in_flight
+        *earlier, (capacity, _) = self._workers.values()
+        if candidate.target.protocol != "local":
+            since = time.monotonic() - _WORKER_COUNTS_S
+            capacity += sum(each for each, heard_at in earlier if heard_at > since)
+            # As many again wait there: no worker idles during an upload, and RunPod adds workers.
+            capacity *= 2
+        return min(max(capacity, 1), MOST_IN_FLIGHT)
 
     def failed(self, breaker: Breaker, error: str) -> None:
         self._failures += 1
@@ -50,9 +90,9 @@ class TargetHealth:
             self._open_until = time.monotonic() + breaker.cooldown_ms / 1000
 
     @contextlib.asynccontextmanager
-    async def slot(self, capacity: int, priority: int) -> AsyncIterator[None]:
+    async def slot(self, candidate: Candidate, priority: int) -> AsyncIterator[None]:
         """Wait for room at the target. Higher priorities go first, then earlier arrivals."""
-        self._capacity = capacity
+        self._terms = candidate
         admitted = asyncio.get_running_loop().create_future()
         heapq.heappush(self._waiting, (-priority, next(self._arrivals), admitted))
         self.outstanding += 1
@@ -67,7 +107,7 @@ class TargetHealth:
                 self._admit()
 
     def _admit(self) -> None:
-        while self._waiting and self.in_flight < self._capacity:
+        while self._waiting and self.in_flight < self.limit(self._terms):
             *_, admitted = heapq.heappop(self._waiting)
             if not admitted.cancelled():
                 self.in_flight += 1
@@ -77,6 +117,14 @@ class TargetHealth:
 class Health:
     def __init__(self) -> None:
         self._targets: dict[tuple[str | None, ...], TargetHealth] = defaultdict(TargetHealth)
+        self._config: Config | None = None
+
+    def follow(self, config: Config) -> None:
+        """An edit may come with a new worker, so each is asked again for what it lacked."""
+        if config is not self._config:
+            self._config = config
+            for health in self._targets.values():
+                health.expect_engine()
 
     def of(self, candidate: Candidate) -> TargetHealth:
         target = candidate.target
@@ -87,15 +135,17 @@ class Health:
         return self._targets.items()
 
     def order(self, candidates: list[Candidate]) -> list[Candidate]:
-        """By level, then the least busy. One with an open breaker is the last resort."""
+        """By level, then the least busy. One with an open breaker or no engine goes last."""
 
         def load(candidate: Candidate) -> float:
-            return self.of(candidate).outstanding / candidate.max_in_flight
+            health = self.of(candidate)
+            return health.outstanding / health.limit(candidate)
 
         return sorted(candidates, key=lambda each: (self._standing(each), load(each)))
 
     def outranks(self, candidate: Candidate, other: Candidate) -> bool:
         return self._standing(candidate) < self._standing(other)
 
-    def _standing(self, candidate: Candidate) -> tuple[bool, int]:
-        return self.of(candidate).is_open, candidate.level
+    def _standing(self, candidate: Candidate) -> tuple[bool, bool, int]:
+        health = self.of(candidate)
+        return health.lacks_engine, health.is_open, candidate.level

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from contract.base import Block, Encryption, Mode, Notice, Sensitivity, Tier
 from contract.errors import BadInput, DeckError, NotFound, NotInstalled, PolicyRefusal
 from contract.modules.base import Module, ServiceName
-from contract.modules.chat import ChatOptions
+from contract.modules.chat import CHAT, NO_MODEL, ChatOptions
 from contract.modules.embeddings import EmbeddingOptions, same_model
 from contract.request import Request
 from deck.alfred import chat_models, spaces
@@ -162,6 +162,8 @@ def _forbidden(
         return "is not the endpoint that the request names"
     elif target.protocol in ("local", "runpod") and not module.engine:
         return f"has no engine for {module.name}"
+    elif module is CHAT and target.model == NO_MODEL:
+        return "has no chat model"
     elif target.protocol == "local" and module.needs_gpu and not (target.model or setup.has_gpu):
         return (
             f"has no GPU (name a GPU worker under services.{setup.service} in deployment.yaml, "

@@ -49,6 +49,7 @@ class Services:
         """Read once in a turn of the event loop. Whatever comes after an edit is in a later one."""
         if not self._this_turn:
             config, secrets = self.config.current(), self.vault.secrets()
+            self.health.follow(config)
             self._this_turn.append(Setup(config, secrets, os.environ, self.tls_bundle))
             asyncio.get_running_loop().call_soon(self._this_turn.clear)
         return self._this_turn[0]
@@ -75,6 +76,8 @@ class Run:
     listener: Listener | None = None
     service: ServiceName | None = None
     """The door's, in place of each module's own."""
+    on_all_sent: Callable[[], None] = lambda: None
+    """Called once the request's last job has its turn at a target. A child step's is not that."""
     columns: Columns = field(default_factory=dict)
     """What sets a child step's rows apart from the request's."""
     intermediate_refs: list[str] = field(default_factory=list)

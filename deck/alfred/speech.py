@@ -19,7 +19,7 @@ from deck.alfred import replay
 from deck.alfred.attempts import Attempts
 from deck.alfred.intake import Content
 from deck.alfred.outcome import Origin, Outcome
-from deck.alfred.recording import NextPiece, pieces_of, survey_of
+from deck.alfred.recording import pieces_of, survey_of
 from deck.alfred.run import Run
 from deck.alfred.work import Work
 from deck.config.schema import Config
@@ -27,7 +27,7 @@ from media.pieces import Piece, Survey
 from media.transcripts import join
 from providers.base import SpeechJob
 
-MOST_PIECES_AT_ONCE = 16
+MOST_PIECES_AT_ONCE = 128
 
 
 class SpeechWork(Work[AsrOptions]):
@@ -55,11 +55,8 @@ class SpeechWork(Work[AsrOptions]):
         if len(pieces) > 1 and run.request.storage.output_location is not Location.CLIENT_SIDE:
             await self._resume(run, content)
         left = [piece for piece in pieces if piece not in self._done]
-        work_s = sum(piece.seconds for piece in left)
         try:
-            async with pieces_of(content, left) as next_piece, asyncio.TaskGroup() as lanes:
-                for _ in range(min(len(left), _room(run))):
-                    lanes.create_task(self._lane(run, next_piece, work_s))
+            await self._send(run, content, left)
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
         if self._stopped:
@@ -84,30 +81,47 @@ class SpeechWork(Work[AsrOptions]):
         if saved:
             run.step("ROUTE", "SUCCESS", detail={"pieces_already_done": len(saved)})
 
-    async def _lane(self, run: Run, next_piece: NextPiece, work_s: float) -> None:
-        while not self._stopped and (encoded := await next_piece()):
-            piece, flac = encoded
-            job = SpeechJob(run.journal.trace_id, flac, piece.seconds, self.options)
-            span = {"piece": piece.index, "start_s": piece.start_s, "end_s": piece.end_s}
-            try:
-                outcome = await Attempts(run, job, span, work_s / piece.seconds).outcome()
-            except (BadInput, TargetFailure) as error:
-                # Once a piece is done the request is sound, so the fault is this piece's alone.
-                if isinstance(error, BadInput) and not self._done:
-                    raise
-                self._failed[piece] = error
-            except (CostRefusal, DeadlineExceeded, PolicyRefusal) as error:
-                self._failed[piece] = error
-                # Money ends the whole job only where nothing can run without it.
-                if not isinstance(error, CostRefusal) or all(
-                    each.is_external for each in run.plan().candidates
-                ):
-                    self._stopped = error
-            else:
-                self._done[piece] = outcome
-                if self._keys:
-                    await self._save(run, piece, outcome)
-            run.progress.done_s += piece.seconds
+    async def _send(self, run: Run, content: Content, pieces: list[Piece]) -> None:
+        """Keep the targets full, with one more piece ready. The rest stay undecoded."""
+        work_s = sum(piece.seconds for piece in pieces)
+        running: set[asyncio.Task[None]] = set()
+        async with asyncio.TaskGroup() as tasks, pieces_of(content, pieces) as next_piece:
+            while not self._stopped and (encoded := await next_piece()):
+                turn = asyncio.Event()
+                task = tasks.create_task(self._transcribe(run, *encoded, work_s, turn))
+                running.add(task)
+                task.add_done_callback(running.discard)
+                await turn.wait()
+                # Pieces that fell back wait elsewhere, and must not pile up there.
+                while running and len(running) >= _room(run):
+                    await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+            run.on_all_sent()
+
+    async def _transcribe(
+        self, run: Run, piece: Piece, flac: bytes, work_s: float, turn: asyncio.Event
+    ) -> None:
+        job = SpeechJob(run.journal.trace_id, flac, piece.seconds, self.options)
+        span = {"piece": piece.index, "start_s": piece.start_s, "end_s": piece.end_s}
+        try:
+            outcome = await Attempts(run, job, span, work_s / piece.seconds).outcome(turn.set)
+        except (BadInput, TargetFailure) as error:
+            # Once a piece is done the request is sound, so the fault is this piece's alone.
+            if isinstance(error, BadInput) and not self._done:
+                raise
+            self._failed[piece] = error
+        except (CostRefusal, DeadlineExceeded, PolicyRefusal) as error:
+            self._failed[piece] = error
+            # Money ends the whole job only where nothing can run without it.
+            if not isinstance(error, CostRefusal) or all(
+                each.is_external for each in run.plan().candidates
+            ):
+                self._stopped = error
+        else:
+            self._done[piece] = outcome
+            if self._keys:
+                await self._save(run, piece, outcome)
+        run.progress.done_s += piece.seconds
+        turn.set()
 
     async def _save(self, run: Run, piece: Piece, outcome: Outcome) -> None:
         folder = f"intermediate/{run.journal.trace_id}"
@@ -135,9 +149,10 @@ class SpeechWork(Work[AsrOptions]):
 
 def _room(run: Run) -> int:
     """As many pieces as the preferred targets take at once, and one more ready to go."""
-    candidates = run.services.health.order(run.plan().candidates)
+    health = run.services.health
+    candidates = health.order(run.latest_plan.candidates)
     peers = [each for each in candidates if each.level == candidates[0].level]
-    return min(sum(each.max_in_flight for each in peers) + 1, MOST_PIECES_AT_ONCE)
+    return min(sum(health.of(each).limit(each) for each in peers) + 1, MOST_PIECES_AT_ONCE)
 
 
 def _combined(origins: dict[Piece, Origin]) -> Origin:

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from contract.base import Block, Tier
 from contract.gpu import has_gpu
 from contract.modules.base import Module, ServiceName
+from contract.modules.chat import CHAT
 from contract.modules.embeddings import DEFAULT_EMBEDDING_MODEL, EMBEDDINGS
 from deck.config.schema import LOCAL, Config, Endpoint, Provider, Service, is_loopback
 from providers.base import Target
@@ -27,6 +28,8 @@ class Candidate:
     retries: int = 0
     level: int = 0
     """Its place in the fallback order. Self-hosted endpoints share one, and share the load."""
+    follows_workers: bool = False
+    """Whether `max_in_flight` holds only until a worker has said what it can take."""
 
     @property
     def is_external(self) -> bool:
@@ -92,18 +95,25 @@ def self_hosted_candidates(setup: Setup, module: Module, scope: str) -> list[Can
             tls_bundle=setup.tls_bundle if endpoint.mtls else None,
             usd_per_hour=_hourly_price(endpoint),
         )
-        # Most work is heavy and runs in turn; embeddings gain from being batched together.
-        usual_in_flight = 32 if module is EMBEDDINGS else 1 if local else 2
+        in_flight = endpoint.max_in_flight.get(module.name)
         candidates.append(
             Candidate(
                 target,
-                max_in_flight=endpoint.max_in_flight or usual_in_flight,
+                max_in_flight=in_flight or _usual_in_flight(endpoint, module),
+                follows_workers=in_flight is None,
                 timeout_ms=endpoint.timeout_ms,
                 cold_start_ms=endpoint.cold_start_ms,
                 retries=int(endpoint.retry_on_failure),
             )
         )
     return candidates
+
+
+def _usual_in_flight(endpoint: Endpoint, module: Module) -> int:
+    """Most work is heavy and runs in turn. Embeddings share batches, as a server's chats do."""
+    if module is EMBEDDINGS or (module is CHAT and endpoint.protocol == "openai"):
+        return 32
+    return 1 if endpoint.endpoint == LOCAL else 2
 
 
 def _embeds(endpoint: Endpoint) -> bool:

@@ -48,7 +48,7 @@ class Work(Generic[Options]):
         data = await content.read()
         weight = len(data) / (200 if self.type == "text" else 200_000)
         job = ModuleJob(run.journal.trace_id, run.module, self.type, data, self.options, weight)
-        return await Attempts(run, job).outcome()
+        return await Attempts(run, job).outcome(run.on_all_sent)
 
 
 _imported: dict[str, type[Work[Any]]] = {}

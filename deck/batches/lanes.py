@@ -2,8 +2,12 @@
 
 The ledger hands each item to one lane only, so a lost or doubled job can neither lose nor double
 an item, and the queue stays a few jobs long however large the batch is.
+
+An item that only waits for a target's answer needs no lane, which goes on to the next. So a batch
+keeps in flight whatever its targets take, while only a few items use DECK's own cores and memory.
 """
 
+import asyncio
 import contextlib
 import logging
 import time
@@ -16,7 +20,9 @@ from contract.base import Priority
 from contract.errors import BadInput, DeckError, StorageFailed
 from contract.request import BatchMode
 from deck.alfred.alfred import Alfred
-from ledger.batches import Batches
+from deck.alfred.health import MOST_IN_FLIGHT
+from ledger.batches import Batches, Item
+from ledger.users import User
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +30,7 @@ QUEUE = "batches"
 TURN_S = 2
 """After this long a lane gives way, so that other batches and other DECKs get their turn."""
 LANES = 32
+LANES_AT_ONCE = 8
 MOST_STARTS = 8
 
 
@@ -35,6 +42,16 @@ class Lanes:
         self._task = app.task(name="batch_lane", queue=QUEUE)(self._work)
         self._store_in_doubt = False
         self._next_trial = 0.0
+        most_items = alfred.services.config.current().limits.batch_concurrency
+        self.concurrency = most_items or LANES_AT_ONCE
+        self._most_let_go = 0 if most_items else MOST_IN_FLIGHT
+        self._items: set[asyncio.Task[None]] = set()
+
+    async def close(self) -> None:
+        for task in self._items:
+            task.cancel()
+        if self._items:
+            await asyncio.wait(self._items, timeout=15)
 
     async def fill(self) -> None:
         """Queue the lanes that unfinished batches lack."""
@@ -77,11 +94,24 @@ class Lanes:
                 request = DeckError(message, code="INTERRUPTED")
             else:
                 request = BadInput(**queued["error"]) if "error" in queued else queued["request"]
-            reply = await self._alfred.execute(user, request, item)
-            if isinstance(reply.error, StorageFailed):
-                log.warning("%s. Batches wait while results cannot be stored.", reply.error.message)
-                self._store_in_doubt = True
+            free = asyncio.Event()
+            task = asyncio.create_task(self._run(user, request, item, free))
+            self._items.add(task)
+            task.add_done_callback(self._items.discard)
+            await free.wait()
+            if batch["mode"] == BatchMode.SEQUENTIAL or len(self._items) > self._most_let_go:
+                await task
         await self._queue(ticket, lane, batch["priority"])
+
+    async def _run(self, user: User, request: object, item: Item, free: asyncio.Event) -> None:
+        """`free` is set once the item no longer needs its lane."""
+        try:
+            reply = await self._alfred.execute(user, request, item, on_all_sent=free.set)
+        finally:
+            free.set()
+        if isinstance(reply.error, StorageFailed):
+            log.warning("%s. Batches wait while results cannot be stored.", reply.error.message)
+            self._store_in_doubt = True
 
     async def _store_works(self, user_id: UUID) -> bool:
         """After one failure to store, no item is paid for until a trial write has worked."""

@@ -52,8 +52,14 @@ def _upper(value: object) -> object:
     return value.upper() if isinstance(value, str) else value
 
 
+def _for_each_module(value: object) -> object:
+    """A plain number stands for every module."""
+    return value if isinstance(value, dict) else dict.fromkeys(MODULES, value)
+
+
 ProviderName = Annotated[str, AfterValidator(_known_provider)]
-Models = dict[Annotated[str, AfterValidator(_known_module)], str]
+ModuleName = Annotated[str, AfterValidator(_known_module)]
+Models = dict[ModuleName, str]
 Lower = Annotated[str, StringConstraints(to_lower=True)]
 AnyCase = BeforeValidator(_upper)
 
@@ -91,7 +97,7 @@ class Endpoint(Block):
     timeout_ms: Positive | None = None
     cold_start_ms: Count = 60_000
     retry_on_failure: bool = False
-    max_in_flight: Positive | None = None
+    max_in_flight: Annotated[dict[ModuleName, Positive], BeforeValidator(_for_each_module)] = {}
     usd_per_hour: Usd | None = None
 
     @model_validator(mode="after")
@@ -265,7 +271,7 @@ class Limits(Block):
     image_megapixels: Positive = 100
     batch_items: Positive = 100_000
     requests_in_progress: Positive = 512
-    batch_concurrency: Positive = 8
+    batch_concurrency: Positive | None = None
     conversations: Positive = 8
     utterance_seconds: Annotated[int, Field(ge=1, le=300)] = 60
     # Five minutes of FLAC still fit RunPod's 20 MB in base64, however noisy they are.

@@ -51,6 +51,7 @@ def test_after_a_kill_the_batch_resumes_and_finished_work_is_not_done_again(deck
 
 def test_two_decks_drain_one_batch_and_do_no_item_twice(deck, pod):
     deck.configure({"replay": False, "credentials": {"worker_key": "${KEY:-first}"}})
+    deck.grace(self_hosted={"max_in_flight": 8})
     deck.vault.remove("worker")
     second = Deck(deck.home.folder, {"DECK_DATABASE_URL": deck.database_url, "KEY": "second"})
     second.start()

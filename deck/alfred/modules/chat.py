@@ -45,7 +45,7 @@ class Chatting(Work[ChatOptions]):
             own = sha256_of(f"{run.journal.user_id} {options.prompt_cache_key}".encode())
             options = options.model_copy(update={"prompt_cache_key": own})
         job = ChatJob(run.journal.trace_id, messages, options, listen if streams else None)
-        return await Attempts(run, job).outcome()
+        return await Attempts(run, job).outcome(run.on_all_sent)
 
 
 def _with_context(messages: list[Message], context: Context, options: ChatOptions) -> list[Message]:
