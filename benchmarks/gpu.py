@@ -24,6 +24,7 @@ import orjson
 from benchmarks.recordings import recording
 from benchmarks.sentences import LANGUAGES, cosines, read_pairs
 from benchmarks.word_errors import compare, read_clips
+from contract.arrays import ASK_FOR_PACKED, is_packed, unpack
 from media.audio import encode_flac
 from tests.support import audio
 from tests.worker.client import Client, speech_job, text_job, worker_client
@@ -128,18 +129,24 @@ def speech(worker: Client, data: Path, whisper: Path, device: str, rounds: int) 
                 yield {"row": name, "jobs": len(jobs), **figures, **compare(list(once.values()))}
 
 
+def vectors_of(data: dict) -> np.ndarray:
+    found = data["embeddings"]
+    return unpack(found) if is_packed(found) else np.array(found, np.float32)
+
+
 def embeddings(worker: Client, data: Path, model: Path, device: str, rounds: int) -> Iterator[dict]:
     sentences = [text for language in LANGUAGES for text in read_pairs(data, language)[0]]
     texts = list(islice(cycle(sentences), BULK_TEXTS))
     with peer("embeddings", model, device) as by_peer:
         by_peer(texts=texts, batch_size=512)
-        for size in (TEXTS_PER_CALL, BULK_TEXTS):
-            jobs = [text_job(texts[at : at + size]) for at in range(0, len(texts), size)]
-            ours = partial(over_http, worker, jobs, len(jobs), lambda data: data["embeddings"])
+        for size, packed in ((TEXTS_PER_CALL, True), (BULK_TEXTS, True), (TEXTS_PER_CALL, False)):
+            context = {"context": {"ambiente": {ASK_FOR_PACKED: packed}}}
+            jobs = [text_job(texts[at : at + size]) | context for at in range(0, len(texts), size)]
+            ours = partial(over_http, worker, jobs, len(jobs), vectors_of)
             theirs = partial(by_peer, texts=texts)
             figures, found, expected = race(ours, theirs, [{"batch_size": 512}], 2 * rounds + 1)
             least = cosines(np.concatenate(found)[::16], np.array(expected)).min()
-            row = f"{len(texts)} texts in calls of {size}"
+            row = f"{len(texts)} texts in calls of {size}, {'packed' if packed else 'as numbers'}"
             yield {"row": row, **figures, "least_cosine": round(least, 5)}
 
 

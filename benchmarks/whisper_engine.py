@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import math
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,7 +12,6 @@ from worker.settings import available_cores
 configure_libraries(available_cores())
 
 from contract.modules.asr import AsrOptions  # noqa: E402
-from media.decoding import blocks  # noqa: E402
 from worker.speech.engine import SpeechEngine  # noqa: E402
 from worker.store import converted_model  # noqa: E402
 from worker.work import Control  # noqa: E402
@@ -26,6 +24,6 @@ with ThreadPoolExecutor(1) as loader:
 with asyncio.Runner() as runner:
     for request in map(json.loads, sys.stdin):
         options = AsrOptions(language=request["language"])
-        with Path(request["audio"]).open("rb") as file:
-            answer = runner.run(engine.transcribe(blocks(file, math.inf), options, Control()))
+        recording = Path(request["audio"]).read_bytes()
+        answer = runner.run(engine.transcribe(recording, options, Control()))
         print(json.dumps(answer.data), flush=True)

@@ -1,9 +1,10 @@
 """Reading a payload's inline content."""
 
-import base64
 import hashlib
 import json
 from typing import Any
+
+import pybase64
 
 from contract.boundary import check_json, parse_json
 from contract.errors import BadInput
@@ -24,7 +25,7 @@ def inline_bytes(payload: Payload) -> bytes:
     if payload.encoding == "base64":
         try:
             # The base64 command and MIME libraries wrap their lines.
-            return base64.b64decode("".join(content.split()), validate=True)
+            return pybase64.b64decode("".join(content.split()), validate=True)
         except ValueError:
             raise BadInput("payload.content is not valid base64", code="INVALID_BASE64") from None
     if payload.type not in ("text", "structured"):

@@ -4,10 +4,11 @@ A job never waits for a batch to fill: jobs gather only while another batch runs
 """
 
 import asyncio
+import contextlib
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, InvalidStateError
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -40,6 +41,13 @@ class _Submission:
     results: list[Any]
     unfinished: int
     done: Future[list[Any]] = field(default_factory=Future)
+
+    def end(self, error: Exception | None = None) -> None:
+        with contextlib.suppress(InvalidStateError):  # It failed before, or was cancelled.
+            if error:
+                self.done.set_exception(error)
+            else:
+                self.done.set_result(self.results)
 
 
 class _Entry(NamedTuple):
@@ -80,9 +88,8 @@ class Batcher(Generic[Item, Result]):
             lane.start()
 
     def submit(self, items: Sequence[Item], control: Control) -> Future[list[Result]]:
-        """Gives the results of one or more items, in their order."""
+        """Gives the results of one or more items, in their order. Cancelling it withdraws them."""
         submission = _Submission(control, [None] * len(items), len(items))
-        submission.done.set_running_or_notify_cancel()
         entries = [_Entry(self._size(item), at, item, submission) for at, item in enumerate(items)]
         with self._changed:
             self._queues.setdefault(control, deque()).extend(_largest_first(entries))
@@ -178,8 +185,7 @@ class Batcher(Generic[Item, Result]):
             return [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
         submissions = list(dict.fromkeys(entry.submission for entry in batch))
         if len(submissions) == 1:
-            if _is_wanted(submissions[0]):
-                submissions[0].done.set_exception(error)
+            submissions[0].end(error)
             return []
         middle = len(submissions) // 2
         halves = set(submissions[:middle]), set(submissions[middle:])
@@ -187,8 +193,8 @@ class Batcher(Generic[Item, Result]):
 
 
 def _is_wanted(submission: _Submission) -> bool:
-    if submission.control.abandoned.is_set() and not submission.done.done():
-        submission.done.set_exception(Cancelled("The job was cancelled"))
+    if submission.control.abandoned.is_set():
+        submission.end(Cancelled("The job was cancelled"))
     return not submission.done.done()
 
 
@@ -199,8 +205,8 @@ def _finish(entry: _Entry, result: object) -> bool:
         return not _is_wanted(submission)
     submission.results[entry.position] = result
     submission.unfinished -= 1
-    if not submission.unfinished and _is_wanted(submission):
-        submission.done.set_result(submission.results)
+    if not submission.unfinished:
+        submission.end()
     return True
 
 

@@ -11,8 +11,6 @@ from worker.work import Answer, Control, Engine, Host, Task
 
 
 class Embedder(Engine[EmbeddingOptions]):
-    capacity = 32
-
     def __init__(self, host: Host) -> None:
         settings = host.settings
         self.capacity = 64 if host.device == "cuda" else 32

@@ -36,6 +36,9 @@ class Engines:
         """These stay loaded, since the point is that no job waits for them."""
         self._users.update(module.name for module in _PRELOADED)
         await asyncio.gather(*(self._lazy(module).get() for module in _PRELOADED))
+        # Each full collection would stop every job for a fifth of a second to walk torch's objects.
+        gc.collect()
+        gc.freeze()
 
     @contextlib.contextmanager
     def using(self, module: Module) -> Iterator[Lazy[Engine[Any]]]:

@@ -14,6 +14,7 @@ from typing import Any
 import orjson
 from pydantic import ValidationError
 
+from contract.arrays import ASK_FOR_PACKED, pack
 from contract.base import Block, Notice, Profile, validate
 from contract.boundary import check_json
 from contract.errors import BadInput, DeckError, NoEngine, SetupError, Unsupported
@@ -32,6 +33,7 @@ from contract.response import (
     Status,
     StatusCode,
 )
+from worker.batcher import is_out_of_memory
 from worker.engines import Engines
 from worker.work import Answer, Control, Task
 
@@ -108,7 +110,9 @@ class Handler:
             load = Load(worker=self._name, capacity=engine.capacity, share_ms=share_ms)
             load.capacity = self._takes(module.name, load)
             response = _success(request, received, module, answer, metadata)
-            return _outcome(response | _if_asked(request, load))
+            return _outcome(
+                response | _if_asked(request, load), packs=_asks(request, ASK_FOR_PACKED)
+            )
         except NoEngine as error:
             load = Load(worker=self._name, capacity=0, share_ms=0)
             return _outcome(_failure(job, received, error) | _if_asked(request, load))
@@ -126,13 +130,17 @@ class Handler:
             held.close()
 
 
-def _outcome(response: Json, error: str | None = None) -> Outcome:
-    return Outcome(orjson.dumps(response, option=orjson.OPT_SERIALIZE_NUMPY), error)
+def _outcome(response: Json, error: str | None = None, packs: bool = False) -> Outcome:
+    arrays = 0 if packs else orjson.OPT_SERIALIZE_NUMPY
+    return Outcome(orjson.dumps(response, pack, arrays), error)
+
+
+def _asks(request: Request, name: str) -> bool:
+    return bool((request.context.ambiente.model_extra or {}).get(name))
 
 
 def _if_asked(request: Request, load: Load) -> Json:
-    asked = (request.context.ambiente.model_extra or {}).get(ASK_FOR_LOAD)
-    return {"load": load.model_dump()} if asked else {}
+    return {"load": load.model_dump()} if _asks(request, ASK_FOR_LOAD) else {}
 
 
 def _content(request: Request) -> bytes:
@@ -145,7 +153,7 @@ def _content(request: Request) -> bytes:
 
 
 def _engine_fault(error: Exception) -> DeckError:
-    if isinstance(error, MemoryError) or "out of memory" in str(error):
+    if is_out_of_memory(error):
         return DeckError("The engine ran out of memory", code="ENGINE_FAILED")
     cause = " in CUDA" if "CUDA" in str(error) or "cuBLAS" in str(error) else ""
     return DeckError(f"The engine failed{cause}: {type(error).__name__}", code="ENGINE_FAILED")

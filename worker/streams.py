@@ -7,7 +7,7 @@ to run them, and must win the GIL back after each. A graph starts them all in on
 import contextlib
 import threading
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import torch
 
@@ -22,12 +22,12 @@ _GRAPHS = threading.Lock()
 class Stream:
     """On a CPU, where the tests run it, work simply runs."""
 
-    def __init__(self, device: Device, urgent: bool = False) -> None:
+    def __init__(self, device: Device) -> None:
         self._stream = None
         if device == "cuda":
             # cuDNN's attention takes a tenth of a second to plan for each new shape.
             torch.backends.cuda.enable_cudnn_sdp(False)
-            self._stream = torch.cuda.Stream(priority=-1 if urgent else 0)
+            self._stream = torch.cuda.Stream()
             self._stream.wait_stream(torch.cuda.default_stream())  # which loaded the weights
             self._memory = torch.cuda.graph_pool_handle()
 
@@ -35,6 +35,11 @@ class Stream:
     def current(self) -> Iterator[None]:
         with torch.cuda.stream(self._stream) if self._stream else contextlib.nullcontext():
             yield
+
+    def after(self, other: Self) -> None:
+        """What is started next here waits, on the GPU, for what `other` has been given so far."""
+        if self._stream and other._stream:
+            self._stream.wait_stream(other._stream)
 
     def wait(self) -> None:
         """Asleep. torch's own waiting would spin on a core that the next audio needs."""

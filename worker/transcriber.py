@@ -1,12 +1,10 @@
 """ASR_ENGINE in the worker."""
 
 import asyncio
-import io
 from dataclasses import replace
 
 from contract.errors import Unsupported
 from contract.modules.asr import AsrOptions
-from media.decoding import blocks
 from worker.loading import Lazy
 from worker.speech.engine import SpeechEngine
 from worker.store import Model, converted_model
@@ -16,13 +14,12 @@ from worker.work import Answer, Control, Engine, Host, Task
 def _load(name: str, host: Host) -> tuple[Model, SpeechEngine]:
     model = converted_model("speech", name, host.device, host.report)
     host.report(f"Loading {name}")
-    return model, SpeechEngine(model, host.device, host.settings.threads)
+    return model, SpeechEngine(model, host.device, host.settings.threads, host.settings.max_audio_s)
 
 
 class Transcriber(Engine[AsrOptions]):
     def __init__(self, host: Host) -> None:
         settings = host.settings
-        self._max_audio_s = settings.max_audio_s
         self.model, self._speech = _load(settings.speech_model(host.device), host)
         self.capacity = self._speech.capacity
         name = settings.translation_model
@@ -34,8 +31,7 @@ class Transcriber(Engine[AsrOptions]):
             _, engine = await self._translation.get()
             if not engine.translates:
                 raise Unsupported("WORKER_TRANSLATION_MODEL names a model that cannot translate")
-        recording = blocks(io.BytesIO(task.content), self._max_audio_s, control.abandoned)
-        return await engine.transcribe(recording, task.options, control)
+        return await engine.transcribe(task.content, task.options, control)
 
     async def close(self) -> None:
         await asyncio.to_thread(self._speech.close)

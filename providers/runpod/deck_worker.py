@@ -1,12 +1,13 @@
 """The dialect of DECK's own worker: a contract request in, a contract response out."""
 
-import base64
 import re
 from collections.abc import Callable
 from typing import Any
 
+import pybase64
 from pydantic import ValidationError
 
+from contract.arrays import ASK_FOR_PACKED, is_packed, unpack
 from contract.base import Notice, Profile
 from contract.boundary import clean_text
 from contract.errors import BadInput, DeckError, LimitExceeded, NoEngine, TargetFailure, Unsupported
@@ -49,13 +50,13 @@ def job_input(job: Job) -> dict[str, Any]:
     elif isinstance(job, ChatJob):
         payload["content"] = job.conversation()
     else:
-        payload |= {"encoding": "base64", "content": base64.b64encode(content).decode()}
+        payload |= {"encoding": "base64", "content": pybase64.b64encode_as_string(content)}
     return {
         "contract_version": CONTRACT_VERSION,
         "profile": Profile.LITE,
         "envelope": {"trace_id": str(job.trace_id), "idempotency_key": sha256_of(content)},
         "routing": {"module": job.module.name},
-        "context": {"ambiente": {ASK_FOR_LOAD: True}},
+        "context": {"ambiente": {ASK_FOR_LOAD: True, ASK_FOR_PACKED: True}},
         "payload": payload | {"options": job.options.model_dump(mode="json")},
     }
 
@@ -68,7 +69,7 @@ def answer(target: Target, job: Job, output: object) -> Answer:
         raise _failure(target, job, response)
     if response.result is None:
         raise invalid(target, "it has no result")
-    data = parse(target, job.module.output, response.result.data)
+    data = parse(target, job.module.output, _unpacked(target, response.result.data))
     if isinstance(job, SpeechJob) and isinstance(data, Transcript):
         check_transcript(target, job, data)
     elif isinstance(job, ChatJob) and isinstance(data, Completion):
@@ -91,6 +92,15 @@ def answer(target: Target, job: Job, output: object) -> Answer:
         warnings=tuple(_notice(target, each) for each in response.warnings[:_MAX_WARNINGS]),
         load=response.load,
     )
+
+
+def _unpacked(target: Target, data: dict[str, Any]) -> dict[str, Any]:
+    try:
+        arrays = {name: unpack(value) for name, value in data.items() if is_packed(value)}
+    except (ValueError, TypeError):
+        raise invalid(target, "a packed array is malformed") from None
+    # Unrounded, each number would be stored and sent with eight more digits that mean nothing.
+    return data | {name: rows.astype(float).round(9).tolist() for name, rows in arrays.items()}
 
 
 def part_reader(target: Target, job: ChatJob) -> Callable[[object], None]:

@@ -7,6 +7,7 @@ import pytest
 
 from contract.gpu import has_gpu
 from contract.modules.asr import AsrOptions
+from tests.support import audio
 from worker.speech.whisper import Whisper
 from worker.work import Control
 
@@ -19,7 +20,7 @@ run = _LOOP.run_until_complete
 
 
 def transcribe(engine, recording, control=None, **options):
-    return run(engine.transcribe([recording], AsrOptions(**options), control or Control()))
+    return run(engine.transcribe(audio.wav(recording), AsrOptions(**options), control or Control()))
 
 
 def change_decodings(monkeypatch, change):

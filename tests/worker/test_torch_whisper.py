@@ -142,6 +142,36 @@ def test_a_text_with_no_end_stops_at_its_limit(ours, monkeypatch):
     assert len(ours.finish(ours.search(samples(SENTENCES[0].path))).tokens) == 6
 
 
+def test_a_hopeless_text_is_given_up_early(ours):
+    search = ours.search(audio.speech(9)[0])
+    whole = ours.finish(search).tokens
+    hopeless = replace(search, is_hopeless=lambda tokens: len(tokens) > 8, usual_tokens=8)
+    begun = ours.finish(hopeless).tokens
+    assert 8 < len(begun) < 16 < len(whole)
+    assert begun[1:8] == whole[1:8]
+
+
+def test_a_loop_is_retried_at_all_temperatures_at_once_and_the_lowest_good_one_wins(
+    model, monkeypatch
+):
+    generate, asked = Whisper._generate, []
+
+    async def loops_when_cold(self, searches, task, control):
+        [search] = searches
+        asked.append(search.temperature)
+        [found] = await generate(self, [replace(search, temperature=0)], task, control)
+        assert len(asked) in (1, 7)
+        if search.temperature < 0.4:
+            return [replace(found, repetitive=True, out_of_room=True)]
+        return [replace(found, avg_logprob=-search.temperature)]
+
+    engine = SpeechEngine(model, BEST_DEVICE, threads=1)
+    monkeypatch.setattr(Whisper, "_generate", loops_when_cold)
+    [segment] = transcribe(engine, samples(SENTENCES[0].path)).data["segments"]
+    assert (words(segment["text"]), segment["avg_logprob"]) == (words(SENTENCES[0].text), -0.4)
+    engine.close()
+
+
 def test_an_overflow_is_an_error_and_leaves_the_slot_clean(ours, monkeypatch):
     search = ours.search(samples(SENTENCES[0].path))
     expected = ours.finish(search).tokens
@@ -173,7 +203,10 @@ def test_jobs_at_once_keep_their_own_language_prompt_and_times(model):
 
     async def together():
         return await asyncio.gather(
-            *(engine.transcribe([clip], AsrOptions(**given), Control()) for clip, given in jobs)
+            *(
+                engine.transcribe(audio.wav(clip), AsrOptions(**given), Control())
+                for clip, given in jobs
+            )
         )
 
     english, spanish, prompted = (answer.data for answer in run(together()))

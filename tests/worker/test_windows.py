@@ -1,14 +1,20 @@
 """Cutting a recording into windows while it is still being read."""
 
+import io
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from itertools import pairwise
 
 import numpy as np
+import psutil
 import pytest
 from faster_whisper.vad import get_vad_model
 
+from contract.errors import BadInput, LimitExceeded
+from media.audio import decode
 from tests.support import audio
 from worker.speech.activity import WINDOW_S, Activity, Span
+from worker.speech.decoders import Decoders
 from worker.speech.detector import BLOCK_SAMPLES, FRAME, speech_probabilities
 from worker.speech.windows import read_windows
 
@@ -27,9 +33,10 @@ def test_the_rearranged_detector_gives_the_published_ones_probabilities():
     assert speech_probabilities(recording, recording[:0]) == pytest.approx(published, abs=1e-4)
 
 
-async def windows_of(parts, pool):
-    activity = Activity()
-    return [window async for window in read_windows(parts, activity, WINDOW_S, pool)], activity
+@pytest.fixture(scope="module")
+def decoders():
+    with closing(Decoders(threads=2, max_seconds=300, block_samples=BLOCK_SAMPLES)) as decoders:
+        yield decoders
 
 
 @pytest.mark.parametrize(
@@ -41,9 +48,11 @@ async def windows_of(parts, pool):
     ],
     ids=["unbroken", "whole blocks", "speech at a block's start"],
 )
-async def test_windows_hold_all_the_speech_and_meet_in_pauses(pool, make):
-    recording = make()
-    windows, activity = await windows_of(np.array_split(recording, 7), pool)
+async def test_windows_hold_all_the_speech_and_meet_in_pauses(decoders, pool, make):
+    content, activity = audio.wav(make()), Activity()
+    recording = decode(io.BytesIO(content), 300)
+    reading = read_windows(decoders.blocks(content), activity, WINDOW_S, pool)
+    windows = [window async for window in reading]
     assert activity.duration == len(recording) / audio.RATE
     assert all(0 < window.span.seconds <= WINDOW_S for window in windows)
     assert all(one.span.end <= other.span.start for one, other in pairwise(windows))
@@ -56,12 +65,41 @@ async def test_windows_hold_all_the_speech_and_meet_in_pauses(pool, make):
 
 
 async def test_the_first_window_comes_before_the_recording_has_been_read(pool):
-    minute, read = audio.speech(60)[0], []
+    block, read = audio.speech(40)[0][:BLOCK_SAMPLES], []
 
-    def hour():
-        for _ in range(60):
+    async def hour():
+        for _ in range(110):
             read.append(1)
-            yield minute
+            yield block
 
     await anext(read_windows(hour(), Activity(), WINDOW_S, pool))
-    assert len(read) < 8
+    assert len(read) < 10
+
+
+async def lengths(blocks):
+    return [len(block) async for block in blocks]
+
+
+async def test_recordings_take_turns_in_one_process_and_a_bad_one_fails_alone(decoders):
+    long = decoders.blocks(audio.wav(audio.silence(70)))
+    assert len(await anext(long)) == BLOCK_SAMPLES
+    assert await lengths(decoders.blocks(audio.wav(audio.silence(1)))) == [audio.RATE]
+    with pytest.raises(BadInput, match="not audio") as refusal:
+        await lengths(decoders.blocks(b"not audio at all" * 100))
+    assert refusal.value.code == "INVALID_AUDIO"
+    with pytest.raises(LimitExceeded, match="300 seconds"):
+        await lengths(decoders.blocks(audio.wav(audio.silence(301))))
+    assert await lengths(long) == [BLOCK_SAMPLES, 6 * audio.RATE]
+
+
+async def test_a_decoder_that_dies_cuts_no_recording_short_and_is_replaced():
+    before = set(psutil.Process().children())
+    with closing(Decoders(threads=1, max_seconds=300, block_samples=audio.RATE)) as decoders:
+        recording = audio.wav(audio.silence(2.5))
+        await anext(interrupted := decoders.blocks(recording))
+        [child] = set(psutil.Process().children()) - before
+        child.kill()
+        with pytest.raises(ChildProcessError):
+            await lengths(interrupted)
+        assert sum(await lengths(decoders.blocks(recording))) == 2.5 * audio.RATE
+    assert set(psutil.Process().children()) <= before

@@ -13,10 +13,14 @@ from worker.embeddings.windows import Window
 from worker.settings import Device
 from worker.streams import Stream
 
-# Texts and tokens of the batches that are too small to hide the time that Python takes.
-_RECORDED_SHAPES = ((4, 32), (32, 32), (4, 128), (32, 128), (4, 512))
+# A call is padded to one of these lengths, and to one of these numbers of tokens in all.
+_LENGTHS = (16, 24, 32, 48, 64, 96, 128, 256, 512)
+_CALL_TOKENS = (512, 4096, 16_384)
 # Those that are known to ask the CPU nothing on their way. Recording any other could fail.
 _RECORDED_MODELS = ("bert", "xlm-roberta")
+
+_Shape = tuple[int, int]
+"""Texts, and tokens in each."""
 
 
 class HalfEncoder:
@@ -25,32 +29,52 @@ class HalfEncoder:
         self._device = device
         self._padding = model.tokenizer.pad_token_id or 0
         self._stream = Stream(device)
-        self._recorded: dict[tuple[int, ...], tuple[torch.Tensor, Callable[[], torch.Tensor]]] = {}
+        self._recorded: dict[_Shape, tuple[torch.Tensor, Callable[[], torch.Tensor]]] = {}
         if device == "cuda" and model[0].auto_model.config.model_type in _RECORDED_MODELS:
-            for shape in (shape for shape in _RECORDED_SHAPES if shape[1] <= max_tokens):
-                with self._stream.current():
-                    inputs = torch.ones(2, *shape, dtype=torch.int64, device=device)
-                self._recorded[shape] = inputs, self._stream.record(partial(self._pooled, inputs))
+            lengths = {min(length, max_tokens) for length in _LENGTHS}
+            # Largest first, so that the others fit in the memory that it took.
+            for tokens in reversed(_CALL_TOKENS):
+                for length in lengths:
+                    self._record((tokens // length, length))
 
     def encode(self, windows: list[Window]) -> Matrix:
-        lengths = [len(window) for window in windows]
-        needed = len(windows), max(lengths)
-        holding = (each for each in self._recorded if np.greater_equal(each, needed).all())
-        rows, columns = shape = next(holding, needed)
-        mask = np.arange(columns) < np.pad(lengths, (0, rows - len(windows)))[:, None]
-        tokens = np.full(shape, self._padding)
-        tokens[mask] = np.fromiter(chain.from_iterable(each.tokens for each in windows), np.int64)
-        inputs = torch.from_numpy(np.stack([tokens, mask]))
+        """Longest first, so that each call has texts of like length."""
+        lengths = np.array([len(window.tokens) for window in windows])
+        order, parts = np.argsort(-lengths, kind="stable"), []
         with self._stream.current():
-            if shape in self._recorded:
-                in_place, replay = self._recorded[shape]
-                in_place.copy_(inputs)
-                vectors = replay()
-            else:
-                vectors = self._pooled(inputs.to(self._device))
+            left = order
+            while len(left):
+                shape = self._shape(len(left), int(lengths[left[0]]))
+                taken, left = np.split(left, [shape[0]])
+                parts.append(self._call([windows[at].tokens for at in taken.tolist()], shape))
+            vectors = torch.cat(parts)
             self._stream.wait()
-            found: Matrix = vectors[: len(windows)].cpu().numpy()
+            found: Matrix = vectors.cpu().numpy()[order.argsort()]
         return found
+
+    def _record(self, shape: _Shape) -> None:
+        with self._stream.current():
+            inputs = torch.ones(2, *shape, dtype=torch.int64, device=self._device)
+        self._recorded[shape] = inputs, self._stream.record(partial(self._pooled, inputs))
+
+    def _shape(self, texts: int, longest: int) -> _Shape:
+        length = min((each for _, each in self._recorded if each >= longest), default=0)
+        if not length:
+            return min(texts, max(1, _CALL_TOKENS[-1] // longest)), longest
+        counts = sorted(count for count, each in self._recorded if each == length)
+        return next((count for count in counts if count >= texts), counts[-1]), length
+
+    def _call(self, texts: list[list[int]], shape: _Shape) -> torch.Tensor:
+        lengths = np.pad(list(map(len, texts)), (0, shape[0] - len(texts)))
+        mask = np.arange(shape[1]) < lengths[:, None]
+        tokens = np.full(shape, self._padding)
+        tokens[mask] = np.fromiter(chain.from_iterable(texts), np.int64)
+        inputs = torch.from_numpy(np.stack([tokens, mask]))
+        if shape not in self._recorded:
+            return self._pooled(inputs.to(self._device))
+        in_place, replay = self._recorded[shape]
+        in_place.copy_(inputs)
+        return replay()[: len(texts)].clone()
 
     def _pooled(self, inputs: torch.Tensor) -> torch.Tensor:
         features = {"input_ids": inputs[0], "attention_mask": inputs[1]}

@@ -29,6 +29,7 @@ from worker.speech.network import (
 class ConvertedNetwork:
     # Its encoder is no faster on a batch.
     encoder_batch = 1
+    has_spare_searches = False
 
     def __init__(
         self, folder: Path, device: Device, threads: int, suppressed: list[int], batch: int

@@ -1,8 +1,10 @@
 """The speech engine: a recording and options in, a transcript out."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
+import math
+from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing
 
 import numpy as np
 import tokenizers
@@ -17,7 +19,8 @@ from worker.settings import Device
 from worker.speech import fitting
 from worker.speech.activity import WINDOW_S, Activity
 from worker.speech.converted import ConvertedNetwork
-from worker.speech.detector import speech_probabilities
+from worker.speech.decoders import Decoders
+from worker.speech.detector import BLOCK_SAMPLES, speech_probabilities
 from worker.speech.network import Network
 from worker.speech.transcription import Transcription
 from worker.speech.whisper import MAX_PROMPT_TOKENS, Whisper, is_turbo
@@ -43,7 +46,10 @@ def load_network(
 
 
 class SpeechEngine:
-    def __init__(self, model: Model, device: Device, threads: int) -> None:
+    def __init__(
+        self, model: Model, device: Device, threads: int, max_seconds: float = math.inf
+    ) -> None:
+        self._decoders = Decoders(threads, max_seconds, BLOCK_SAMPLES)
         vocabulary = tokenizers.Tokenizer.from_file(str(model.folder / "tokenizer.json"))
         network = load_network(model, vocabulary, device, threads)
         self._model = model
@@ -60,18 +66,15 @@ class SpeechEngine:
         if device == "cuda":  # a GPU's faults show only when it is used
             asyncio.run(self._try_each_step(silence))
 
-    async def transcribe(
-        self, recording: Iterable[Samples], options: AsrOptions, control: Control
-    ) -> Answer:
-        """`recording` is read on the pool, as the model gets near to it."""
+    async def transcribe(self, recording: bytes, options: AsrOptions, control: Control) -> Answer:
         if options.language and not self._whisper.knows(options.language):
             raise Unsupported(f"{self._model.name} does not know the language {options.language}")
         activity, fit = Activity(), self._fits and options.task == "transcribe"
         run = Transcription(self._whisper, activity, options, control)
         longest_s = fitting.LONGEST_CUT_S if fit else WINDOW_S
-        async with self._jobs:
+        async with self._jobs, aclosing(self._decoders.blocks(recording)) as blocks:
             control.begin()
-            windows = read_windows(recording, activity, longest_s, self._pool)
+            windows = read_windows(blocks, activity, longest_s, self._pool)
             await run.finish(_grouped(windows, _GROUP_WINDOWS * (1 + fit)), fit, self._groups)
         segments = sorted(run.segments, key=lambda segment: segment.start)
         unspaced = options.task == "transcribe" and run.language in _UNSPACED_LANGUAGES
@@ -97,13 +100,14 @@ class SpeechEngine:
     def close(self) -> None:
         self._whisper.close()
         self._pool.shutdown()
+        self._decoders.close()
 
     async def _try_each_step(self, audio: Samples) -> None:
         whisper, control = self._whisper, Control()
         task = whisper.task("en")
         encoding = await whisper.encode(audio, False, control)
         await whisper.decode([encoding], task, control)
-        await whisper.align(encoding, task, task.tokenizer.encode(" Hello."), 1, control)
+        await whisper.align(encoding, task, task.tokenizer.encode(" Hello."), control)
 
 
 async def _grouped(windows: AsyncIterator[Window], size: int) -> AsyncIterator[list[Window]]:

@@ -1,6 +1,6 @@
 """What Whisper's logic asks of the library that runs its layers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -27,6 +27,8 @@ class Encoding:
     states: Any
     """In the network's own form, and on its device."""
     ticks: int = TICKS
+    audio_s: float = WINDOW_S
+    """The rest is padding."""
 
     @property
     def is_fitted(self) -> bool:
@@ -42,6 +44,10 @@ class Search:
     temperature: float = 0
     no_repeats: bool = False
     """Whether a run of NO_REPEAT_TOKENS may come only once."""
+    is_hopeless: Callable[[list[int]], bool] = lambda tokens: False
+    """Given the text so far. If so, a network may give that text and stop."""
+    usual_tokens: int = CONTEXT
+    """No shorter text is hopeless."""
 
     @property
     def most_tokens(self) -> int:
@@ -76,6 +82,8 @@ class Network(Protocol):
     multilingual: bool
     encoder_batch: int
     decoder_batch: int
+    has_spare_searches: bool
+    """Whether a few more searches in a batch cost next to nothing."""
 
     def encode(self, windows: list[Features]) -> Sequence[Encoding]: ...
 

@@ -94,9 +94,7 @@ class Transcription:
         window = turn.window.span
         # For a loop in a fitted window, the full window is the better cure.
         if decoding.repetitive and not encoding.is_fitted:
-            decoding = await self._whisper.escape_loop(
-                encoding, task, decoding, window.seconds, self._control
-            )
+            decoding = await self._whisper.escape_loop(encoding, task, decoding, self._control)
         phrases, missed = read_window(
             window, decoding, task, self._activity, may_redo=turn.redos < _MOST_REDOS
         )
@@ -136,9 +134,7 @@ class Transcription:
         spans = [self._activity.trim(phrase.span, margin=0.2) for phrase in phrases]
         too_long = any(span.seconds > longest_s or not span.seconds for span in spans)
         if phrases and (too_long or self._options.word_timestamps):
-            aligned = await self._whisper.align(
-                encoding, task, tokens, window.seconds, self._control
-            )
+            aligned = await self._whisper.align(encoding, task, tokens, self._control)
             for words in time_words(*aligned, task, window, phrases, self._activity):
                 for line in split_lines(words, longest_s):
                     span = Span(line[0].span.start, line[-1].span.end)

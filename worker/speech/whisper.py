@@ -8,7 +8,7 @@ import json
 import zlib
 from collections import Counter
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import tokenizers
@@ -106,10 +106,11 @@ class Whisper:
         return Task(tokenizer, opening + tokenizer.sot_sequence, temperature)
 
     async def encode(self, audio: Samples, fit: bool, control: Control) -> Encoding:
-        seconds = fitting.fitted_seconds(len(audio) / SAMPLE_RATE) if fit else WINDOW_S
+        audio_s = len(audio) / SAMPLE_RATE
+        seconds = fitting.fitted_seconds(audio_s) if fit else WINDOW_S
         features = self._pool.submit(log_mel, audio, self._network.mel_bins, seconds)
         [encoding] = await self._encoder.run([await asyncio.wrap_future(features)], control)
-        return encoding
+        return replace(encoding, audio_s=audio_s)
 
     async def detect_language(self, encodings: list[Encoding]) -> tuple[str, float]:
         """The language and its probability.
@@ -130,29 +131,43 @@ class Whisper:
     async def decode(
         self, encodings: list[Encoding], task: Task, control: Control
     ) -> list[Decoding]:
-        searches = [Search(encoding, task.prompt, task.temperature) for encoding in encodings]
+        searches = [_search(encoding, task, task.temperature) for encoding in encodings]
         return await self._generate(searches, task, control)
 
     async def escape_loop(
-        self, encoding: Encoding, task: Task, first: Decoding, seconds: float, control: Control
+        self, encoding: Encoding, task: Task, first: Decoding, control: Control
     ) -> Decoding:
-        """A better reading of a window of `seconds` than `first`, which repeats itself."""
-        for temperature in _RETRY_TEMPERATURES:
-            if temperature > task.temperature and not first.is_noise:
-                search = Search(encoding, task.prompt, temperature)
-                [retry] = await self._generate([search], task, control)
-                if not retry.repetitive and retry.avg_logprob > _LEAST_LOGPROB:
+        """A better reading of a window than `first`, which repeats itself."""
+        searches = [
+            _search(encoding, task, temperature)
+            for temperature in _RETRY_TEMPERATURES
+            if temperature > task.temperature and not first.is_noise
+        ]
+        # A text that ended by itself, and that a person had the time to say, may be real.
+        if first.out_of_room or len(first.tokens) > _most_repeated_tokens(encoding):
+            searches.append(Search(encoding, task.prompt, no_repeats=True))
+
+        def start(search: Search) -> asyncio.Task[list[Decoding]]:
+            return asyncio.create_task(self._generate([search], task, control))
+
+        early = {each: start(each) for each in searches if self._network.has_spare_searches}
+        try:
+            for search in searches:
+                [retry] = await (early.get(search) or start(search))
+                if search.no_repeats or (
+                    not retry.repetitive and retry.avg_logprob > _LEAST_LOGPROB
+                ):
                     return retry
-        if not first.out_of_room and len(first.tokens) <= _MOST_REPEATED_TOKENS_PER_S * seconds:
-            return first  # It ended by itself and could have been said, so it may be real.
-        search = Search(encoding, task.prompt, no_repeats=True)
-        return (await self._generate([search], task, control))[0]
+        finally:
+            for needless in early.values():
+                needless.cancel()
+        return first
 
     async def align(
-        self, encoding: Encoding, task: Task, tokens: list[int], seconds: float, control: Control
+        self, encoding: Encoding, task: Task, tokens: list[int], control: Control
     ) -> tuple[list[float], list[float]]:
         """When each token starts, with the last one's end added, and each one's probability."""
-        ticks = min(TICKS, max(_LEAST_ALIGNED_TICKS, int(seconds / TICK_S)))
+        ticks = min(TICKS, max(_LEAST_ALIGNED_TICKS, int(encoding.audio_s / TICK_S)))
         text = KnownText(encoding, task.tokenizer.sot_sequence, tokens, ticks)
         [found] = await self._aligner.run([text], control)
         return [tick * TICK_S for tick in found.ticks], found.probabilities
@@ -162,13 +177,30 @@ class Whisper:
     ) -> list[Decoding]:
         decodings = []
         for search, found in zip(searches, await self._decoder.run(searches, control), strict=True):
-            text = task.tokenizer.decode(found.tokens).encode()
             decoding = Decoding(
                 tokens=found.tokens,
                 avg_logprob=found.logprob / (len(found.tokens) + 1),
                 no_speech_prob=min(1.0, found.no_speech_prob),
-                repetitive=len(text) > _MOST_COMPRESSION * len(zlib.compress(text)),
+                repetitive=_is_repetitive(task, found.tokens),
                 out_of_room=len(found.tokens) >= search.most_tokens - 1,
             )
             decodings.append(decoding)
         return decodings
+
+
+def _search(encoding: Encoding, task: Task, temperature: float) -> Search:
+    most = _most_repeated_tokens(encoding)
+
+    def is_hopeless(tokens: list[int]) -> bool:
+        return len(tokens) > most and _is_repetitive(task, tokens)
+
+    return Search(encoding, task.prompt, temperature, is_hopeless=is_hopeless, usual_tokens=most)
+
+
+def _most_repeated_tokens(encoding: Encoding) -> int:
+    return round(_MOST_REPEATED_TOKENS_PER_S * encoding.audio_s)
+
+
+def _is_repetitive(task: Task, tokens: list[int]) -> bool:
+    text = task.tokenizer.decode(tokens).encode()
+    return len(text) > _MOST_COMPRESSION * len(zlib.compress(text))

@@ -1,12 +1,12 @@
 """A recording as windows, each given as soon as its end is known.
 
-Decoding and voice detection run on the pool, a few blocks ahead of the windows that are asked for.
+Decoding and voice detection run a few blocks ahead of the windows that are asked for.
 So the model starts before the file has been read, and an hour of samples is never held at once.
 """
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator
 from concurrent.futures import Executor
 from typing import NamedTuple, Self
 
@@ -30,11 +30,11 @@ class Window(NamedTuple):
 
 
 async def read_windows(
-    recording: Iterable[Samples], activity: Activity, longest_cut_s: float, pool: Executor
+    blocks: AsyncIterator[Samples], activity: Activity, longest_cut_s: float, pool: Executor
 ) -> AsyncIterator[Window]:
     """Fills `activity` as it goes. `longest_cut_s` applies unless one window holds it all."""
     held = Window(Span(0, 0), np.empty(0, np.float32))
-    async for block, probabilities, is_last in _detected(recording, pool):
+    async for block, probabilities, is_last in _detected(blocks, pool):
         activity.add(probabilities, len(block))
         held = Window(
             Span(held.span.start, activity.duration), np.concatenate([held.samples, block])
@@ -47,34 +47,18 @@ async def read_windows(
 
 
 async def _detected(
-    recording: Iterable[Samples], pool: Executor
+    blocks: AsyncIterator[Samples], pool: Executor
 ) -> AsyncIterator[tuple[Samples, Samples, bool]]:
     """Each block, its probabilities of speech, and whether it is the last."""
-    loop, blocks = asyncio.get_running_loop(), _blocks(recording)
     ahead: deque[tuple[Samples, asyncio.Future[Samples]]] = deque()
-    before, is_read = np.empty(0, np.float32), False
-    while not is_read:
-        block = await loop.run_in_executor(pool, next, blocks)
-        ahead.append((block, loop.run_in_executor(pool, speech_probabilities, block, before)))
+    before = np.empty(0, np.float32)
+    async for block in blocks:
+        detecting = asyncio.wrap_future(pool.submit(speech_probabilities, block, before))
+        ahead.append((block, detecting))
         before, is_read = block, len(block) < BLOCK_SAMPLES
         while ahead and (is_read or len(ahead) >= _BLOCKS_AHEAD or ahead[0][1].done()):
-            block, detecting = ahead.popleft()
-            yield block, await detecting, is_read and not ahead
-
-
-def _blocks(recording: Iterable[Samples]) -> Iterator[Samples]:
-    """Whole blocks, and then a shorter one, which may be empty."""
-    parts, count = [np.empty(0, np.float32)], 0
-    for part in recording:
-        parts.append(part)
-        count += len(part)
-        if count >= BLOCK_SAMPLES:
-            *whole, rest = np.split(
-                np.concatenate(parts), range(BLOCK_SAMPLES, count + 1, BLOCK_SAMPLES)
-            )
-            yield from whole
-            parts, count = [rest], len(rest)
-    yield np.concatenate(parts)
+            oldest, detecting = ahead.popleft()
+            yield oldest, await detecting, is_read and not ahead
 
 
 def _sample(time: float) -> int:

@@ -1,4 +1,8 @@
-"""Whisper's steps on a GPU. Encodings stay on it, and the encoder and decoder work at once."""
+"""Whisper's steps on a GPU, where encodings stay.
+
+The encoder and the decoder take turns. Side by side, the decoder would take half of the card
+however few searches it had. In turns, searches gather while the encoder works.
+"""
 
 import json
 import math
@@ -61,6 +65,8 @@ def slot_count(free_bytes: int, each_bytes: int) -> int:
 
 
 class TorchNetwork:
+    has_spare_searches = True
+
     def __init__(
         self, folder: Path, vocabulary: tokenizers.Tokenizer, device: Device, suppressed: list[int]
     ) -> None:
@@ -81,9 +87,7 @@ class TorchNetwork:
         self._slots = Slots(layers, candidates, special.eot, self.decoder_batch)
         self._running: dict[Search, _Running] = {}
 
-        # The decoder's kernels are small and many, and would each wait behind a large one.
-        self._decoding = Stream(device, urgent=True)
-        self._encoding, self._aligning = Stream(device), Stream(device)
+        self._encoding, self._decoding, self._aligning = (Stream(device) for _ in range(3))
         # Largest first, so that the others fit in the memory that it took.
         self._encoders = {
             count: self._encoding.record(partial(self._encode, count))
@@ -99,6 +103,7 @@ class TorchNetwork:
     def encode(self, windows: list[Features]) -> list[Encoding]:
         with self._encoding.current():
             self._features[: len(windows)] = torch.from_numpy(np.stack(windows))
+            self._encoding.after(self._decoding)
             states, guesses = self._encoders[len(windows)]()
             copies = [each.clone() for each in states]
             self._encoding.wait()
@@ -129,11 +134,12 @@ class TorchNetwork:
             entries = _holding(_CACHE_SIZES, max(each.steps for each in running.values()) * BEAMS)
             plain = not any(search.temperature or search.no_repeats for search in searches)
             step = self._steps[StepShape(count, entries if plain else CACHE_ENTRIES, plain)]
+            self._decoding.after(self._encoding)
             for _ in range(_STEPS_AT_ONCE):
                 step()
             self._decoding.wait()
             rows = self._slots.results[:count].cpu().numpy()
-        return [self._result(search, rows[running[search].slot]) for search in searches]
+            return [self._result(search, rows[running[search].slot]) for search in searches]
 
     def align(self, texts: list[KnownText]) -> list[Alignment]:
         model = self._layers, self._alignment_heads, self._special
@@ -155,13 +161,19 @@ class TorchNetwork:
 
     def _result(self, search: Search, row: Features) -> Hypothesis | None:
         goes_on, mean, length = row[:3].tolist()
+        running, no_speech_prob = self._running[search], search.encoding.states.no_speech_prob
         if goes_on:
-            return None
+            if running.steps <= search.usual_tokens:
+                return None
+            tokens, logprob = self._slots.leader(running.slot)
+            if not search.is_hopeless(tokens):
+                return None
+        else:
+            tokens, logprob = row[3:][: int(max(0, length))].astype(int).tolist(), mean * length
         del self._running[search]
-        if not math.isfinite(mean):
+        if not math.isfinite(logprob):
             raise FloatingPointError("The model gave logits that are not finite")
-        tokens = row[3 : 3 + int(length)].astype(int).tolist()
-        return Hypothesis(tokens, mean * length, search.encoding.states.no_speech_prob)
+        return Hypothesis(tokens, logprob, no_speech_prob)
 
 
 def _holding(sizes: tuple[int, ...], needed: int) -> int:

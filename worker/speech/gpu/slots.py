@@ -109,6 +109,12 @@ class Slots:
         steps += goes_on
         self.results[slots, :1] = goes_on
 
+    def leader(self, slot: int) -> tuple[list[int], float]:
+        """The likeliest text so far of a search that goes on, and its log probability."""
+        logprob, beam = self._logprobs[slot].max(0)
+        length = int(self._steps[slot] - self._settings[slot, 1])
+        return self._texts[slot, beam, : max(0, length)].tolist(), float(logprob)
+
     def _read(
         self,
         tokens: torch.Tensor,
