@@ -12,7 +12,7 @@ from worker.work import Answer, Control, Engine, Host, Task
 
 class Embedder(Engine[EmbeddingOptions]):
     def __init__(self, host: Host) -> None:
-        settings = host.settings
+        settings, self.device = host.settings, host.device
         self.capacity = 64 if host.device == "cuda" else 32
         self._max_texts = settings.max_texts
         name = settings.embedding_model

@@ -126,10 +126,10 @@ class Routes:
             with self._engines.using(module) as lazy:
                 if not await lazy.is_ready(within_s=1):
                     return JSONResponse({"progress": lazy.progress}, 202)
-                model = (await lazy.get()).model
+                engine = await lazy.get()
         except (SetupError, Unsupported) as error:
             return JSONResponse({"error": error.message}, 500)
-        return JSONResponse({"model": model.name, "device": self._engines.device})
+        return JSONResponse({"model": engine.model.name, "device": engine.device})
 
     async def _health(self, request: Request) -> Response:
         jobs = self._jobs.counts()

@@ -7,7 +7,7 @@ to run them, and must win the GIL back after each. A graph starts them all in on
 import contextlib
 import threading
 from collections.abc import Callable, Iterator
-from typing import Self, TypeVar
+from typing import TypeVar
 
 import torch
 
@@ -36,15 +36,14 @@ class Stream:
         with torch.cuda.stream(self._stream) if self._stream else contextlib.nullcontext():
             yield
 
-    def after(self, other: Self) -> None:
-        """What is started next here waits, on the GPU, for what `other` has been given so far."""
-        if self._stream and other._stream:
-            self._stream.wait_stream(other._stream)
+    def wait(self, for_items: int) -> None:
+        """Until the work is done, which is for so many items.
 
-    def wait(self) -> None:
-        """Asleep. torch's own waiting would spin on a core that the next audio needs."""
+        For one, it spins, since waking takes as long as a step. For more, it sleeps and leaves
+        its core to the jobs that are being prepared.
+        """
         if self._stream:
-            self._stream.record_event(torch.cuda.Event(blocking=True)).synchronize()
+            self._stream.record_event(torch.cuda.Event(blocking=for_items > 1)).synchronize()
 
     def record(self, work: Callable[[], T]) -> Callable[[], T]:
         """`work` reads only tensors that stay in place. The stream's next graph may overwrite

@@ -19,7 +19,7 @@ def _load(name: str, host: Host) -> tuple[Model, SpeechEngine]:
 
 class Transcriber(Engine[AsrOptions]):
     def __init__(self, host: Host) -> None:
-        settings = host.settings
+        settings, self.device = host.settings, host.device
         self.model, self._speech = _load(settings.speech_model(host.device), host)
         self.capacity = self._speech.capacity
         name = settings.translation_model

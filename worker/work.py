@@ -60,6 +60,8 @@ class Engine(Generic[Options]):
     """Built from a Host, on a thread, when it is first needed. Dropped when it has been idle."""
 
     model: Model
+    device: Device = "cpu"
+    """Where it really runs."""
     capacity = 1
     """How many jobs at once keep it busy."""
 

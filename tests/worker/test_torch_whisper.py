@@ -193,6 +193,26 @@ def test_the_slots_suit_the_card(layers, card_gb, slots):
     assert slot_count((card_gb - 3) * 10**9, each) == slots
 
 
+@pytest.mark.parametrize(("silence_s", "encoded"), [(0, [4]), (9, [13, 5])])
+def test_a_clip_is_encoded_before_its_speech_is_found_and_again_if_much_is_silence(
+    model, monkeypatch, silence_s, encoded
+):
+    engine, encode, lengths = SpeechEngine(model, BEST_DEVICE, threads=2), Whisper.encode, []
+
+    def measured(self, recording, *others):
+        lengths.append(len(recording) / audio.RATE)
+        return encode(self, recording, *others)
+
+    monkeypatch.setattr(Whisper, "encode", measured)
+    recording = np.concatenate([audio.silence(silence_s), samples(SENTENCES[0].path)])
+    [segment] = transcribe(engine, recording).data["segments"]
+    assert words(segment["text"]) == words(SENTENCES[0].text)
+    assert segment["start"] == pytest.approx(silence_s, abs=0.5)
+    assert lengths == pytest.approx(encoded, abs=1)
+    assert transcribe(engine, audio.silence(2)).data["no_speech"]
+    engine.close()
+
+
 def test_jobs_at_once_keep_their_own_language_prompt_and_times(model):
     engine = SpeechEngine(model, BEST_DEVICE, threads=2)
     jobs = [

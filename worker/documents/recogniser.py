@@ -14,7 +14,7 @@ from PIL import Image
 from contract.modules.documents import Line
 from media.images import as_bgr
 from media.layout import quad
-from worker.sessions import onnx_session
+from worker.sessions import onnx_device, onnx_session
 from worker.store import Model
 from worker.work import Control, Host
 
@@ -35,6 +35,7 @@ class Recogniser:
     def __init__(self, host: Host) -> None:
         host.report("Loading the OCR models")
         self.model = Model(_FOLDER, "PP-OCRv6-small", f"rapidocr-{version('rapidocr')}")
+        self.device = onnx_device(host.device)
         settings = {
             "Global.log_level": "error",
             # Its own resizing makes a long, thin picture unreadable or enormous.
@@ -49,7 +50,7 @@ class Recogniser:
         # It has no setting against spinning threads, but takes sessions that are made for it.
         with flag_override(self._ocr.cfg, "allow_objects", True):
             for part, name in _FILES.items():
-                session = onnx_session(_FOLDER / name, host.settings.threads, keep_buffers=False)
+                session = onnx_session(_FOLDER / name, host.settings.threads, False, self.device)
                 self._ocr.cfg[part].session = session
 
     def lines(self, image: Image.Image, control: Control) -> list[Line]:

@@ -48,7 +48,7 @@ class HalfEncoder:
                 taken, left = np.split(left, [shape[0]])
                 parts.append(self._call([windows[at].tokens for at in taken.tolist()], shape))
             vectors = torch.cat(parts)
-            self._stream.wait()
+            self._stream.wait(len(windows))
             found: Matrix = vectors.cpu().numpy()[order.argsort()]
         return found
 

@@ -14,7 +14,7 @@ from worker.work import Answer, Control, Engine, Host, Task
 
 class Painter(Engine[PictureOptions]):
     def __init__(self, host: Host) -> None:
-        name = host.settings.image_model
+        name, self.device = host.settings.image_model, host.device
         if name is None and host.device == "cpu":
             raise SetupError(
                 "This worker has no GPU, so it downloads no image model by itself. Name a GPU "

@@ -24,7 +24,7 @@ _STEP_TOKENS = {"cpu": 64, "cuda": 2048}
 
 class LanguageEngine(Engine[ChatOptions]):
     def __init__(self, host: Host) -> None:
-        settings = host.settings
+        settings, self.device = host.settings, host.device
         name = settings.chat_model or DEFAULT_MODEL
         self.model = converted_model("language", name, host.device, host.report)
         host.report(f"Loading {name}")

@@ -29,7 +29,7 @@ from worker.speech.network import (
 class ConvertedNetwork:
     # Its encoder is no faster on a batch.
     encoder_batch = 1
-    has_spare_searches = False
+    has_spare_time = False
 
     def __init__(
         self, folder: Path, device: Device, threads: int, suppressed: list[int], batch: int
@@ -42,7 +42,11 @@ class ConvertedNetwork:
         self.decoder_batch = batch
 
     def encode(self, windows: list[Features]) -> list[Encoding]:
-        features = ctranslate2.StorageView.from_array(np.stack(windows))
+        padded = [
+            np.pad(spectrum, ((0, 0), (0, frames - spectrum.shape[1])))
+            for spectrum, frames in windows
+        ]
+        features = ctranslate2.StorageView.from_array(np.stack(padded))
         output = np.array(self._model.encode(features, to_cpu=True))
         return [Encoding(states, len(states)) for states in output]
 

@@ -74,7 +74,7 @@ class SpeechEngine:
         longest_s = fitting.LONGEST_CUT_S if fit else WINDOW_S
         async with self._jobs, aclosing(self._decoders.blocks(recording)) as blocks:
             control.begin()
-            windows = read_windows(blocks, activity, longest_s, self._pool)
+            windows = read_windows(run.previewing(blocks), activity, longest_s, self._pool)
             await run.finish(_grouped(windows, _GROUP_WINDOWS * (1 + fit)), fit, self._groups)
         segments = sorted(run.segments, key=lambda segment: segment.start)
         unspaced = options.task == "transcribe" and run.language in _UNSPACED_LANGUAGES

@@ -14,8 +14,6 @@ _extractor = cache(FeatureExtractor)
 
 
 def log_mel(audio: Samples, bins: int, seconds: int = WINDOW_S) -> Features:
-    """Padded to `seconds`."""
     spectrum = _extractor(bins)(np.pad(audio, (0, max(0, _FRAME_SAMPLES - len(audio)))))[:, :-1]
-    padded = np.zeros((bins, seconds * FRAMES_PER_S), np.float32)
-    padded[:, : spectrum.shape[1]] = spectrum[:, : padded.shape[1]]
-    return padded
+    frames = seconds * FRAMES_PER_S
+    return Features(np.ascontiguousarray(spectrum[:, :frames], np.float32), frames)

@@ -9,9 +9,6 @@ from numpy.typing import NDArray
 
 from worker.speech.activity import WINDOW_S
 
-Features = NDArray[np.float32]
-"""A window's log-mel spectrum: a row for each bin, and a column for each frame."""
-
 FRAMES_PER_S = 100
 TICK_S = 0.02
 """The step of Whisper's timestamps, and of its encoder's output."""
@@ -20,6 +17,13 @@ CONTEXT = 448
 """Tokens in a prompt and its text together."""
 BEAMS = 5
 NO_REPEAT_TOKENS = 4
+
+
+class Features(NamedTuple):
+    spectrum: NDArray[np.float32]
+    """Log-mel: a row for each bin, and a column for each frame."""
+    frames: int
+    """What zeros are to pad it to."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,8 +86,8 @@ class Network(Protocol):
     multilingual: bool
     encoder_batch: int
     decoder_batch: int
-    has_spare_searches: bool
-    """Whether a few more searches in a batch cost next to nothing."""
+    has_spare_time: bool
+    """Whether work is so cheap that it pays to begin some that may prove needless."""
 
     def encode(self, windows: list[Features]) -> Sequence[Encoding]: ...
 

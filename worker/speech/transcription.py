@@ -6,8 +6,9 @@ from collections.abc import AsyncIterator
 from typing import NamedTuple
 
 from contract.modules.asr import AsrOptions, Segment, Word
+from media.audio import SAMPLE_RATE, Samples
 from worker.speech import fitting
-from worker.speech.activity import Activity, Span
+from worker.speech.activity import WINDOW_S, Activity, Span
 from worker.speech.network import Encoding
 from worker.speech.phrases import Phrase, is_doubtful, read_window
 from worker.speech.timing import TimedWord, split_lines, time_words
@@ -21,12 +22,16 @@ _SCRAP_S = 3
 # Cutting a segment needs word times, which cost a fifth more. They are spent freely on subtitles.
 _LONGEST_SUBTITLE_S = 8
 _LONGEST_SEGMENT_S = 15
+# In longer silences Whisper invents words.
+_HARMLESS_SILENCE_S = 1.5
 
 
 class _Turn(NamedTuple):
     window: Window
     fit: bool
     redos: int = 0
+    encoding: asyncio.Task[Encoding] | None = None
+    """If it is already under way."""
 
 
 class Transcription:
@@ -38,11 +43,22 @@ class Transcription:
         self._options = options
         self._control = control
         self._has_language = asyncio.Event()
+        self._early: tuple[Window, asyncio.Task[Encoding]] | None = None
         self.language = options.language
         self.segments: list[Segment] = []
         """In the order in which they were finished."""
         self.tokens = 0
         self.probability_sum = 0.0
+
+    async def previewing(self, blocks: AsyncIterator[Samples]) -> AsyncIterator[Samples]:
+        """Passes the blocks on. A clip is encoded whole meanwhile, since it is seldom trimmed."""
+        first = await anext(blocks)
+        whole = Window(Span(0, len(first) / SAMPLE_RATE), first)
+        if self._whisper.has_spare_time and whole.span.seconds <= WINDOW_S:
+            self._early = whole, asyncio.create_task(self._encode(_Turn(whole, fit=False)))
+        yield first
+        async for block in blocks:
+            yield block
 
     async def finish(
         self, groups: AsyncIterator[list[Window]], fit: bool, room: asyncio.Semaphore
@@ -53,19 +69,32 @@ class Transcription:
             async with asyncio.TaskGroup() as tasks:
                 async for group in groups:
                     await room.acquire()
-                    turns = [_Turn(window, fit) for window in group]
+                    turns = [self._first_turn(window, fit) for window in group]
                     task = tasks.create_task(self._transcribe(turns, is_first))
                     task.add_done_callback(lambda _: room.release())
                     is_first = False
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
+        finally:
+            if self._early:
+                self._early[1].cancel()
+
+    def _first_turn(self, window: Window, fit: bool) -> _Turn:
+        if self._early:
+            whole, encoding = self._early
+            if whole.span.seconds - window.span.seconds < _HARMLESS_SILENCE_S:
+                return _Turn(whole, fit, encoding=encoding)
+        return _Turn(window, fit)
+
+    async def _encode(self, turn: _Turn) -> Encoding:
+        return await (
+            turn.encoding or self._whisper.encode(turn.window.samples, turn.fit, self._control)
+        )
 
     async def _transcribe(self, turns: list[_Turn], is_first: bool) -> None:
         whisper, options, control = self._whisper, self._options, self._control
         while turns:
-            encodings = await asyncio.gather(
-                *(whisper.encode(turn.window.samples, turn.fit, control) for turn in turns)
-            )
+            encodings = await asyncio.gather(*map(self._encode, turns))
             if not (language := await self._language(encodings, is_first)):
                 turns = [turn._replace(fit=False) for turn in turns]
                 continue

@@ -75,6 +75,7 @@ class Whisper:
         self._network = network
         self._vocabulary = vocabulary
         self._pool = pool
+        self.has_spare_time = network.has_spare_time
         self._encoder = Batcher(network.encode, Pace(network.encoder_batch))
         self._decoder = Batcher(network.generate, Pace(network.decoder_batch))
         self._aligner = Batcher(network.align, Pace(1))
@@ -150,7 +151,7 @@ class Whisper:
         def start(search: Search) -> asyncio.Task[list[Decoding]]:
             return asyncio.create_task(self._generate([search], task, control))
 
-        early = {each: start(each) for each in searches if self._network.has_spare_searches}
+        early = {each: start(each) for each in searches if self.has_spare_time}
         try:
             for search in searches:
                 [retry] = await (early.get(search) or start(search))

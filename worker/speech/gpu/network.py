@@ -1,8 +1,4 @@
-"""Whisper's steps on a GPU, where encodings stay.
-
-The encoder and the decoder take turns. Side by side, the decoder would take half of the card
-however few searches it had. In turns, searches gather while the encoder works.
-"""
+"""Whisper's steps on a GPU. Encodings stay on it, and the encoder and decoder work at once."""
 
 import json
 import math
@@ -15,6 +11,7 @@ import numpy as np
 import tokenizers
 import torch
 from faster_whisper.tokenizer import Tokenizer
+from numpy.typing import NDArray
 from torch.nn import functional
 
 from worker.settings import Device
@@ -42,7 +39,6 @@ _CACHE_SIZES = (128, 384, 768, CACHE_ENTRIES)
 _SLOTS_SHARE_OF_MEMORY = 0.15
 # More are no faster, and would keep a clip waiting for longer.
 _MOST_ENCODED = 4
-_STEPS_AT_ONCE = 4
 _LEAST_MULTILINGUAL_TOKENS = 51_865
 
 
@@ -65,7 +61,7 @@ def slot_count(free_bytes: int, each_bytes: int) -> int:
 
 
 class TorchNetwork:
-    has_spare_searches = True
+    has_spare_time = True
 
     def __init__(
         self, folder: Path, vocabulary: tokenizers.Tokenizer, device: Device, suppressed: list[int]
@@ -102,11 +98,12 @@ class TorchNetwork:
 
     def encode(self, windows: list[Features]) -> list[Encoding]:
         with self._encoding.current():
-            self._features[: len(windows)] = torch.from_numpy(np.stack(windows))
-            self._encoding.after(self._decoding)
+            self._features.zero_()
+            for padded, window in zip(self._features, windows, strict=False):
+                padded[:, : window.spectrum.shape[1]] = torch.from_numpy(window.spectrum)
             states, guesses = self._encoders[len(windows)]()
             copies = [each.clone() for each in states]
-            self._encoding.wait()
+            self._encoding.wait(len(windows))
             return [
                 Encoding(_Heard(audio, (self._languages[int(language)], likelihood), no_speech))
                 for audio, (language, likelihood, no_speech) in zip(
@@ -125,19 +122,20 @@ class TorchNetwork:
         taken = {each.slot for each in running.values()}
         free = (slot for slot in range(self.decoder_batch) if slot not in taken)
         with self._decoding.current():
+            # With one search, to look at it more often costs less than to run past its end.
+            steps = 2 if len(searches) == 1 else 4
             for search in searches:
                 if search not in running:
                     self._slots.start(slot := next(free), search, search.encoding.states.audio)
                     running[search] = _Running(slot)
-                running[search].steps += _STEPS_AT_ONCE
+                running[search].steps += steps
             count = _holding(_SLOT_COUNTS, max(each.slot for each in running.values()) + 1)
             entries = _holding(_CACHE_SIZES, max(each.steps for each in running.values()) * BEAMS)
             plain = not any(search.temperature or search.no_repeats for search in searches)
             step = self._steps[StepShape(count, entries if plain else CACHE_ENTRIES, plain)]
-            self._decoding.after(self._encoding)
-            for _ in range(_STEPS_AT_ONCE):
+            for _ in range(steps):
                 step()
-            self._decoding.wait()
+            self._decoding.wait(len(searches))
             rows = self._slots.results[:count].cpu().numpy()
             return [self._result(search, rows[running[search].slot]) for search in searches]
 
@@ -159,7 +157,7 @@ class TorchNetwork:
         no_speech = logits.softmax(-1)[:, self._special.no_speech]
         return states, torch.stack([language.float(), likelihood, no_speech], 1)
 
-    def _result(self, search: Search, row: Features) -> Hypothesis | None:
+    def _result(self, search: Search, row: NDArray[np.float32]) -> Hypothesis | None:
         goes_on, mean, length = row[:3].tolist()
         running, no_speech_prob = self._running[search], search.encoding.states.no_speech_prob
         if goes_on:

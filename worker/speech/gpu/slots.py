@@ -58,9 +58,11 @@ class Slots:
         self._behind = self._entries[1:NO_REPEAT_TOKENS] - NO_REPEAT_TOKENS
 
     def start(self, slot: int, search: Search, audio: torch.Tensor) -> None:
-        # The prompt's last token is read with the text, since its logits are the first to count.
+        # Rows past the prompt's end repeat its last token, whose logits are the first to count.
+        # A beam search starts from one such row, since all are alike. Sampling needs five.
         known = len(search.prompt) - 1
-        counts = known, math.ceil(known / BEAMS), search.most_tokens - 1, search.no_repeats
+        prompt_steps = math.ceil(known / BEAMS) if search.temperature else known // BEAMS
+        counts = known, prompt_steps, search.most_tokens - 1, search.no_repeats
         settings = torch.tensor([*counts, *search.prompt])
         self._settings[slot, : len(settings)] = settings
         self._audio[slot] = self._layers.audio_memory(audio[None])[0]
@@ -69,21 +71,20 @@ class Slots:
             state[slot].zero_()
         self._temperatures[slot].fill_(search.temperature)
         self.results[slot].fill_(NEVER)
-        # All beams are alike before their first token, so a beam search starts from one.
-        self._logprobs[slot].fill_(0 if search.temperature else NEVER)[0].zero_()
+        self._logprobs[slot].fill_(0 if search.temperature else NEVER)[-1].zero_()
 
     def step(self, shape: StepShape) -> None:
         slots = slice(shape.slots)
         steps, ended, texts = self._steps[slots], self._ended[slots], self._texts[slots]
         known, prompt_steps, last_length, no_repeats = self._settings[slots, :4].split(1, dim=1)
         length = steps - prompt_steps  # of the text so far; below zero while the prompt is read
-        has_prompt, new = length >= 0, self._beams.add(steps, alpha=BEAMS)
-        positions = torch.where(has_prompt, known + length, new.minimum(known))
+        has_text, new = length > 0, self._beams.add(steps, alpha=BEAMS)
+        positions = torch.where(has_text, known + length, new.minimum(known))
         behind = (length + self._behind).clamp_(min=0)
         last = texts.gather(2, behind[:, None].expand(-1, BEAMS, -1))
         prompted = self._settings[slots, 4:].gather(1, positions)
         states, seen = self._read(
-            torch.where(length > 0, last[..., -1], prompted), positions, new, known, shape
+            torch.where(has_text, last[..., -1], prompted), positions, new, known, shape
         )
 
         forbids = None if shape.plain else no_repeats[..., None] > 0
@@ -93,7 +94,7 @@ class Slots:
         longer = _rows(texts, beams).scatter_(2, at, tokens[..., None])
 
         # As in CTranslate2: only the best BEAMS may end, and the search stops once BEAMS have.
-        writing, is_end = has_prompt & (ended < BEAMS), tokens == self._end
+        writing, is_end = (length >= 0) & (ended < BEAMS), tokens == self._end
         is_full, lengths = writing & (length >= last_length), length + ~is_end
         means = (logprobs / lengths)[:, :BEAMS]
         ending = (is_full | (writing & is_end[:, :BEAMS])) & (means > NEVER)
