@@ -8,6 +8,7 @@ import sys
 from contract.errors import SetupError
 from contract.logs import configure_logging
 from contract.modules.base import WORKER_EXTRA
+from contract.modules.chat import NO_MODEL
 from contract.modules.images import IMAGE_GEN
 from worker.libraries import configure_libraries
 from worker.lifeline import exit_with_stdin
@@ -39,7 +40,8 @@ def _prepare(settings: Settings) -> None:
     if is_turbo(speech.folder):
         print(converted_model("speech", settings.translation_model, device).folder)
     print(converted_model("embeddings", settings.embedding_model, device).folder)
-    if settings.chat_model:  # The default is too large for every image to carry.
+    # The default is too large for every image to carry.
+    if settings.chat_model and settings.chat_model != NO_MODEL:
         print(converted_model("language", settings.chat_model, device).folder)
     if settings.image_model:
         if problem := IMAGE_GEN.missing_extra():

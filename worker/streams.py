@@ -5,6 +5,7 @@ to run them, and must win the GIL back after each. A graph starts them all in on
 """
 
 import contextlib
+import gc
 import threading
 from collections.abc import Callable, Iterator
 from typing import TypeVar
@@ -51,7 +52,7 @@ class Stream:
         if not self._stream:
             return work
         graph = torch.cuda.CUDAGraph()
-        with _GRAPHS, self.current():
+        with _GRAPHS, _no_collection(), self.current():
             work()  # Libraries set themselves up on first use, which cannot be recorded.
             with torch.cuda.graph(graph, self._memory, self._stream, "thread_local"):
                 result = work()
@@ -62,3 +63,13 @@ class Stream:
             return result
 
         return replay
+
+
+@contextlib.contextmanager
+def _no_collection() -> Iterator[None]:
+    """Freeing an unloaded engine's graph would break the one that is being recorded."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()

@@ -1,14 +1,18 @@
 import base64
 import json
 
+import numpy as np
 import pytest
 from aiohttp import web
 
+from contract.arrays import pack
 from contract.errors import BadInput, InvalidOutput, LimitExceeded, TargetFailure, Unsupported
 from contract.modules.embeddings import DEFAULT_EMBEDDING_MODEL
 from contract.request import Request
 from tests.providers.jobs import AMPLE, KEY, endpoint, speech, texts
 from tests.support.fakes import DEFAULT_TEXT, vector_of, worker_error
+
+NAN = pack(np.full((1, 2), np.nan, np.float32))
 
 
 def completed(output) -> web.Response:
@@ -33,7 +37,7 @@ async def test_the_worker_gets_the_work_and_nothing_else(pod, runpod):
     job = speech(language="es", prompt="Marisol", word_timestamps=True)
     answer = await runpod.call(endpoint(pod.url), job, AMPLE)
     (given,) = pod.jobs
-    assert given.pop("context") == {"ambiente": {"report_load": True}}
+    assert given.pop("context") == {"ambiente": {"report_load": True, "pack_arrays": True}}
     assert given.keys() == {"contract_version", "profile", "envelope", "routing", "payload"}
     request = Request.model_validate(given)
     assert (request.profile, request.envelope.trace_id) == ("LITE", job.trace_id)
@@ -101,6 +105,22 @@ async def test_output_that_does_not_fit_the_job_is_invalid(pod, runpod, job, cha
     with pytest.raises(InvalidOutput) as caught:
         await runpod.call(endpoint(pod.url), job, AMPLE)
     assert KEY not in caught.value.message
+
+
+async def test_packed_vectors_are_read_without_gaining_digits(pod, runpod):
+    alter(pod, embeddings=pack(np.array([[0.5, -0.001], [0.01, 0]], np.float32)), dimensions=2)
+    answer = await runpod.call(endpoint(pod.url), texts("hola", "adiós"), AMPLE)
+    assert answer.data.embeddings == [[0.5, -0.001], [0.01, 0]]
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [{"float32_base64": "@@"}, {"float32_base64": 1}, {"columns": 3}, {"columns": None}, NAN],
+)
+async def test_a_malformed_packed_array_is_invalid(pod, runpod, fault):
+    alter(pod, embeddings=pack(np.ones((1, 2), np.float32)) | fault, dimensions=2)
+    with pytest.raises(InvalidOutput):
+        await runpod.call(endpoint(pod.url), texts("hola"), AMPLE)
 
 
 async def test_the_answer_to_another_request_is_invalid(pod, runpod):

@@ -140,6 +140,15 @@ def test_an_unfinished_item_leaves_when_its_job_is_abandoned():
     assert model.batches == [[1]]
 
 
+def test_cancelling_withdraws_the_items_that_wait():
+    batcher, _ = busy(model := Held(), control=(control := Control()))
+    needless, needed = batcher.submit([2], control), batcher.submit([3], control)
+    needless.cancel()
+    model.released.set()
+    assert needed.result() == [3]
+    assert model.batches == [[1], [3]]
+
+
 @pytest.mark.parametrize("lanes", [1, 3])
 def test_each_result_keeps_its_place_among_faults(lanes):
     def echo(items):

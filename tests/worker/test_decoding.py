@@ -1,17 +1,22 @@
 """What a real model does only now and then: stop early, skip speech, or loop."""
 
+import asyncio
+import threading
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from contract.errors import Cancelled
+from contract.modules.asr import AsrOptions
 from tests.support import audio
 from tests.support.audio import words
-from tests.worker.engines import change_decodings, transcribe
+from tests.worker.engines import change_decodings, run, transcribe
+from worker.batcher import Batcher
 from worker.speech.activity import Span
 from worker.speech.converted import ConvertedNetwork
 from worker.speech.engine import SpeechEngine
+from worker.speech.network import Search
 from worker.speech.timing import TimedWord, split_lines
 from worker.speech.whisper import Whisper
 from worker.store import converted_model
@@ -135,6 +140,38 @@ def test_an_abandoned_job_stops_at_the_next_window(monkeypatch):
         transcribe(engine, audio.speech(300)[0], control)
     engine.close()
     assert len(calls) == 1
+
+
+def test_clips_that_wait_share_a_batch_and_keep_their_own_language(monkeypatch):
+    generate, batches, all_waiting = ConvertedNetwork.generate, [], threading.Event()
+    submit, submitted = Batcher.submit, []
+
+    def counted(self, items, control):
+        future = submit(self, items, control)
+        submitted.extend(item for item in items if isinstance(item, Search))
+        if len(submitted) == 4:
+            all_waiting.set()
+        return future
+
+    def held(self, searches):
+        assert all_waiting.wait(60)
+        batches.append(len(searches))
+        return generate(self, searches)
+
+    monkeypatch.setattr(Batcher, "submit", counted)
+    monkeypatch.setattr(ConvertedNetwork, "generate", held)
+    engine = SpeechEngine(converted_model("speech", "openai/whisper-tiny"), "cpu", threads=1)
+    clips = [*audio.SENTENCES[:3], audio.SPANISH[0]]
+
+    async def together():
+        files = [clip.path.read_bytes() for clip in clips]
+        return await asyncio.gather(*(engine.transcribe(f, AsrOptions(), Control()) for f in files))
+
+    found = [answer.data for answer in run(together())]
+    engine.close()
+    assert sum(batches) == 4 > 2 >= len(batches)
+    assert [each["language"] for each in found] == ["en", "en", "en", "es"]
+    assert [words(each["text"]) for each in found[:3]] == [words(clip.text) for clip in clips[:3]]
 
 
 def test_a_long_segment_is_cut_after_a_sentence():

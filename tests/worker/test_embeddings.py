@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from contract.arrays import ASK_FOR_PACKED, unpack
 from contract.modules.embeddings import DEFAULT_EMBEDDING_MODEL, EmbeddingOptions
 from tests.worker.client import text_job, worker_client
 from tests.worker.engines import BEST_DEVICE, run
@@ -35,6 +36,19 @@ def test_vectors_match_sentence_transformers(client):
     found = client.embed(TEXTS, overflow="truncate", normalize=False)
     assert cosines(found, expected).mean() >= 0.995
     assert np.linalg.norm(found, axis=1) == pytest.approx(np.linalg.norm(expected, axis=1), 0.03)
+
+
+def test_packed_vectors_are_the_same_numbers_in_half_the_bytes(client):
+    def reply(packs):
+        job = text_job(TEXTS) | {"context": {"ambiente": {ASK_FOR_PACKED: packs}}}
+        return client.post("/runsync", json={"input": job})
+
+    plain, packed = reply(False), reply(True)
+    numbers, text = (
+        each.json()["output"]["result"]["data"]["embeddings"] for each in (plain, packed)
+    )
+    assert np.array_equal(unpack(text), np.array(numbers, np.float32))
+    assert len(packed.content) < 0.55 * len(plain.content)
 
 
 def test_one_text_gives_a_unit_vector_and_its_space(client):

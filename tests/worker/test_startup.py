@@ -3,15 +3,17 @@ import subprocess
 import sys
 
 import ctranslate2
+import onnxruntime
 import pytest
 
 from contract.errors import SetupError
 from tests.support import audio
-from tests.support.worker import COMMAND, running_worker, worker_environment
+from tests.support.worker import COMMAND, FACE_MODELS, running_worker, worker_environment
 from tests.worker.client import worker_client
 from worker import __main__ as command
 from worker.device import choose_device, ctranslate2_options
-from worker.settings import available_cores
+from worker.settings import Settings, available_cores
+from worker.work import Host
 
 without_gpu = pytest.mark.skipif(ctranslate2.get_cuda_device_count() > 0, reason="has a GPU")
 
@@ -126,3 +128,13 @@ def test_a_broken_cublas_is_an_error(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(SetupError, match="nvidia-cublas-cu12"):
         ctranslate2_options("cuda")
+
+
+def test_an_engine_that_cannot_use_the_gpu_says_that_it_runs_on_the_cpu():
+    from worker.documents.reading import OcrEngine
+    from worker.faces import FaceFinder
+
+    host = Host(Settings(WORKER_FACE_MODEL=str(FACE_MODELS)), "cuda", print)
+    has_gpu_runtime = "CUDAExecutionProvider" in onnxruntime.get_available_providers()
+    assert OcrEngine(host).device == ("cuda" if has_gpu_runtime else "cpu")
+    assert FaceFinder(host).device == "cpu"

@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 from filelock import FileLock
@@ -22,10 +21,6 @@ def prepare(kind: str, source: str, precision: str, folder: Path, report: Report
             return
         draft = Path(f"{folder}.draft")
         shutil.rmtree(draft, ignore_errors=True)
-        if kind == "language" and not find_spec("torch"):  # said before gigabytes are fetched
-            raise ImportError(
-                "it needs torch. Build the image with WORKER_CHAT_MODEL or KEEP_TORCH"
-            )
         original = fetch(source, report)
         report(f"Converting {source}")
         if kind == "speech":

@@ -27,6 +27,9 @@ _DETECTION_PIXELS = 2_500_000
 _DETECTION_SIDE = 736
 _DETECTION_STRIDE = 32
 _LEAST_CONFIDENCE = 0.5
+_GPU_WIDTH_STEP = 12
+_BLANK = 128
+"""What the model was trained to take for padding."""
 _LONGEST_LINE = 100
 """In its own heights. Reading a line takes memory by the square of that."""
 
@@ -56,13 +59,25 @@ class Recogniser:
     def lines(self, image: Image.Image, control: Control) -> list[Line]:
         """In no order, with boxes in pixels. The page may be sideways or upside down."""
         image, lines = image.convert("RGB"), []
-        for box in self._upright(image, self._boxes(image)):
+        boxes = self._upright(image, self._boxes(image))
+        if self.device == "cuda":
+            boxes.sort(key=lambda box: _width(box) / max(1, _height(box)))
+        for box in boxes:
             control.check()
-            read = self._ocr.recognize_txt([_crop(image, box)])
+            read = self._ocr.recognize_txt([self._line(image, box)])
             text, score = unicodedata.normalize("NFC", read.txts[0]).strip(), float(read.scores[0])
             if text and score >= _LEAST_CONFIDENCE:
                 lines.append(Line(text=text, box=quad(box.tolist()), confidence=round(score, 4)))
         return lines
+
+    def _line(self, image: Image.Image, box: Corners) -> NDArray[np.uint8]:
+        """A GPU takes far longer to plan for a new width than to read a line, so it gets few."""
+        crop = _crop(image, box)
+        if self.device == "cpu":
+            return crop
+        height, width, _ = crop.shape
+        padding = -width % (_GPU_WIDTH_STEP * height)
+        return np.pad(crop, ((0, 0), (0, padding), (0, 0)), constant_values=_BLANK)
 
     def _boxes(self, image: Image.Image) -> list[Corners]:
         scale = min(
@@ -93,7 +108,9 @@ class Recogniser:
         sample = sorted(boxes, key=lambda box: abs(_width(box) - 10 * _height(box)))[:4]
 
         def legibility(turns: int) -> float:
-            read = self._ocr.recognize_txt([_crop(image, np.roll(box, turns)) for box in sample])
+            read = self._ocr.recognize_txt(
+                [self._line(image, np.roll(box, turns)) for box in sample]
+            )
             return float(sum(read.scores))
 
         turns = max((0, 2), key=legibility) if boxes else 0
