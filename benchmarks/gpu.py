@@ -98,7 +98,7 @@ def speech_rows(data: Path, scratch: Path) -> dict[str, tuple[list[tuple[Path, s
         for suffix, content in (("flac", encode_flac(samples)), ("mp3", mp3)):
             (path := scratch / f"{language}.{suffix}").write_bytes(content)
             long[suffix].append((path, said))
-    many = [{"threads": 4}, *({"threads": count, **ENCODING_ONCE} for count in (2, 4, 8))]
+    many = [{"threads": 8}, *({"threads": count, **ENCODING_ONCE} for count in (8, 16))]
     batches = [{"threads": 1, "batch_size": size} for size in (16, 32)]
     return {
         "short clips, 32 clients": (clips * 2, 32, many),
@@ -119,7 +119,7 @@ def speech(worker: Client, data: Path, whisper: Path, device: str, rounds: int) 
         )
         converter.convert(str(converted), quantization="float16")
         with peer("speech", converted, device) as by_peer:
-            by_peer(files=[audio.SENTENCES[0].path] * 16, threads=8)
+            by_peer(files=[audio.SENTENCES[0].path] * 32, threads=16)
             for name, (files, clients, settings) in speech_rows(data, Path(scratch)).items():
                 paths, said = zip(*files, strict=True)
                 jobs = [speech_job(path.read_bytes()) for path in paths]

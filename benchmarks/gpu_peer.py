@@ -10,7 +10,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-MOST_THREADS = 8
+MOST_THREADS = 16
 kind, folder, device = sys.argv[1:]
 
 

@@ -80,9 +80,10 @@ def test_it_exits_when_stdin_closes():
 def test_waiting_threads_soon_give_up_their_core(monkeypatch):
     monkeypatch.delenv("GOMP_SPINCOUNT", raising=False)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    with running_worker({"OMP_DISPLAY_ENV": "verbose", "WORKER_THREADS": "3"}) as worker:
-        assert "GOMP_SPINCOUNT = '1000'" in worker.log.read_text()
-        assert "OMP_NUM_THREADS = '3'" in worker.log.read_text()
+    with worker_client(OMP_DISPLAY_ENV="verbose", WORKER_THREADS=3) as client:
+        client.load("EMBEDDINGS")
+        assert "GOMP_SPINCOUNT = '1000'" in client.worker.log.read_text()
+        assert "OMP_NUM_THREADS = '3'" in client.worker.log.read_text()
 
 
 @pytest.mark.parametrize(

@@ -108,5 +108,5 @@ def _weighted_means(windows: list[Window], vectors: Matrix) -> Matrix:
     """One for each text, whose windows are side by side."""
     weights = np.array([[window.weight] for window in windows], np.float32)
     _, firsts = np.unique([window.position for window in windows], return_index=True)
-    means: Matrix = np.add.reduceat(vectors * weights, firsts) / np.add.reduceat(weights, firsts)
-    return means
+    sums = np.add.reduceat(vectors * weights, firsts)
+    return np.asarray(sums / np.add.reduceat(weights, firsts), np.float32)
