@@ -39,6 +39,8 @@ TEXTS_PER_CALL = 2048
 """The most that DECK sends in one job."""
 # `transcribe()` encodes a clip a second time to detect its language, except with these options.
 ENCODING_ONCE = {"language": "en", "multilingual": True}
+# Its least work for a clip: no voice detection, no timestamps, and no second try after a loop.
+BARE = ENCODING_ONCE | {"batch_size": 1, "vad_filter": False}
 
 
 @contextmanager
@@ -98,11 +100,15 @@ def speech_rows(data: Path, scratch: Path) -> dict[str, tuple[list[tuple[Path, s
         for suffix, content in (("flac", encode_flac(samples)), ("mp3", mp3)):
             (path := scratch / f"{language}.{suffix}").write_bytes(content)
             long[suffix].append((path, said))
-    many = [{"threads": 8}, *({"threads": count, **ENCODING_ONCE} for count in (8, 16))]
+    many = [{"threads": 8}, *({"threads": count, **BARE} for count in (8, 16))]
     batches = [{"threads": 1, "batch_size": size} for size in (16, 32)]
     return {
         "short clips, 32 clients": (clips * 2, 32, many),
-        "one short clip": (clips[::2], 1, [{"threads": 1}, {"threads": 1, **ENCODING_ONCE}]),
+        "one short clip": (
+            clips[::2],
+            1,
+            [{"threads": 1, **each} for each in ({}, ENCODING_ONCE, BARE)],
+        ),
         "10 minutes, FLAC": (long["flac"], 1, batches),
         "10 minutes, MP3": (long["mp3"], 1, batches),
         "four at once, FLAC": (long["flac"] * 2, 4, [each | {"threads": 4} for each in batches]),
@@ -119,7 +125,7 @@ def speech(worker: Client, data: Path, whisper: Path, device: str, rounds: int) 
         )
         converter.convert(str(converted), quantization="float16")
         with peer("speech", converted, device) as by_peer:
-            by_peer(files=[audio.SENTENCES[0].path] * 32, threads=16)
+            by_peer(files=[audio.SENTENCES[0].path] * 32, threads=16)  # to warm it up
             for name, (files, clients, settings) in speech_rows(data, Path(scratch)).items():
                 paths, said = zip(*files, strict=True)
                 jobs = [speech_job(path.read_bytes()) for path in paths]

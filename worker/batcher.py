@@ -5,6 +5,7 @@ A job never waits for a batch to fill: jobs gather only while another batch runs
 
 import asyncio
 import contextlib
+import logging
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -14,6 +15,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from contract.errors import Cancelled
 from worker.work import Control
+
+log = logging.getLogger(__name__)
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -145,7 +148,7 @@ class Batcher(Generic[Item, Result]):
         while queues and room > 0:
             control = next(iter(queues))
             queue, taken = queues.pop(control), 0
-            while queue and taken < share:
+            while queue and taken < min(share, room):
                 entry = queue.popleft()
                 self._waiting_size -= entry.size
                 if _is_wanted(entry.submission):
@@ -161,7 +164,8 @@ class Batcher(Generic[Item, Result]):
         try:
             results = list(zip(batch, self._call_unlocked(batch), strict=True))
         except Exception as error:  # noqa: BLE001 - handed to the job that caused it
-            halves = self._halves(batch, error)
+            if halves := self._halves(batch, error):
+                log.warning("Halving a batch of %d after %s", len(batch), type(error).__name__)
         else:
             self._most_size = min(self._pace.most_size, self._most_size * _REGROWTH)
             return [entry for entry, result in results if not _finish(entry, result)]

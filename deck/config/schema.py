@@ -54,6 +54,8 @@ def _upper(value: object) -> object:
 
 def _for_each_module(value: object) -> object:
     """A plain number stands for every module."""
+    if value is None:
+        return {}
     return value if isinstance(value, dict) else dict.fromkeys(MODULES, value)
 
 

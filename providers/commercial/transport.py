@@ -45,6 +45,7 @@ MAX_AUDIO_BYTES = 25_000_000
 _LISTING_TIMEOUT_S = 5
 # Calls that set out within this time of each other may arrive in either order.
 _OVERTAKING_S = 5
+_FLOW_NOTICE_S = 0.5
 
 
 class LiteLlmTransport(Transport):
@@ -139,6 +140,9 @@ class _Timer:
         self._started = self._now()
         self.limit_s = min(allowance.run_s, self._total_s)
         self.timeout = asyncio.timeout(self.limit_s)
+        self.on_flow: Callable[[], None] = lambda: None
+        """Called now and then while the answer is being streamed."""
+        self._flowed_at = -math.inf
 
     def renew(self, later_s: float = 0) -> None:
         """Count from now. `later_s` moves the bound on the whole, as far as that gives way."""
@@ -159,6 +163,9 @@ class _Timer:
 
         def listen(delta: Delta) -> None:
             self.renew()
+            if self._now() > self._flowed_at + _FLOW_NOTICE_S:
+                self._flowed_at = self._now()
+                self.on_flow()
             listener(delta)
 
         return replace(job, listener=listen)
@@ -174,13 +181,17 @@ class _Server:
     @contextlib.contextmanager
     def in_line(self, timer: _Timer) -> Iterator[None]:
         """A server does not say that a call is queued, so each answer restarts the later ones."""
-        self._line.add(timer)
-        try:
-            yield
-            self._line.remove(timer)
-            for other in self._line:
+
+        def renew_later_ones() -> None:
+            for other in self._line - {timer}:
                 if other.age_s < timer.age_s + _OVERTAKING_S:
                     other.renew(other.age_s)
+
+        self._line.add(timer)
+        timer.on_flow = renew_later_ones
+        try:
+            yield
+            renew_later_ones()
         finally:
             self._line.discard(timer)
 

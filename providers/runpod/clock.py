@@ -16,6 +16,9 @@ from providers.runpod.api import JobState
 FRESH_S = 2.5
 SHARING_S = 300
 """The most time that a job is let off for sharing a worker, which may instead be stuck."""
+MOVING_S = 60
+"""How long before a job began another's end shows that the worker is sound. Jobs that share it
+all end late, so none may have ended since."""
 
 
 @dataclass
@@ -62,7 +65,7 @@ class Clock:
         if allowance.total_s is None:
             return math.inf
         # A worker that finishes nothing may be stuck, and then the fallback needs its time.
-        moving = self.endpoint.finished_at > self._started_at
+        moving = self.endpoint.finished_at > self._started_at - MOVING_S
         later_s = min(free_s, allowance.spare_s) if moving else 0
         return self._started_at + allowance.total_s + later_s - monotonic()
 

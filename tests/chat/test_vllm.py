@@ -136,6 +136,16 @@ def test_waiting_unseen_in_its_queue_causes_no_fallback(deck, user, vllm):
     assert at_once(user, 14) == {"vllm"}
 
 
+def test_nor_does_waiting_behind_a_stream_that_outlasts_the_timeout(deck, user, sdk, vllm):
+    user.execute(chat())
+    beside_the_worker(deck, vllm, timeout_ms=2000)
+    vllm.one_at_a_time, vllm.piece_s, vllm.said = True, 0.2, Said("word " * 20)
+    with sdk.chat.completions.create(
+        model="auto", messages=[{"role": "user", "content": "Hi"}], stream=True
+    ):
+        assert at_once(user, 3) == {"vllm"}
+
+
 def test_a_worker_with_no_chat_model_is_asked_once(deck, user, api):
     with running_worker(NO_CHAT) as worker, Client(worker) as client:
         # A DECK that knows nothing of `load` must not hold it against the worker either.

@@ -2,6 +2,7 @@ import pytest
 
 from contract.errors import SetupError
 from deck.config.loader import ConfigFile, config_warnings, parse_config
+from deck.config.schema import Endpoint
 
 THREE_SERVICES = """
 defaults: {mode: SEMI, tier_preference: [SELF_HOSTED, EXTERNAL]}
@@ -98,3 +99,7 @@ def test_a_linked_policy_is_followed_and_a_broken_link_stops_work(tmp_path, monk
         link.unlink()
         link.symlink_to(mode)
         assert file.current().defaults.mode == mode
+
+
+def test_an_empty_max_in_flight_sets_none():
+    assert Endpoint(endpoint="local", max_in_flight=None).max_in_flight == {}

@@ -88,6 +88,13 @@ async def test_a_job_is_timed_by_its_share_of_the_worker(runpod, target):
         await together(runpod, target, jobs[:1], allowance)
 
 
+async def test_jobs_that_share_a_worker_and_all_end_late_keep_their_ttl(runpod, target):
+    await together(runpod, target, [nap("NAP_TOGETHER", 0)])
+    jobs = [nap("NAP_TOGETHER", 3) for _ in range(6)]
+    allowance = Allowance(run_s=600, total_s=2, spare_s=600)
+    assert len(await together(runpod, target, jobs, allowance)) == 6
+
+
 async def test_a_stuck_worker_is_not_taken_for_a_shared_one_for_long(runpod, pod, monkeypatch):
     monkeypatch.setattr(clock, "SHARING_S", 1)
     pod.behaviour = "stuck"
@@ -97,7 +104,10 @@ async def test_a_stuck_worker_is_not_taken_for_a_shared_one_for_long(runpod, pod
     assert {type(error) for error in errors} == {TargetTimeout}
 
 
-async def test_the_time_kept_for_a_fallback_gives_way_only_while_jobs_finish(runpod, pod):
+async def test_the_time_kept_for_a_fallback_gives_way_only_while_jobs_finish(
+    runpod, pod, monkeypatch
+):
+    monkeypatch.setattr(clock, "MOVING_S", 0)
     allowance = Allowance(run_s=600, total_s=2, spare_s=600)
     pod.one_at_a_time, pod.delay_s = True, 0.5
     assert len(await together(runpod, endpoint(pod.url), [texts()] * 8, allowance)) == 8

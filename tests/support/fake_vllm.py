@@ -32,6 +32,7 @@ class FakeVllm(FakeServer):
         """Its `fault` is `abort` or `error`."""
         self.has_tool_parser = True
         self.delay_s = 0.0
+        self.piece_s = 0.0
         self.one_at_a_time = False
         """As with `--max-num-seqs 1`. Nothing tells a caller that it is waiting."""
         self.most_at_once = self._at_once = 0
@@ -55,12 +56,16 @@ class FakeVllm(FakeServer):
         self.most_at_once = max(self.most_at_once, self._at_once)
         async with self._turn if self.one_at_a_time else contextlib.nullcontext():
             await asyncio.sleep(self.delay_s)
-        self._at_once -= 1
+            self._at_once -= 1
+            return await self._reply(call, request)
+
+    async def _reply(self, call: Call, request: web.Request) -> web.StreamResponse:
         if not call.body.get("stream"):
             return web.json_response(self._whole(call.body))
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream; charset=utf-8"})
         await response.prepare(request)
         for data in [*map(json.dumps, self._chunks(call.body)), "[DONE]"]:
+            await asyncio.sleep(self.piece_s)
             await response.write(f"data: {data}\n\n".encode())
         return response
 

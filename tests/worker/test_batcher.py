@@ -58,6 +58,16 @@ def test_one_item_does_not_wait_for_a_bulk_job_however_that_was_submitted():
     assert sum(map(len, model.batches)) == 102
 
 
+def test_no_batch_is_over_the_limit_and_every_one_is_full_while_items_wait():
+    batcher, _ = busy(model := Held(), pace=Pace(most_size=4), size=lambda item: 1)
+    chance = random.Random(2)
+    for count in [1, 4, *(chance.randint(1, 9) for _ in range(30))]:
+        batcher.submit([1] * count, Control())
+    model.released.set()
+    batcher.close()
+    assert {len(batch) for batch in model.batches[1:-1]} == {4}
+
+
 def test_a_small_item_is_not_padded_to_the_size_of_a_large_one():
     batcher, _ = busy(model := Held(), size=int)
     for item in (4, 15, 3, 14):

@@ -46,10 +46,10 @@ def test_a_job_waits_its_turn_and_cancelling_frees_the_engine(client, long_job):
     first = client.post("/runsync?wait=1", json={"input": long_job}).json()
     assert "output" not in first
     eventually(lambda: client.status(first["id"]) == "IN_PROGRESS")
-    assert client.transcribe(CLIP).text  # A clip shares the batches of a long recording.
     others = [client.submit(long_job) for _ in range(3)]
     eventually(lambda: {*map(client.status, others)} == {"IN_PROGRESS"})
-    second = client.submit(speech_job(CLIP))
+    assert client.transcribe(CLIP).text  # A clip has a place of its own, and shares their batches.
+    second = client.submit(speech_job(audio.speech(20)[0]))
     assert client.embed("Texts do not wait for speech.").shape == (1, 384)
     assert client.status(second) == "IN_QUEUE"
     assert client.post(f"/cancel/{first['id']}").json()["status"] == "CANCELLED"

@@ -1,5 +1,6 @@
 """Cutting a recording into windows while it is still being read."""
 
+import asyncio
 import io
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -92,14 +93,18 @@ async def test_recordings_take_turns_in_one_process_and_a_bad_one_fails_alone(de
     assert await lengths(long) == [BLOCK_SAMPLES, 6 * audio.RATE]
 
 
-async def test_a_decoder_that_dies_cuts_no_recording_short_and_is_replaced():
+async def test_a_decoder_that_dies_fails_only_the_recording_that_it_was_working_on():
     before = set(psutil.Process().children())
     with closing(Decoders(threads=1, max_seconds=300, block_samples=audio.RATE)) as decoders:
-        recording = audio.wav(audio.silence(2.5))
-        await anext(interrupted := decoders.blocks(recording))
+        content = audio.wav(audio.faint_noise(2.5))
+        first = await anext(bystander := decoders.blocks(content))
         [child] = set(psutil.Process().children()) - before
+        child.suspend()
+        culprit = asyncio.create_task(lengths(decoders.blocks(content)))
+        await asyncio.sleep(0.5)
         child.kill()
         with pytest.raises(ChildProcessError):
-            await lengths(interrupted)
-        assert sum(await lengths(decoders.blocks(recording))) == 2.5 * audio.RATE
+            await culprit
+        whole = np.concatenate([first, *[block async for block in bystander]])
+        assert np.array_equal(whole, decode(io.BytesIO(content), 300))
     assert set(psutil.Process().children()) <= before

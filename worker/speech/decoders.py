@@ -2,7 +2,7 @@
 
 FFmpeg is called several times for each packet, and each call gives up the GIL and must win it
 back. On threads, 32 clips at once took over twice as long. A file that
-crashes FFmpeg also ends only its own process.
+crashes FFmpeg also fails alone.
 """
 
 import asyncio
@@ -13,7 +13,7 @@ import subprocess
 import sys
 from collections.abc import AsyncGenerator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count
+from itertools import count, islice
 
 import numpy as np
 
@@ -34,17 +34,21 @@ class Decoders:
     async def blocks(self, content: bytes) -> AsyncGenerator[Samples, None]:
         """Whole blocks, each decoded when it is asked for. Then a shorter one, perhaps empty."""
         child = min(self._children, key=lambda each: each.recordings)
-        number, block_samples = next(self._numbers), self._limits[1]
+        number = next(self._numbers)
         child.recordings += 1
         try:
-            block = await child.ask("open", number, content, *self._limits)
-            while len(block) == block_samples:
+            for given in count():
+                # A child does not know the recording at first, or if another file has crashed it.
+                block = await child.ask("next", number) if given else None
+                if block is None:
+                    block = await child.ask("open", number, content, given, *self._limits)
+                assert block is not None  # noqa: S101
                 yield block
-                block = await child.ask("next", number)
+                if len(block) < self._limits[1]:
+                    return
         finally:
             child.recordings -= 1
             child.tell("close", number)
-        yield block
 
     def close(self) -> None:
         for child in self._children:
@@ -59,7 +63,7 @@ class _Child:
         self._thread = ThreadPoolExecutor(1, "decoder")
         self._process = _start()
 
-    async def ask(self, *request: object) -> Samples:
+    async def ask(self, *request: object) -> Samples | None:
         return await asyncio.wrap_future(self._thread.submit(self._exchange, request))
 
     def tell(self, *request: object) -> None:
@@ -69,7 +73,7 @@ class _Child:
         self._thread.shutdown()
         self._stop()
 
-    def _exchange(self, request: tuple[object, ...]) -> Samples:
+    def _exchange(self, request: tuple[object, ...]) -> Samples | None:
         if self._process.poll() is not None:
             self._stop()
             self._process = _start()
@@ -77,7 +81,7 @@ class _Child:
         try:
             pickle.dump(request, self._process.stdin, pickle.HIGHEST_PROTOCOL)
             self._process.stdin.flush()
-            reply: Samples | Exception = pickle.load(self._process.stdout)  # noqa: S301 - our own
+            reply: Samples | Exception | None = pickle.load(self._process.stdout)  # noqa: S301 - our own
         except (OSError, EOFError, pickle.UnpicklingError):
             self._stop()
             raise ChildProcessError("The audio decoder stopped") from None
@@ -104,11 +108,12 @@ def _serve() -> None:
         reply: object = None
         try:
             if action == "open":
-                content, max_seconds, size = given
-                recordings[number] = _even(blocks(io.BytesIO(content), max_seconds), size)
+                content, skipped, max_seconds, size = given
+                decoded = _even(blocks(io.BytesIO(content), max_seconds), size)
+                recordings[number] = islice(decoded, skipped, None)
             if action == "close":
                 recordings.pop(number, None)
-            else:
+            elif number in recordings:
                 reply = next(recordings[number])
         except DeckError as error:
             reply = error

@@ -30,6 +30,8 @@ from worker.work import Answer, Control
 
 _GROUP_WINDOWS = 4
 """Windows of one recording that go through the steps together. Twice as many when fitted."""
+_CLIP_BYTES = 500_000
+"""About half a minute of FLAC."""
 _UNSPACED_LANGUAGES = {"ja", "lo", "my", "th", "yue", "zh"}
 
 
@@ -57,10 +59,12 @@ class SpeechEngine:
         self._whisper = Whisper(network, vocabulary, self._pool)
         self._fits = fitting.may_fit(model, device)
         self.translates = not is_turbo(model.folder)
-        self.capacity = network.decoder_batch
-        # Jobs, and groups of windows, that are under way. Each holds samples and encodings.
-        self._jobs = asyncio.Semaphore(self.capacity)
-        self._groups = asyncio.Semaphore(max(2, self.capacity))
+        # One piece of a recording fills a CPU's batch. More would only keep a clip waiting in DECK.
+        self.capacity = network.decoder_batch if device == "cuda" else 1
+        # What is under way holds memory. Clips have places that long recordings cannot take.
+        self._clips, self._recordings, self._groups = (
+            asyncio.Semaphore(max(2, network.decoder_batch)) for _ in range(3)
+        )
         silence = np.zeros(SAMPLE_RATE, np.float32)
         speech_probabilities(silence, silence)
         if device == "cuda":  # a GPU's faults show only when it is used
@@ -72,7 +76,8 @@ class SpeechEngine:
         activity, fit = Activity(), self._fits and options.task == "transcribe"
         run = Transcription(self._whisper, activity, options, control)
         longest_s = fitting.LONGEST_CUT_S if fit else WINDOW_S
-        async with self._jobs, aclosing(self._decoders.blocks(recording)) as blocks:
+        places = self._clips if len(recording) < _CLIP_BYTES else self._recordings
+        async with places, aclosing(self._decoders.blocks(recording)) as blocks:
             control.begin()
             windows = read_windows(run.previewing(blocks), activity, longest_s, self._pool)
             await run.finish(_grouped(windows, _GROUP_WINDOWS * (1 + fit)), fit, self._groups)

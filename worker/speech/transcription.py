@@ -68,10 +68,13 @@ class Transcription:
         try:
             async with asyncio.TaskGroup() as tasks:
                 async for group in groups:
-                    await room.acquire()
+                    # A clip holds little, and must not wait for long recordings to make room.
+                    if takes_room := not is_first or len(group) > 1:
+                        await room.acquire()
                     turns = [self._first_turn(window, fit) for window in group]
                     task = tasks.create_task(self._transcribe(turns, is_first))
-                    task.add_done_callback(lambda _: room.release())
+                    if takes_room:
+                        task.add_done_callback(lambda _: room.release())
                     is_first = False
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None

@@ -1,7 +1,7 @@
 """A recording as windows, each given as soon as its end is known.
 
 Decoding and voice detection run a few blocks ahead of the windows that are asked for.
-So the model starts before the file has been read, and an hour of samples is never held at once.
+So the model starts before the file has been read, and a window is held only while it has room.
 """
 
 import asyncio
