@@ -136,7 +136,7 @@ def _outcome(response: Json, error: str | None = None, packs: bool = False) -> O
 
 
 def _asks(request: Request, name: str) -> bool:
-    return bool((request.context.ambiente.model_extra or {}).get(name))
+    return (request.context.ambiente.model_extra or {}).get(name) is True
 
 
 def _if_asked(request: Request, load: Load) -> Json:
