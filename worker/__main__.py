@@ -30,6 +30,7 @@ def _arguments() -> argparse.Namespace:
 
 def _prepare(settings: Settings) -> None:
     from worker.device import choose_device
+    from worker.speech.detector import detector_file
     from worker.speech.whisper import is_turbo
     from worker.store import converted_model
 
@@ -37,6 +38,7 @@ def _prepare(settings: Settings) -> None:
     device = choose_device("auto") if settings.device == "auto" else settings.device
     speech = converted_model("speech", settings.speech_model(device), device)
     print(speech.folder)
+    print(detector_file())
     if is_turbo(speech.folder):
         print(converted_model("speech", settings.translation_model, device).folder)
     print(converted_model("embeddings", settings.embedding_model, device).folder)

@@ -3,7 +3,6 @@ import subprocess
 import sys
 
 import ctranslate2
-import onnxruntime
 import pytest
 
 from contract.errors import SetupError
@@ -13,6 +12,7 @@ from tests.worker.client import worker_client
 from worker import __main__ as command
 from worker.device import choose_device, ctranslate2_options
 from worker.settings import Settings, available_cores
+from worker.speech.detector import detector_file
 from worker.work import Host
 
 without_gpu = pytest.mark.skipif(ctranslate2.get_cuda_device_count() > 0, reason="has a GPU")
@@ -61,13 +61,14 @@ def test_without_the_extra_it_says_what_to_install(monkeypatch):
 
 
 def test_speech_and_embeddings_import_no_heavy_library():
+    detector_file()
     with worker_client(PYTHONPROFILEIMPORTTIME=1) as client:
         assert client.transcribe(audio.SENTENCES[0].path.read_bytes()).text
         client.embed("Hola")
         imports = client.worker.log.read_text()
     loaded = {line.split("|")[-1].strip() for line in imports.splitlines()}
     assert "ctranslate2" in loaded
-    assert not loaded & {"litellm", "runpod", "scipy", "torch", "transformers"}
+    assert not loaded & {"litellm", "onnx", "runpod", "scipy", "torch", "transformers"}
 
 
 def test_it_exits_when_stdin_closes():
@@ -136,6 +137,4 @@ def test_an_engine_that_cannot_use_the_gpu_says_that_it_runs_on_the_cpu():
     from worker.faces import FaceFinder
 
     host = Host(Settings(WORKER_FACE_MODEL=str(FACE_MODELS)), "cuda", print)
-    has_gpu_runtime = "CUDAExecutionProvider" in onnxruntime.get_available_providers()
-    assert OcrEngine(host).device == ("cuda" if has_gpu_runtime else "cpu")
-    assert FaceFinder(host).device == "cpu"
+    assert OcrEngine(host).device == FaceFinder(host).device == "cpu"

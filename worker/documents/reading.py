@@ -10,7 +10,7 @@ from worker.work import Answer, Control, Engine, Host, Task
 class OcrEngine(Engine[OcrOptions]):
     def __init__(self, host: Host) -> None:
         self._recogniser = Recogniser(host)
-        self.model, self.device = self._recogniser.model, self._recogniser.device
+        self.model = self._recogniser.model
 
     def run(self, task: Task[OcrOptions], control: Control) -> Answer:
         pages = []

@@ -14,7 +14,7 @@ from PIL import Image
 from contract.modules.documents import Line
 from media.images import as_bgr
 from media.layout import quad
-from worker.sessions import onnx_device, onnx_session
+from worker.sessions import onnx_session
 from worker.store import Model
 from worker.work import Control, Host
 
@@ -27,9 +27,6 @@ _DETECTION_PIXELS = 2_500_000
 _DETECTION_SIDE = 736
 _DETECTION_STRIDE = 32
 _LEAST_CONFIDENCE = 0.5
-_GPU_WIDTH_STEP = 12
-_BLANK = 128
-"""What the model was trained to take for padding."""
 _LONGEST_LINE = 100
 """In its own heights. Reading a line takes memory by the square of that."""
 
@@ -38,7 +35,6 @@ class Recogniser:
     def __init__(self, host: Host) -> None:
         host.report("Loading the OCR models")
         self.model = Model(_FOLDER, "PP-OCRv6-small", f"rapidocr-{version('rapidocr')}")
-        self.device = onnx_device(host.device)
         settings = {
             "Global.log_level": "error",
             # Its own resizing makes a long, thin picture unreadable or enormous.
@@ -53,31 +49,19 @@ class Recogniser:
         # It has no setting against spinning threads, but takes sessions that are made for it.
         with flag_override(self._ocr.cfg, "allow_objects", True):
             for part, name in _FILES.items():
-                session = onnx_session(_FOLDER / name, host.settings.threads, False, self.device)
+                session = onnx_session(_FOLDER / name, host.settings.threads, keep_buffers=False)
                 self._ocr.cfg[part].session = session
 
     def lines(self, image: Image.Image, control: Control) -> list[Line]:
         """In no order, with boxes in pixels. The page may be sideways or upside down."""
         image, lines = image.convert("RGB"), []
-        boxes = self._upright(image, self._boxes(image))
-        if self.device == "cuda":
-            boxes.sort(key=lambda box: _width(box) / max(1, _height(box)))
-        for box in boxes:
+        for box in self._upright(image, self._boxes(image)):
             control.check()
-            read = self._ocr.recognize_txt([self._line(image, box)])
+            read = self._ocr.recognize_txt([_crop(image, box)])
             text, score = unicodedata.normalize("NFC", read.txts[0]).strip(), float(read.scores[0])
             if text and score >= _LEAST_CONFIDENCE:
                 lines.append(Line(text=text, box=quad(box.tolist()), confidence=round(score, 4)))
         return lines
-
-    def _line(self, image: Image.Image, box: Corners) -> NDArray[np.uint8]:
-        """A GPU takes far longer to plan for a new width than to read a line, so it gets few."""
-        crop = _crop(image, box)
-        if self.device == "cpu":
-            return crop
-        height, width, _ = crop.shape
-        padding = -width % (_GPU_WIDTH_STEP * height)
-        return np.pad(crop, ((0, 0), (0, padding), (0, 0)), constant_values=_BLANK)
 
     def _boxes(self, image: Image.Image) -> list[Corners]:
         scale = min(
@@ -108,9 +92,7 @@ class Recogniser:
         sample = sorted(boxes, key=lambda box: abs(_width(box) - 10 * _height(box)))[:4]
 
         def legibility(turns: int) -> float:
-            read = self._ocr.recognize_txt(
-                [self._line(image, np.roll(box, turns)) for box in sample]
-            )
+            read = self._ocr.recognize_txt([_crop(image, np.roll(box, turns)) for box in sample])
             return float(sum(read.scores))
 
         turns = max((0, 2), key=legibility) if boxes else 0

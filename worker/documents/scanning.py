@@ -34,7 +34,7 @@ _NOT_LATIN = Notice(
 class ScanEngine(Engine[ScanOptions]):
     def __init__(self, host: Host) -> None:
         self._recogniser = Recogniser(host)
-        self.model, self.device = self._recogniser.model, self._recogniser.device
+        self.model = self._recogniser.model
 
     def run(self, task: Task[ScanOptions], control: Control) -> Answer:
         files, pages, lines = {}, [], []

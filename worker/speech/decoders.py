@@ -1,7 +1,7 @@
 """Decoding recordings in a few child processes.
 
 FFmpeg is called several times for each packet, and each call gives up the GIL and must win it
-back. On threads, 32 clips at once took over twice as long. A file that
+back. On threads, 32 clips at once took three times as long. A file that
 crashes FFmpeg also fails alone.
 """
 

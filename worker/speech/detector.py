@@ -6,11 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
-from faster_whisper.utils import get_assets_path
 from numpy.lib.stride_tricks import sliding_window_view
-from onnx import helper, numpy_helper
 
+from contract.folders import cache_folder
 from media.audio import Samples
 from worker.sessions import onnx_session
 
@@ -40,38 +38,16 @@ def speech_probabilities(block: Samples, before: Samples) -> Samples:
     return probabilities[_LEAD_IN_FRAMES:]
 
 
+def detector_file() -> Path:
+    """Kept in the cache, since importing `onnx` to make it takes longer than loading Whisper."""
+    file = cache_folder() / "models" / "silero-v6-1.onnx"
+    if not file.exists():
+        from worker.convert.detector import write_detector
+
+        write_detector(file)
+    return file
+
+
 @cache
 def _session() -> Any:
-    model = onnx.load(Path(get_assets_path(), "silero_vad_v6.onnx"))
-    _convolve_frames_together(model.graph)
-    return onnx_session(model.SerializeToString(), threads=1, keep_buffers=False)
-
-
-def _convolve_frames_together(graph: Any) -> None:
-    """The same sums in under half the time.
-
-    ONNX Runtime convolves a batch one item after another, and these items are four numbers long.
-    As the columns of one picture, all of them take one matrix product.
-    """
-    weights = {each.name: each for each in graph.initializer}
-    graph.initializer.append(numpy_helper.from_array(np.array([0]), "batch_axis"))
-    nodes = []
-    for node in graph.node:
-        if node.op_type != "Conv":
-            nodes.append(node)
-            continue
-        given = {each.name: helper.get_attribute_value(each) for each in node.attribute}
-        (before, after), (stride,) = given["pads"], given["strides"]
-        columns, picture, convolved, result = (f"{node.name}/{step}" for step in range(4))
-        weights[node.input[1]].dims.append(1)
-        shape = {"pads": [before, 0, after, 0], "strides": [stride, 1]}
-        nodes += [
-            helper.make_node("Transpose", node.input[:1], [columns], perm=[1, 2, 0]),
-            helper.make_node("Unsqueeze", [columns, "batch_axis"], [picture]),
-            helper.make_node("Conv", [picture, *node.input[1:]], [convolved], **shape),
-            helper.make_node("Squeeze", [convolved, "batch_axis"], [result]),
-            helper.make_node("Transpose", [result], node.output, perm=[2, 0, 1]),
-        ]
-    graph.CopyFrom(
-        helper.make_graph(nodes, graph.name, graph.input, graph.output, graph.initializer)
-    )
+    return onnx_session(detector_file(), threads=1, keep_buffers=False)
