@@ -17,7 +17,7 @@ from contract.errors import (
 from contract.json_schema import UnusableSchema
 from contract.modules.embeddings import Vectors, same_model
 from deck.alfred import clock, record, spaces
-from deck.alfred.masking import mask_all
+from deck.alfred.masking import Masker
 from deck.alfred.outcome import Detour, Origin, Outcome, Source, deployment_used
 from deck.alfred.routing import Plan
 from deck.alfred.run import Run
@@ -38,6 +38,7 @@ class Call:
         self._health = run.services.health.of(candidate)
         self._unready: TargetFailure | None = None
         self._reservation: Reservation | None = None
+        self._masked_kinds: list[str] | None = None
 
     async def prepare(self) -> None:
         """A failure here is kept, and logged as the attempt's own."""
@@ -58,7 +59,9 @@ class Call:
             return
         run = self._run
         if plan.handling.pii_filter:
-            self._job = await asyncio.to_thread(self._job.masked, mask_all)
+            masker = Masker()
+            self._job = await asyncio.to_thread(self._job.masked, masker.mask_all)
+            self._masked_kinds = sorted(masker.kinds)
         estimate = self._transport.estimate_usd(self._target, self._job)
         budgets = run.services.setup().config.budgets
         try:
@@ -84,6 +87,9 @@ class Call:
         if detour and not columns["retries"]:
             cause: Columns = {"error_code": detour.reason, "error_message": detour.error}
             run.step("FALLBACK", "FALLBACK", **where, **cause, detail=columns["detail"])
+        if self._masked_kinds is not None:
+            detail = {**(columns["detail"] or {}), "masked": self._masked_kinds}
+            columns = {**columns, "detail": detail}
         policy = record.policy_columns(plan)
         finish = run.begin("TRANSFORM", **where, **columns, **policy, model_id=source.model)
         try:
