@@ -52,14 +52,18 @@ class Alfred:
         listener: Listener | None = None,
         service: ServiceName | None = None,
         on_all_sent: Callable[[], None] = lambda: None,
+        background: bool = False,
     ) -> Reply:
         """Raises only if the calling task is cancelled, which cancels the remote work too.
 
         `listener` is given a chat answer as it is written. Its end may come only with the reply.
         `service` is the part of the owner's policy to follow, in place of the module's own.
         `on_all_sent` is called if the request comes to have nothing left but to wait for targets.
+        `background` marks DECK's own work, which reaches only `security.background_providers`.
         """
-        execution = Execution(self.services, user, raw, item, listener, service, on_all_sent)
+        execution = Execution(
+            self.services, user, raw, item, listener, service, on_all_sent, background
+        )
         task = asyncio.create_task(execution.reply())
 
         def cancel(*_: object) -> None:
@@ -92,13 +96,15 @@ class Alfred:
                     asyncio.get_running_loop().call_soon(observe, execution.journal, reply)
         return reply
 
-    def plan(self, user: User, raw: object, service: ServiceName | None = None) -> Plan:
+    def plan(
+        self, user: User, raw: object, service: ServiceName | None = None, background: bool = False
+    ) -> Plan:
         """Where a request would go. Its content is neither needed nor read."""
         setup = self.services.setup()
         request = read_request(raw, user, setup.config)
         module = module_for(request)
         options = options_for(module, request, setup.config)
-        return make_plan(request, module, options, setup, Handling(), service)
+        return make_plan(request, module, options, setup, Handling(), service, background)
 
     def explain(self, user: User, raw: object) -> dict[str, Any]:
         plan, health = self.plan(user, raw), self.services.health

@@ -51,6 +51,7 @@ class Execution:
         listener: Listener | None,
         service: ServiceName | None,
         on_all_sent: Callable[[], None],
+        background: bool,
     ) -> None:
         """`raw` is the caller's JSON, or the error that kept a door from reading it."""
         self._services = services
@@ -59,6 +60,7 @@ class Execution:
         self._item = item
         self._listener = listener
         self._service = service
+        self._background = background
         self._on_all_sent = on_all_sent
         self._arrived = datetime.now(UTC)
         self._request: Request | None = None
@@ -123,6 +125,7 @@ class Execution:
             self.progress,
             self._listener,
             self._service,
+            self._background,
             self._on_all_sent,
         )
         check_link(run.latest_plan.handling)

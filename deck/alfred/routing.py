@@ -23,6 +23,8 @@ from deck.alfred.targets import (
 from deck.config.schema import LOCAL, VAULT_ROOT, unset_variable
 from providers.catalogue import obstacle
 
+NOT_FOR_BACKGROUND = "is not in security.background_providers"
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -47,6 +49,12 @@ class Plan:
             return self.module.missing_for_worker()
         return None
 
+    @property
+    def background_hint(self) -> str:
+        """For the end of a message: the providers that lack only the owner's word."""
+        names = [name for name, reason in self.skipped.items() if reason == NOT_FOR_BACKGROUND]
+        return "".join(f"; {name} {NOT_FOR_BACKGROUND}" for name in names)
+
     def refusal(self, options: Block | None) -> DeckError:
         """The error for a plan with no candidates."""
         if self.module.in_deck:
@@ -56,7 +64,8 @@ class Plan:
             if not any(same_model(options.model, name) for name in offered):
                 return NotFound(
                     f"No permitted target runs {options.model}. Embedding models that can answer: "
-                    f"{', '.join(offered) or 'the one that the worker runs'}",
+                    f"{', '.join(offered) or 'the one that the worker runs'}"
+                    f"{self.background_hint}",
                     code="MODEL_NOT_FOUND",
                 )
         reasons = "; ".join(f"{name} {reason}" for name, reason in self.skipped.items())
@@ -70,8 +79,9 @@ def make_plan(
     setup: Setup,
     inherited: Handling,
     service: ServiceName | None = None,
+    background: bool = False,
 ) -> Plan:
-    """`service` comes from a door, never from the caller, who could pick the laxest policy."""
+    """`service` and `background` come from a door, since a caller could pick the laxest policy."""
     setup = replace(setup, service=service or module.service)
     config, asked = setup.config, request.deployment
     _check_names(request, module, setup)
@@ -101,6 +111,8 @@ def make_plan(
     for candidate in known:
         if reason := _forbidden(candidate, request, setup, module, mode, handling):
             skipped[candidate.target.name] = reason
+        elif background and _not_for_background(candidate, setup):
+            skipped[candidate.target.name] = NOT_FOR_BACKGROUND
         else:
             permitted.append(_on_request_terms(candidate, request))
     permitted.sort(key=lambda candidate: _rank(candidate, request, setup, module))
@@ -204,6 +216,12 @@ def _unlisted(candidate: Candidate, request: Request, setup: Setup) -> str | Non
     if chain and candidate.target.instance not in chain:
         return "is not in the request's fallback_chain"
     return None
+
+
+def _not_for_background(candidate: Candidate, setup: Setup) -> bool:
+    """A key allows a fallback for what a user asked. It is no wish to send everything else."""
+    listed = setup.config.security.background_providers
+    return candidate.is_external and candidate.target.name not in listed
 
 
 def _on_request_terms(candidate: Candidate, request: Request) -> Candidate:

@@ -76,6 +76,8 @@ class Run:
     listener: Listener | None = None
     service: ServiceName | None = None
     """The door's, in place of each module's own."""
+    background: bool = False
+    """Whether it is DECK's own work, which no user asked for."""
     on_all_sent: Callable[[], None] = lambda: None
     """Called once the request's last job has its turn at a target. A child step's is not that."""
     columns: Columns = field(default_factory=dict)
@@ -99,7 +101,13 @@ class Run:
         setup = self.services.setup()
         if self._planned_for != (terms := (setup.config, setup.secrets, self.inherited)):
             self.latest_plan = make_plan(
-                self.request, self.module, self.options, setup, self.inherited, self.service
+                self.request,
+                self.module,
+                self.options,
+                setup,
+                self.inherited,
+                self.service,
+                self.background,
             )
             self._planned_for = terms
         return self.latest_plan
@@ -128,6 +136,7 @@ class Run:
             self.deadline,
             self.progress,
             service=self.service,
+            background=self.background,
             columns={"module_name": module.name, "module_version": module.contract.version},
             intermediate_refs=self.intermediate_refs,
         )

@@ -103,16 +103,36 @@ def _vault() -> "Vault":
 
 @vault.command("set")
 def set_key(name: str, as_json: AsJson = False) -> None:
-    """Store a key, such as groq or worker. It is read from stdin or a prompt."""
+    """Store a key, such as groq or worker. It is read from stdin or a prompt.
+
+    Says what the key allows under the policy in force.
+    """
     if sys.stdin.isatty():
         secret = typer.prompt(f"Key for {name}", hide_input=True, err=True)
     else:
         secret = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
     _vault().set(name, secret.strip())
+    uses = _uses_of(name.lower())
     if as_json:
-        print_json({"stored": name})
+        print_json({"stored": name, "uses": uses})
     else:
-        note(f"Stored {name}.")
+        note("\n".join([f"Stored {name}.", *uses]))
+
+
+def _uses_of(name: str) -> list[str]:
+    from contract.errors import SetupError
+    from deck.alfred.targets import Setup
+    from deck.config.loader import ConfigFile
+    from deck.home import Home
+    from deck.key_uses import key_uses
+
+    home = Home()
+    try:
+        config = ConfigFile(home.config).current()
+    except SetupError as error:
+        # The file may need a variable that only the daemon has. The key is stored all the same.
+        return [f"What it allows is unknown, since the policy cannot be read: {error.message}"]
+    return key_uses(name, Setup(config, _vault().secrets(), os.environ, home.tls))
 
 
 @vault.command("list")

@@ -17,3 +17,8 @@ services:
   factory:
     external:
       providers_allowed: [replicate, stability, openai]
+
+security:
+  # The providers that may also get work that nobody asked for: summaries of whole sessions,
+  # embeddings and descriptions of memories, and audit reviews.
+  background_providers: []

@@ -23,6 +23,8 @@ from providers.catalogue import PROVIDERS
 
 VAULT_ROOT = "kv://deck/credentials"
 LOCAL = "local"
+SUPABASE_KEY = "supabase"
+WEBHOOK_KEY = "webhook"
 MEGABYTE = 1024 * 1024
 
 Settings = TypeVar("Settings", bound=Block)
@@ -235,6 +237,7 @@ class Credentials(Block):
 class Security(Block):
     min_sensitivity: Annotated[Sensitivity, AnyCase] = Sensitivity.LOW
     external_ceiling: Annotated[Sensitivity, AnyCase] = Sensitivity.MEDIUM
+    background_providers: list[ProviderName] = []
     pii_filter: bool = False
     url_hosts: list[Lower] = []
 

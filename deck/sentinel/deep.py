@@ -60,7 +60,11 @@ class Deep:
         if not self._config.current().audit.reviews_per_hour:
             return _report(Counter(), "audit.reviews_per_hour is 0")
         if self._obstacle(_request([], 0)):
-            return _report(Counter(), "No language model is configured")
+            return _report(
+                Counter(),
+                "No language model is configured: it takes a self-hosted one, or a provider in "
+                "security.background_providers",
+            )
         reasons = ["escalated", *([] if only_escalated else ["failed", "sampled", "unanswered"])]
         waiting = await self._database.all(
             "all", "unreviewed", reasons=reasons, limit=MOST_CANDIDATES
@@ -82,7 +86,7 @@ class Deep:
 
     def _obstacle(self, request: Json) -> str | None:
         try:
-            return self._alfred.plan(self._owner, request).problem
+            return self._alfred.plan(self._owner, request, background=True).problem
         except DeckError as refusal:
             return refusal.message
 
@@ -99,7 +103,7 @@ class Deep:
             # Written before the call: it sets the money aside, and marks the call as our own.
             if not await transaction.first("claim_review", **ours, usd=cap):
                 return
-        reply = await self._alfred.execute(self._owner, request)
+        reply = await self._alfred.execute(self._owner, request, background=True)
         result = reply.response.result
         verdict = result.data["parsed"] if result else None
         async with self._database.transaction("all", limit_s=120) as transaction:
@@ -174,7 +178,7 @@ def _security(steps: list[Row]) -> Json:
 
 
 def _deployment(steps: list[Row], cap_usd: float) -> Json:
-    """What the request asked for, and the mode that it got."""
+    """The limits that the request was under. EXTERNAL says where it ran, and protects nothing."""
     details: list[Any] = [step["detail"] or {} for step in steps]
     asked = details[0].get("deployment", {}) if details else {}
     modes = {asked.get("mode"), *(each.get("mode") for each in details)}
@@ -186,8 +190,6 @@ def _deployment(steps: list[Row], cap_usd: float) -> Json:
         if name in ("providers_allowed", "providers_blocked")
     }
     return {
-        "mode": next(
-            (each.value for each in (Mode.SELF_HOSTED, Mode.EXTERNAL) if each in modes), None
-        ),
+        "mode": Mode.SELF_HOSTED.value if Mode.SELF_HOSTED in modes else None,
         "external": lists | {"max_cost_per_request": cap_usd},
     }

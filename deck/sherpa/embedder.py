@@ -155,7 +155,7 @@ class Embedder:
             elif self._models.may_embed(user, Care(Sensitivity.LOW), model):
                 await self._put_off(user, group, SET_ASIDE_FOR, "POLICY_REFUSED")
             else:
-                raise NotFound(f"No permitted target runs {model or 'an embedding model'}")
+                raise self._models.no_embedder(user, model)
 
     async def _embed_group(
         self, user: User, kind: Kind, items: list[Row], care: Care, space: Space | None

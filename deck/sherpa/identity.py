@@ -9,11 +9,9 @@ import jwt
 
 from contract.errors import PolicyRefusal, TargetUnavailable, Unauthorized
 from deck.alfred.run import Services
-from deck.config.schema import unset_variable
+from deck.config.schema import SUPABASE_KEY, unset_variable
 from deck.sherpa.inputs import DEFAULT_PRODUCT, About
 from ledger.users import User, Users
-
-SUPABASE_SECRET = "supabase"  # noqa: S105
 
 
 @dataclass(frozen=True)
@@ -64,7 +62,7 @@ def _published_keys(issuer: str) -> jwt.PyJWKClient:
 async def _supabase_user(services: Services, issuer: str, token: str) -> User:
     key: str | jwt.PyJWK
     try:
-        secret = services.vault.secrets().get(SUPABASE_SECRET)
+        secret = services.vault.secrets().get(SUPABASE_KEY)
         if secret and jwt.get_unverified_header(token).get("alg") == "HS256":
             key, algorithms = secret, ["HS256"]
         else:

@@ -1,19 +1,21 @@
-"""Sherpa's calls to models. They go through Alfred, as the user whose content they carry."""
+"""Sherpa's calls to models. They go through Alfred, as the user whose content they carry.
+
+All count as background work. That includes a search's query, whose vector is of use only beside
+those of the memories.
+"""
 
 from dataclasses import dataclass
 from typing import Any
 
 import orjson
 
-from contract.base import Mode
-from contract.errors import DeckError, InvalidOutput
-from contract.modules.asr import ASR
+from contract.base import Mode, Sensitivity
+from contract.errors import DeckError, InvalidOutput, NotFound
 from contract.modules.chat import CHAT
 from contract.modules.embeddings import EMBEDDINGS
 from contract.payload import sha256_of
 from deck.alfred.alfred import Alfred
 from deck.alfred.requests import Json, build_request
-from deck.config.schema import Config
 from deck.sherpa.care import Care
 from ledger.users import User
 
@@ -49,25 +51,18 @@ def _request(module: str, content: object, options: Json, care: Care, ttl_ms: in
     }
 
 
-def _language_providers(config: Config) -> list[str]:
-    """A key that may be there only as a fallback for speech is no wish to send it every session."""
-    service = config.services.grace
-    chosen = [name for name, each in config.providers.items() if CHAT.name in each.models]
-    return [
-        name
-        for name in CHAT.providers
-        if name not in ASR.providers
-        or name in (*chosen, service.external.llm_provider)
-        or (service.mode or config.defaults.mode) is Mode.EXTERNAL
-    ]
-
-
 class Models:
     def __init__(self, alfred: Alfred) -> None:
         self._alfred = alfred
 
     def may_embed(self, user: User, care: Care, model: str | None) -> bool:
         return self._has_target(user, _request(EMBEDDINGS.name, [], {"model": model}, care, None))
+
+    def no_embedder(self, user: User, model: str | None) -> NotFound:
+        """The error for when not even LOW content may be embedded."""
+        request = _request(EMBEDDINGS.name, [], {"model": model}, Care(Sensitivity.LOW), None)
+        hint = self._alfred.plan(user, request, background=True).background_hint
+        return NotFound(f"No permitted target runs {model or 'an embedding model'}{hint}")
 
     def may_ask(self, user: User, care: Care) -> bool:
         """Whether the owner has set up a language model that may see such content."""
@@ -102,19 +97,16 @@ class Models:
 
     def _chat(self, messages: Json, options: Json, care: Care) -> Json:
         options = options | {"use_default_model": False}
-        request = _request(CHAT.name, messages, options, care, ANSWER_TTL_MS)
-        providers = _language_providers(self._alfred.services.config.current())
-        request["deployment"]["external"] = {"providers_allowed": providers}
-        return request
+        return _request(CHAT.name, messages, options, care, ANSWER_TTL_MS)
 
     def _has_target(self, user: User, request: Json) -> bool:
         try:
-            return bool(self._alfred.plan(user, request).candidates)
+            return bool(self._alfred.plan(user, request, background=True).candidates)
         except DeckError:
             return False
 
     async def _data(self, user: User, request: Json) -> dict[str, Any]:
-        reply = await self._alfred.execute(user, request)
+        reply = await self._alfred.execute(user, request, background=True)
         if reply.error or reply.response.result is None:
             raise reply.error or InvalidOutput("The model gave no result")
         return reply.response.result.data

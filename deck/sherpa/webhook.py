@@ -10,14 +10,13 @@ from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
 from contract.base import Mode
 from contract.errors import DeckError, PolicyRefusal, SetupError, TargetFailure, TargetUnavailable
 from contract.payload import sha256_of
-from deck.config.schema import unset_variable
+from deck.config.schema import WEBHOOK_KEY, unset_variable
 from deck.sherpa.care import Care
 from deck.sherpa.sherpa import Sherpa
 from ledger.database import Row
 from ledger.journal import Journal
 from ledger.leases import LEASE
 
-SECRET_NAME = "webhook"  # noqa: S105
 MOST_TRIES = 80
 """About three days."""
 LONGEST_PAUSE_S = 3600
@@ -103,5 +102,5 @@ async def _post(sherpa: Sherpa, event: Row, body: bytes) -> None:
 
 def _signer(sherpa: Sherpa) -> Webhook:
     with contextlib.suppress(ValueError, EmptyWebhookSecretError):
-        return Webhook(sherpa.alfred.services.vault.secrets().get(SECRET_NAME, ""))
-    raise SetupError(f"The webhook needs a whsec_ secret: deck vault set {SECRET_NAME}")
+        return Webhook(sherpa.alfred.services.vault.secrets().get(WEBHOOK_KEY, ""))
+    raise SetupError(f"The webhook needs a whsec_ secret: deck vault set {WEBHOOK_KEY}")

@@ -58,6 +58,7 @@ def daemon(tmp_path_factory):
         }
         default = yaml.safe_load((ROOT / "deployment.yaml").read_text())
         settings = merged(merged(default, policy("local", api.url)), {"services": {"grace": grace}})
+        settings["security"]["background_providers"] = ["openrouter"]
         with running_deck(settings, env) as deck:
             for provider in ("openrouter", "replicate"):
                 deck.vault.set(provider, "a-key")

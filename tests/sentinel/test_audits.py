@@ -186,6 +186,7 @@ def reviewing(deck, api):
     post(deck.owner, "/v1/audit")
     deck.sql("UPDATE audits SET awaits_review = NULL; DELETE FROM reviews")
     deck.configure({"audit": {"reviews_per_hour": 20}})
+    deck.configure({"security": {"background_providers": ["openai"]}})
     deck.grace(external={"providers_allowed": ["openai"]})
     api.chat = json.dumps({"concern": True, "summary": "The input could not be read."})
 
@@ -208,6 +209,22 @@ def test_with_no_model_deep_is_not_run_and_the_work_waits(deck, user, pod, revie
     assert not pod.calls
     deck.vault.set("openai", "sk-1")
     assert reviewing()[0]["reviewed"] == 1
+
+
+def test_a_key_alone_sends_no_review_to_a_provider(deck, user, api, reviewing):
+    deck.configure({"security": {"background_providers": []}})
+    fail(user)
+    fail(user, deployment={"mode": "EXTERNAL"})
+    report, calls = reviewing()
+    assert (report["status"], calls) == ("not run", [])
+    assert "security.background_providers" in report["reason"]
+
+    ollama = {"endpoint": api.url, "name": "ollama", "protocol": "openai"}
+    deck.grace(self_hosted=ollama | {"models": {"CHAT": "qwen3:4b"}})
+    api.behaviour = 500
+    assert [call.body["model"] for call in reviewing()[1]] == ["qwen3:4b"]
+    api.behaviour = "ok"
+    assert [call.body["model"] for call in reviewing()[1]] == ["qwen3:4b"] * 2
 
 
 def test_deep_sees_no_content_and_never_its_own_calls(deck, user, api, reviewing):

@@ -55,6 +55,9 @@ def test_moving_to_openrouter_resumes_while_search_goes_on(lone_deck, api):
     deck.vault.set("openrouter", "sk-or-5d1e")
     deck.grace(external={"providers_allowed": ["openrouter"]})
     api.dimensions = 1536
+    refused = deck.cli("memory", "reembed", "--model", OPENAI_SMALL, status=1)
+    assert "openrouter is not in security.background_providers" in refused.stderr
+    deck.configure({"security": {"background_providers": ["openrouter"]}})
     public = ana.remember("I grow tomatoes")
     private = ana.remember("I take warfarin", sensitivity="HIGH")
     ana.remember("I owe money", mode="SELF_HOSTED")
@@ -86,20 +89,71 @@ def test_moving_to_openrouter_resumes_while_search_goes_on(lone_deck, api):
     assert private in ana.found("warfarin")
 
 
+@pytest.mark.parametrize(
+    "policy",
+    [
+        {},
+        {"services": {"grace": {"external": {"llm_provider": "anthropic"}}}},
+        {"providers": {"anthropic": {"models": {"CHAT": "claude-haiku-5-5"}}}},
+        {"defaults": {"tier_preference": ["EXTERNAL", "SELF_HOSTED"]}},
+        {"security": {"background_providers": ["openrouter"]}},
+    ],
+)
+def test_a_key_sends_no_session_or_memory_to_its_provider(deck, ana, api, policy):
+    deck.vault.set("anthropic", "sk-ant-1")
+    deck.configure({"sherpa": {"describe_memories": True}} | policy)
+    session_id = ana.start()
+    ana.say("We talked about the flat.", session_id=session_id)
+    assert ana.end(session_id)["summary_method"] == "extractive"
+    ana.remember("That thing with the flat")
+    settled(deck, ana, "describe")
+    settled(deck, ana)
+    assert api.calls == []
+
+
+def test_a_failing_model_at_home_is_no_reason_to_send_a_session_away(deck, ana, pod, api):
+    deck.vault.set("anthropic", "sk-ant-1")
+    deck.grace(self_hosted={"models": {"CHAT": "a/model"}})
+
+    def asks(job):
+        return job["routing"]["module"] == "CHAT"
+
+    asked = []
+    pod.behaviour = lambda job: asked.append(job) or 500 if asks(job) else "ok"
+    # Enough of them for the worker to lose its place at the front.
+    for _ in range(5):
+        session_id = ana.start()
+        ana.say("We talked about the flat.", session_id=session_id)
+        assert ana.end(session_id)["summary_method"] == "extractive"
+    assert asked
+    assert api.calls == []
+
+
+def test_in_external_mode_memories_wait_until_the_owner_lists_a_provider(lone_deck, api):
+    deck, ana = lone_deck, Person.of(lone_deck)
+    deck.grace(mode="EXTERNAL")
+    ana.remember("I grow tomatoes")
+    hint = "openai is not in security.background_providers"
+    assert hint in eventually(lambda: status(deck)["error"])
+    assert hint in ana.search("tomatoes")["warnings"][0]["message"]
+    assert api.calls == []
+
+    deck.configure({"security": {"background_providers": ["openai"]}})
+    assert ana.search("tomatoes")["memories"][0]["similarity"] is not None
+
+
 def test_a_configured_language_model_summarises_and_describes(deck, ana, api):
     def session(**handling):
         session_id = ana.start()
         ana.say("We talked about the flat.", session_id=session_id, **handling)
         return ana.end(session_id)
 
-    # Groq's and OpenAI's keys may be there for speech alone.
-    assert session()["summary_method"] == "extractive"
-
     deck.vault.set("openrouter", "sk-or-5d1e")
     deck.grace(external={"providers_allowed": ["openrouter"]})
     deck.configure(
         {"providers": {"openrouter": {"models": {"CHAT": "anthropic/claude-haiku-5-5"}}}}
     )
+    deck.configure({"security": {"background_providers": ["openrouter"]}})
     assert session(sensitivity="HIGH")["summary_method"] == "extractive"
     assert session(mode="SELF_HOSTED")["summary_method"] == "extractive"
     assert api.calls == []
