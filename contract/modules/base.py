@@ -52,8 +52,10 @@ class Extra:
     def missing(self) -> str | None:
         if all(map(find_spec, self.packages)):
             return None
+        # By path: DECK is on no index, so its name there would install a stranger's package.
         return (
-            f"The [{self.name}] extra is not installed. Run: pip install 'grace-deck[{self.name}]'"
+            f"The [{self.name}] extra is not installed. "
+            f"In your clone of DECK, run: pip install '.[{self.name}]'"
         )
 
 

@@ -77,8 +77,8 @@ def test_a_modules_sensitivity_floor_holds(deck, user, pod):
 def test_a_missing_extra_is_named(deck, user, module):
     listed = {each["module"]: each for each in user.get("/v1/modules").json()["modules"]}
     assert not listed[module]["available"]
-    assert "pip install 'grace-deck[toys]'" in listed[module]["reason"]
-    assert "grace-deck[toys]" in user.execute(text(module), 403)["errors"][0]["message"]
+    assert "In your clone of DECK, run: pip install '.[toys]'" in listed[module]["reason"]
+    assert "pip install '.[toys]'" in user.execute(text(module), 403)["errors"][0]["message"]
 
 
 def test_pieces_are_calls_of_one_trace(deck, user):

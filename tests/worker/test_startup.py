@@ -56,7 +56,7 @@ def test_preload_exits_when_a_model_cannot_load(tmp_path):
 
 def test_without_the_extra_it_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "faster_whisper", None)
-    with pytest.raises(SetupError, match=r"pip install 'grace-deck\[worker\]'"):
+    with pytest.raises(SetupError, match=r"pip install '\.\[worker\]'"):
         command._run(None)
 
 
