@@ -49,7 +49,8 @@ async def one(visitor: SignedIn, memory_id: UUID) -> Response:
     about = await people.subject(visitor)
     async with visitor.ledger.database.transaction(about.user_id) as transaction:
         memory = memories.shown(await memories.find(transaction, about, memory_id))
-    return visitor.page("memory.html", memory=memory, named=people.named(visitor))
+    other = people.other_name(visitor, about.user)
+    return visitor.page("memory.html", memory=memory, named=people.named(visitor), other=other)
 
 
 @router.post(LIST + "/{memory_id}")

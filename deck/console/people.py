@@ -5,6 +5,7 @@ from deck.console.visitor import Visitor
 from deck.sherpa.identity import Subject, subject_of
 from deck.sherpa.inputs import About, Product
 from ledger.database import Row
+from ledger.users import User
 
 SUGGESTED_EMAILS = 200
 
@@ -28,6 +29,11 @@ def named(visitor: Visitor) -> Row:
     return visitor.read(_Named).model_dump()
 
 
+def other_name(visitor: Visitor, user: User) -> str | None:
+    """What a page calls the user, or None for the visitor's own."""
+    return None if user.user_id == visitor.user.user_id else user.email or str(user.user_id)
+
+
 async def choices(visitor: Visitor, about: Subject) -> Row:
     async with visitor.ledger.database.transaction(visitor.user.reporting_scope) as transaction:
         limit = SUGGESTED_EMAILS if visitor.user.is_owner else 0
@@ -35,6 +41,7 @@ async def choices(visitor: Visitor, about: Subject) -> Row:
         products = await transaction.all("products_of", user_id=about.user_id)
     return {
         "named": named(visitor),
+        "other": other_name(visitor, about.user),
         "emails": [row["email"] for row in emails],
         "products": sorted({about.key["product"], *(row["product"] for row in products)}),
     }

@@ -20,7 +20,6 @@ async def state(visitor: SignedIn) -> Response:
     asked = visitor.read(inputs.Timeline).model_copy(update={"limit": PAGE_ROWS + 1})
     return visitor.page(
         "state.html",
-        about=about.user,
         state=found.shown_to(about),
         playbook=found.playbook,
         is_new=found.facts.active_at is None,

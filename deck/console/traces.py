@@ -6,12 +6,12 @@ from uuid import UUID
 from fastapi import Response
 
 from contract.base import Block
-from contract.errors import BadInput
+from contract.errors import BadInput, NotFound
 from deck.api.door import json_reply
 from deck.console import people, waterfall
 from deck.console.pages import console_router, see
 from deck.console.paging import PAGE_ROWS, Cursor, Window
-from deck.console.visitor import SignedIn
+from deck.console.visitor import SignedIn, Visitor
 from ledger import history
 from ledger.tallies import Tallies
 
@@ -62,6 +62,13 @@ def _trace_id(text: str) -> UUID:
         ) from None
 
 
+async def _whose(visitor: Visitor, user_id: UUID) -> str | None:
+    try:
+        return people.other_name(visitor, await visitor.ledger.users.by_id(user_id))
+    except NotFound:
+        return "an erased user"
+
+
 @router.get("/console/traces/{trace_id}")
 async def trace(visitor: SignedIn, trace_id: UUID) -> Response:
     offset = visitor.read(Window).offset
@@ -69,6 +76,7 @@ async def trace(visitor: SignedIn, trace_id: UUID) -> Response:
     shown = range(offset, offset + STEPS_PER_PAGE)
     return visitor.page(
         "trace.html",
+        other=await _whose(visitor, steps[0]["user_id"]) if steps else None,
         trace_id=trace_id,
         runs=waterfall.runs(steps, shown),
         offset=offset,

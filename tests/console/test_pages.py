@@ -294,6 +294,30 @@ def test_memories_are_added_edited_paged_and_forgotten(user, session):
     assert user.get(path.partition("/console")[2]).status_code == 404
 
 
+@pytest.mark.parametrize("has_email", [True, False])
+def test_pages_and_forms_name_the_user_that_they_act_for(deck, owner, has_email):
+    email = f"{uuid4().hex}@example.com"
+    with deck.add_user(email) as ana:
+        if not has_email:
+            deck.sql("UPDATE users SET email = NULL WHERE email = %s", email)
+        name = email if has_email else ana.user_id
+        for section in ("Memories", "State", "Traces"):
+            page = owner.page(f"/console/{section.lower()}", user=ana.user_id)
+            assert page.findtext(".//h1") == f"{section} of {name}"
+            assert owner.page(f"/console/{section.lower()}").findtext(".//h1") == section
+
+        (form,) = owner.page("/console/memories", user=ana.user_id).xpath("//form[.//textarea]")
+        assert form.findtext(".//button") == f"Remember for {name}"
+        saved = owner.post(form.action, data=dict(form.form_values()) | {"content": "Buy figs"})
+        assert [each["content"] for each in ana.get("/memories").json()["memories"]] == ["Buy figs"]
+        assert "Add a memory for yourself" in owner.text("/console/memories")
+
+        (path,) = listed(owner, saved.headers["location"])
+        buttons = owner.page(path).xpath("//main//form//button/text()")
+        assert buttons == [f"Save for {name}", f"Forget this memory of {name} for good"]
+        assert name in owner.text(f"/console/traces/{trace_of(ana.execute(hashing()))}")
+
+
 def test_the_timeline_pages_and_filters(user, session):
     post(user, "/events", event_type="user_goal_declared", payload={"goal_text": "Run a marathon"})
     for number in range(26):
