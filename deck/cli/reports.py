@@ -1,6 +1,6 @@
 """Commands that look at DECK and its ledger."""
 
-from typing import Annotated
+from typing import Annotated, Any
 from uuid import UUID
 
 import typer
@@ -106,7 +106,7 @@ def _external_log(limit: int, as_json: bool) -> None:
             [
                 local_time(each["timestamp_created"]),
                 *(each[name] for name in named),
-                f"masked {each['input_type']}" if each["masked"] else each["input_type"],
+                _what_was_sent(each),
                 each["status_code"],
                 money(each["cost_units"]),
                 each["human_readable"],
@@ -173,3 +173,10 @@ def doctor(as_json: AsJson = False) -> None:
     else:
         print_table(["CHECK", "STATE", "DETAIL"], (list(check.values()) for check in checks))
     raise typer.Exit(any(check["state"] == "failed" for check in checks))
+
+
+def _what_was_sent(call: dict[str, Any]) -> str:
+    kinds = (call["part"] or {}).get("masked")
+    if kinds is None:  # The filter was off, or the row is from before kinds were recorded.
+        return f"masked {call['input_type']}" if call["masked"] else call["input_type"]
+    return f"{call['input_type']}, {', '.join(kinds) or 'nothing'} masked"

@@ -10,6 +10,7 @@ import pytest
 
 from deck.alfred import masking
 from deck.alfred.masking import mask
+from deck.cli.reports import _what_was_sent
 from tests.support.deck import embedding
 
 IDENTIFIERS = [
@@ -174,6 +175,8 @@ def test_the_log_names_the_kinds_that_were_masked(deck, user, api, text, kinds):
     _, step = sent(user, api, text)
     assert step["detail"] == {"masked": kinds}
     assert user.get("/v1/external").json()["calls"][0]["part"] == {"masked": kinds}
+    call = user.get("/v1/external").json()["calls"][0]
+    assert _what_was_sent(call) == f"text, {'EMAIL, IBAN' if kinds else 'nothing'} masked"
 
 
 def test_the_daemon_starts_without_the_libraries():
