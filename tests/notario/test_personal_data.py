@@ -85,17 +85,27 @@ def test_the_export_holds_everything_of_one_user_and_nothing_of_another(deck, po
     ana.caller.post("/v1/content", content=large).raise_for_status()
     post(deck.owner, "/v1/seal")
     file = tmp_path / "ana.json"
-    deck.cli("user", "export", ana.email.upper(), "--output", file)
-
-    exported = json.loads(file.read_bytes())
-    tables = exported["tables"]
     names = deck.sql(
         "SELECT table_name FROM information_schema.columns JOIN pg_tables"
         " ON (table_schema, table_name) = (schemaname, tablename)"
         " WHERE table_schema = 'deck' AND column_name = 'user_id'"
     )
-    for name in (row["table_name"] for row in names):
-        assert len(tables[name]) == len(deck.sql(f"SELECT FROM {name} WHERE user_id = %s", ana.id))
+
+    def counts():
+        query = "SELECT FROM {} WHERE user_id = %s"
+        return {
+            name: len(deck.sql(query.format(name), ana.id)) for [name] in map(dict.values, names)
+        }
+
+    # The periodic tally may move rows between tables while the export runs.
+    before = counts()
+    deck.cli("user", "export", ana.email.upper(), "--output", file)
+    after = counts()
+
+    exported = json.loads(file.read_bytes())
+    tables = exported["tables"]
+    for name in before:
+        assert len(tables[name]) in (before[name], after[name]), name
     assert tables["diaries"] == [{"user_id": ana.id, "entry": ana.mark}]
     assert [each["content"] for each in tables["memories"]] == [ana.text]
     assert ana.text in [each.get("text") for each in exported["content"]]
