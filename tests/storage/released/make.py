@@ -51,7 +51,8 @@ def fill(deck, user):
     ]
     return [
         "/memories",
-        "/events",
+        # As time passes, DECK adds signals of its own to the whole list.
+        "/events?event_type=user_message_submitted",
         f"/v1/batches/{batch}",
         f"/v1/batches/{batch}/results",
         *(f"/v1/traces/{reply['envelope']['trace_id']}" for reply in replies),
