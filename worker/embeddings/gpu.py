@@ -16,8 +16,8 @@ from worker.streams import Stream
 # A call is padded to one of these lengths, and to one of these numbers of tokens in all.
 _LENGTHS = (16, 24, 32, 48, 64, 96, 128, 256, 512)
 _CALL_TOKENS = (512, 4096, 16_384)
-# Those that are known to ask the CPU nothing on their way. Recording any other could fail.
-_RECORDED_MODELS = ("bert", "xlm-roberta")
+# Those that have been recorded on a GPU. One that asks the CPU anything would fail to load.
+_RECORDED_MODELS = ("bert",)
 
 _Shape = tuple[int, int]
 """Texts, and tokens in each."""
