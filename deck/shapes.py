@@ -114,6 +114,10 @@ class _Row(TypedDict):
     duration_ms: int | None
     cost_units: float | None
     cost_currency: str
+    target: NotRequired[str | None]
+    """The endpoint or provider, by its name in the policy."""
+    damage: NotRequired[list[str]]
+    """What a check of its request against the seals found. Empty if nothing."""
 
 
 class EndedRequest(_Row):
@@ -436,9 +440,27 @@ class DeepAudit(TypedDict):
     waiting: int
 
 
+class Problem(TypedDict):
+    problem: str
+    trace_id: Id | None
+    step_id: Id | None
+    message: str
+
+
+class Verification(TypedDict):
+    ok: bool
+    tree_size: int
+    steps: int
+    erased_steps: int
+    problem_count: int
+    problems: list[Problem]
+
+
 class Audits(TypedDict):
     light: LightAudit
     deep: DeepAudit
+    log: NotRequired[Verification]
+    warnings: NotRequired[list[str]]
 
 
 class Finding(TypedDict):
@@ -446,7 +468,7 @@ class Finding(TypedDict):
     auditor: Literal["LIGHT", "DEEP"]
     rule: str
     message: str
-    trace_id: Id
+    trace_id: Id | None
     step_id: Id | None
     user_id: Id
 
@@ -473,29 +495,13 @@ class Seal(TypedDict):
     warnings: list[str]
 
 
-class Problem(TypedDict):
-    problem: str
-    trace_id: Id | None
-    step_id: Id | None
-    message: str
-
-
-class Verification(TypedDict):
-    ok: bool
-    tree_size: int
-    steps: int
-    erased_steps: int
-    problem_count: int
-    problems: list[Problem]
-
-
 class Export(TypedDict):
     format: Literal["deck-export-1"]
     user_id: Id
     exported_at: Time
     tables: dict[str, list[Object]]
     queued_requests: list[Object]
-    content: list[dict[str, str]]
+    content: list[Object]
 
 
 class Erasure(TypedDict):

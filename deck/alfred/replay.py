@@ -71,6 +71,8 @@ async def claim_or_replay(run: Run, key: str) -> Stored | None:
             claimed = await transaction.first("claim", fingerprint=key, **mine)
             rows = await transaction.all("answers", fingerprints=[key], **mine)
         if rows and (stored := await _load(run, rows[0])):
+            # Whatever the first request met on its way, this one did not fall back.
+            stored.outcome.origin.detour = None
             return stored
         if claimed:
             return None

@@ -274,6 +274,8 @@ class Limits(Block):
     document_mb: Positive = 256
     document_pages: Positive = 1000
     image_megapixels: Positive = 100
+    parse_memory_mb: Annotated[int, Field(ge=64)] = 1024
+    parse_seconds: Annotated[float, Field(gt=0)] = 60
     batch_items: Positive = 100_000
     requests_in_progress: Positive = 512
     batch_concurrency: Positive | None = None

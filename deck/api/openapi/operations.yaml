@@ -336,7 +336,7 @@ operations:
         "415": *mcp_refusal
 
   Audits and seals:
-    POST /v1/audit: {id: audit, summary: "For the owner, audit what is pending", fails: [403, 429]}
+    POST /v1/audit: {id: audit, summary: "For the owner, audit what is pending and verify the sealed log", fails: [403, 429]}
     GET /v1/findings: {id: list_findings, summary: List the audits' latest findings}
     POST /v1/seal: {id: seal, summary: "For the owner, audit and seal what is pending", fails: &sealing [403, 409, 429]}
     POST /v1/verify:

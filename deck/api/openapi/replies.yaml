@@ -9,9 +9,9 @@ POST /v1/execute:
   status:
     code: SUCCESS
     fallback_level_used: 0
-    provider_used: runpod
+    provider_used: worker
     module_instance: EMBEDDINGS_LOCAL_V1
-    deployment_used: {mode: SEMI, tier_used: SELF_HOSTED, provider_used: runpod, endpoint_used: 'https://gpu.example.com/runsync',
+    deployment_used: {mode: SEMI, tier_used: SELF_HOSTED, provider_used: worker, endpoint_used: 'https://gpu.example.com/runsync',
       fallback_activated: false}
   result:
     schema: embeddings_output_v1
@@ -156,9 +156,9 @@ GET /v1/traces:
     status_code: SUCCESS
     error_code: null
     error_message: null
-    deployment_used: {mode: SEMI, tier_used: SELF_HOSTED, endpoint_used: 'https://gpu.example.com/runsync', provider_used: runpod,
+    deployment_used: {mode: SEMI, tier_used: SELF_HOSTED, endpoint_used: 'https://gpu.example.com/runsync', provider_used: worker,
       fallback_activated: false}
-    provider_used: runpod
+    provider_used: worker
     model_id: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
     input_hash: b221d9dbb083a7f33428d7c2a3c3198ae925614d70210e28716ccaa7cd4ddb79
     input_ref: hostinger://original/2026/12/31/eadad6bd-b925-437e-81a3-3617cfd2da2a
