@@ -87,7 +87,7 @@ def self_hosted_candidates(setup: Setup, module: Module, scope: str) -> list[Can
             name=name,
             tier=Tier.SELF_HOSTED,
             protocol="local" if local else endpoint.protocol,
-            provider=LOCAL if local else name if endpoint.protocol == "openai" else "runpod",
+            provider=_provider(name, endpoint),
             instance=module.self_hosted_instance,
             url=endpoint.endpoint,
             model=model,
@@ -107,6 +107,17 @@ def self_hosted_candidates(setup: Setup, module: Module, scope: str) -> list[Can
             )
         )
     return candidates
+
+
+def _provider(name: str, endpoint: Endpoint) -> str:
+    if endpoint.endpoint == LOCAL:
+        return LOCAL
+    return name if endpoint.protocol == "openai" else reported_name(name, endpoint.endpoint)
+
+
+def reported_name(name: str, url: str) -> str:
+    """A remote worker's `provider_used`. Speaking RunPod's protocol does not put it at RunPod."""
+    return "runpod" if (urlsplit(url).hostname or "").endswith(".runpod.ai") else name
 
 
 def _usual_in_flight(endpoint: Endpoint, module: Module) -> int:

@@ -27,7 +27,7 @@ def test_a_healthy_worker_answers_and_nothing_leaves(deck, user, pod, api):
     assert reply["status"]["deployment_used"] == {
         "mode": "SEMI",
         "tier_used": "SELF_HOSTED",
-        "provider_used": "runpod",
+        "provider_used": "worker",
         "endpoint_used": pod.url,
         "fallback_activated": False,
     }
@@ -92,7 +92,7 @@ def test_the_chain_goes_on_to_the_next_provider(deck, user, pod, api):
     api.behaviour = lambda call: 503 if call.key == KEYS["groq"] else "ok"
     reply = user.execute(speech(CLIP))
     assert reply["status"]["fallback_level_used"] == 2
-    assert [step["provider_used"] for step in calls(user, reply)] == ["runpod", "groq", "openai"]
+    assert [step["provider_used"] for step in calls(user, reply)] == ["worker", "groq", "openai"]
 
 
 def test_when_all_fail_the_error_names_each(deck, user, pod, api):

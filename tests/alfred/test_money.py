@@ -95,7 +95,7 @@ def test_costs_add_up_by_module_and_provider(deck, user):
         user.execute(speech(CLIP))
     costs = user.get("/v1/costs").json()
     rows = [(row["provider"], row["calls"], row["cost_usd"]) for row in costs["rows"]]
-    assert rows == [("groq", 1, 0.01), ("runpod", 3, 0)]
+    assert rows == [("groq", 1, 0.01), ("worker", 3, 0)]
     assert (costs["total_usd"], costs["self_hosted_share"]) == (0.01, 0.75)
 
 

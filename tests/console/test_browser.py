@@ -209,7 +209,7 @@ def test_penny_hears_the_microphone_and_answers(deck, page, pod):
     visit(page, "/console/talk")
     press(page, "Start talking")
     expect(page.locator(".you").first).to_have_text(HOSTILE)
-    expect(page.locator(".penny").last).to_contain_text("At seven, <b>sharp</b>. Heard by runpod")
+    expect(page.locator(".penny").last).to_contain_text("At seven, <b>sharp</b>. Heard by worker")
     press(page, "Hang up")
     follow(page, "Kept as a memory")
     assert "alert(1)" in page.get_by_label("Content").input_value()

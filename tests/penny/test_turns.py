@@ -139,7 +139,7 @@ def test_no_provider_is_paid_for_a_pause(deck, user, pod, api, component, module
         eventually(lambda: payloads(pod, last_at_home))
         time.sleep(0.7)  # For a request that should not come.
         assert not deck.sql(begun, user.user_id, module)
-        assert providers(call.finish())[component] != "runpod"
+        assert providers(call.finish())[component] != "worker"
 
 
 def test_the_worker_reads_the_start_of_the_prompt_while_the_user_speaks(user, pod):
@@ -191,7 +191,7 @@ def test_what_was_said_under_a_stricter_policy_stays_home_after_it(deck, user, a
         deck.configure(strict)
         call.ask()
         deck.configure(lax)
-        assert providers(call.ask())["llm"] == "runpod"
+        assert providers(call.ask())["llm"] == "worker"
     assert not api.calls
 
 
@@ -201,7 +201,7 @@ def test_each_component_falls_back_on_its_own(deck, user, pod, api):
     deck.vault.set("penny/anthropic", "sk-ant-1")
     deck.vault.set("elevenlabs", "xi-1")
     api.chat = "Here."
-    usual = dict.fromkeys(("asr", "llm", "tts"), "runpod")
+    usual = dict.fromkeys(("asr", "llm", "tts"), "worker")
     with calling(user) as call:
         for module, change in (
             ("CHAT", {"llm": "anthropic"}),
@@ -226,7 +226,7 @@ def test_a_worker_that_dies_mid_turn_is_replaced_by_providers(deck, user, pod, a
         pod.stop()
         turn = call.until("turn_ended")
     assert turn["text"] == "Here."
-    assert providers(turn) == {"asr": "runpod", "llm": "groq", "tts": "elevenlabs"}
+    assert providers(turn) == {"asr": "worker", "llm": "groq", "tts": "elevenlabs"}
 
 
 def test_an_answer_that_breaks_off_goes_on_from_its_last_sentence(user, api):

@@ -211,7 +211,7 @@ def test_a_reply_that_is_not_audio_falls_back(user, api, body):
     api.behaviour = "rubbish" if body is None else web.Response(body=body, content_type="audio/pcm")
     outside_first = {"components": {"tts": {"preference": ["EXTERNAL", "SELF_HOSTED"]}}}
     used = user.execute(say("Hello", deployment=outside_first))["status"]["deployment_used"]
-    assert (used["provider_used"], used["fallback_reason"]) == ("runpod", "EXTERNAL_INVALID_OUTPUT")
+    assert (used["provider_used"], used["fallback_reason"]) == ("worker", "EXTERNAL_INVALID_OUTPUT")
 
 
 def test_a_speech_model_is_listed_while_a_target_may_speak(deck, user):
