@@ -41,10 +41,8 @@ def content_type(payload: Payload) -> PayloadType:
 
 def check_hash(payload: Payload, sha256: str) -> None:
     if payload.content_hash not in (None, sha256):
-        raise BadInput(
-            f"payload.content_hash does not match the content, whose SHA-256 is {sha256}",
-            code="HASH_MISMATCH",
-        )
+        # The ledger keeps this message, so it must not give the hash.
+        raise BadInput("payload.content_hash is not the content's SHA-256", code="HASH_MISMATCH")
 
 
 def sha256_of(content: bytes) -> str:

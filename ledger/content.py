@@ -104,6 +104,7 @@ class ContentStore:
             blob = await run_in(place, writer.finish, await self._keys.current(user_id))
             blob = replace(blob, is_unused=True)
             row = blob.row(None, datetime.now(UTC) + UPLOAD_LIFETIME)
+            row["sha256"] = (await self._keys.for_hashes(user_id)).encrypt(blob.sha256)
             async with self._database.transaction(user_id) as transaction:
                 await transaction.run("add_blobs", user_id=user_id, blobs=as_json([row]))
         except BaseException:
@@ -128,6 +129,7 @@ class ContentStore:
                 "The reference names no content of yours, or the content has expired",
                 code="CONTENT_NOT_FOUND",
             )
+        row["sha256"] = (await self._keys.for_hashes(user_id)).decrypt(row["sha256"])
         return Blob(**row)
 
     async def open(self, user_id: UUID, ref: str) -> BinaryIO:

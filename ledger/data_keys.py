@@ -9,9 +9,13 @@ from contract.errors import SetupError
 from ledger.blobs import Blob
 from ledger.cipher import Key, Undecryptable, decrypt, encrypt, key_id_of
 from ledger.database import Database, Row, Transaction
+from ledger.grouping import Groups
+from ledger.hashes import HashKey
 from ledger.master_key import MasterKey
 
 DEFAULT = "default"
+FOR_HASHES = ""
+"""The name of the key for a user's hashes. No caller can give it, and it never retires."""
 CACHE_S = 2
 """How long a key that another DECK has retired or erased may stay in memory."""
 
@@ -21,6 +25,7 @@ class DataKeys:
         self._database = database
         self.master = master
         self._current: dict[tuple[UUID, str], Key] = {}
+        self._fetches = Groups(self._fetch_for_all)
 
     @classmethod
     async def open(cls, database: Database, master: MasterKey) -> "DataKeys":
@@ -37,11 +42,21 @@ class DataKeys:
 
     async def current(self, user_id: UUID, name: str | None = None) -> Key:
         """Names are each user's own. The first use of one makes its key."""
-        cache, named = self._current, (user_id, name or DEFAULT)
-        if named not in cache:
+        return await self._named(user_id, name or DEFAULT)
+
+    async def for_hashes(self, user_id: UUID) -> HashKey:
+        return HashKey((await self._named(user_id, FOR_HASHES)).secret)
+
+    async def _named(self, user_id: UUID, name: str) -> Key:
+        named = user_id, name
+        return self._current.get(named) or await self._fetches.join(named, None)
+
+    async def _fetch_for_all(self, named: tuple[UUID, str], callers: list[None]) -> list[Key]:
+        """Requests that wait for one key go on together, and so can share their commits."""
+        if named not in (cache := self._current):
             cache[named] = await self._fetch_or_make(*named)
             asyncio.get_running_loop().call_later(CACHE_S, cache.pop, named, None)
-        return cache[named]
+        return [cache[named]] * len(callers)
 
     async def decrypt(self, user_id: UUID, label: str, sealed: bytes) -> bytes:
         """What any of the user's keys encrypted, current or retired."""
@@ -64,7 +79,7 @@ class DataKeys:
             rows = await transaction.all("lock_data_keys")
             wrapped = await asyncio.to_thread(
                 lambda: [
-                    encrypt(master, _label(row["user_id"]), _unwrap(master, row).secret)
+                    encrypt(master, _label(row["user_id"]), unwrap(master, row).secret)
                     for row in rows
                 ]
             )
@@ -85,7 +100,7 @@ class DataKeys:
         moved = 0
         for row in retired:
             new = await self._fetch_or_make(row["user_id"], row["name"])
-            moved += await self._move_files(row["user_id"], _unwrap(wrapping, row), new)
+            moved += await self._move_files(row["user_id"], unwrap(wrapping, row), new)
         return moved
 
     async def _move_files(self, user_id: UUID, old: Key, new: Key) -> int:
@@ -102,11 +117,13 @@ class DataKeys:
 
     async def _fetch_or_make(self, user_id: UUID, name: str) -> Key:
         while not (key := await self._fetch("current_data_key", user_id, name=name)):
-            async with self._database.transaction(user_id) as transaction:
-                wrapping = await self._wrapping_key(transaction)
-                wrapped = encrypt(wrapping, _label(user_id), secrets.token_bytes(32))
+            async with self._database.transaction(user_id, limit_s=120) as transaction:
+                wrapping, secret = await self._wrapping_key(transaction), secrets.token_bytes(32)
+                wrapped = encrypt(wrapping, _label(user_id), secret)
                 new = {"key_id": uuid4(), "name": name, "wrapped_key": wrapped}
-                await transaction.run("add_data_key", user_id=user_id, **new)
+                added = await transaction.first("add_data_key", user_id=user_id, **new)
+                if added and name == FOR_HASHES:
+                    await _encrypt_replay_keys(transaction, user_id, HashKey(secret))
         return key
 
     async def _fetch(self, query: str, user_id: UUID, **values: object) -> Key | None:
@@ -114,7 +131,7 @@ class DataKeys:
         before = self.master.key
         if row := await self._database.first(user_id, query, user_id=user_id, **values):
             master_id = key_id_of(row["wrapped_key"])
-            return _unwrap(
+            return unwrap(
                 before.with_id(master_id) or wrapping_key(self.master.key, master_id), row
             )
         return None
@@ -134,6 +151,14 @@ def wrapping_key(master: Key, key_id: UUID) -> Key:
     )
 
 
+async def _encrypt_replay_keys(transaction: Transaction, user_id: UUID, key: HashKey) -> None:
+    """Those from before the user had a key for hashes, so that their answers are still found."""
+    old = [row["fingerprint"] for row in await transaction.all("replay_keys", user_id=user_id)]
+    if old:
+        new = await asyncio.to_thread(lambda: list(map(key.encrypt, old)))
+        await transaction.run("replace_replay_keys", user_id=user_id, old=old, new=new)
+
+
 def _rewrapped(blobs: list[Row], old: Key, new: Key) -> dict[str, bytes]:
     wrapped = {}
     for blob in blobs:
@@ -144,7 +169,7 @@ def _rewrapped(blobs: list[Row], old: Key, new: Key) -> dict[str, bytes]:
     return wrapped
 
 
-def _unwrap(master: Key, row: Row) -> Key:
+def unwrap(master: Key, row: Row) -> Key:
     return Key(row["key_id"], decrypt(master, _label(row["user_id"]), row["wrapped_key"]))
 
 

@@ -10,6 +10,7 @@ from uuid import UUID
 from contract.errors import LedgerUnavailable
 from ledger.books import Ledger
 from ledger.commits import Columns, Commit
+from ledger.hashes import HashKey
 from ledger.ids import ordered_id
 from ledger.leases import LEASE
 
@@ -31,6 +32,8 @@ StepType = Literal[
 # An outcome may have been paid for, so it waits out a restart of Postgres.
 PATIENCE_S = 2 * LEASE.total_seconds()
 
+_HASHES = ("idempotency_key", "input_hash", "output_hash", "sha256")
+
 
 class LeaseLost(LedgerUnavailable):
     pass
@@ -39,6 +42,10 @@ class LeaseLost(LedgerUnavailable):
 def _timing(started: datetime) -> Columns:
     now = datetime.now(UTC)
     return {"timestamp_completed": now, "duration_ms": round((now - started).total_seconds() * 1e3)}
+
+
+def _encrypted(key: HashKey, columns: Columns) -> Columns:
+    return columns | {name: key.encrypt(columns[name]) for name in _HASHES if columns.get(name)}
 
 
 class Journal:
@@ -52,6 +59,8 @@ class Journal:
         """Columns that every step of the request repeats."""
         self.finished: list[Columns] = []
         """The steps that have ended, from which metrics, spans and log lines are made."""
+        self.hash_key: HashKey | None = None
+        """Every hash is written under it. The user's own, unless another is set first."""
         self._ledger = ledger
         self._opened = opened_run is not None
         self._commits = 0
@@ -60,6 +69,16 @@ class Journal:
         self._lost: LedgerUnavailable | None = None
         self._due: asyncio.Handle | None = None
         self._unawaited: asyncio.Task[None] | None = None
+
+    async def load_hash_key(self) -> HashKey:
+        self.hash_key = self.hash_key or await self._ledger.keys.for_hashes(self.user_id)
+        return self.hash_key
+
+    def encrypt_hash(self, sha256: str) -> str:
+        """For a hash that is stored outside the steps, once the key is loaded."""
+        if self.hash_key is None:
+            raise RuntimeError("The journal's hash key is not loaded")
+        return self.hash_key.encrypt(sha256)
 
     def step(
         self, kind: StepType, status: str, started: datetime | None = None, **columns: object
@@ -137,7 +156,10 @@ class Journal:
             raise self._lost
 
     async def _write(self, commit: Commit) -> None:
-        commit.number, commit.common = self._commits + 1, self.common
+        key = await self.load_hash_key()
+        commit.number, commit.common = self._commits + 1, _encrypted(key, self.common)
+        commit.steps = [_encrypted(key, step) for step in commit.steps]
+        commit.blobs = [_encrypted(key, blob) for blob in commit.blobs]
         if not self._opened:
             commit.holder, commit.lease = self._ledger.leases.holder, str(LEASE)
         if not await self._ledger.commits.write(self.user_id, commit):

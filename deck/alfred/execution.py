@@ -29,6 +29,7 @@ from deck.alfred.work import work_for
 from ledger.batches import Item
 from ledger.content import Blob, dated
 from ledger.database import as_json
+from ledger.hashes import HashKey
 from ledger.journal import Journal
 from ledger.users import User
 
@@ -101,6 +102,10 @@ class Execution:
         services, journal, user = self._services, self.journal, self._user
         config = services.setup().config
         self._request = request = read_request(self._raw, user, config)
+        locations = {request.storage.input_location, request.storage.output_location}
+        if self._background and locations == {Location.CLIENT_SIDE}:
+            # A memory or a query: nothing will be looked up by its hash, which would outlive it.
+            journal.hash_key = HashKey.unsaved()
         if self._item:
             request.batch = self._item.batch
         else:
@@ -159,6 +164,7 @@ class Execution:
     async def _initiate(self, run: Run, content: Content) -> None:
         """Store the input and log the request, before anything is done with them."""
         journal = self.journal
+        await journal.load_hash_key()
         self._input_location = location = input_location(run.request.storage, content.source)
         handling = run.latest_plan.handling
         input_ref = None

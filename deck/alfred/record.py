@@ -63,7 +63,8 @@ def settings(request: Request) -> dict[str, Any]:
         exclude_unset=True,
         exclude_defaults=True,
         exclude={
-            "payload": {"content", "options"},
+            "envelope": {"idempotency_key"},
+            "payload": {"content", "content_hash", "options"},
             "context": {"system_instruction": True, "datasets": True, "ambiente": extra_ambiente},
             # An address that was refused may hold a password. ROUTE names the real ones.
             "deployment": {"self_hosted": {"endpoint"}},

@@ -15,7 +15,15 @@ UPDATE master_key SET key_id = %(key_id)s;
 -- name: add_data_key
 INSERT INTO data_keys (key_id, user_id, name, wrapped_key)
 VALUES (%(key_id)s, %(user_id)s, %(name)s, %(wrapped_key)s)
-ON CONFLICT DO NOTHING;
+ON CONFLICT DO NOTHING RETURNING key_id;
+
+-- name: replay_keys
+SELECT fingerprint FROM answers WHERE user_id = %(user_id)s;
+
+-- name: replace_replay_keys
+UPDATE answers SET fingerprint = changed.new
+FROM unnest(%(old)s::bpchar[], %(new)s::bpchar[]) AS changed (old, new)
+WHERE user_id = %(user_id)s AND fingerprint = changed.old;
 
 -- name: current_data_key
 SELECT * FROM data_keys WHERE user_id = %(user_id)s AND name = %(name)s AND retired_at IS NULL;
@@ -26,7 +34,7 @@ SELECT * FROM data_keys WHERE user_id = %(user_id)s AND key_id = %(key_id)s;
 -- name: data_keys_in_use
 SELECT user_id, email, data_keys.name, key_id, data_keys.created_at, retired_at,
        (SELECT count(*) FROM blobs WHERE blobs.key_id = data_keys.key_id) AS files
-FROM data_keys JOIN users USING (user_id)
+FROM data_keys JOIN users USING (user_id) WHERE data_keys.name <> ''
 ORDER BY users.created_at, data_keys.name, data_keys.created_at;
 
 -- name: lock_data_keys
@@ -38,7 +46,7 @@ FROM unnest(%(key_ids)s::uuid[], %(wrapped_keys)b::bytea[]) AS new (key_id, wrap
 WHERE data_keys.key_id = new.key_id;
 
 -- name: retire_data_keys
-UPDATE data_keys SET retired_at = now() WHERE retired_at IS NULL RETURNING key_id;
+UPDATE data_keys SET retired_at = now() WHERE retired_at IS NULL AND name <> '' RETURNING key_id;
 
 -- name: retired_keys_in_use
 SELECT * FROM data_keys

@@ -76,7 +76,7 @@ async def test_old_keys_open_nothing_and_go_once_no_queued_request_needs_them(le
     assert (await Batches(ledger, owner).claim(batch_id))[1] == {"request": "queued"}
     sql(url, "UPDATE batch_items SET request = NULL")
     await Retention(ledger).round()
-    assert sql(url, "SELECT retired_at FROM data_keys") == [(None,)]
+    assert sql(url, "SELECT retired_at FROM data_keys WHERE name <> ''") == [(None,)]
     assert await get(ledger, ref) == b"hola"
 
 
