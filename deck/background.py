@@ -10,14 +10,14 @@ from procrastinate import App
 from procrastinate.exceptions import ProcrastinateException
 from procrastinate.jobs import Status
 
-from contract.errors import LedgerUnavailable
+from contract.errors import LedgerUnavailable, StorageFailed
 from deck.alfred.alfred import Alfred
 from deck.batches import lanes
 from deck.home import Home
 from deck.notario import notario
 from deck.retention import Retention
 from deck.sherpa import upkeep
-from ledger import tallies
+from ledger import integrity, tallies
 from ledger.jobs import JobConnector
 
 log = logging.getLogger(__name__)
@@ -37,6 +37,7 @@ class Background:
             ("sherpa", self.upkeep.round, "* * * * * */5"),
             ("tally", self._tally, "* * * * * */10"),
             ("expire", self._expire, "* * * * *"),
+            ("check_files", self._check_files, "* * * * * 30"),
         ):
             task = self._app.task(name=name, queue=UPKEEP_QUEUE, queueing_lock=name)(work)
             self._app.periodic(cron=cron)(task)
@@ -59,6 +60,12 @@ class Background:
     async def _expire(self, timestamp: int = 0) -> None:
         await self.retention.round()
 
+    async def _check_files(self, timestamp: int = 0) -> None:
+        try:
+            await integrity.check_next_part(self._ledger)
+        except StorageFailed as error:
+            log.warning("Stored files could not be checked: %s", error.message)
+
     async def wake_batches(self) -> None:
         """Only a shortcut: `_recover` does the same every few seconds."""
         with contextlib.suppress(ProcrastinateException, LedgerUnavailable):
@@ -68,7 +75,7 @@ class Background:
     async def running(self) -> AsyncIterator[None]:
         async with self._app.open_async():
             workers = [
-                asyncio.create_task(self._serve(UPKEEP_QUEUE, concurrency=2)),
+                asyncio.create_task(self._serve(UPKEEP_QUEUE, concurrency=3)),
                 asyncio.create_task(self._serve(lanes.QUEUE, self.lanes.concurrency)),
                 asyncio.create_task(self._serve(upkeep.QUEUE, len(self.upkeep.work) + 1)),
                 asyncio.create_task(self._serve(notario.QUEUE, concurrency=1)),

@@ -41,7 +41,7 @@ class Daemon:
 
 
 class Home:
-    def __init__(self, folder: Path | None = None) -> None:
+    def __init__(self, folder: Path | None = None, *, to_restore: bool = False) -> None:
         self.folder = folder or home_folder()
         self.config = self.folder / "deployment.yaml"
         self.vault = self.folder / "vault"
@@ -49,11 +49,19 @@ class Home:
         self.postgres = self.folder / "postgres"
         self.tls = self.folder / "tls"
         self.log = self.folder / "daemon.log"
+        self.restore_state = self.folder / "restoring.json"
+        """There from the start of a restore until the home is whole."""
         self._daemon = self.folder / "daemon.json"
         try:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise SetupError(f"Cannot use {self.folder} as DECK_HOME: {error.strerror}") from None
+        if self.restore_state.exists() and not to_restore:
+            raise SetupError(
+                f"A restore into {self.folder} has not finished. Unless it is still running, run "
+                "the same `deck restore` again. For an empty DECK, use another DECK_HOME.",
+                code="RESTORE_UNFINISHED",
+            )
 
     def master_key(self) -> MasterKey:
         protects = [self.vault, self.data, self.postgres]

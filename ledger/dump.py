@@ -1,14 +1,15 @@
 """Copying the whole schema from one database to another. The catalogue says what it holds."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import psycopg
 from psycopg import sql
+from psycopg.rows import dict_row
 
 from contract.errors import SetupError
-from ledger.database import QUERIES, SEARCH_PATH
+from ledger.database import QUERIES, SEARCH_PATH, Row
 from ledger.migrate import apply_missing, migrations, reason_of
 
 # The first line makes COPY's text the same on any server.
@@ -72,10 +73,34 @@ class Snapshot:
         with self.connection.cursor().copy(_about(query, self.schema, table)) as copy:
             yield from map(bytes, copy)
 
-    def content(self) -> Iterator[tuple[str, str | None]]:
-        """The reference and version of everything that has not expired."""
-        with self.connection.cursor("content") as cursor:
-            yield from cursor.execute(QUERIES["live_content"].text)
+    def content(self) -> Iterator[Row]:
+        return _stored_files(self.connection)
+
+
+def _stored_files(connection: psycopg.Connection) -> Iterator[Row]:
+    """Everything that has not expired."""
+    everything = {"before": None, "only_damaged": False, "limit": None}
+    with connection.cursor("content", row_factory=dict_row) as cursor:
+        yield from cursor.execute(QUERIES["stored_files"].text, everything)
+
+
+def note_damage(url: str, found: Mapping[str, str | None]) -> None:
+    """By reference. None is for a file that is whole again."""
+    with _transaction(url) as connection:
+        _note_damage(connection, found)
+
+
+def _note_damage(connection: psycopg.Connection, found: Mapping[str, str | None]) -> None:
+    for ref, damage in found.items():
+        connection.execute(QUERIES["note_damage"].text, {"ref": ref, "damage": damage})
+
+
+def mark_of(url: str) -> str | None:
+    """The name of the content of the DECK in that database, if it holds one."""
+    with _transaction(url) as connection:
+        if not connection.execute(QUERIES["table_columns"].text).rowcount:
+            return None
+        return next((mark for (mark,) in connection.execute(QUERIES["store_mark"].text)), None)
 
 
 @contextlib.contextmanager
@@ -123,6 +148,17 @@ class Loader:
             self._connection.execute("SELECT setval(%s, %s)", [name, value])
         apply_missing(self._connection, migrations())
 
+    def content(self) -> Iterator[Row]:
+        """Once it is finished, like the two below."""
+        return _stored_files(self._connection)
+
+    def note_damage(self, found: Mapping[str, str | None]) -> None:
+        _note_damage(self._connection, found)
+
+    def expired_files(self) -> int:
+        ((count,),) = self._connection.execute(QUERIES["expired_files"].text)
+        return int(count)
+
     def _run(self, statements: Iterable[str]) -> None:
         for statement in statements:
             self._connection.execute(statement.encode())
@@ -130,11 +166,9 @@ class Loader:
 
 @contextlib.contextmanager
 def loading(url: str, schema: Schema) -> Iterator[Loader]:
-    """One transaction: the database gets all of it or none."""
+    """One transaction: the database gets all of it or none. Call `finish` once it is filled."""
     with _transaction(url) as connection:
-        loader = Loader(connection, schema)
-        yield loader
-        loader.finish()
+        yield Loader(connection, schema)
 
 
 def _about(query: sql.SQL, schema: Schema, table: str) -> sql.Composed:

@@ -3,7 +3,7 @@
 import contextlib
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -93,15 +93,15 @@ def write_all(folder: Path, files: list[tuple[str, bytes]]) -> None:
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Writers of one path must hold a lock."""
+def replacing(path: Path, destination: Callable[[], Path] | None = None) -> Iterator[BinaryIO]:
+    """Writers of one path must hold a lock. `destination` may choose another name at the end."""
     draft = path.with_name(f"{path.name}.new")
     file = create_private(draft)
     try:
         with file:
             yield file
             sync(file)
-        draft.replace(path)
+        draft.replace(destination() if destination else path)
     except BaseException:
         draft.unlink(missing_ok=True)
         raise

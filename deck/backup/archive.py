@@ -12,7 +12,7 @@ import json
 import os
 import unicodedata
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 from uuid import UUID
@@ -81,10 +81,12 @@ def check_target(path: Path) -> None:
 
 
 @contextlib.contextmanager
-def writing(path: Path, passphrase: str) -> Iterator[ArchiveWriter]:
-    """An earlier backup at `path` stays until this one is whole."""
+def writing(
+    path: Path, passphrase: str, destination: Callable[[], Path]
+) -> Iterator[ArchiveWriter]:
+    """Drafted beside `path`. `destination` is asked at the end. Nothing is replaced before."""
     key, check = _derive(passphrase, salt := os.urandom(16))
-    with replacing(path) as file:
+    with replacing(path, destination) as file:
         file.write(MAGIC + salt + check)
         encryptor = Encryptor(key, LABEL, file)
         yield ArchiveWriter(encryptor)

@@ -6,13 +6,16 @@ from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
+from contract.errors import SetupError
 from deck.backup import archive
 from deck.buckets import layout_of
 from deck.config.loader import ConfigFile
 from deck.home import Home
 from deck.vault import Vault
 from ledger import dump
+from ledger.cipher import Key
 from ledger.data_keys import wrapping_key
+from ledger.integrity import Damage, FileDamaged, checked_file
 from ledger.places import Places
 
 HOME_FILES = ("vault", "notario", "tls", "master.key")
@@ -27,17 +30,23 @@ class Saved:
     size_bytes: int = 0
     missing: list[str] = field(default_factory=list)
     """Content that the ledger names and its store has lost."""
+    damaged: list[str] = field(default_factory=list)
+    """Content that cannot be read back as it was stored. It is left out."""
+
+    @property
+    def is_complete(self) -> bool:
+        return not (self.missing or self.damaged)
 
 
 def save(home: Home, url: str, path: Path, passphrase: str, report: Callable[[str], None]) -> Saved:
     saved, config = Saved(str(path)), ConfigFile(home.config)
     layout = layout_of(config, Vault(home.vault, home.master_key()))
     with dump.holding_content(url), contextlib.ExitStack() as stack:
-        snapshot, files = _at_one_moment(home, url, stack)
+        snapshot, master, files = _at_one_moment(home, url, stack)
         places = Places(home.data, layout, snapshot.mark)
         places.check_mark()
         files[home.config.name] = config.source()
-        out = stack.enter_context(archive.writing(path, passphrase))
+        out = stack.enter_context(archive.writing(path, passphrase, lambda: Path(saved.file)))
         out.add(
             "manifest",
             taken_at=datetime.now(UTC).isoformat(),
@@ -52,14 +61,21 @@ def save(home: Home, url: str, path: Path, passphrase: str, report: Callable[[st
             out.add("table", snapshot.rows(table), name=table)
             saved.tables += 1
         report("Copying the content")
-        _copy_content(snapshot, places, out, saved)
-    saved.size_bytes = path.stat().st_size
+        news = _copy_content(snapshot, places, master, out, saved)
+        # The earlier backup may hold the only good copy of what is lost.
+        if not saved.is_complete and path.exists():
+            saved.file += ".incomplete"
+            archive.check_target(Path(saved.file))
+    saved.size_bytes = Path(saved.file).stat().st_size
+    # For `deck doctor`. A database that takes no writes is no reason to fail a backup.
+    with contextlib.suppress(SetupError):
+        dump.note_damage(url, news)
     return saved
 
 
 def _at_one_moment(
     home: Home, url: str, stack: contextlib.ExitStack
-) -> tuple[dump.Snapshot, dict[str, bytes]]:
+) -> tuple[dump.Snapshot, Key, dict[str, bytes]]:
     """Keys and checkpoints must match the rows, so a rotation or a seal means starting again."""
     while True:
         files = _home_files(home)
@@ -69,7 +85,7 @@ def _at_one_moment(
             if files == _home_files(home):
                 wrapping_key(master, snapshot.master_key_id)
                 stack.push(attempt.pop_all())
-                return snapshot, files
+                return snapshot, master, files
 
 
 def _home_files(home: Home) -> dict[str, bytes]:
@@ -82,15 +98,19 @@ def _home_files(home: Home) -> dict[str, bytes]:
 
 
 def _copy_content(
-    snapshot: dump.Snapshot, places: Places, out: archive.ArchiveWriter, saved: Saved
-) -> None:
-    for ref, version in snapshot.content():
-        place, name = places.locate(ref)
+    snapshot: dump.Snapshot, places: Places, master: Key, out: archive.ArchiveWriter, saved: Saved
+) -> dict[str, Damage | None]:
+    """Returns what it found that the ledger does not know yet."""
+    news = {}
+    for row in snapshot.content():
+        ref, damage = row["ref"], None
         try:
-            file = place.open(name, version)
-        except FileNotFoundError:
-            saved.missing.append(ref)
-            continue
-        with file:
-            out.add("content", archive.chunks_of(file), ref=ref, version=version)
-        saved.files += 1
+            with checked_file(places, master, row) as file:
+                out.add("content", archive.chunks_of(file), ref=ref, version=row["version"])
+            saved.files += 1
+        except FileDamaged as found:
+            damage = found.damage
+            (saved.missing if damage == "missing" else saved.damaged).append(ref)
+        if damage != row["damage"]:
+            news[ref] = damage
+    return news

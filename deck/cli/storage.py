@@ -22,6 +22,7 @@ app = typer.Typer()
 key = typer.Typer(help="List and rotate the keys that encrypt content.", no_args_is_help=True)
 
 INCOMPLETE = 3
+MOST_NAMED = 20
 
 
 @app.command()
@@ -110,8 +111,10 @@ def backup(file: Path, as_json: AsJson = False) -> None:
         print_json(asdict(saved))
     else:
         print(f"Saved {saved.tables} tables and {saved.files} files: {saved.size_bytes:,} bytes.")
-    if saved.missing:
-        note(f"warning: {len(saved.missing)} files are missing from the store: {saved.missing[0]}")
+    if not saved.is_complete:
+        _name_lost_files(saved.missing, saved.damaged)
+        beside = f" It is in {saved.file}, and {file} is as it was."
+        note(f"warning: this backup is incomplete.{beside if saved.file != str(file) else ''}")
         raise typer.Exit(INCOMPLETE)
 
 
@@ -128,13 +131,32 @@ def restore(
     from deck.backup import restore
     from deck.home import Home
 
-    done = restore.restore(Home(), file, _passphrase(confirm=False), note, take_over_bucket)
+    home = Home(to_restore=True)
+    done = restore.restore(home, file, _passphrase(confirm=False), note, take_over_bucket)
     if as_json:
-        print_json(asdict(done))
-        return
-    print(f"Restored {done.tables} tables and {done.files} files, as of {done.taken_at[:19]} UTC.")
+        print_json(done.model_dump())
+    else:
+        taken = f"{done.taken_at[:19]} UTC"
+        print(f"Restored {done.tables} tables and {done.files} files, as of {taken}.")
     for text in done.notes:
         note(text)
+    if done.expired:
+        note(
+            f"warning: stored inputs and results that have expired: {done.expired}. DECK deletes "
+            "them when it starts. Memories and the log do not expire."
+        )
+    if done.missing or done.damaged:
+        _name_lost_files(done.missing, done.damaged)
+        note("warning: the backup was incomplete. Everything else is restored.")
+        raise typer.Exit(INCOMPLETE)
+
+
+def _name_lost_files(missing: list[str], damaged: list[str]) -> None:
+    for damage, refs in (("missing", missing), ("damaged", damaged)):
+        for ref in refs[:MOST_NAMED]:
+            note(f"{damage}: {ref}")
+        if more := len(refs[MOST_NAMED:]):
+            note(f"{damage}: {more} more, which --json lists")
 
 
 def _passphrase(*, confirm: bool) -> str:

@@ -35,9 +35,6 @@ SELECT ref, size_bytes, EXISTS (SELECT FROM answers WHERE answers.ref = blobs.re
 FROM blobs WHERE expires_at <= now() AND is_expired(blobs) AND ref > %(after)s
 ORDER BY ref LIMIT 10000;
 
--- name: live_content
-SELECT ref, version FROM blobs WHERE NOT is_expired(blobs);
-
 -- name: set_blob_version
 UPDATE blobs SET version = %(version)s WHERE ref = %(ref)s AND version IS DISTINCT FROM %(version)s;
 
