@@ -9,7 +9,7 @@ from email.message import Message
 from contract.errors import BadInput, LimitExceeded
 from contract.modules.utilities import CleanText, InputFormat, NormalizerOptions
 from media.clean import cleaned, decoded
-from media.markup import read_docx, read_html
+from media.markup import MAX_INFLATION_MB, read_docx, read_html
 
 _HEADERS = ("from", "to", "cc", "date", "subject")
 _LONGEST_HEADER = 8000
@@ -52,10 +52,16 @@ def normalized(data: bytes, options: NormalizerOptions, max_pages: int) -> tuple
         result.metadata = {"title": cleaned(title)} if title else {}
     else:
         result.text = _text(data, options, None)
+    if len(result.text) > len(data) + MAX_INFLATION_MB * 2**20:
+        raise LimitExceeded(f"The file's text is over {MAX_INFLATION_MB} MB longer than the file")
     result.text = cleaned(result.text)
     if not (result.text or result.attachments):
         raise BadInput("The content holds no text", code="NO_TEXT")
     return result, blank_pages
+
+
+def is_plain_text(data: bytes, options: NormalizerOptions) -> bool:
+    return (options.format or _format_of(data)) == "text"
 
 
 def _format_of(data: bytes) -> InputFormat:

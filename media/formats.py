@@ -1,5 +1,6 @@
 """A JSON value as JSON, YAML, CSV or Markdown. Its texts stay text in each."""
 
+import contextlib
 import csv
 import io
 import json
@@ -10,6 +11,9 @@ from typing import Any
 import yaml
 
 from contract.errors import BadInput, LimitExceeded
+from contract.modules.utilities import Adapted, AdapterOptions
+from contract.payload import read_json, read_text
+from contract.request import PayloadType
 
 MAX_CELLS = 4_000_000
 
@@ -28,6 +32,32 @@ class _Dumper(yaml.CSafeDumper):
 _Dumper.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"([-+]?\.?\d[\d._]*([eE][-+]?\d+)?|0o\d+|[yYnN])$"), None
 )
+
+
+def adapted(data: bytes, kind: PayloadType, options: AdapterOptions) -> Adapted:
+    value = _value(data, kind, options.field)
+    match options.format:
+        case "json":
+            text, media_type = f"{as_json(value)}\n", "application/json"
+        case "yaml":
+            text, media_type = as_yaml(value), "application/yaml"
+        case "csv":
+            text, media_type = as_csv(value, options.delimiter), "text/csv"
+        case "markdown":
+            text, media_type = as_markdown(value), "text/markdown"
+    return Adapted(content=text, format=options.format, media_type=media_type)
+
+
+def _value(data: bytes, kind: PayloadType, field: str | None) -> Any:
+    value: Any = read_text(data) if kind == "text" else read_json(data)
+    if kind == "text" and value.lstrip().startswith(("[", "{")):
+        with contextlib.suppress(BadInput):
+            value = read_json(data)
+    if field is None:
+        return value
+    if not isinstance(value, dict) or field not in value:
+        raise BadInput("payload.options.field: the content has no such field")
+    return value[field]
 
 
 def as_json(value: Any, indent: int | None = 2) -> str:

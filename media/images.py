@@ -5,6 +5,7 @@ import math
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -46,12 +47,17 @@ def open_image(data: bytes, megapixels: float = MAX_MEGAPIXELS) -> Image.Image:
 
 
 def image_pages(
-    data: bytes, megapixels: float = MAX_MEGAPIXELS, max_pages: int = MAX_PAGES
+    data: bytes, megapixels: float = MAX_MEGAPIXELS, max_pages: int = MAX_PAGES, first: int = 0
 ) -> Iterator[Image.Image]:
     """Each page of a TIFF in turn, or the one picture of any other format."""
     with _refusing_damage():
-        for page in _pages(data, megapixels, max_pages):
-            yield _as_rgb(ImageOps.exif_transpose(page))
+        for page in islice(_pages(data, megapixels, max_pages), first, None):
+            # A TIFF's next page takes this one's place. Others need no copy, which may be 400 MB.
+            if page.format == "TIFF":
+                yield _as_rgb(ImageOps.exif_transpose(page))
+            else:
+                ImageOps.exif_transpose(page, in_place=True)
+                yield _as_rgb(page)
 
 
 def check_image(data: bytes, megapixels: float = MAX_MEGAPIXELS, max_pages: int = MAX_PAGES) -> int:
@@ -158,8 +164,9 @@ def _as_rgb(image: Image.Image) -> Image.Image:
         samples = np.asarray(image, dtype=np.float32)
         image = Image.fromarray((samples * (255 / (samples.max() or 1))).clip(0).astype(np.uint8))
     if image.has_transparency_data:
-        white = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(white, image.convert("RGBA"))
+        layer = image if image.mode == "RGBA" else image.convert("RGBA")
+        image = Image.new("RGB", image.size, "white")
+        image.paste(layer, mask=layer)
     rgb = image if image.mode == "RGB" else image.convert("RGB")
     # Only the resolution is kept: the rest may say where and by whom a photo was taken.
     rgb.info = {}

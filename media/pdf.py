@@ -50,6 +50,11 @@ def opened_pdf(data: bytes, max_pages: int = MAX_PAGES) -> Iterator[pdfium.PdfDo
             raise BadInput("The PDF is damaged", code="INVALID_PDF") from None
 
 
+def page_count(data: bytes, max_pages: int = MAX_PAGES) -> int:
+    with opened_pdf(data, max_pages) as document:
+        return len(document)
+
+
 def page_texts(data: bytes, max_pages: int = MAX_PAGES) -> list[str]:
     """Each page's own text, in the order that the file gives it. A scanned page has none."""
     texts = []

@@ -21,6 +21,7 @@ _DPI = 300
 _LINE_POINTS = 12
 _SOFT_HYPHEN = "\x02"
 _ANY_LENGTH = 2**31
+_DENSE_OBJECTS = 50_000
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,17 @@ class PdfPage:
     """Its own text."""
     pictured: float
     """The share of it that is pictures with next to no text over them."""
-    is_blank: bool
+    objects: int
+
+    @property
+    def is_dense(self) -> bool:
+        """So slow to draw that it would hold up a worker's other jobs."""
+        return self.objects > _DENSE_OBJECTS
 
     @property
     def needs_ocr(self) -> bool:
         """A scan, with or without a stamp of real text, or letters drawn as shapes."""
-        return self.pictured >= 0.15 or not (self.lines or self.is_blank)
+        return self.pictured >= 0.15 or (self.objects > 0 and not self.lines)
 
 
 def survey(data: bytes, indexes: Iterable[int], megapixels: float) -> list[PdfPage]:
@@ -92,10 +98,10 @@ def saved(document: pdfium.PdfDocument) -> bytes:
 
 def _survey(page: pdfium.PdfPage, megapixels: float) -> PdfPage:
     width, height = page.get_size()
-    picture_area, has_text_layer, is_blank = 0.0, False, True
+    picture_area, has_text_layer, objects = 0.0, False, 0
     scales = {0: 1.0}
     for item in page.get_objects():
-        is_blank = False
+        objects += 1
         if item.type == pdfium_c.FPDF_PAGEOBJ_TEXT:
             mode = pdfium_c.FPDFTextObj_GetTextRenderMode(item)
             has_text_layer |= mode == pdfium_c.FPDF_TEXTRENDERMODE_INVISIBLE
@@ -110,7 +116,7 @@ def _survey(page: pdfium.PdfPage, megapixels: float) -> PdfPage:
     text_area = _LINE_POINTS * sum(math.dist(*line.box[:2]) for line in lines)
     is_covered = (lines and has_text_layer) or text_area > 0.3 * picture_area
     pictured = 0 if is_covered else min(1, picture_area / (width * height))
-    return PdfPage((width, height), lines, pictured, is_blank)
+    return PdfPage((width, height), lines, pictured, objects)
 
 
 def _own_lines(page: pdfium.PdfPage) -> list[Line]:

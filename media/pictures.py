@@ -1,16 +1,22 @@
-"""Finishing a generated picture: its size, its crop and its format."""
+"""Finishing a picture: its size, its crop and its format."""
 
 import base64
 import io
 
 from PIL import Image, ImageOps
 
+from contract.modules.faces import Box
 from contract.modules.images import Picture, PictureOptions
+from media.avatars import portrait
 from media.images import open_image
 
 
 def opened(picture: Picture) -> Image.Image:
     return open_image(base64.b64decode(picture.file))
+
+
+def portrait_in(photo: bytes, crop: Box, size: int, megapixels: float) -> Image.Image:
+    return portrait(open_image(photo, megapixels), crop, size)
 
 
 def enlargement(drawn: Picture, options: PictureOptions) -> float:

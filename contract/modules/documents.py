@@ -16,7 +16,7 @@ from contract.modules.base import (
 )
 
 DOCUMENTS_EXTRA = Extra("documents", ("cv2", "onnxruntime", "rapidocr"))
-_BAD_FILE_CODES = ("ENCRYPTED_PDF", "INVALID_IMAGE", "INVALID_PDF")
+_BAD_FILE_CODES = ("ENCRYPTED_PDF", "INVALID_IMAGE", "INVALID_PDF", "PARSER_CRASHED")
 
 Point = tuple[float, float]
 Quad = tuple[Point, Point, Point, Point]

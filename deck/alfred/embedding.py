@@ -1,16 +1,14 @@
 """EMBEDDINGS: all of a request's texts go to one target, so that they share one space."""
 
-import asyncio
-
 from contract.errors import LimitExceeded
 from contract.modules.embeddings import EmbeddingOptions
 from contract.payload import read_texts
 from deck.alfred.attempts import Attempts
 from deck.alfred.intake import Content
 from deck.alfred.outcome import Outcome
+from deck.alfred.parsing import SMALL_TEXT_BYTES
 from deck.alfred.run import Run
 from deck.alfred.work import Work
-from deck.config.schema import MEGABYTE
 from providers.base import EmbeddingJob
 
 
@@ -18,11 +16,11 @@ class EmbeddingWork(Work[EmbeddingOptions]):
     async def check(self, content: Content) -> None:
         limits = self.limits
         self.check_size(content)
-        with await content.open() as file:
-            if content.size_bytes > MEGABYTE:
-                self._texts = await asyncio.to_thread(lambda: read_texts(file.read(), self.type))
-            else:
-                self._texts = read_texts(file.read(), self.type)
+        data = await content.read()
+        if len(data) > SMALL_TEXT_BYTES:
+            self._texts = await self.parser(content).run(read_texts, data, self.type)
+        else:
+            self._texts = read_texts(data, self.type)
         if len(self._texts) > limits.texts_per_call:
             raise LimitExceeded(
                 f"{len(self._texts)} texts are over the limit of {limits.texts_per_call} per call "

@@ -1,53 +1,54 @@
-"""Decoding a stored recording off the event loop."""
+"""Decoding a stored recording outside the daemon's process."""
 
 import asyncio
 import contextlib
-import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from dataclasses import dataclass
 
 from deck.alfred.intake import Content
-from media.pieces import Piece, Survey, read_pieces, survey
+from deck.alfred.parsing import Slots, Supervisor
+from deck.config.schema import Limits
+from media import recordings
+from media.pieces import Piece, Survey
+from media.sandbox import Caps
 
-T = TypeVar("T")
 NextPiece = Callable[[], Awaitable[tuple[Piece, bytes] | None]]
 
-
-class _Decoder(contextlib.ExitStack):
-    """A thread of its own, so that hours of audio hold up no other request's file work."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.stop = threading.Event()
-        self._thread = ThreadPoolExecutor(1, "decoder")
-
-    async def run(self, work: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._thread, work)
-
-    def finish(self) -> None:
-        # What was opened is closed on the thread, once that has stopped reading it.
-        self.stop.set()
-        self._thread.submit(self.close)
-        self._thread.shutdown(wait=False)
+# Apart from documents' slots, and more: a recording takes little memory, but may take minutes.
+_SLOTS = Slots(per_user=8)
 
 
-async def survey_of(content: Content, max_seconds: float, piece_seconds: float) -> Survey:
-    decoder = _Decoder()
-    try:
-        file = decoder.enter_context(await content.open())
-        return await decoder.run(lambda: survey(file, max_seconds, piece_seconds, decoder.stop))
-    finally:
-        decoder.finish()
+@dataclass(frozen=True)
+class Recording:
+    content: Content
+    caps: Caps
+    survey: Survey
+    only_flac: bytes | None
 
+    @classmethod
+    async def checked(cls, content: Content, limits: Limits) -> "Recording":
+        caps = Caps(limits.parse_memory_mb, limits.parse_seconds * (1 + 2 * limits.recording_hours))
+        lengths = limits.recording_hours * 3600, limits.piece_seconds
+        async with _SLOTS.held_by(content.user_id):
+            with Supervisor() as supervisor:
+                file = supervisor.opened.enter_context(await content.open())
+                found = await supervisor.run(
+                    lambda: recordings.survey(file, *lengths, caps, supervisor.stop)
+                )
+        return cls(content, caps, *found)
 
-@contextlib.asynccontextmanager
-async def pieces_of(content: Content, pieces: list[Piece]) -> AsyncIterator[NextPiece]:
-    """Gives a function that yields the next piece with its FLAC, and None after the last."""
-    decoder = _Decoder()
-    try:
-        file = decoder.enter_context(await content.open())
-        encoded = decoder.enter_context(contextlib.closing(read_pieces(file, pieces, decoder.stop)))
-        yield lambda: decoder.run(lambda: next(encoded, None))
-    finally:
-        decoder.finish()
+    @contextlib.asynccontextmanager
+    async def reading(self, pieces: list[Piece]) -> AsyncIterator[NextPiece]:
+        """Gives a function that yields the next piece with its FLAC, and None after the last.
+
+        It takes no slot, since it mostly waits for the targets.
+        """
+        if self.only_flac:
+            ready = iter([(piece, self.only_flac) for piece in pieces])
+            yield lambda: asyncio.sleep(0, next(ready, None))
+            return
+        with Supervisor() as supervisor:
+            file = supervisor.opened.enter_context(await self.content.open())
+            encoded = recordings.read_pieces(file, pieces, self.caps, supervisor.stop)
+            supervisor.opened.callback(encoded.close)
+            yield lambda: supervisor.run(lambda: next(encoded, None))

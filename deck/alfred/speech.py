@@ -9,7 +9,6 @@ from contract.errors import (
     CostRefusal,
     DeadlineExceeded,
     DeckError,
-    LimitExceeded,
     PolicyRefusal,
     TargetFailure,
 )
@@ -19,11 +18,11 @@ from deck.alfred import replay
 from deck.alfred.attempts import Attempts
 from deck.alfred.intake import Content
 from deck.alfred.outcome import Origin, Outcome
-from deck.alfred.recording import pieces_of, survey_of
+from deck.alfred.recording import Recording
 from deck.alfred.run import Run
 from deck.alfred.work import Work
 from deck.config.schema import Config
-from media.pieces import Piece, Survey
+from media.pieces import Piece
 from media.transcripts import join
 from providers.base import SpeechJob
 
@@ -31,9 +30,10 @@ MOST_PIECES_AT_ONCE = 128
 
 
 class SpeechWork(Work[AsrOptions]):
+    parses_files = True
+
     def __init__(self, request: Request, options: AsrOptions, config: Config) -> None:
         super().__init__(request, options, config)
-        self._survey = Survey(0, [])
         self._done: dict[Piece, Outcome] = {}
         self._failed: dict[Piece, DeckError] = {}
         self._keys: dict[Piece, str] = {}
@@ -41,13 +41,8 @@ class SpeechWork(Work[AsrOptions]):
         self._stopped: DeckError | None = None
 
     async def check(self, content: Content) -> None:
-        hours = self.limits.recording_hours
-        try:
-            self._survey = await survey_of(content, hours * 3600, self.limits.piece_seconds)
-        except LimitExceeded:
-            raise LimitExceeded(
-                f"The recording is over the limit of {hours:g} hours (limits.recording_hours)"
-            ) from None
+        self._recording = await Recording.checked(content, self.limits)
+        self._survey = self._recording.survey
 
     async def do(self, run: Run, content: Content) -> Outcome:
         pieces = self._survey.pieces
@@ -56,7 +51,7 @@ class SpeechWork(Work[AsrOptions]):
             await self._resume(run, content)
         left = [piece for piece in pieces if piece not in self._done]
         try:
-            await self._send(run, content, left)
+            await self._send(run, left)
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
         if self._stopped:
@@ -81,11 +76,14 @@ class SpeechWork(Work[AsrOptions]):
         if saved:
             run.step("ROUTE", "SUCCESS", detail={"pieces_already_done": len(saved)})
 
-    async def _send(self, run: Run, content: Content, pieces: list[Piece]) -> None:
+    async def _send(self, run: Run, pieces: list[Piece]) -> None:
         """Keep the targets full, with one more piece ready. The rest stay undecoded."""
         work_s = sum(piece.seconds for piece in pieces)
         running: set[asyncio.Task[None]] = set()
-        async with asyncio.TaskGroup() as tasks, pieces_of(content, pieces) as next_piece:
+        async with (
+            asyncio.TaskGroup() as tasks,
+            self._recording.reading(pieces) as next_piece,
+        ):
             while not self._stopped and (encoded := await next_piece()):
                 turn = asyncio.Event()
                 task = tasks.create_task(self._transcribe(run, *encoded, work_s, turn))

@@ -1,7 +1,7 @@
 """Work in several steps of one trace, which share its deadline, cost cap and handling."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -41,6 +41,11 @@ class Steps:
 
     async def compute(self, work: Callable[[], T], model: str | None = None) -> T:
         """Run `work` inside DECK, off the event loop. `model` names the method for the ledger."""
+        loop = asyncio.get_running_loop()
+        return await self.perform(lambda: loop.run_in_executor(_THREADS, work), model)
+
+    async def perform(self, work: Callable[[], Awaitable[T]], model: str | None = None) -> T:
+        """As `compute`, for work that leaves the event loop by itself, as a `Parser` does."""
         run = self._run
         used = deployment_used(run.latest_plan.mode, self._here, None)
         run.last_deployment = run.last_deployment or used
@@ -50,7 +55,7 @@ class Steps:
         try:
             await run.journal.commit()
             async with run.deadline.enforced():
-                result = await asyncio.get_running_loop().run_in_executor(_THREADS, work)
+                result = await work()
         except BaseException as error:
             finish(step_status(error), **error_columns(error))
             raise

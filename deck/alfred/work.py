@@ -12,8 +12,10 @@ from contract.request import Request
 from deck.alfred.attempts import Attempts
 from deck.alfred.intake import Content, options_for, too_large
 from deck.alfred.outcome import Outcome
+from deck.alfred.parsing import Parser
 from deck.alfred.run import Run
 from deck.config.schema import MEGABYTE, Config
+from media.large_json import check_is_json
 from providers.base import ModuleJob
 
 Options = TypeVar("Options", bound=Block)
@@ -21,6 +23,9 @@ Options = TypeVar("Options", bound=Block)
 
 class Work(Generic[Options]):
     """One request's work. As it stands, it sends the whole content to a target in one job."""
+
+    parses_files = False
+    """Whether to load the parsers with the module, so that this is charged to no deadline."""
 
     def __init__(self, request: Request, options: Options, config: Config) -> None:
         self.options = options
@@ -33,7 +38,10 @@ class Work(Generic[Options]):
         if self.type == "text":
             await content.text()
         elif self.type == "structured":
-            await content.json()
+            await self.parser(content).read(check_is_json, await content.read())
+
+    def parser(self, content: Content) -> Parser:
+        return Parser(content.user_id, self.limits)
 
     def check_size(self, content: Content) -> None:
         """For content that is read into memory whole."""
@@ -54,11 +62,20 @@ class Work(Generic[Options]):
 _imported: dict[str, type[Work[Any]]] = {}
 
 
+def _load(name: str) -> type[Work[Any]]:
+    work: type[Work[Any]] = resolve_name(name)
+    if work.parses_files:
+        from media import sandbox
+
+        sandbox.warm_up()
+    return work
+
+
 async def work_for(module: Module, request: Request, config: Config) -> Work[Any]:
     options = options_for(module, request, config)
     if module.work not in _imported:
         try:
-            _imported[module.work] = await asyncio.to_thread(resolve_name, module.work)
+            _imported[module.work] = await asyncio.to_thread(_load, module.work)
         except ImportError:
             if problem := module.missing_extra():
                 raise NotInstalled(f"{module.name} cannot run. {problem}") from None

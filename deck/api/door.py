@@ -15,10 +15,12 @@ from contract.errors import BadInput, PolicyRefusal
 from deck.alfred.alfred import Alfred
 from deck.alfred.execution import Reply
 from deck.alfred.intake import too_large, within_limit
+from deck.alfred.parsing import Parser
 from deck.config.schema import MEGABYTE, Config
 from deck.sherpa.identity import authenticate
 from ledger.books import Ledger
 from ledger.users import User
+from media.large_json import may_have_many_values, parse_request
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,11 @@ class Door:
         return b"".join([chunk async for chunk in chunks])
 
     async def json(self) -> Any:
-        return parse_json(await self.body())
+        body = await self.body()
+        if not may_have_many_values(body):
+            return parse_json(body)
+        limits = self.config.limits
+        return await Parser(self.user.user_id, limits).run(parse_request, body, limits.json_nesting)
 
     async def execute(self, reading: Awaitable[object]) -> Reply:
         """Run the request that `reading` builds. A caller who hangs up cancels it."""

@@ -9,7 +9,7 @@ import pytest
 
 from contract.modules.identity import ConsolidationOptions
 from deck.alfred.modules.identity import matching
-from deck.alfred.modules.identity.work import read_records
+from deck.alfred.modules.identity.records import read_records
 from media.names import compare, name_key
 from tests.support.batches import finished, submit
 from tests.support.deck import contract

@@ -18,8 +18,8 @@ from deck.alfred.run import Run
 from deck.alfred.steps import Steps
 from deck.alfred.work import Work
 from media import avatars
-from media.images import check_image, open_image
-from media.pictures import opened
+from media.images import check_image
+from media.pictures import opened, portrait_in
 
 # It comes first, since a model may read only the start of a long prompt.
 _PROMPT = "Profile picture, centred, head and shoulders, plain background, no text: "
@@ -39,7 +39,8 @@ class MakingAvatar(Work[AvatarOptions]):
                     f"A description may have {_MAX_DESCRIPTION_CHARACTERS:,} characters at most"
                 )
         elif self.type == "image":
-            await asyncio.to_thread(check_image, await content.read(), self.limits.image_megapixels)
+            photo = await content.read()
+            await self.parser(content).run(check_image, photo, self.limits.image_megapixels)
         elif self.type == "structured":
             raise BadInput("payload.content must be one name")
         else:
@@ -69,7 +70,7 @@ class MakingAvatar(Work[AvatarOptions]):
                     raise
             else:
                 if found.faces:
-                    return await self._portrait(steps, await content.read(), found)
+                    return await self._portrait(steps, content, found)
                 if not self._name:
                     raise BadInput(
                         "No face was found in the photo. Give the option `name` to get initials.",
@@ -87,19 +88,20 @@ class MakingAvatar(Work[AvatarOptions]):
         # Not a step of its own: the picture is paid for, and a deadline must not take it now.
         return steps.outcome(await asyncio.to_thread(shape))
 
-    async def _portrait(self, steps: Steps, photo: bytes, found: Faces) -> Outcome:
+    async def _portrait(self, steps: Steps, content: Content, found: Faces) -> Outcome:
         largest, *others = found.faces
         crop = avatars.frame(largest.box, found.width, found.height)
 
-        def cut() -> Avatar:
-            picture = open_image(photo, self.limits.image_megapixels)
-            portrait = avatars.portrait(picture, crop, self.options.size)
-            return self._avatar(portrait, kind="portrait", crop=crop)
+        async def cut() -> Avatar:
+            sizes = self.options.size, self.limits.image_megapixels
+            photo = await content.read()
+            portrait = await self.parser(content).run(portrait_in, photo, crop, *sizes)
+            return await asyncio.to_thread(self._avatar, portrait, kind="portrait", crop=crop)
 
         several = Notice(
             code="SEVERAL_FACES", message="Of the faces in the photo, it is the largest"
         )
-        avatar = await steps.compute(cut, model="portrait")
+        avatar = await steps.perform(cut, model="portrait")
         return steps.outcome(avatar, largest.confidence, [several] if others else [])
 
     def _initials(self, language: str | None) -> Avatar:

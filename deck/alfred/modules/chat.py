@@ -1,6 +1,5 @@
 """CHAT: the request's context becomes the system message, apart from the user's content."""
 
-import asyncio
 import json
 import re
 
@@ -29,7 +28,8 @@ _DATASET_TAG = re.compile(r"<(?=\s*/?\s*dataset)", re.IGNORECASE)
 class Chatting(Work[ChatOptions]):
     async def check(self, content: Content) -> None:
         self.check_size(content)
-        self._messages = await asyncio.to_thread(read_messages, await content.read(), self.type)
+        data = await content.read()
+        self._messages = await self.parser(content).read(read_messages, data, self.type)
 
     async def do(self, run: Run, content: Content) -> Outcome:
         def listen(delta: Delta) -> None:

@@ -1,15 +1,11 @@
 """IMG_PREPROCESS, OCR_CORE and PDF_SCANNER: choosing the pages to send, and joining the answers."""
 
-import base64
-import io
+from collections.abc import Awaitable
 from statistics import fmean
-
-from PIL import Image, TiffImagePlugin
 
 from contract.modules.documents import (
     ImageOptions,
     OcrOptions,
-    Page,
     PreparedImage,
     Reading,
     Scan,
@@ -17,15 +13,18 @@ from contract.modules.documents import (
     ScanOptions,
 )
 from deck.alfred.intake import Content
-from deck.alfred.modules.pages import Document, off_loop
+from deck.alfred.modules.pages import Document
 from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run
 from deck.alfred.steps import Steps
 from deck.alfred.work import Work
 from media import layout, pdf_pages
+from media.readings import reading_of, scan_of, tiff_of
 
 
 class Preparing(Work[ImageOptions]):
+    parses_files = True
+
     async def check(self, content: Content) -> None:
         self._document = await Document.checked(content, self.limits, may_be_pdf=False)
 
@@ -35,27 +34,13 @@ class Preparing(Work[ImageOptions]):
         if document.failures:
             raise document.failures[0]
         parts = [each.as_(PreparedImage) for each in done.values()]
-        return steps.outcome(await off_loop(_tiff, parts) if parts[1:] else parts[0])
-
-
-def _tiff(parts: list[PreparedImage]) -> PreparedImage:
-    file = io.BytesIO()
-    # Page by page, so that only one is ever decoded.
-    with TiffImagePlugin.AppendingTiffWriter(file) as writer:
-        for part in parts:
-            with Image.open(
-                io.BytesIO(base64.b64decode(part.file)), formats=["PNG", "JPEG"]
-            ) as page:
-                page.save(writer, "tiff", compression="tiff_lzw", dpi=page.info.get("dpi"))
-            writer.newFrame()
-    pages = [page for part in parts for page in part.pages]
-    return PreparedImage(
-        file=base64.b64encode(file.getvalue()).decode(), format="tiff", pages=pages
-    )
+        return steps.outcome(await document.parser.run(tiff_of, parts) if parts[1:] else parts[0])
 
 
 class Recognising(Work[OcrOptions]):
     """A page whose text the PDF holds never leaves DECK."""
+
+    parses_files = True
 
     async def check(self, content: Content) -> None:
         self._document = await Document.checked(content, self.limits)
@@ -68,26 +53,20 @@ class Recognising(Work[OcrOptions]):
         missing = [index for index in wanted if index not in done]
         warnings, coverage = document.gaps(missing)
 
-        def page(index: int) -> Page:
-            if index not in done:
-                read = layout.page_of(index + 1, own[index].size, own[index].lines)
-                return read if read.lines else read.model_copy(update={"source": "pdf"})
-            seen = done[index].as_(Reading).pages[0]
-            size = document.sizes.get(index, (seen.width, seen.height))
-            lines = layout.scaled(seen.lines, size[0] / seen.width)
-            own_lines = own[index].lines if own else []
-            return layout.page_of(index + 1, size, layout.merged(own_lines, lines))
+        indexes = sorted(set(range(document.count)) - set(missing))
+        seen = {index: each.as_(Reading).pages[0] for index, each in done.items()}
 
-        def read() -> Reading:
-            pages = [page(i) for i in sorted(set(range(document.count)) - set(missing))]
-            return Reading(text=layout.text_of(pages), pages=pages)
+        def read() -> Awaitable[Reading]:
+            return document.parser.run(reading_of, indexes, own, seen, document.sizes)
 
-        reading = await (off_loop(read) if wanted else steps.compute(read, model="pdfium"))
+        reading = await (read() if wanted else steps.perform(read, model="pdfium"))
         confidence = layout.mean_confidence(line for each in reading.pages for line in each.lines)
         return steps.outcome(reading, confidence, warnings, coverage)
 
 
 class Scanning(Work[ScanOptions]):
+    parses_files = True
+
     async def check(self, content: Content) -> None:
         self._document = await Document.checked(content, self.limits)
 
@@ -103,22 +82,10 @@ class Scanning(Work[ScanOptions]):
         if own:
             scans = {i: scan for i, scan in scans.items() if _is_a_scan(own[i], scan.pages[0])}
 
-        def page(index: int) -> ScannedPage:
-            if index in scans:
-                return scans[index].pages[0].model_copy(update={"number": index + 1})
-            text = layout.page_of(index + 1, own[index].size, own[index].lines).text
-            return ScannedPage(number=index + 1, scanned=False, text=text)
+        def join() -> Awaitable[Scan]:
+            return document.parser.run(scan_of, document.data if own else None, own, scans)
 
-        def join() -> Scan:
-            files = {index: base64.b64decode(scan.file) for index, scan in scans.items()}
-            # With nothing to replace, the very same bytes keep a signature valid.
-            file = document.data
-            if files:
-                file = pdf_pages.with_pages(file if own else None, files)
-            pages = [page(index) for index in range(document.count)]
-            return Scan(file=base64.b64encode(file).decode(), pages=pages)
-
-        scan = await (off_loop(join) if wanted else steps.compute(join, model="pdfium"))
+        scan = await (join() if wanted else steps.perform(join, model="pdfium"))
         rated = [each.origin.confidence for each in done.values() if each.origin.confidence]
         return steps.outcome(scan, round(fmean(rated), 4) if rated else None, warnings, coverage)
 

@@ -1,7 +1,5 @@
 """FACE_VECTOR. A picture that cannot be used is refused before any model loads."""
 
-import asyncio
-
 from contract.modules.faces import FaceOptions
 from deck.alfred.intake import Content
 from deck.alfred.work import Work
@@ -9,6 +7,9 @@ from media.images import check_image
 
 
 class FindingFaces(Work[FaceOptions]):
+    parses_files = True
+
     async def check(self, content: Content) -> None:
         self.check_size(content)
-        await asyncio.to_thread(check_image, await content.read(), self.limits.image_megapixels)
+        photo = await content.read()
+        await self.parser(content).run(check_image, photo, self.limits.image_megapixels)

@@ -1,13 +1,15 @@
 """INPUT_NORMALIZER."""
 
+import asyncio
+
 from contract.base import Notice
-from contract.modules.utilities import NormalizerOptions
+from contract.modules.utilities import CleanText, NormalizerOptions
 from deck.alfred.intake import Content
 from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run
 from deck.alfred.steps import Steps
 from deck.alfred.work import Work
-from media.documents import normalized
+from media.documents import is_plain_text, normalized
 
 
 class Normalizing(Work[NormalizerOptions]):
@@ -17,9 +19,14 @@ class Normalizing(Work[NormalizerOptions]):
 
     async def do(self, run: Run, content: Content) -> Outcome:
         steps, data = Steps(run), await content.read()
-        result, blank_pages = await steps.compute(
-            lambda: normalized(data, self.options, self.limits.document_pages)
-        )
+        parser, options = self.parser(content), self.options
+
+        async def read() -> tuple[CleanText, int]:
+            if await asyncio.to_thread(is_plain_text, data, options):
+                return await parser.read(normalized, data, options, self.limits.document_pages)
+            return await parser.run(normalized, data, options, self.limits.document_pages)
+
+        result, blank_pages = await steps.perform(read)
         message = f"The PDF has no text on {blank_pages} of its pages. OCR_CORE reads scanned ones"
         warnings = [Notice(code="PAGES_WITHOUT_TEXT", message=message)] if blank_pages else []
         return steps.outcome(result, warnings=warnings)

@@ -1,14 +1,10 @@
 """SIMILARITY: the first item against each of the others, all in one space."""
 
-import asyncio
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from contract.base import Notice
-from contract.errors import BadInput, LimitExceeded
+from contract.errors import BadInput
 from contract.modules.embeddings import EMBEDDINGS, Vectors, same_model
 from contract.modules.meaning import Similarity, SimilarityOptions
 from deck.alfred.intake import Content
@@ -16,32 +12,24 @@ from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run
 from deck.alfred.steps import Steps
 from deck.alfred.work import Work
-from media.clean import cleaned
+from media.similarity import Vector, read_items
 
 _UNNAMED = Notice(
     code="SPACE_UNKNOWN", message="The vectors name no space, so DECK cannot tell if they share one"
 )
 
 
-@dataclass(frozen=True)
-class _Vector:
-    values: list[float]
-    space: str | None
-
-
 class Comparing(Work[SimilarityOptions]):
     async def check(self, content: Content) -> None:
         self.check_size(content)
-        if self.type == "text":
-            given = [line for line in (await content.text()).splitlines() if line.strip()]
-        else:
-            given = await content.json()
-        self._items = await asyncio.to_thread(_items, given, self.options.space)
-        if len(self._items) < 2:
-            raise BadInput("SIMILARITY takes two or more texts or vectors: a list, or one a line")
-        if len(self._items) > (most := self.limits.texts_per_call):
-            raise LimitExceeded(f"SIMILARITY takes {most} items at most (limits.texts_per_call)")
-        self._space = _one_space([each for each in self._items if isinstance(each, _Vector)])
+        self._items = await self.parser(content).read(
+            read_items,
+            await content.read(),
+            self.type,
+            self.options.space,
+            self.limits.texts_per_call,
+        )
+        self._space = _one_space([each for each in self._items if isinstance(each, Vector)])
         self._texts = [each for each in self._items if isinstance(each, str)]
         if self._texts and len(self._texts) < len(self._items) and not self._space:
             raise BadInput("To compare a text with a vector, name the vector's space")
@@ -56,7 +44,7 @@ class Comparing(Work[SimilarityOptions]):
                 Vectors
             )
             pairs = zip(self._texts, answer.embeddings, strict=True)
-            made = {text: _Vector(values, answer.space) for text, values in pairs}
+            made = {text: Vector(values, answer.space) for text, values in pairs}
         vectors = [made[each] if isinstance(each, str) else each for each in self._items]
         space = _one_space(vectors)
         scores = await steps.compute(lambda: _cosines(vectors), model="cosine")
@@ -70,25 +58,7 @@ class Comparing(Work[SimilarityOptions]):
         return steps.outcome(result, warnings=[] if space else [_UNNAMED])
 
 
-def _items(given: Any, space: str | None) -> list[str | _Vector]:
-    """The texts and vectors in order, from lists, from objects and from results of EMBEDDINGS."""
-    if isinstance(given, str):
-        if text := cleaned(given):
-            return [text]
-        raise BadInput("One of the texts is empty", code="EMPTY_INPUT")
-    if isinstance(given, dict):
-        if not isinstance(space := given.get("space") or space, str | None):
-            raise BadInput("A space must be a text")
-        names = sorted(given, key=lambda name: name != "query")
-        given = [given[name] for name in names if name not in ("space", "dimensions", "id")]
-    elif isinstance(given, list) and given and all(type(each) in (int, float) for each in given):
-        return [_Vector(given, space)]
-    if not isinstance(given, list) or not given:
-        raise BadInput("Each item must be a text or a vector of numbers")
-    return [item for each in given for item in _items(each, space)]
-
-
-def _one_space(vectors: list[_Vector]) -> str | None:
+def _one_space(vectors: list[Vector]) -> str | None:
     spaces = {each.space for each in vectors}
     first = max(spaces, key=lambda name: len(name or ""), default=None)
     if not all(same_model(first or "", each or "") for each in spaces):
@@ -101,7 +71,7 @@ def _one_space(vectors: list[_Vector]) -> str | None:
     return first
 
 
-def _cosines(vectors: list[_Vector]) -> list[float]:
+def _cosines(vectors: list[Vector]) -> list[float]:
     try:
         rows: NDArray[np.float64] = np.array([each.values for each in vectors], dtype=np.float64)
     except OverflowError:

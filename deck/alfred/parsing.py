@@ -1,0 +1,92 @@
+"""Parsing users' files outside the daemon's process, in a fair share of processes."""
+
+import asyncio
+import contextlib
+import os
+import threading
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import Concatenate, ParamSpec, TypeVar
+from uuid import UUID
+from weakref import WeakValueDictionary
+
+from deck.config.schema import MEGABYTE, Limits
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+SMALL_TEXT_BYTES = MEGABYTE
+"""Plain text or JSON up to this size is quickly read, in little memory."""
+
+
+class Slots:
+    """One user may fill a third of them, so that another's small job finds one free."""
+
+    def __init__(self, per_user: int) -> None:
+        self._per_user = per_user
+        self._all = asyncio.Semaphore(3 * per_user)
+        self._of_user: WeakValueDictionary[UUID, asyncio.Semaphore] = WeakValueDictionary()
+
+    @contextlib.asynccontextmanager
+    async def held_by(self, user_id: UUID) -> AsyncIterator[None]:
+        own = self._of_user.setdefault(user_id, asyncio.Semaphore(self._per_user))
+        async with own, self._all:
+            yield
+
+
+_SLOTS = Slots(per_user=min(max(2, len(os.sched_getaffinity(0)) // 4), 4))
+
+
+@dataclass(frozen=True)
+class Parser:
+    """`function` is pickled, so it belongs to a module that imports little, as in `media`."""
+
+    user_id: UUID
+    limits: Limits
+
+    async def run(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """In a child process, which a cancellation kills."""
+        from media import sandbox  # Not at start: a daemon may never see a file.
+
+        caps = sandbox.Caps(self.limits.parse_memory_mb, self.limits.parse_seconds)
+        async with _SLOTS.held_by(self.user_id):
+            with Supervisor() as supervisor:
+                work = partial(function, *args, **kwargs)
+                return await supervisor.run(lambda: sandbox.run(work, caps, supervisor.stop))
+
+    async def read(
+        self,
+        function: Callable[Concatenate[bytes, P], T],
+        data: bytes,
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        """For plain text or JSON, which needs a child process only if it is large."""
+        if len(data) <= SMALL_TEXT_BYTES:
+            with Supervisor() as supervisor:
+                return await supervisor.run(partial(function, data, *args, **kwargs))
+        return await self.run(function, data, *args, **kwargs)
+
+
+class Supervisor:
+    """A thread for one parse, so that it holds up no other request's file work."""
+
+    def __init__(self) -> None:
+        self.stop = threading.Event()
+        self.opened = contextlib.ExitStack()
+        """Closed on the thread, once that has stopped using it."""
+        self._thread = ThreadPoolExecutor(1, "parser")
+
+    async def run(self, work: Callable[[], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, work)
+
+    def __enter__(self) -> "Supervisor":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop.set()
+        self._thread.submit(self.opened.close)
+        self._thread.shutdown(wait=False)

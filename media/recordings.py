@@ -1,0 +1,112 @@
+"""Decoding a recording in a child process, which asks its parent for the bytes as it needs them.
+
+The file may be gigabytes long and is encrypted, so the child gets neither a copy nor a path.
+"""
+
+import io
+import multiprocessing
+import threading
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from multiprocessing.connection import Connection
+from typing import Any, TypeVar
+
+from contract.errors import LimitExceeded
+from media import pieces, sandbox
+from media.pieces import Piece, Survey
+from media.sandbox import Caps
+from media.source import Seekable, Source
+
+T = TypeVar("T")
+
+_READ_BYTES = 2**18
+
+
+def survey(
+    file: Seekable, max_seconds: float, piece_seconds: float, caps: Caps, stop: threading.Event
+) -> tuple[Survey, bytes | None]:
+    """With the FLAC of a recording that is one piece, to spare it a second process."""
+    (found,) = _from_child(partial(_surveyed, max_seconds, piece_seconds), file, caps, stop)
+    return found
+
+
+def read_pieces(
+    file: Seekable, wanted: list[Piece], caps: Caps, stop: threading.Event
+) -> Generator[tuple[Piece, bytes], None, None]:
+    return _from_child(partial(pieces.read_pieces, pieces=wanted), file, caps, stop)
+
+
+def _surveyed(
+    max_seconds: float, piece_seconds: float, file: Seekable
+) -> Iterator[tuple[Survey, bytes | None]]:
+    try:
+        found = pieces.survey(file, max_seconds, piece_seconds)
+    except LimitExceeded:
+        raise LimitExceeded(
+            f"The recording is over the limit of {max_seconds / 3600:g} hours "
+            "(limits.recording_hours)"
+        ) from None
+    yield found, None if found.pieces[1:] else next(pieces.read_pieces(file, found.pieces))[1]
+
+
+@dataclass(frozen=True)
+class _Read:
+    offset: int
+    count: int
+
+
+def _from_child(
+    read: Callable[[Seekable], Iterable[T]], file: Seekable, caps: Caps, stop: threading.Event
+) -> Generator[T, None, None]:
+    source = Source(file)
+    ours, theirs = multiprocessing.Pipe()
+    with (
+        ours,
+        theirs,
+        sandbox.started(partial(_send_all, read, theirs, source.size), caps, stop) as child,
+    ):
+        theirs.close()
+        while True:
+            child.check()
+            if not ours.poll(sandbox.POLL_S):
+                continue
+            try:
+                message = ours.recv()
+            except (EOFError, OSError):
+                break
+            if isinstance(message, _Read):
+                data = source.read_at(message.offset, message.count)
+                with suppress(ConnectionError):
+                    ours.send_bytes(data)
+            else:
+                yield message
+        child.result()
+
+
+def _send_all(read: Callable[[Seekable], Iterable[object]], parent: Connection, size: int) -> None:
+    with parent:
+        for item in read(io.BufferedReader(_ParentsFile(parent, size), _READ_BYTES)):
+            parent.send(item)
+
+
+class _ParentsFile(io.RawIOBase):
+    def __init__(self, parent: Connection, size: int) -> None:
+        self._parent, self._size, self._position = parent, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        self._parent.send(_Read(self._position, min(len(buffer), _READ_BYTES)))
+        count = self._parent.recv_bytes_into(buffer)
+        self._position += count
+        return count

@@ -1,0 +1,174 @@
+"""Running a parser in a child process, capped in memory and time.
+
+Each call gets a new process, forked from a server that has the parsers loaded. That takes
+milliseconds, also after a kill, and nothing of one user's file is left for the next. pebble's
+ProcessPool was passed over: its workers share one locked pipe, which a killed one can block.
+"""
+
+import contextlib
+import fcntl
+import multiprocessing
+import os
+import resource
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import cache
+from importlib.machinery import ModuleSpec
+from multiprocessing.connection import Connection
+from multiprocessing.context import ForkServerContext
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import psutil
+from pebble import ProcessExpired, concurrent
+
+from contract.errors import BadInput, Cancelled, LimitExceeded, SetupError
+
+T = TypeVar("T")
+
+POLL_S = 0.025
+_MEGABYTE = 2**20
+# Time is counted on the processor, so that a busy machine refuses no file. This ends a hang.
+_WALL_CLOCK_FACTOR = 10
+_PRELOADED = [
+    *("media.documents", "media.formats", "media.large_json", "media.pictures", "media.readings"),
+    *("media.recordings", "media.sandbox", "media.similarity"),
+    # These would be imported on first use, and so in every child.
+    *("av.subtitles.stream", "numpy.fft", "PIL.BmpImagePlugin", "PIL.GifImagePlugin"),
+    *("PIL.JpegImagePlugin", "PIL.PngImagePlugin", "PIL.PpmImagePlugin"),
+]
+
+
+@dataclass(frozen=True)
+class Caps:
+    memory_mb: int = 1024
+    seconds: float = 60
+
+    def out_of_memory(self) -> LimitExceeded:
+        return LimitExceeded(
+            f"Reading the file takes more memory than the limit of {self.memory_mb} MB "
+            "(limits.parse_memory_mb)"
+        )
+
+    def out_of_time(self) -> LimitExceeded:
+        return LimitExceeded(
+            f"Reading the file takes longer than the limit of {self.seconds:g} seconds "
+            "(limits.parse_seconds)"
+        )
+
+
+class Child(Generic[T]):
+    """A running parser. The caps are enforced while someone calls `check` or `result`."""
+
+    def __init__(
+        self, future: Future[T], lifeline: Connection, caps: Caps, stop: threading.Event | None
+    ) -> None:
+        self._future, self._lifeline, self._caps, self._stop = future, lifeline, caps, stop
+        self._pid = self._first_rss = 0
+
+    def result(self) -> T:
+        done = threading.Event()
+        self._future.add_done_callback(lambda _: done.set())
+        while not done.wait(POLL_S):
+            self.check()
+        try:
+            return self._future.result()
+        except MemoryError:
+            raise self._caps.out_of_memory() from None
+        except TimeoutError:
+            raise self._caps.out_of_time() from None
+        except ProcessExpired:
+            raise BadInput(
+                "The file crashed its parser: it is damaged, or needs more memory than there is",
+                code="PARSER_CRASHED",
+            ) from None
+
+    def check(self) -> None:
+        if self._stop and self._stop.is_set():
+            raise Cancelled("Reading the file was cancelled")
+        # Once the child has gone, `result` says how.
+        with contextlib.suppress(EOFError, psutil.NoSuchProcess):
+            if not self._pid:
+                if not self._lifeline.poll():
+                    return
+                self._pid, self._first_rss = self._lifeline.recv()
+            process = psutil.Process(self._pid)
+            if process.memory_info().rss - self._first_rss > self._caps.memory_mb * _MEGABYTE:
+                raise self._caps.out_of_memory()
+            if sum(process.cpu_times()[:2]) > self._caps.seconds:
+                raise self._caps.out_of_time()
+
+
+def run(work: Callable[[], T], caps: Caps, stop: threading.Event | None = None) -> T:
+    """`work` is pickled: a module's function, or a `partial` of one. Setting `stop` kills it."""
+    with started(work, caps, stop, _WALL_CLOCK_FACTOR * caps.seconds) as child:
+        return child.result()
+
+
+@contextlib.contextmanager
+def started(
+    work: Callable[[], T], caps: Caps, stop: threading.Event | None, timeout: float | None = None
+) -> Iterator[Child[T]]:
+    """Leaving the block kills the child."""
+    context = _context()
+    _leave_deleted_folder()
+    ours, theirs = context.Pipe()
+    with ours:
+        try:
+            with theirs:
+                # Its type hints say `mp_context`, which it ignores, and would fork this process.
+                in_process = concurrent.process(context=context, timeout=timeout)  # type: ignore[call-overload]
+                future = in_process(_in_child)(work, theirs, caps)
+        except (OSError, EOFError) as error:
+            raise SetupError(f"No process could be started to read the file: {error}") from None
+        yield Child(future, ours, caps, stop)
+
+
+@cache
+def warm_up() -> None:
+    """Returns once the server has loaded the parsers."""
+    run(int, Caps())
+
+
+@cache
+def _context() -> ForkServerContext:
+    # Or the server would import from the current folder, whatever that holds.
+    os.environ["PYTHONSAFEPATH"] = "1"
+    # Or each child would run the main module's imports again. One of this name is skipped.
+    sys.modules["__main__"].__spec__ = ModuleSpec("__main__", None)
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(_PRELOADED)
+    return context
+
+
+def _leave_deleted_folder() -> None:
+    """multiprocessing starts no child from a working folder that has been deleted."""
+    try:
+        Path.cwd()
+    except FileNotFoundError:
+        os.chdir("/")
+
+
+def _in_child(work: Callable[[], T], lifeline: Connection, caps: Caps) -> T:
+    memory = psutil.Process().memory_info()
+    # The kernel kills this process when the other end closes, even by the parent's `kill -9`.
+    # A thread could not, while a parser holds the GIL.
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+    lifeline.send((os.getpid(), memory.rss))
+    # A service manager signals every process at once, which must not pass for a bad file.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    # A core dump would hold the file in plaintext.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with contextlib.suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    # Only a backstop, since PDFium may leave out what it cannot allocate and say nothing.
+    most = memory.vms + (2 * caps.memory_mb + 1024) * _MEGABYTE
+    with contextlib.suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_DATA, (most, most))
+    return work()
