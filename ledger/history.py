@@ -8,12 +8,17 @@ from ledger.database import Database, Row
 from ledger.users import User
 
 
+async def trace_user(database: Database, user: User, trace_id: UUID) -> UUID:
+    """Whose it is, if `user` may see it."""
+    named = {"trace_id": trace_id, "user_id": user.user_id}
+    if found := await database.first(user.reporting_scope, "trace_user", **named):
+        return UUID(str(found["user_id"]))
+    raise NotFound(f"No trace {trace_id}", code="TRACE_NOT_FOUND")
+
+
 async def trace_steps(database: Database, user: User, trace_id: UUID) -> list[Row]:
-    async with database.transaction(user.reporting_scope) as transaction:
-        found = await transaction.first("trace_user", trace_id=trace_id, user_id=user.user_id)
-        if found is None:
-            raise NotFound(f"No trace {trace_id}", code="TRACE_NOT_FOUND")
-        return await transaction.all("trace_steps", trace_id=trace_id, **found)
+    named = {"trace_id": trace_id, "user_id": await trace_user(database, user, trace_id)}
+    return await database.all(user.reporting_scope, "trace_steps", **named)
 
 
 async def recent_requests(database: Database, user: User, limit: int) -> list[Row]:
@@ -22,8 +27,8 @@ async def recent_requests(database: Database, user: User, limit: int) -> list[Ro
 
 async def costs(database: Database, user: User, days: int) -> dict[str, Any]:
     rows = await database.all(user.reporting_scope, "costs", days=days)
-    answered = sum(row["answered"] for row in rows)
-    kept = sum(row["answered"] for row in rows if row["tier"] == "SELF_HOSTED")
+    kept = sum(row["answers"] for row in rows if row["tier"] == "SELF_HOSTED")
+    answered = sum(row.pop("answers") for row in rows)
     return {
         "rows": rows,
         "total_usd": sum(row["cost_usd"] or 0 for row in rows),

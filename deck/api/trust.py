@@ -32,14 +32,14 @@ class _Erasing(Block):
     rewrite_files: bool = True
 
 
-def _notario(door: Door) -> Notario:
+def notario_of(door: Door) -> Notario:
     notario: Notario = door.http.app.state.background.notario
     return notario
 
 
 def _as_owner(door: Door) -> Notario:
     door.require_owner()
-    return _notario(door)
+    return notario_of(door)
 
 
 async def _body(door: Door) -> object:
@@ -85,7 +85,7 @@ async def verify(door: Entered) -> Response:
 @router.get("/traces/{trace_id}/proof")
 @described(gives=Proof)
 async def proof(door: Entered, trace_id: UUID) -> Response:
-    return json_reply(await _notario(door).prove(door.user, trace_id))
+    return json_reply(await notario_of(door).prove(door.user, trace_id))
 
 
 @router.get("/external")

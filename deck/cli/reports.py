@@ -6,6 +6,7 @@ from uuid import UUID
 import typer
 
 from contract.errors import DeckError
+from deck import shapes
 from deck.cli.connect import connect
 from deck.cli.options import Mode, ModuleName, Options, Sensitivity, parse_options
 from deck.cli.show import AsJson, local_time, money, note, print_json, print_table, seconds
@@ -80,10 +81,9 @@ def log(
         (
             [
                 local_time(each["timestamp_created"]),
-                *(
-                    each.get(name)
-                    for name in ("trace_id", "module_name", "status_code", "provider_used")
-                ),
+                each["trace_id"],
+                each["module_name"],
+                *_outcome(each),
                 seconds(each["duration_ms"]),
                 money(each["cost_units"]),
                 each["error_code"] or each["human_readable"],
@@ -91,6 +91,15 @@ def log(
             for each in requests
         ),
     )
+
+
+def _outcome(request: shapes.EndedRequest) -> tuple[str, str | None]:
+    """Its status, and who answered or was last tried."""
+    if request["damage"]:
+        return "DAMAGED", None
+    if request["step_type"] == "COMPLETE" and request["target"] is None:
+        return "SUCCESS", "(replayed)"
+    return request["status_code"], request["target"]
 
 
 def _external_log(limit: int, as_json: bool) -> None:
@@ -118,23 +127,33 @@ def _external_log(limit: int, as_json: bool) -> None:
 
 @app.command()
 def trace(trace_id: Annotated[UUID, typer.Argument(metavar="ID")], as_json: AsJson = False) -> None:
-    """Show every step of a trace."""
-    steps = connect().trace(trace_id)
+    """Show every step of a trace, and check them against their seals."""
+    reply = connect().get(f"/v1/traces/{trace_id}")
     if as_json:
-        return print_json({"steps": steps})
-    return print_table(
+        print_json(reply)
+    else:
+        _print_steps(reply["steps"])
+    if damage := reply.get("damage"):
+        note(f"The trace is damaged. {'. '.join(damage)}. Run: deck verify")
+        raise typer.Exit(1)
+
+
+def _print_steps(steps: list[shapes.Step]) -> None:
+    def remark(step: shapes.Step) -> str | None:
+        if step["error_code"]:
+            return f"{step['error_code']}: {step['error_message']}"
+        if first := (step["detail"] or {}).get("replayed_from"):
+            return f"Replayed from {first}"
+        return step["model_id"] or step["output_ref"]
+
+    print_table(
         ["#", "STEP", "STATUS", "PROVIDER", "TOOK", "COST", "NOTE"],
         (
             [
-                *(
-                    step.get(name)
-                    for name in ("step_index", "step_type", "status_code", "provider_used")
-                ),
+                *(step.get(name) for name in ("step_index", "step_type", "status_code", "target")),
                 seconds(step["duration_ms"]),
                 money(step["cost_units"]) if step["step_type"] == "TRANSFORM" else None,
-                f"{step['error_code']}: {step['error_message']}"
-                if step["error_code"]
-                else step["model_id"] or step["output_ref"],
+                remark(step),
             ]
             for step in steps
         ),
@@ -150,7 +169,7 @@ def costs(days: Annotated[int, typer.Option(min=1)] = 30, as_json: AsJson = Fals
     columns = ["day", "module", "provider", "calls", "answered"]
     print_table(
         [*(column.upper() for column in columns), "COST"],
-        ([*(row[column] for column in columns), money(row["cost_usd"])] for row in reply["rows"]),
+        ([*(row[column] for column in columns), _cost(row)] for row in reply["rows"]),
     )
     unknown = (
         f", plus {reply['unknown_costs']} calls of unknown cost" if reply["unknown_costs"] else ""
@@ -159,6 +178,13 @@ def costs(days: Annotated[int, typer.Option(min=1)] = 30, as_json: AsJson = Fals
     if reply["self_hosted_share"] is not None:
         print(f"Self-hosted: {reply['self_hosted_share']:.0%} of answered calls")
     return None
+
+
+def _cost(row: shapes.DayCost) -> str:
+    """A failure that cost nothing must not make its neighbours' unknown price look like zero."""
+    if not row["unknown_costs"]:
+        return money(row["cost_usd"])
+    return f"at least {money(row['cost_usd'])}" if row["cost_usd"] else money(None)
 
 
 @app.command()

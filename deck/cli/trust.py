@@ -21,16 +21,28 @@ def audit(
     limit: Annotated[int, typer.Option("--limit", "-n", min=1)] = 100,
     as_json: AsJson = False,
 ) -> None:
-    """Audit what is pending, and list the latest findings."""
+    """Audit what is pending, verify the sealed log, and list the latest findings."""
     client = connect()
     reply = client.post("/v1/audit") | client.get("/v1/findings", days=days, limit=limit)
+    for warning in reply["warnings"]:
+        note(f"warning: {warning}")
     if as_json:
-        return print_json(reply)
-    light, deep = reply["light"], reply["deep"]
+        print_json(reply)
+    else:
+        _print_audit(reply, days)
+    raise typer.Exit(0 if reply["log"]["ok"] else 1)
+
+
+def _print_audit(reply: dict[str, Any], days: int) -> None:
+    light, deep, log = reply["light"], reply["deep"], reply["log"]
     print(f"LIGHT: {light['steps']} new steps, {light['findings']} new findings")
     outcome = f"{deep['reviewed']} reviewed" if deep["status"] == "done" else deep["status"]
     waiting = f", {deep['waiting']} waiting" if deep["waiting"] else ""
     print(f"DEEP: {outcome}{waiting}" + (f". {deep['reason']}" if deep["reason"] else ""))
+    if log["ok"]:
+        print(f"SEALS: {log['steps']} steps are as they were sealed")
+    else:
+        print(f"SEALS: the sealed log is damaged. Problems: {log['problem_count']}")
     print(f"Findings in the last {days} days: {reply['total']}")
     if reply["findings"]:
         columns = ("trace_id", "auditor", "rule", "message")
@@ -39,7 +51,6 @@ def audit(
             for each in reply["findings"]
         )
         print_table(["TIME", "TRACE", "BY", "RULE", "FINDING"], rows)
-    return None
 
 
 @app.command()
@@ -100,7 +111,7 @@ def verify(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check that no sealed row was changed, removed or added."""
+    """Check that no sealed row was changed, removed or added, and that stored files are whole."""
     if (checkpoint and proof) or (key and not proof):
         raise typer.BadParameter("--key goes with --proof, and --checkpoint without it")
     if proof:
@@ -116,6 +127,8 @@ def verify(
             f" of trace {report['trace_id']}, signed at {report['signed_at']}," if proof else ""
         )
         print(f"{report['steps']} steps{erased}{signed} are as they were sealed.")
+        if not proof:
+            print("Every stored file is whole.")
     else:
         columns = ("problem", "trace_id", "step_id", "message")
         rows = ([each[name] for name in columns] for each in report["problems"])

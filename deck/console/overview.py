@@ -15,6 +15,7 @@ from deck.console.charts import Chart, chart
 from deck.console.pages import console_router
 from deck.console.targets import targets
 from deck.console.visitor import SignedIn, Visitor
+from deck.notario import damage
 from ledger.database import Row
 from ledger.tallies import Figures, Period, Tallies
 
@@ -57,6 +58,7 @@ async def overview(visitor: SignedIn) -> Response:
     external = [kind for kind in kinds if kind["tier"] == Tier.EXTERNAL]
     return visitor.page(
         "overview.html",
+        log=await damage.known(visitor.ledger.database),
         spans=SPANS,
         chosen=chosen,
         is_new=not kinds,

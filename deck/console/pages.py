@@ -13,10 +13,13 @@ from fastapi.routing import APIRoute
 from contract.errors import DeckError, NotFound, Unauthorized
 from deck.api.door import json_reply
 from deck.console import wording
+from deck.console.cookies import cookie_name
 from deck.console.paging import PAGE_ROWS
 from deck.console.roots import current_root, root_of
 
 SIGN_IN = "/console/sign-in"
+
+_NOTICE_S = 30
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; img-src 'self'; "
@@ -56,11 +59,25 @@ def render(template: str, /, **values: object) -> str:
 
 def page(http: Request, template: str, /, status: int = 200, **values: object) -> Response:
     visitor = getattr(http.state, "visitor", None)
-    return HTMLResponse(render(template, visitor=visitor, **values), status)
+    done = http.cookies.get(_notice_cookie())
+    shown = done if status == 200 else None
+    response = HTMLResponse(render(template, visitor=visitor, done=shown, **values), status)
+    if done:
+        response.delete_cookie(_notice_cookie(), path=f"{current_root.get()}/")
+    return response
 
 
-def see(path: str, /, **query: object) -> Response:
-    return RedirectResponse(address(path, **query), 303)
+def see(path: str, /, done: str | None = None, **query: object) -> Response:
+    """`done` names a notice for the next page. In the address, it would return when it is false."""
+    response = RedirectResponse(address(path, **query), 303)
+    if done:
+        path = f"{current_root.get()}/"
+        response.set_cookie(_notice_cookie(), done, _NOTICE_S, path=path, httponly=True)
+    return response
+
+
+def _notice_cookie() -> str:
+    return f"{cookie_name(current_root.get())}_done"
 
 
 def _error_reply(http: Request, error: DeckError) -> Response:

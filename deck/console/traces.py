@@ -12,6 +12,7 @@ from deck.console import people, waterfall
 from deck.console.pages import console_router, see
 from deck.console.paging import PAGE_ROWS, Cursor, Window
 from deck.console.visitor import SignedIn, Visitor
+from deck.notario import damage
 from ledger import history
 from ledger.tallies import Tallies
 
@@ -42,12 +43,14 @@ async def traces(visitor: SignedIn) -> Response:
     matching = [kind for kind in kinds if facets.items() <= kind.items()]
     if filters.until:
         cursor.before = min(cursor.before, datetime.combine(filters.until, time.max, UTC))
+    rows = await tallies.latest(matching, PAGE_ROWS + 1, **dict(cursor))
     return visitor.page(
         "traces.html",
+        log=await damage.known(database),
         filters=filters.model_dump(),
         kinds=kinds,
         total=sum(kind["requests"] for kind in matching),
-        rows=await tallies.latest(matching, PAGE_ROWS + 1, **dict(cursor)),
+        rows=await visitor.background.notario.with_damage(rows),
         running=await database.all(scope, "in_progress", limit=IN_PROGRESS),
         people=await people.choices(visitor, about),
     )
@@ -69,16 +72,24 @@ async def _whose(visitor: Visitor, user_id: UUID) -> str | None:
         return "an erased user"
 
 
+async def checked_runs(visitor: Visitor, trace_id: UUID) -> list[waterfall.Run]:
+    steps = await history.trace_steps(visitor.ledger.database, visitor.user, trace_id)
+    found = await visitor.background.notario.trace_damage(visitor.user, trace_id)
+    return waterfall.runs(steps, range(len(steps)), found)
+
+
 @router.get("/console/traces/{trace_id}")
 async def trace(visitor: SignedIn, trace_id: UUID) -> Response:
     offset = visitor.read(Window).offset
     steps = await history.trace_steps(visitor.ledger.database, visitor.user, trace_id)
+    found = await visitor.background.notario.trace_damage(visitor.user, trace_id)
     shown = range(offset, offset + STEPS_PER_PAGE)
     return visitor.page(
         "trace.html",
         other=await _whose(visitor, steps[0]["user_id"]) if steps else None,
         trace_id=trace_id,
-        runs=waterfall.runs(steps, shown),
+        damage=found,
+        runs=waterfall.runs(steps, shown, found),
         offset=offset,
         next_offset=shown.stop if shown.stop < len(steps) else None,
     )

@@ -1,10 +1,12 @@
 """A trace's steps, grouped by request and placed along its time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import cached_property
 
+from ledger.calls import calls_by_tier, tier_of_call
 from ledger.database import Row
 
 _ENDINGS = ("COMPLETE", "ERROR", "CANCEL")
@@ -20,7 +22,7 @@ class Bar:
 
     @property
     def tier(self) -> str | None:
-        return _tier(self.step)
+        return tier_of_call(self.step)
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Run:
 
     steps: list[Row]
     shown: list[Row]
+    damage: Sequence[str]
+    """What is wrong with its trace. If anything is, the steps do not tell what happened."""
 
     @property
     def last(self) -> Row:
@@ -36,8 +40,13 @@ class Run:
 
     @property
     def status(self) -> str:
-        has_ended = self.last["step_type"] in (*_ENDINGS, "NOTIFY")
-        return str(self.last["status_code"]) if has_ended else "RUNNING"
+        if self.damage:
+            return "DAMAGED"
+        if self.last["step_type"] not in (*_ENDINGS, "NOTIFY"):
+            return "RUNNING"
+        # Version 0.1.0 gave a replay the status of the request that it repeated.
+        is_replay = self.last["step_type"] == "COMPLETE" and not any(map(tier_of_call, self.steps))
+        return "SUCCESS" if is_replay else str(self.last["status_code"])
 
     @cached_property
     def began(self) -> datetime:
@@ -52,10 +61,10 @@ class Run:
     def cost(self) -> tuple[Decimal, int]:
         """The sum of the calls' known costs, and how many are unknown."""
         costs = [step["cost_units"] for step in self.steps if step["step_type"] == "TRANSFORM"]
-        return sum(filter(None, costs), Decimal()), costs.count(None)
+        return sum(filter(None, costs), Decimal()), costs.count(None) + bool(self.damage)
 
     def providers(self, tier: str) -> list[str]:
-        return sorted({step["provider_used"] for step in self.steps if _tier(step) == tier})
+        return sorted({str(step["target"]) for step in calls_by_tier(self.steps).get(tier, [])})
 
     @property
     def bars(self) -> list[Bar]:
@@ -70,23 +79,15 @@ class Run:
         return bars
 
 
-def runs(steps: list[Row], shown: range) -> list[Run]:
+def runs(steps: list[Row], shown: range, damage: Sequence[str] = ()) -> list[Run]:
     """Those with a step whose place in the trace is among `shown`."""
     by_id: dict[object, Run] = {}
     for place, step in enumerate(steps):
-        run = by_id.setdefault(step["run_id"], Run([], []))
+        run = by_id.setdefault(step["run_id"], Run([], [], damage))
         run.steps.append(step)
         if place in shown:
             run.shown.append(step)
     return [run for run in by_id.values() if run.shown]
-
-
-def _tier(step: Row) -> str | None:
-    """Of a call. A webhook that was refused, or not set up, was never called."""
-    if step["step_type"] == "NOTIFY":
-        return None if step["error_code"] in ("POLICY_REFUSED", "SETUP_ERROR") else "EXTERNAL"
-    used = step["deployment_used"] if step["step_type"] == "TRANSFORM" else None
-    return used["tier_used"] if used else None
 
 
 def _start(step: Row) -> datetime:

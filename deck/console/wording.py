@@ -27,7 +27,7 @@ _MODULES = {
     "TASK_EXTRACTOR": "Tasks",
     "TTS_ENGINE": "Text to speech",
 }
-_TIERS = {"SELF_HOSTED": "Self-hosted", "EXTERNAL": "External", "NONE": "No call"}
+_TIERS = {"SELF_HOSTED": "Self-hosted", "EXTERNAL": "External", "NONE": "Did not run"}
 _REASONS = {
     "CIRCUIT_OPEN": "was skipped, as its breaker was open",
     "ERROR": "failed",

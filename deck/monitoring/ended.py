@@ -7,6 +7,7 @@ from uuid import UUID
 from contract.errors import Cancelled
 from contract.modules import MODULES
 from deck.alfred.execution import Reply
+from ledger.calls import tier_of_request
 from ledger.journal import Columns, Journal
 
 
@@ -27,14 +28,14 @@ class Ended:
     @classmethod
     def of(cls, journal: Journal, reply: Reply) -> "Ended":
         response, steps, now = reply.response, journal.finished, datetime.now(UTC)
-        claimed, used = journal.common["module_name"], response.status.deployment_used
+        claimed = journal.common["module_name"]
         return cls(
             trace_id=journal.trace_id,
             module=claimed if claimed in MODULES else "UNKNOWN",
             status="CANCELLED"
             if isinstance(reply.error, Cancelled)
             else response.status.code.value,
-            tier=used.tier_used.value if used else "NONE",
+            tier=tier_of_request(steps),
             error_code=reply.error.code if reply.error else None,
             cost_usd=response.metadata.cost_units,
             replayed=response.metadata.replayed_from is not None,

@@ -52,7 +52,7 @@ class Metrics:
         self._running = gauge("requests_in_progress", "Requests that have not ended")
         self._in_flight = gauge("target_in_flight", "Calls under way", "target", "engine")
         self._waiting = gauge("target_waiting", "Calls that wait for room", "target", "engine")
-        self._breaker = gauge("target_breaker_open", "1 while it is skipped", "target", "engine")
+        self._breaker = gauge("target_breaker_open", "1 until it answers", "target", "engine")
         self._queued = gauge("queue_depth", "Unfinished background work, of all DECKs", "queue")
         self._ledger_up = gauge("ledger_up", "1 if Postgres answered this scrape")
         for tier in Tier:

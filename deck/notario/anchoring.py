@@ -6,9 +6,14 @@ from ledger.database import Database, Row
 
 
 async def anchor(database: Database, calendar_urls: list[str]) -> list[str]:
-    """Follow up pending anchors, and submit the newest checkpoint. Returns warnings."""
-    if not calendar_urls:
-        return []
+    """Follow up pending anchors, and submit the newest checkpoint. Returns and keeps failures."""
+    failures = await _ask_calendars(database, calendar_urls) if calendar_urls else []
+    async with database.transaction("all") as transaction:
+        await transaction.run("set_anchor_failures", messages=failures)
+    return failures
+
+
+async def _ask_calendars(database: Database, calendar_urls: list[str]) -> list[str]:
     from deck.notario import timestamps
 
     async def save(checkpoint: Row, ots: bytes) -> bool:

@@ -10,8 +10,9 @@ from procrastinate import App
 from contract.errors import BadInput, DeckError, NotFound
 from deck.alfred.alfred import Alfred
 from deck.home import Home
-from deck.notario import checkpoints, erasure
+from deck.notario import checkpoints, damage, erasure, inspecting
 from deck.notario.anchoring import anchor
+from deck.notario.checkpoints import BrokenSeal
 from deck.notario.keeper import Keeper
 from deck.notario.proofs import Proof
 from deck.notario.proving import prove
@@ -19,6 +20,7 @@ from deck.notario.sealing import seal
 from deck.notario.verifying import verify
 from deck.sentinel import light
 from deck.sentinel.deep import Deep
+from ledger import history, integrity
 from ledger.database import Row
 from ledger.users import User
 
@@ -46,7 +48,7 @@ class Notario:
             log.warning("The audit has new findings (%d). `deck audit` lists them.", found)
         hourly = await self._database.first("all", "begin_hourly_round") is not None
         try:
-            await seal(self._database, Keeper(self._home))
+            await self._seal_and_check_a_part()
             await erasure.finish_interrupted(self._ledger, Keeper(self._home))
             for warning in await self._anchor() if hourly else ():
                 log.warning("%s", warning)
@@ -54,13 +56,41 @@ class Notario:
             log.error("%s", error.message)
         await self._deep.review(only_escalated=not hourly)
 
+    async def _seal_and_check_a_part(self) -> None:
+        try:
+            await self._seal()
+        finally:
+            await damage.check_next_part(self._database, Keeper(self._home))
+        if (await damage.known(self._database)).is_damaged:
+            log.error("%s", damage.MESSAGE)
+
+    async def _seal(self) -> int:
+        try:
+            sealed = await seal(self._database, Keeper(self._home))
+        except BrokenSeal as refusal:
+            await damage.note_sealing(self._database, refusal.message)
+            raise
+        await damage.note_sealing(self._database, None)
+        return sealed
+
     async def audit(self) -> Row:
-        return {"light": await light.audit(self._ledger), "deep": await self._deep.review()}
+        return {
+            "light": await light.audit(self._ledger),
+            "log": await self.check_log(),
+            "deep": await self._deep.review(),
+            "warnings": (await damage.known(self._database)).anchor_failures,
+        }
+
+    async def check_log(self) -> Row:
+        """All of it, now. Damage becomes findings."""
+        return await damage.check_all(self._database, Keeper(self._home))
 
     async def seal(self) -> Row:
         audited = await light.audit(self._ledger)
-        sealed = await seal(self._database, Keeper(self._home))
+        sealed = await self._seal()
         warnings = await self._anchor()
+        if (await damage.known(self._database)).is_damaged:
+            warnings.append(damage.MESSAGE)
         return {"light": audited, "sealed": sealed, **await self._head(), "warnings": warnings}
 
     async def _anchor(self) -> list[str]:
@@ -86,10 +116,32 @@ class Notario:
         }
 
     async def verify(self, exported_note: str | None) -> Row:
-        return await verify(self._database, Keeper(self._home), exported_note)
+        report = await verify(self._database, Keeper(self._home), exported_note)
+        stored = await integrity.check_all(self._ledger)
+        report["problem_count"] += stored.count
+        report["problems"] += [
+            {
+                "problem": each["damage"],
+                "trace_id": None,
+                "step_id": None,
+                "message": f"The stored file {each['ref']} is {each['damage']}",
+            }
+            for each in stored.files
+        ]
+        return report | {"ok": not report["problem_count"]}
 
     async def prove(self, user: User, trace_id: UUID) -> Proof:
         return await prove(self._database, Keeper(self._home), user, trace_id)
+
+    async def trace_damage(self, user: User, trace_id: UUID) -> list[str]:
+        user_id = await history.trace_user(self._database, user, trace_id)
+        return await inspecting.damage_to_trace(self._database, self._home, trace_id, user_id)
+
+    async def with_damage(self, requests: list[Row]) -> list[Row]:
+        """Each request, with what is wrong with it under `damage`."""
+        run_ids = [each["run_id"] for each in requests]
+        found = await inspecting.damage_by_run(self._database, self._home, run_ids)
+        return [each | {"damage": found[each["run_id"]]} for each in requests]
 
     async def user_named(self, name: str) -> UUID:
         """By e-mail address, by id, or as `owner`."""

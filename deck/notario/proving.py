@@ -10,6 +10,7 @@ from deck.notario.checkpoints import BrokenSeal
 from deck.notario.keeper import Keeper
 from deck.notario.log import Subtrees
 from deck.notario.proofs import Proof, ProvenRequest, ProvenStep, ProvenTombstone
+from ledger import history
 from ledger.database import Database, Row
 from ledger.pages import steps_by_run
 from ledger.users import User
@@ -18,11 +19,9 @@ _BROKEN = "The trace is not as it was sealed. Run: deck verify"
 
 
 async def prove(database: Database, keeper: Keeper, user: User, trace_id: UUID) -> Proof:
-    named = {"trace_id": trace_id, "user_id": user.user_id}
-    if not (found := await database.first(user.reporting_scope, "trace_user", **named)):
-        raise NotFound(f"No trace {trace_id}", code="TRACE_NOT_FOUND")
+    user_id = await history.trace_user(database, user, trace_id)
     async with database.transaction("all", limit_s=120) as transaction:
-        seals = await transaction.all("seals_of_trace", **named | found)
+        seals = await transaction.all("seals_of_trace", trace_id=trace_id, user_id=user_id)
         if not seals:
             raise NotFound(
                 "The trace has no seal. FULL requests get one within five minutes of their end, "

@@ -1,37 +1,79 @@
-"""Checking every sealed step against the log, and the log against every checkpoint."""
+"""Checking sealed steps against the log, and the log against every checkpoint."""
 
 import asyncio
+import math
 from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
 from uuid import UUID
 
 from deck.notario import checkpoints, leaves, merkle
 from deck.notario.checkpoints import BrokenSeal, Checkpoint
 from deck.notario.keeper import TAG_BYTES, Keeper
+from deck.notario.log import Subtrees
 from ledger.database import Database, Row, Transaction
 from ledger.pages import LONG_LIMIT_S, next_page, steps_by_run
 
 MOST_PROBLEMS = 1000
+FIRST_RUN = UUID(int=0)
+UNANNOUNCED = "A step belongs to no request that DECK knows of"
+NOT_AS_AUDITED = "The request does not have the steps that were audited"
 _FIRST, _LAST = -(2**63), 2**63 - 1
 
 
+class Problem(NamedTuple):
+    problem: str
+    message: str
+    trace_id: str | None = None
+    step_id: str | None = None
+    run_id: str | None = None
+
+
 async def verify(database: Database, keeper: Keeper, exported_note: str | None = None) -> Row:
-    check = _Check(keeper)
+    check = Check(keeper)
     if exported_note is not None:
         check.expect(checkpoints.read(exported_note, keeper.public_key, "The given checkpoint"))
     async with database.transaction("all", LONG_LIMIT_S) as transaction:
         await transaction.run("lock_seals")
-        await check.run(transaction)
-    return {
-        "ok": not check.problem_count,
-        "tree_size": check.signed_size,
-        "steps": check.steps,
-        "erased_steps": check.erased_steps,
-        "problem_count": check.problem_count,
-        "problems": check.problems,
-    }
+        await check.leaves(transaction)
+        await check.unannounced(transaction)
+    return check.report()
 
 
-class _Check:
+def request_problems(keeper: Keeper, seal: Row, steps: list[Row]) -> Iterator[Problem]:
+    """How a request's steps differ from its seal."""
+    hashes, step_ids = merkle.split(seal["hashes"]), merkle.split(seal["step_ids"] or b"", 16)
+    personal = merkle.split(seal["personal_hashes"] or b"")
+    tags = merkle.split(seal["tags"], TAG_BYTES)
+    trace_id, run_id = seal["trace_id"], seal["run_id"]
+    first, salt = seal["first_leaf"], seal["salt"]
+    if not 0 < len(hashes) == len(step_ids) == len(personal) == len(tags):
+        yield Problem("log", f"The seal at leaf {first} is damaged", trace_id, None, run_id)
+        return
+    unmatched = {step["step_id"].replace("-", ""): step for step in steps}
+    for place, (step_id, hashed) in enumerate(zip(step_ids, hashes, strict=True)):
+        step = unmatched.pop(step_id.hex(), None)
+        if step is None:
+            problem = "removed", "A sealed step is gone"
+        elif salt is None and not leaves.is_erased(step, seal["erased_by"]):
+            problem = "changed", "A step has lost its salt, and is not as a tombstone left it"
+        elif (
+            (salt is not None and leaves.personal_hash(step, salt) != personal[place])
+            or leaves.step_hash(step, place, len(hashes), personal[place]) != hashed
+            or keeper.tag(first + place, hashed) != tags[place]
+        ):
+            problem = "changed", "A step is not as it was sealed"
+        else:
+            continue
+        yield Problem(*problem, trace_id, str(UUID(bytes=step_id.ljust(16, b"\0"))), run_id)
+    for step in unmatched.values():
+        joined = "A step joined its request after the seal"
+        yield Problem("added", joined, step["trace_id"], step["step_id"], run_id)
+
+
+class Check:
+    """Of the whole log, or of one part. Its transaction must hold `lock_seals`."""
+
     def __init__(self, keeper: Keeper) -> None:
         self._keeper = keeper
         self._tree = merkle.Tree()
@@ -39,37 +81,72 @@ class _Check:
         self._end = 0
         self._diverged = False
         """After one missing or replaced leaf every later root differs, which says nothing new."""
-        self.signed_size = self.steps = self.erased_steps = self.problem_count = 0
-        self.problems: list[Row] = []
+        self._signed_size = self._steps = self._erased_steps = self._problem_count = 0
+        self.problems: list[Problem] = []
 
     def expect(self, checkpoint: Checkpoint) -> None:
         self._expected[checkpoint.size].append(checkpoint)
 
-    def _problem(self, kind: str, message: str, **names: object) -> None:
-        self.problem_count += 1
-        if len(self.problems) < MOST_PROBLEMS:
-            unnamed = {"trace_id": None, "step_id": None}
-            self.problems.append({"problem": kind, **unnamed, **names, "message": message})
+    def report(self) -> Row:
+        shown = ("problem", "trace_id", "step_id", "message")
+        return {
+            "ok": not self._problem_count,
+            "tree_size": self._signed_size,
+            "steps": self._steps,
+            "erased_steps": self._erased_steps,
+            "problem_count": self._problem_count,
+            "problems": [{name: getattr(each, name) for name in shown} for each in self.problems],
+        }
 
-    async def run(self, transaction: Transaction) -> None:
+    def _problem(self, kind: str, message: str, *names: str | None) -> None:
+        self._problem_count += 1
+        if len(self.problems) < MOST_PROBLEMS:
+            self.problems.append(Problem(kind, message, *names))
+
+    async def leaves(
+        self, transaction: Transaction, start: int = 0, most: float = math.inf
+    ) -> int | None:
+        """About `most`, from `start` on. Gives the next part's start, or None at the end."""
+        # What came before is taken as stored. The next checkpoint's root shows if that is wrong.
+        self._tree = merkle.Tree(start, await Subtrees(transaction).peaks(0, start))
+        self._end, after = start, start - 1 if start else _FIRST
         await self._expect_kept(transaction)
-        after = _FIRST
         while page := await next_page(transaction, "seals_after", after):
+            if self._tree.size - start >= most:
+                return max(self._end, after + 1, 1)
             after = page[-1]["first_leaf"]
             span = {"after": self._end, "end": min(after + page[-1]["steps"], _LAST)}
             self._expect_stored(await transaction.all("checkpoints_between", **span))
             steps = await steps_by_run(transaction, "sealed_forms", page)
             await asyncio.to_thread(self._check_page, page, steps)
             self._check_subtrees(await transaction.all("subtrees_between", **span))
-        for step in await transaction.all("unannounced_steps", limit=MOST_PROBLEMS):
-            self._problem("added", "A step belongs to no request that DECK knows of", **step)
         rest = {"after": self._end, "end": _LAST}
         self._expect_stored(await transaction.all("checkpoints_between", **rest))
-        if (signed := max([self.signed_size, *self._expected])) > self._end:
+        self._check_end()
+        return None
+
+    async def unannounced(
+        self, transaction: Transaction, start: UUID = FIRST_RUN, end: UUID | None = None
+    ) -> None:
+        """Steps that no seal would ever cover, among the requests with ids in that range."""
+        part = {"start": start, "end": end, "limit": MOST_PROBLEMS}
+        for step in await transaction.all("unannounced_steps", **part):
+            self._problem("added", UNANNOUNCED, step["trace_id"], step["step_id"])
+
+    async def shortened(
+        self, transaction: Transaction, start: UUID = FIRST_RUN, end: UUID | None = None
+    ) -> None:
+        """Requests that lost steps after their audit, and have no seal that shows it."""
+        part = {"start": start, "end": end, "limit": MOST_PROBLEMS}
+        for request in await transaction.all("shortened_requests", **part):
+            self._problem("removed", NOT_AS_AUDITED, request["trace_id"], None, request["run_id"])
+
+    def _check_end(self) -> None:
+        if (signed := max([self._signed_size, *self._expected])) > self._end:
             cut = f"The log ends at {self._end} leaves, but a checkpoint signs {signed}"
             self._problem("cut", cut)
-        elif self._end > self.signed_size:
-            unsigned = f"No checkpoint in the database signs leaves from {self.signed_size} on"
+        elif self._end > self._signed_size:
+            unsigned = f"No checkpoint in the database signs leaves from {self._signed_size} on"
             self._problem("log", unsigned)
         elif self._expected and not self._diverged:
             self._problem("log", f"The log never had the {min(self._expected)} leaves once signed")
@@ -77,7 +154,8 @@ class _Check:
     async def _expect_kept(self, transaction: Transaction) -> None:
         try:
             if kept := self._keeper.checkpoint():
-                self.expect(kept)
+                if kept.size > self._end:
+                    self.expect(kept)
             elif await transaction.first("newest_checkpoint"):
                 missing = f"{self._keeper.checkpoint_file} is missing, so a cut would not show"
                 self._problem("checkpoint", missing)
@@ -96,7 +174,7 @@ class _Check:
                 self._problem("checkpoint", f"{called} signs {checkpoint.size}")
             else:
                 self.expect(checkpoint)
-                self.signed_size = max(self.signed_size, checkpoint.size)
+                self._signed_size = max(self._signed_size, checkpoint.size)
 
     def _check_page(self, page: list[Row], steps_of: dict[str, list[Row]]) -> None:
         for seal in page:
@@ -105,7 +183,10 @@ class _Check:
                 self._diverged = True
                 self._problem("log", f"Leaf {self._end} is followed by leaf {first}, out of turn")
             if seal["tombstone"] is None:
-                self._check_request(seal, hashes, steps_of.get(seal["run_id"], []))
+                self._steps += len(hashes)
+                self._erased_steps += len(hashes) * (seal["salt"] is None)
+                for each in request_problems(self._keeper, seal, steps_of.get(seal["run_id"], [])):
+                    self._problem(*each)
             else:
                 hashed = merkle.leaf_hash(seal["tombstone"].encode())
                 if hashes != [hashed] or not leaves.is_tombstone(seal["tombstone"]):
@@ -118,37 +199,6 @@ class _Check:
                     self._diverged = True
                     when = f"{checkpoint.size} leaves, signed at {checkpoint.signed_at}"
                     self._problem("log", f"The log no longer has the root that it had at {when}")
-
-    def _check_request(self, seal: Row, hashes: list[bytes], steps: list[Row]) -> None:
-        step_ids = merkle.split(seal["step_ids"] or b"", 16)
-        personal = merkle.split(seal["personal_hashes"] or b"")
-        tags = merkle.split(seal["tags"], TAG_BYTES)
-        trace_id, first, salt = seal["trace_id"], seal["first_leaf"], seal["salt"]
-        if not 0 < len(hashes) == len(step_ids) == len(personal) == len(tags):
-            self._problem("log", f"The seal at leaf {first} is damaged", trace_id=trace_id)
-            return
-        unmatched = {step["step_id"].replace("-", ""): step for step in steps}
-        self.steps += len(hashes)
-        self.erased_steps += len(hashes) * (salt is None)
-        for place, (step_id, hashed) in enumerate(zip(step_ids, hashes, strict=True)):
-            step = unmatched.pop(step_id.hex(), None)
-            if step is None:
-                problem = "removed", "A sealed step is gone"
-            elif salt is None and not leaves.is_erased(step, seal["erased_by"]):
-                problem = "changed", "A step has lost its salt, and is not as a tombstone left it"
-            elif (
-                (salt is not None and leaves.personal_hash(step, salt) != personal[place])
-                or leaves.step_hash(step, place, len(hashes), personal[place]) != hashed
-                or self._keeper.tag(first + place, hashed) != tags[place]
-            ):
-                problem = "changed", "A step is not as it was sealed"
-            else:
-                continue
-            named = UUID(bytes=step_id.ljust(16, b"\0"))
-            self._problem(*problem, trace_id=trace_id, step_id=named)
-        for step in unmatched.values():
-            names = {"trace_id": step["trace_id"], "step_id": step["step_id"]}
-            self._problem("added", "A step joined its request after the seal", **names)
 
     def _check_subtrees(self, rows: list[Row]) -> None:
         stored = {(row["first_leaf"], row["end_leaf"]): row["hash"] for row in rows}

@@ -20,7 +20,8 @@ ORDER BY position LIMIT %(limit)s;
 -- OFFSET 0 keeps this one lookup for each request, whatever the planner believes of the table.
 SELECT step.* FROM unnest(%(run_ids)s::uuid[]) AS wanted (run), LATERAL (
     SELECT run_id::text, step_id::text, step_index, step_type, status_code, profile, module_name,
-           provider_requested, provider_used, model_id, policy, data_sensitivity, pii_detected,
+           provider_requested, called_name(provider_used, provider_requested) AS provider_used,
+           model_id, policy, data_sensitivity, pii_detected,
            input_type, input_hash, output_hash, duration_ms, confidence::float, cost_units::float,
            batch_id IS NOT NULL AS in_batch,
            output_ref IS NOT NULL AS has_output,
@@ -29,7 +30,10 @@ SELECT step.* FROM unnest(%(run_ids)s::uuid[]) AS wanted (run), LATERAL (
            deployment_used -> 'fallback_activated' = 'true' AS fell_back,
            detail ? 'replayed_from' AS replayed,
            work_in(detail, tokens_input, tokens_output, input_size_bytes) AS work,
-           CASE WHEN step_type = 'INIT' THEN (SELECT sha256 FROM blobs WHERE ref = input_ref) END
+           -- A plain hash, from version 0.1.0, cannot be compared with a later request's encrypted one.
+           CASE WHEN step_type = 'INIT' THEN (
+               SELECT sha256 FROM blobs WHERE ref = input_ref
+                 AND (sha256 !~ '^[0-9a-f]+$' OR input_hash ~ '^[0-9a-f]+$')) END
                AS stored_input_hash,
            CASE WHEN step_type = 'PERSIST' THEN (SELECT sha256 FROM blobs WHERE ref = output_ref) END
                AS stored_output_hash,
@@ -47,7 +51,8 @@ SELECT module_name, provider_used, model_id, measure,
        percentile_cont('{0.25, 0.5, 0.75}'::float[]) WITHIN GROUP (ORDER BY amount) AS whole,
        percentile_cont('{0.25, 0.5, 0.75}'::float[]) WITHIN GROUP (ORDER BY amount / work) AS per_unit
 FROM (
-    SELECT module_name, provider_used, model_id, duration_ms, cost_units,
+    SELECT module_name, called_name(provider_used, provider_requested) AS provider_used, model_id,
+           duration_ms, cost_units,
            work_in(detail, tokens_input, tokens_output, input_size_bytes) AS work
     FROM steps WHERE step_type = 'TRANSFORM' AND status_code = 'SUCCESS'
     ORDER BY timestamp_created DESC LIMIT %(calls)s

@@ -1,23 +1,39 @@
 -- name: trace_user
 -- Two users may pick the same trace id. The owner, who sees both, gets their own.
-SELECT user_id FROM traces WHERE trace_id = %(trace_id)s ORDER BY user_id = %(user_id)s DESC LIMIT 1;
+-- A trace that was deleted is still known by its seals.
+SELECT user_id FROM (
+    SELECT user_id FROM traces WHERE trace_id = %(trace_id)s
+    UNION ALL SELECT user_id FROM seals WHERE trace_id = %(trace_id)s
+) AS known
+ORDER BY user_id = %(user_id)s DESC LIMIT 1;
 
 -- name: trace_steps
-SELECT * FROM sys_log WHERE (trace_id, user_id) = (%(trace_id)s, %(user_id)s) ORDER BY step_index;
+SELECT *, CASE WHEN step_type IN ('TRANSFORM', 'FALLBACK') THEN called_name(provider_used, provider_requested)
+               ELSE planned_name(provider_used, deployment_used, run_id) END AS target
+FROM sys_log WHERE (trace_id, user_id) = (%(trace_id)s, %(user_id)s) ORDER BY step_index;
 
 -- name: recent_requests
-SELECT * FROM requests ORDER BY timestamp_created DESC LIMIT %(limit)s;
+-- A replay called nothing, so it has no target.
+SELECT *, CASE WHEN (SELECT true FROM steps WHERE run_id = latest.run_id AND step_type = 'TRANSFORM' LIMIT 1)
+               THEN planned_name(provider_used, deployment_used, run_id) END AS target
+FROM (SELECT * FROM requests ORDER BY timestamp_created DESC LIMIT %(limit)s) AS latest
+ORDER BY timestamp_created DESC;
 
 -- name: costs
 SELECT (timestamp_created AT TIME ZONE 'UTC')::date AS day,
        module_name AS module,
-       provider_used AS provider,
+       called_name(provider_used, provider_requested) AS provider,
        deployment_used ->> 'tier_used' AS tier,
        count(*) AS calls,
        count(*) FILTER (WHERE status_code = 'SUCCESS') AS answered,
+       -- Work inside DECK is an answer only if it is all that a request took.
+       count(*) FILTER (WHERE status_code = 'SUCCESS' AND (provider_used <> 'deck' OR (
+           SELECT bool_or(step_type = 'COMPLETE')
+                  AND NOT bool_or(step_type = 'TRANSFORM' AND provider_used <> 'deck' AND status_code = 'SUCCESS')
+           FROM steps WHERE run_id = call.run_id))) AS answers,
        count(*) - count(cost_units) AS unknown_costs,
        sum(cost_units) AS cost_usd
-FROM steps
+FROM steps AS call
 WHERE step_type = 'TRANSFORM' AND status_code <> 'RUNNING'
   AND timestamp_created >= date_trunc('day', now(), 'UTC') - make_interval(days => %(days)s - 1)
 GROUP BY 1, 2, 3, 4

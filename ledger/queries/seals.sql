@@ -51,10 +51,23 @@ FROM seals WHERE first_leaf > %(after)s ORDER BY first_leaf LIMIT %(limit)s;
 
 -- name: unannounced_steps
 -- Only someone who went round the triggers can have added these.
-SELECT step.* FROM (SELECT DISTINCT run_id AS run FROM steps OFFSET 0) AS request,
-LATERAL (SELECT trace_id, step_id FROM steps WHERE run_id = run OFFSET 0) AS step
+SELECT step.* FROM (
+    SELECT DISTINCT run_id AS run FROM steps
+    WHERE run_id >= %(start)s AND (%(end)s::uuid IS NULL OR run_id < %(end)s) OFFSET 0
+) AS request,
+LATERAL (SELECT trace_id::text, step_id::text FROM steps WHERE run_id = run OFFSET 0) AS step
 WHERE (SELECT true FROM audits WHERE run_id = run LIMIT 1) IS NULL
 LIMIT %(limit)s;
+
+-- name: shortened_requests
+SELECT trace_id::text, run_id::text FROM audits,
+LATERAL (SELECT count(*) AS remaining FROM steps WHERE run_id = audits.run_id) AS counted
+WHERE run_id >= %(start)s AND (%(end)s::uuid IS NULL OR run_id < %(end)s) AND remaining < steps
+  AND remaining >= coalesce((SELECT length(hashes) / 32 FROM seals WHERE run_id = audits.run_id), 0)
+LIMIT %(limit)s;
+
+-- name: run_after_steps
+SELECT run_id FROM steps WHERE run_id > %(start)s ORDER BY run_id OFFSET %(steps)s LIMIT 1;
 
 -- name: checkpoints_between
 SELECT tree_size, note FROM checkpoints WHERE tree_size > %(after)s AND tree_size <= %(end)s;
@@ -68,7 +81,8 @@ SELECT first_leaf, run_id::text, personal_hashes, salt, tombstone_leaf,
        length(hashes) / 32 AS steps
 FROM seals
 WHERE run_id = ANY(ARRAY(
-    SELECT DISTINCT run_id FROM steps WHERE (trace_id, user_id) = (%(trace_id)s, %(user_id)s)))
+    SELECT run_id FROM steps WHERE (trace_id, user_id) = (%(trace_id)s, %(user_id)s)
+    UNION SELECT run_id FROM seals WHERE (trace_id, user_id) = (%(trace_id)s, %(user_id)s)))
 ORDER BY first_leaf;
 
 -- name: first_anchor

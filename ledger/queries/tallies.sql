@@ -12,26 +12,34 @@ WITH taken AS (
     DELETE FROM untallied WHERE ctid = ANY(ARRAY(SELECT ctid FROM untallied LIMIT %(limit)s))
     RETURNING step_id
 ), ended AS (
-    SELECT whose.user_id, taken.step_id, status_code, ended_at, duration_ms,
+    SELECT whose.user_id, taken.step_id, trace_id, run_id, ended_at, duration_ms,
+           -- Version 0.1.0 gave a replay the status of the request that it repeated.
+           CASE WHEN status_code = 'FALLBACK' AND calls = 0 THEN 'SUCCESS' ELSE status_code END AS status_code,
            -- Any other name is only what a caller typed.
            CASE WHEN module_name = ANY(%(modules)s) THEN module_name ELSE 'UNKNOWN' END AS module_name,
            CASE WHEN external IS NOT NULL THEN 'EXTERNAL'
                 WHEN self_hosted IS NOT NULL THEN 'SELF_HOSTED' ELSE 'NONE' END AS tier,
-           coalesce(external, self_hosted, '') AS providers,
+           coalesce(external, self_hosted, unanswered, '') AS providers,
            self_hosted_usd, external_usd, unknown_costs
     FROM taken,
     LATERAL (
-        SELECT user_id, run_id, module_name, status_code, timestamp_created AS ended_at, duration_ms
+        SELECT user_id, trace_id, run_id, module_name, status_code, timestamp_created AS ended_at,
+               duration_ms, step_type = 'COMPLETE' AS is_complete
         FROM steps WHERE step_id = taken.step_id OFFSET 0
     ) AS ending,
     LATERAL (
-        SELECT string_agg(DISTINCT provider_used, ', ') FILTER (WHERE has_left) AS external,
-               string_agg(DISTINCT provider_used, ', ') FILTER (WHERE NOT has_left) AS self_hosted,
+        -- `ledger/calls.py` has the same rules.
+        SELECT count(*) AS calls,
+               string_agg(DISTINCT target, ', ') FILTER (WHERE has_left) AS external,
+               string_agg(DISTINCT target, ', ') FILTER (
+                   WHERE NOT has_left AND answered AND (is_complete OR target <> 'deck')) AS self_hosted,
+               string_agg(DISTINCT target, ', ') FILTER (WHERE target <> 'deck') AS unanswered,
                coalesce(sum(cost_units) FILTER (WHERE NOT has_left), 0) AS self_hosted_usd,
                coalesce(sum(cost_units) FILTER (WHERE has_left), 0) AS external_usd,
                count(*) FILTER (WHERE cost_units IS NULL AND step_type = 'TRANSFORM') AS unknown_costs
         FROM (
-            SELECT step_type, provider_used, cost_units, error_code,
+            SELECT step_type, called_name(provider_used, provider_requested) AS target, cost_units,
+                   error_code, status_code IN ('SUCCESS', 'PARTIAL') AS answered,
                    step_type = 'NOTIFY' OR deployment_used ->> 'tier_used' = 'EXTERNAL' AS has_left
             FROM steps WHERE run_id = ending.run_id OFFSET 0
         ) AS step
@@ -59,7 +67,7 @@ WITH taken AS (
 ), listed AS (
     INSERT INTO endings
     SELECT user_id, module_name, status_code, tier, ended_at, step_id, providers,
-           self_hosted_usd + external_usd, unknown_costs
+           self_hosted_usd + external_usd, unknown_costs, trace_id, run_id
     FROM ended
 ), counted AS (
     INSERT INTO tallies
@@ -130,19 +138,19 @@ FROM (
     SELECT ending.*
     FROM unnest(%(modules)s::text[], %(statuses)s::text[], %(tiers)s::text[]) AS kind (module, status, tier),
     LATERAL (
-        SELECT module_name, status_code, tier, ended_at, step_id, providers, usd::float, unknown_costs
+        SELECT module_name, status_code, tier, ended_at, step_id, providers, usd::float, unknown_costs,
+               trace_id, run_id
         FROM endings
         WHERE (user_id, module_name, status_code, tier) = (%(user_id)s, kind.module, kind.status, kind.tier)
           AND (ended_at, step_id) < (%(before)s, %(before_id)s)
         ORDER BY ended_at DESC, step_id DESC LIMIT %(limit)s
     ) AS ending
     ORDER BY ended_at DESC, step_id DESC LIMIT %(limit)s
-) AS latest,
-LATERAL (
-    SELECT trace_id, user_id, human_readable, duration_ms, error_code, data_sensitivity,
+) AS latest
+LEFT JOIN LATERAL (
+    SELECT user_id, human_readable, duration_ms, error_code, data_sensitivity,
            deployment_used ->> 'fallback_reason' AS fallback_reason,
-           detail ? 'replayed_from' AS replayed,
            (SELECT email FROM users WHERE user_id = steps.user_id) AS email
     FROM steps WHERE step_id = latest.step_id OFFSET 0
-) AS step
+) AS step ON true
 ORDER BY ended_at DESC, step_id DESC;

@@ -6,7 +6,6 @@ import sys
 import tempfile
 from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
 from uuid import uuid4
@@ -26,11 +25,11 @@ from opentimestamps.core.timestamp import Timestamp
 from contract.base import validate
 from contract.errors import DeckError
 from deck.notario import checkpoints, leaves, merkle, proofs
+from tests.notario.support import cut_to, tampering
 from tests.support.deck import COMMAND, embedding, eventually
 from tests.support.fake_server import FakeServer
-from tests.support.ledgers import copy_trace, hashing, post, slip_in, unguarded
+from tests.support.ledgers import copy_trace, hashing, post, slip_in
 
-TABLES = ("steps", "seals", "subtrees", "checkpoints", "audits")
 CHANGES = {
     "uuid": "gen_random_uuid()",
     "integer": "coalesce({0}, 0) + 500",
@@ -58,36 +57,10 @@ def sealed(shared_deck):
     )
 
 
-@contextmanager
-def tampering(deck):
-    """Everything is put back afterwards."""
-    kept = deck.home.folder / "notario/checkpoint"
-    note = kept.read_bytes()
-    with unguarded(deck) as db:
-        for table in TABLES:
-            db.execute(f"CREATE TEMPORARY TABLE old_{table} AS TABLE {table}")
-        try:
-            yield db
-        finally:
-            for table in TABLES:
-                db.execute(f"DELETE FROM {table}; INSERT INTO {table} TABLE old_{table}")
-            kept.write_bytes(note)
-
-
 def problems(deck, **body):
     report = post(deck.owner, "/v1/verify", **body)
     assert report["ok"] == (not report["problems"])
     return {(each["problem"], each["step_id"]) for each in report["problems"]}
-
-
-def cut_to(db, size):
-    db.execute(
-        "DELETE FROM steps USING seals WHERE seals.run_id = steps.run_id AND first_leaf >= %s",
-        [size],
-    )
-    db.execute("DELETE FROM seals WHERE first_leaf >= %s", [size])
-    db.execute("DELETE FROM subtrees WHERE end_leaf > %s", [size])
-    db.execute("DELETE FROM checkpoints WHERE tree_size > %s", [size])
 
 
 def test_full_requests_are_sealed_and_lite_ones_are_not(deck, user, sealed):
