@@ -1,10 +1,21 @@
 """Options and results as text. The command line imports this, so it stays light."""
 
 import json
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
+from typing import Any
 
 from contract.errors import BadInput
 from deck.alfred.requests import Json
+
+Warnings = Iterable[Mapping[str, Any]]
+_NOTE_S = 5
+
+# These say how a request was served, and cast no doubt on its result.
+_ABOUT_THE_REQUEST = {
+    *("COST_ESTIMATED", "COST_INCOMPLETE", "ENDPOINT_DISABLED", "POLICY_APPLIED"),
+    *("RETENTION_SHORTENED", "STORED_INTERNALLY"),
+}
 
 
 class Format(StrEnum):
@@ -22,14 +33,34 @@ def option_value(typed: str) -> object:
         return typed
 
 
-def render(data: Json, format_: Format) -> str:
+def about_values(warnings: Warnings) -> list[Json]:
+    """The warnings that go wherever the result goes."""
+    return [dict(each) for each in warnings if each["code"] not in _ABOUT_THE_REQUEST]
+
+
+def render(data: Json, format_: Format, warnings: Warnings = ()) -> str:
+    """The warnings come last, so that what reads the start of the file finds what it expects."""
+    doubts = about_values(warnings)
     if format_ is Format.JSON:
-        return json.dumps(data, ensure_ascii=False) + "\n"
-    if "segments" not in data:
-        raise BadInput(f"Only transcripts can be written as {format_}: use --format json")
+        return (
+            json.dumps(data | {"warnings": doubts} if doubts else data, ensure_ascii=False) + "\n"
+        )
+    notes = [f"[Warning: {' '.join(each['message'].split())}]" for each in doubts]
+    if "segments" in data:
+        text = _transcript(data, format_, notes)
+    elif format_ is Format.TXT and "text" in data:
+        text = data["text"]
+    else:
+        raise BadInput(f"This result cannot be written as {format_}: use --format json")
+    if format_ is Format.TXT and notes:
+        return "\n".join([text.removesuffix("\n"), "", *notes, ""])
+    return text
+
+
+def _transcript(data: Json, format_: Format, notes: list[str]) -> str:
     if format_ is Format.TXT and not data["gaps"]:
         return f"{data['text']}\n"
-    from contract.modules.asr import Transcript
+    from contract.modules.asr import Segment, Transcript
     from media import subtitles
 
     transcript = Transcript.model_validate(data)
@@ -40,4 +71,15 @@ def render(data: Json, format_: Format) -> str:
             for each in transcript.gaps
         ]
         return " ".join(text for _, text in sorted(spoken + gaps, key=lambda pair: pair[0])) + "\n"
-    return subtitles.srt(transcript) if format_ is Format.SRT else subtitles.vtt(transcript)
+    if format_ is Format.VTT:
+        comments = (f"NOTE {note.replace('-->', '->')}\n\n" for note in notes)
+        return subtitles.vtt(transcript) + "".join(comments)
+    # SubRip has no comments, so the warnings are cues that begin where the recording ends.
+    end = transcript.duration_s
+    whole = Segment(start=0, end=end, text=transcript.text)
+    cues = [
+        Segment(start=end + _NOTE_S * place, end=end + _NOTE_S * (place + 1), text=note)
+        for place, note in enumerate(notes)
+    ]
+    segments = [*(transcript.segments or [whole]), *cues]
+    return subtitles.srt(transcript.model_copy(update={"segments": segments}))

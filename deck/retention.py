@@ -1,4 +1,4 @@
-"""Removing what has expired, and files that no row names."""
+"""Keeping content as long as the owner says. Then removing it, and files that no row names."""
 
 import asyncio
 import logging
@@ -8,10 +8,13 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 
+from contract.base import Sensitivity
 from contract.errors import SetupError
+from deck.config.loader import ConfigFile
 from ledger.books import Ledger
 from ledger.content import LONGEST_UPLOAD
-from ledger.places import Found, Place, run_in
+from ledger.database import as_json
+from ledger.places import INTERNAL, Found, Place, run_in
 from ledger.places.folder import AREAS
 
 log = logging.getLogger(__name__)
@@ -48,8 +51,10 @@ class Report:
 
 
 class Retention:
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, config: ConfigFile | None = None) -> None:
         self._ledger = ledger
+        self._config = config
+        self._applied: dict[Sensitivity, int] = {}
         self._database = ledger.database
         self._turn = asyncio.Lock()
 
@@ -59,6 +64,7 @@ class Retention:
             return
         report = Report(dry_run=False)
         async with self._turn:
+            await self._lengthen(report)
             await self._expire(report, wait_for_backup=False)
             if await self._database.all("all", "sweep_is_due", every=SWEEP_EVERY):
                 await self._sweep(report)
@@ -68,11 +74,30 @@ class Retention:
     async def collect(self, *, dry_run: bool) -> Report:
         report = Report(dry_run)
         async with self._turn:
+            await self._lengthen(report)
             await self._count_expired(report)
             if not dry_run:
                 await self._expire(report, wait_for_backup=True)
             await self._sweep(report)
         return report
+
+    async def _lengthen(self, report: Report) -> None:
+        """Stored content gains what the owner has added. It never loses days that it was given."""
+        try:
+            days = self._config.current().storage.retention_days if self._config else {}
+        except SetupError as error:
+            report.problems.append(error.message)
+            return
+        if days and days != self._applied:
+            async with self._database.transaction("all", limit_s=600) as transaction:
+                row = await transaction.one(
+                    "lengthen_retention",
+                    days=as_json({level.value: count for level, count in days.items()}),
+                    ephemeral=f"{INTERNAL}ephemeral/",
+                )
+            if row["count"]:
+                log.info("Retention: %d stored files are now kept for longer", row["count"])
+        self._applied = days
 
     async def _count_expired(self, report: Report) -> None:
         (queued,) = await self._database.all("all", "expired_requests")

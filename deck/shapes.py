@@ -56,6 +56,11 @@ class Stored(TypedDict):
     size_bytes: int
 
 
+class AboutContent(Stored):
+    expires_at: Time
+    warnings: list[Note]
+
+
 class Progress(TypedDict):
     """Seconds of audio done so far, and a note on any slow step, such as loading a model."""
 
@@ -124,6 +129,7 @@ class EndedRequest(_Row):
     """A request that has ended, with the cost of all its attempts."""
 
     unknown_costs: int
+    replayed: NotRequired[bool]
 
 
 class Step(_Row):
@@ -215,10 +221,22 @@ class Item(TypedDict):
     output_ref: str | None
     error_code: str | None
     error_message: str | None
+    expires_at: Time | None
+    """When its result will be deleted. After that, its status is EXPIRED."""
+    warnings: list[Note]
 
 
 class ItemResult(Item):
     data: Object | None
+
+
+class Wait(TypedDict):
+    """A module's items wait for one of these targets to answer, and then go on."""
+
+    module_name: str
+    targets: list[str]
+    reason: str
+    since: Time
 
 
 class BatchSummary(TypedDict):
@@ -230,10 +248,23 @@ class BatchSummary(TypedDict):
     items_total: int
     status: Literal["PENDING", "RUNNING", "COMPLETED", "CANCELLED"]
     counts: dict[str, int]
+    waiting_for: list[Wait]
+    with_warnings: int
+    """Items whose result has warnings. Like `expires_at` and EXPIRED, counted once it has ended."""
+    expires_at: Time | None
+    """When the first of its results will be deleted."""
+    retryable: int
+    not_retryable: int
+    """Items that lack a whole result, and whose requests are no longer kept."""
 
 
 class BatchStatus(BatchSummary):
     items: list[Item]
+
+
+class RetriedBatch(BatchStatus):
+    retried: int
+    warnings: list[Note]
 
 
 # Memories

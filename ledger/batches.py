@@ -4,9 +4,9 @@ import asyncio
 import json
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 from uuid import UUID, uuid4
 
 from contract.base import Priority
@@ -15,9 +15,16 @@ from contract.request import Batch, BatchMode
 from ledger.books import Ledger
 from ledger.cipher import Key, encrypt
 from ledger.database import Row, Transaction
+from ledger.results import EXPIRED
 
 ITEMS_PER_INSERT = 1000
 BULK_LIMIT_S = 600
+MOST_FAILURES = 3
+"""An item ends as failed once a target that seemed well has failed it this often."""
+
+Probe = Literal["UP", "DOWN", "UNKNOWN"]
+
+_NEEDS_NO_RETRY = ("SUCCESS", "FALLBACK", "PENDING", "RUNNING")
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,15 @@ class NewItem:
 
 
 @dataclass(frozen=True)
+class Trial:
+    """An item's trying a target for which its batch waits."""
+
+    number: int
+    probe: Probe
+    waited: timedelta
+
+
+@dataclass(frozen=True)
 class Item:
     """An item that this process has claimed, by opening its run."""
 
@@ -42,6 +58,8 @@ class Item:
     module_name: str
     name: str | None
     starts: int
+    failures: int = 0
+    trial: Trial | None = None
 
 
 class Batches:
@@ -60,18 +78,19 @@ class Batches:
     ) -> None:
         """All or nothing. Sending the same batch again under its id changes nothing."""
         ours, key = self._key(batch_id), await self._ledger.keys.current(self._user_id)
+        hash_key = await self._ledger.keys.for_hashes(self._user_id)
         async with self._database.transaction(self._user_id, BULK_LIMIT_S) as transaction:
             added = await transaction.first(
                 "add_batch",
                 **ours,
-                digest=digest,
+                digest=hash_key.encrypt(digest),
                 mode=(terms.batch_mode or BatchMode.PARALLEL).value,
                 priority=(terms.batch_priority or Priority.NORMAL).value,
                 deadline=terms.batch_deadline,
                 items_total=terms.items_total,
             )
             if not added:
-                if (await transaction.one("batch", **ours))["digest"] != digest:
+                if hash_key.decrypt((await transaction.one("batch", **ours))["digest"]) != digest:
                     raise BadInput("Another batch has that batch_id", code="BATCH_EXISTS")
                 return
             numbered = enumerate(items)
@@ -83,9 +102,14 @@ class Batches:
         ours, run_id = self._key(batch_id), uuid4()
         async with self._database.transaction(self._user_id) as transaction:
             batch = await transaction.one("lock_batch", **ours)
-            sequential = batch["mode"] == BatchMode.SEQUENTIAL
-            row = await transaction.first("next_item", **ours, sequential=sequential)
-            if row is None or row["run_id"]:
+            waits = {
+                wait["module_name"]: wait
+                for wait in await transaction.all("waits_of_batch", **ours)
+                # Past the deadline every item starts, and times out.
+                if not batch["deadline"] or batch["deadline"] > datetime.now(UTC)
+            }
+            held = [name for name, wait in waits.items() if wait["is_running"] or not wait["trial"]]
+            if (row := await _next_item(transaction, batch, held)) is None:
                 return None
             index, trace_id = row["item_index"], row["trace_id"]
             await self._ledger.leases.open_run(transaction, run_id, self._user_id, trace_id)
@@ -103,20 +127,29 @@ class Batches:
             self._user_id, _label(batch_id, index), row["request"]
         )
         request = json.loads(queued)
-        item = Item(block, trace_id, run_id, row["module_name"], row["name"], row["starts"] + 1)
+        module, wait = row["module_name"], waits.get(row["module_name"])
+        trial = Trial(wait["tries"] + 1, wait["trial"], wait["lasted"]) if wait else None
+        item = Item(
+            block, trace_id, run_id, module, row["name"], row["starts"] + 1, row["failures"], trial
+        )
         return item, request
 
     async def status(self, batch_id: UUID, offset: int = 0, limit: int | None = None) -> Row:
         ours = self._key(batch_id)
         async with self._database.transaction(self._user_id, BULK_LIMIT_S) as transaction:
             summary = await _summary(transaction, _found(await transaction.first("batch", **ours)))
-            # Read after the summary, so that a finished batch never lists an unfinished item.
-            items = await transaction.all("items", **ours, offset=offset, limit=limit)
-        return summary | {"items": items}
+        # Read after the summary, so that a finished batch never lists an unfinished item.
+        return summary | {"items": await self.items(batch_id, offset, limit)}
 
-    async def items(self, batch_id: UUID, offset: int, limit: int) -> list[Row]:
-        ours = self._key(batch_id)
-        return await self._database.all(self._user_id, "items", **ours, offset=offset, limit=limit)
+    async def items(
+        self, batch_id: UUID, offset: int, limit: int | None, troubled: bool = False
+    ) -> list[Row]:
+        """`troubled` leaves out those that are unfinished, or whole and without a warning."""
+        window = {"offset": offset, "limit": limit, "troubled": troubled}
+        async with self._database.transaction(self._user_id, BULK_LIMIT_S) as transaction:
+            items = await transaction.all("items", **self._key(batch_id), **window)
+        expired = {"error_code": "CONTENT_NOT_FOUND", "error_message": EXPIRED}
+        return [item | expired if item["status"] == "EXPIRED" else item for item in items]
 
     async def recent(self) -> list[Row]:
         async with self._database.transaction(self._user_id) as transaction:
@@ -135,15 +168,32 @@ class Batches:
     async def cancel(self, batch_id: UUID) -> None:
         await self._change(batch_id, "cancel_items")
 
-    async def retry(self, batch_id: UUID) -> None:
-        """Queue again every item that did not succeed in full."""
-        await self._change(batch_id, "retry_items")
+    async def retry(self, batch_id: UUID) -> int:
+        """Queue again each item that did not succeed in full and is still kept. Gives how many."""
+        return await self._change(batch_id, "retry_items")
 
-    async def _change(self, batch_id: UUID, query: str) -> None:
+    async def _change(self, batch_id: UUID, query: str) -> int:
         ours = self._key(batch_id)
         async with self._database.transaction(self._user_id, BULK_LIMIT_S) as transaction:
             _found(await transaction.first("lock_batch", **ours))
-            await transaction.run(query, **ours)
+            changed = await transaction.one(query, **ours)
+            await transaction.run("end_waits", **ours)
+        return int(changed["count"])
+
+
+async def _next_item(transaction: Transaction, batch: Row, held: list[str]) -> Row | None:
+    """`held` are the modules whose items wait for a target."""
+    if batch["mode"] == BatchMode.SEQUENTIAL:
+        row = await transaction.first("first_unfinished_item", **batch)
+        return None if row is None or row["run_id"] or row["module_name"] in held else row
+    row = await transaction.first("next_item", **batch, held=held)
+    # An item has its last chance alone, so that one which kills the worker takes no other with it.
+    # Items that never failed go first, so none of them can meet one that is running alone.
+    if row and row["put_backs"]:
+        running = await transaction.one("running_items", **batch)
+        if running["count"] and max(row["failures"], running["most_failures"]) >= MOST_FAILURES - 1:
+            return None
+    return row
 
 
 def _found(batch: Row | None) -> Row:
@@ -153,18 +203,35 @@ def _found(batch: Row | None) -> Row:
 
 
 async def _summary(transaction: Transaction, batch: Row) -> Row:
-    others = await transaction.all("unsuccessful_counts", **batch)
-    counts = {row["status"]: row["count"] for row in others}
-    if succeeded := batch["items_total"] - sum(counts.values()):
-        counts["SUCCESS"] = succeeded
+    # A batch that runs is polled often, so its results are looked at only once it has ended.
+    unfinished = bool(await transaction.all("has_unfinished_items", **batch))
+    groups = await transaction.all("item_counts", **batch, results=not unfinished)
+    counts = {row["status"]: row["count"] for row in groups}
     if batch["cancelled"]:
         status = "CANCELLED"
     elif counts.keys() == {"PENDING"}:
         status = "PENDING"
+    elif unfinished or counts.keys() & {"PENDING", "RUNNING"}:
+        status = "RUNNING"
     else:
-        status = "RUNNING" if counts.keys() & {"PENDING", "RUNNING"} else "COMPLETED"
+        status = "COMPLETED"
+    waits = await transaction.all("waits_of_batch", **batch) if "PENDING" in counts else []
+    retryable = sum(row["retryable"] for row in groups)
+    troubled = sum(count for name, count in counts.items() if name not in _NEEDS_NO_RETRY)
     shown = ("batch_id", "mode", "priority", "deadline", "created_at", "items_total")
-    return {name: batch[name] for name in shown} | {"status": status, "counts": counts}
+    return {name: batch[name] for name in shown} | {
+        "status": status,
+        "counts": counts,
+        "waiting_for": [
+            {name: wait[name] for name in ("module_name", "targets", "reason", "since")}
+            for wait in waits
+            if not wait["is_running"]
+        ],
+        "with_warnings": sum(row["with_warnings"] for row in groups),
+        "expires_at": min(filter(None, (row["expires_at"] for row in groups)), default=None),
+        "retryable": retryable,
+        "not_retryable": troubled - retryable,
+    }
 
 
 def _next_columns(

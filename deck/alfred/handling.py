@@ -2,17 +2,19 @@
 
 from datetime import timedelta
 
+from pydantic import Field
+
 from contract.base import Block, Encryption, Mode, Sensitivity
 from contract.modules import MODULES
 from contract.modules.base import ServiceName
 from contract.request import Location, Request
-from deck.config.schema import Config
+from deck.config.schema import SECRET_DAYS, Config
 
 _SENSITIVITY_DAYS = {
     Sensitivity.LOW: 365,
     Sensitivity.MEDIUM: 90,
     Sensitivity.HIGH: 30,
-    Sensitivity.SECRET: 7,
+    Sensitivity.SECRET: SECRET_DAYS,
 }
 _LOCATION_DAYS = {
     Location.INTERNAL: 90,
@@ -36,9 +38,14 @@ class Handling(Block):
     pii_detected: bool = False
     pii_filter: bool = False
     self_hosted_only: bool = False
+    owners_days: int | None = Field(default=None, exclude=True)
+    """The owner's retention for this sensitivity. It is the policy's, so it is not stored."""
 
     def retention(self, location: Location, requested_days: int | None) -> timedelta:
-        days = min(_SENSITIVITY_DAYS[self.sensitivity], _LOCATION_DAYS[location])
+        if self.owners_days and location in (Location.INTERNAL, Location.EXTERNAL):
+            days = self.owners_days
+        else:
+            days = min(_SENSITIVITY_DAYS[self.sensitivity], _LOCATION_DAYS[location])
         return timedelta(days=days if requested_days is None else min(days, requested_days))
 
 
@@ -65,4 +72,5 @@ def handling_for(
         pii_detected=asked.pii_detected or inherited.pii_detected,
         pii_filter=request.context.pii_filter or floor.pii_filter or inherited.pii_filter,
         self_hosted_only=Mode.SELF_HOSTED in modes or inherited.self_hosted_only,
+        owners_days=config.storage.retention_days.get(sensitivity),
     )

@@ -11,7 +11,7 @@ from contract.errors import NotFound, PolicyRefusal, StorageFailed
 from contract.payload import content_type, sha256_of
 from deck.alfred.outcome import Origin, Outcome, Source
 from deck.alfred.run import Run
-from deck.alfred.targets import Candidate
+from deck.alfred.targets import Candidate, reported_name
 from ledger.cipher import Undecryptable
 from ledger.database import Row, as_json
 
@@ -29,7 +29,7 @@ def fingerprint(run: Run, *parts: object) -> str:
     """Covers what decides an answer. The user and the model are checked beside it."""
     module = run.module.contract
     work = [module.module, module.version, run.options.model_dump_json(), *parts]
-    return sha256_of(orjson.dumps(work, option=orjson.OPT_SORT_KEYS))
+    return run.journal.encrypt_hash(sha256_of(orjson.dumps(work, option=orjson.OPT_SORT_KEYS)))
 
 
 def request_fingerprint(run: Run, content_hash: str, terms: object) -> str:
@@ -95,6 +95,9 @@ async def _load(run: Run, row: Row) -> Stored | None:
     origin = Origin.model_validate(row["origin"])
     if not _could_run_now(run, origin):
         return None
+    for source in origin.sources:
+        if source.provider == "runpod":  # 0.1.0 gave that name to every remote worker.
+            source.provider = reported_name(source.name, source.url or "")
     try:
         content = await run.services.ledger.content.read(run.journal.user_id, row["ref"])
     except (NotFound, StorageFailed, Undecryptable):

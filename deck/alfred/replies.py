@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID, uuid4
 
-from contract.base import Notice, Profile, Tier
+from contract.base import Notice, Profile, Sensitivity, Tier
 from contract.errors import DeckError
-from contract.request import CONTRACT_VERSION, Request
+from contract.request import CONTRACT_VERSION, Location, Request
 from contract.response import (
     Metadata,
     Quality,
@@ -97,11 +97,35 @@ def _response(
         response.metadata.queue_wait_ms = run.queue_wait_ms
         response.metadata.retries = run.retries
         response.metadata.cost_units = run.purse.total_usd
-        response.warnings += run.latest_plan.warnings
-        if run.purse.total_usd is not None and (unknown := run.purse.unknown_costs):
-            message = f"cost_units leaves out {unknown} of the attempts, whose cost is unknown"
-            response.warnings.append(Notice(code="COST_INCOMPLETE", message=message))
+        response.warnings += request_warnings(run)
     return response
+
+
+def request_warnings(run: Run) -> list[Notice]:
+    """Those about how the request was served, whatever its result."""
+    warnings = list(run.latest_plan.warnings)
+    if run.purse.total_usd is not None and (unknown := run.purse.unknown_costs):
+        message = f"cost_units leaves out {unknown} of the attempts, whose cost is unknown"
+        warnings.append(Notice(code="COST_INCOMPLETE", message=message))
+    if shortened := _shortened_retention(run):
+        warnings.append(Notice(code="RETENTION_SHORTENED", message=shortened))
+    return warnings
+
+
+def _shortened_retention(run: Run) -> str | None:
+    storage, handling = run.request.storage, run.latest_plan.handling
+    stores_result = storage.output_location is not Location.CLIENT_SIDE
+    location = storage.output_location if stores_result else storage.input_location
+    asked = storage.retention_days
+    if asked is None or (days := handling.retention(location, asked).days) == asked:
+        return None
+    if location in (Location.LOCAL_EPHEMERAL, Location.CLIENT_SIDE):
+        why = f"that is the most for the location {location}"
+    elif handling.sensitivity is Sensitivity.SECRET:
+        why = "that is the most for SECRET content"
+    else:
+        why = f"the owner's storage.retention_days allows no more for {handling.sensitivity}"
+    return f"retention_days is {days}, not {asked}: {why}"
 
 
 def columns(response: Response) -> Columns:

@@ -13,6 +13,7 @@ from deck.api.door import Admitted, Door, Entered, json_reply, to_json
 from deck.api.openapi.described import described
 from deck.batches.results import results
 from deck.batches.submission import Submission, submit
+from deck.batches.wording import why_not_retryable
 from ledger.batches import Batches
 
 router = APIRouter(prefix="/v1/batches")
@@ -64,8 +65,12 @@ async def cancel(door: Entered, batch_id: UUID) -> Response:
 
 
 @router.post("/{batch_id}/retry")
-@described(gives=shapes.BatchStatus)
+@described(gives=shapes.RetriedBatch)
 async def retry(door: Entered, batch_id: UUID) -> Response:
-    await _batches(door).retry(batch_id)
+    before = await _batches(door).status(batch_id, limit=0)
+    retried = await _batches(door).retry(batch_id)
     await door.http.app.state.background.wake_batches()
-    return json_reply(await _batches(door).status(batch_id))
+    outcome = {"retried": retried, "warnings": []}
+    if message := why_not_retryable(before):
+        outcome["warnings"] = [{"code": "NOT_RETRIED", "message": message}]
+    return json_reply(await _batches(door).status(batch_id) | outcome)

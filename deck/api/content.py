@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import Iterator
+from datetime import UTC
+from urllib.parse import quote
 
 from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
@@ -13,9 +15,11 @@ from deck import shapes
 from deck.alfred.handling import Handling
 from deck.alfred.link import check_link
 from deck.alfred.locations import external_bucket
-from deck.api.door import Admitted, Entered, json_reply
+from deck.api.door import Admitted, Door, Entered, json_reply
 from deck.api.openapi.described import described
 from deck.config.schema import MEGABYTE
+from ledger.content import Blob
+from ledger.results import About, about
 
 router = APIRouter(prefix="/v1/content")
 
@@ -29,17 +33,14 @@ async def upload(door: Admitted, location: Location = Location.INTERNAL) -> Resp
         external_bucket(door.ledger.content)
     chunks = door.stream(door.config.limits.upload_mb, "upload_mb")
     blob = await door.ledger.content.upload(door.user.user_id, chunks, location)
-    return json_reply({"ref": blob.ref, "sha256": blob.sha256, "size_bytes": blob.size_bytes}, 201)
+    return json_reply(_stored(blob), 201)
 
 
 @router.get("")
 @described()
 async def download(door: Entered, ref: str) -> Response:
-    check_json(ref, "ref")
-    store, user_id = door.ledger.content, door.user.user_id
-    blob = await store.find(user_id, ref)
-    check_link(Handling.model_validate(blob.handling or {}))
-    file = await store.open(user_id, blob.ref)
+    blob, facts = await _find(door, ref)
+    file = await door.ledger.content.open(door.user.user_id, blob.ref)
     # Damage found here gets an error reply. Found later, it can only cut the reply short.
     first = await asyncio.to_thread(file.read, MEGABYTE)
 
@@ -48,5 +49,30 @@ async def download(door: Entered, ref: str) -> Response:
             yield first
             yield from iter(lambda: file.read(MEGABYTE), b"")
 
-    headers = {"Content-Length": str(blob.size_bytes), "X-Content-Type-Options": "nosniff"}
+    headers = {
+        "Content-Length": str(blob.size_bytes),
+        "X-Content-Type-Options": "nosniff",
+        "X-Deck-Expires-At": facts.expires_at.astimezone(UTC).isoformat(),
+    }
+    # The body is the bytes that were hashed, so the warnings travel beside it.
+    if codes := dict.fromkeys(each["code"] for each in facts.warnings):
+        headers["X-Deck-Warnings"] = quote(",".join(codes), safe=",")
     return StreamingResponse(chunks(), headers=headers, media_type="application/octet-stream")
+
+
+@router.get("/about")
+@described(gives=shapes.AboutContent)
+async def describe(door: Entered, ref: str) -> Response:
+    blob, facts = await _find(door, ref)
+    return json_reply(_stored(blob) | vars(facts))
+
+
+async def _find(door: Door, ref: str) -> tuple[Blob, About]:
+    check_json(ref, "ref")
+    blob = await door.ledger.content.find(door.user.user_id, ref)
+    check_link(Handling.model_validate(blob.handling or {}))
+    return blob, await about(door.ledger.database, door.user.user_id, blob.ref)
+
+
+def _stored(blob: Blob) -> dict[str, object]:
+    return {"ref": blob.ref, "sha256": blob.sha256, "size_bytes": blob.size_bytes}

@@ -189,7 +189,7 @@ def build_server(connect: Connect, *, reads_files: bool) -> MCPServer:
             named = {"name": path and Path(path).name, "product": product}
             memory = await call(ctx, "POST", "/memories/recordings", **recording, **named)
             result["memory_id"] = memory["memory_id"]
-        return result | {"trace_id": trace_id}
+        return result | {"warnings": response["warnings"], "trace_id": trace_id}
 
     return server
 

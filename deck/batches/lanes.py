@@ -14,13 +14,15 @@ import time
 from uuid import UUID
 
 from procrastinate import App
-from procrastinate.exceptions import AlreadyEnqueued
+from procrastinate.exceptions import AlreadyEnqueued, ProcrastinateException
 
 from contract.base import Priority
-from contract.errors import BadInput, DeckError, StorageFailed
+from contract.errors import BadInput, DeckError, LedgerUnavailable, StorageFailed
 from contract.request import BatchMode
+from contract.response import StatusCode
 from deck.alfred.alfred import Alfred
 from deck.alfred.health import MOST_IN_FLIGHT
+from deck.batches.waits import allow_trials
 from ledger.batches import Batches, Item
 from ledger.users import User
 
@@ -32,6 +34,7 @@ TURN_S = 2
 LANES = 32
 LANES_AT_ONCE = 8
 MOST_STARTS = 8
+_WHOLE = (StatusCode.SUCCESS, StatusCode.FALLBACK)
 
 
 class Lanes:
@@ -46,26 +49,53 @@ class Lanes:
         self.concurrency = most_items or LANES_AT_ONCE
         self._most_let_go = 0 if most_items else MOST_IN_FLIGHT
         self._items: set[asyncio.Task[None]] = set()
+        self._review: asyncio.Task[None] | None = None
+        self._item_ended = False
+        self._closed = False
 
     async def close(self) -> None:
-        for task in self._items:
+        self._closed = True
+        tasks = [*self._items, *filter(None, [self._review])]
+        for task in tasks:
             task.cancel()
-        if self._items:
-            await asyncio.wait(self._items, timeout=15)
+        if tasks:
+            await asyncio.wait(tasks, timeout=15)
 
     async def fill(self) -> None:
-        """Queue the lanes that unfinished batches lack."""
+        """Queue the lanes that unfinished batches lack, and see to those that wait."""
+        if await self._queue_lanes():
+            self._review_soon()
+
+    def _review_soon(self) -> None:
+        """In a task of its own, since a probe of a target that hangs takes seconds."""
+        if not self._closed and (self._review is None or self._review.done()):
+            self._review = asyncio.create_task(self._review_waits())
+
+    async def _review_waits(self) -> None:
+        # The next `fill` tries again.
+        with contextlib.suppress(ProcrastinateException, LedgerUnavailable):
+            while True:
+                lanes_lack, self._item_ended = self._item_ended, False
+                if await allow_trials(self._alfred) or lanes_lack:
+                    await self._queue_lanes()
+                if not self._item_ended:
+                    return
+
+    async def _queue_lanes(self) -> bool:
+        """False if no batch is unfinished."""
         batches = await self._ledger.database.all("all", "unfinished_batches", count_up_to=LANES)
         if not batches:
-            return
+            return False
         self._alfred.touch()
         waiting = await self._app.job_manager.list_jobs_async(queue=QUEUE, status="todo")
         queued = {job.queueing_lock for job in waiting}
         for batch in batches:
             ticket = str(batch["ticket"])
-            for lane in range(1 if batch["mode"] == BatchMode.SEQUENTIAL else batch["waiting"]):
+            most = 1 if batch["mode"] == BatchMode.SEQUENTIAL else LANES
+            for lane in range(min(batch["ready"], most)):
                 if _lock(ticket, lane) not in queued:
                     await self._queue(ticket, lane, batch["priority"])
+        return True
 
     async def _queue(self, ticket: str, lane: int, priority: str) -> None:
         rank = Priority(priority).rank
@@ -112,6 +142,10 @@ class Lanes:
         if isinstance(reply.error, StorageFailed):
             log.warning("%s. Batches wait while results cannot be stored.", reply.error.message)
             self._store_in_doubt = True
+        # It may have been put back, or have ended a wait, after its batch's lanes had all left.
+        if item.trial or item.failures or reply.response.status.code not in _WHOLE:
+            self._item_ended = True
+            self._review_soon()
 
     async def _store_works(self, user_id: UUID) -> bool:
         """After one failure to store, no item is paid for until a trial write has worked."""

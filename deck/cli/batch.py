@@ -3,12 +3,13 @@
 import re
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, cast
 from uuid import UUID
 
 import typer
 
 from contract.errors import BadInput, LimitExceeded
+from deck.batches import wording
 from deck.cli.connect import connect
 from deck.cli.options import (
     Lang,
@@ -19,13 +20,13 @@ from deck.cli.options import (
     parse_options,
 )
 from deck.cli.progress import progress_bar
-from deck.cli.show import AsJson, note, print_json, print_table
+from deck.cli.show import AsJson, local_time, note, plain, print_json, print_table
 from deck.formats import Format, render
 
 if TYPE_CHECKING:
     from deck.client import Client
     from deck.client.client import Terms
-    from deck.shapes import BatchStatus, BatchSummary, Item
+    from deck.shapes import BatchStatus, BatchSummary, Item, RetriedBatch
 
 app = typer.Typer(help="Run a module on many files, in the background.", no_args_is_help=True)
 
@@ -103,9 +104,13 @@ def submit(
 
 def _follow(client: "Client", batch_id: UUID | str) -> "BatchStatus":
     with progress_bar() as bar:
-        task = bar.add_task("Running")
+        task, told = bar.add_task("Running"), set[str]()
 
         def show(batch: "BatchSummary") -> None:
+            for wait in set(wording.waits(batch)) - told:
+                note(wait)
+                told.add(wait)
+            bar.update(task, description=wording.verdict(batch).text)
             left = sum(batch["counts"].get(status, 0) for status in _UNFINISHED)
             bar.update(task, total=batch["items_total"], completed=batch["items_total"] - left)
 
@@ -116,19 +121,39 @@ def _counts(batch: "BatchSummary") -> str:
     return ", ".join(f"{count} {status}" for status, count in sorted(batch["counts"].items()))
 
 
+def _verdict(batch: "BatchSummary") -> str:
+    return wording.verdict(batch).text.upper()
+
+
+def _kept_until(batch: "BatchSummary") -> str | None:
+    return batch["expires_at"] and local_time(batch["expires_at"])
+
+
+def _remarks(item: "Item") -> list[str]:
+    errors = [item["error_message"]] if item["error_message"] else []
+    return errors + [f"warning: {each['message']}" for each in item["warnings"]]
+
+
 def _show(batch: "BatchStatus", as_json: bool, fail_on_faults: bool = False) -> None:
-    faults = [item for item in batch["items"] if item["status"] not in (*_DONE, *_UNFINISHED)]
     if as_json:
         print_json(batch)
     else:
-        print(f"{batch['status']}: {_counts(batch)}")
-        columns = ("item_index", "name", "status", "trace_id", "error_message")
+        print(f"{_verdict(batch)}: {_counts(batch)}")
+        for wait in wording.waits(batch):
+            print(plain(wait))
+        if expired := batch["counts"].get("EXPIRED"):
+            print(f"{expired} of the results have expired, and can no longer be exported.")
+        if until := _kept_until(batch):
+            print(f"Results are kept until {until}.")
         rows = [
-            [item.get(name) for name in columns] for item in faults if item["status"] != "CANCELLED"
+            [item["item_index"], item["name"], item["status"], item["trace_id"], remark]
+            for item in batch["items"]
+            if item["status"] not in ("CANCELLED", "EXPIRED")
+            for remark in _remarks(item)
         ]
         if rows:
-            print_table(["#", "NAME", "STATUS", "TRACE", "ERROR"], rows)
-    if faults and fail_on_faults:
+            print_table(["#", "NAME", "STATUS", "TRACE", "ERROR OR WARNING"], rows)
+    if fail_on_faults and batch["counts"].keys() - {*_DONE, *_UNFINISHED}:
         raise typer.Exit(1)
 
 
@@ -138,7 +163,7 @@ def status(
     wait: Wait = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show a batch and its failed items, or list the latest batches."""
+    """Show a batch with its items' errors and warnings, or list the latest batches."""
     client = connect()
     if batch_id:
         batch = _follow(client, batch_id) if wait else client.batch(batch_id)
@@ -146,8 +171,11 @@ def status(
     elif as_json:
         print_json({"batches": client.batches()})
     else:
-        rows = ([each["batch_id"], each["status"], _counts(each)] for each in client.batches())
-        print_table(["BATCH", "STATUS", "ITEMS"], rows)
+        rows = (
+            [each["batch_id"], _verdict(each), _counts(each), _kept_until(each)]
+            for each in client.batches()
+        )
+        print_table(["BATCH", "STATUS", "ITEMS", "KEPT UNTIL"], rows)
 
 
 @app.command()
@@ -160,27 +188,32 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write each item's result to a file named after its input, as a.mp3.txt."""
-    written, missing = set[Path](), 0
+    written, missing, gone = set[Path](), 0, 0
     for item in connect().batch_results(batch_id):
+        name, data = item["name"] or item["item_index"], item["data"]
+        if item["status"] not in _DONE or data is None:
+            missing += 1
+            note(f"{name}: {item['error_message'] or item['status']}")
+        gone += data is None and item["status"] in (*_DONE, "EXPIRED")
+        for warning in item["warnings"]:
+            note(f"{name}: warning: {warning['message']}")
         if folder is None:
             print_json(item)
-            continue
-        if item["status"] not in _DONE or item["data"] is None:
-            missing += 1
-            note(f"{item['name'] or item['item_index']}: {item['error_message'] or item['status']}")
-        if item["data"] is not None:
-            chosen = format_ or (Format.TXT if "segments" in item["data"] else Format.JSON)
+        elif data is not None:
+            chosen = format_ or (Format.TXT if "segments" in data else Format.JSON)
             path = folder / f"{_safe_name(item)}.{chosen}"
             while path in written:
                 path = path.with_suffix(f".{item['item_index']}.{chosen}")
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(render(item["data"], chosen), encoding="utf-8")
+            path.write_text(render(data, chosen, item["warnings"]), encoding="utf-8")
             written.add(path)
     if folder and as_json:
         print_json({"files": sorted(map(str, written)), "incomplete": missing})
     elif folder:
-        note(f"Wrote {len(written)} files to {folder}")
-    raise typer.Exit(missing > 0)
+        lacking = f". {missing} of the items have no result, or only a part" if missing else ""
+        note(f"Wrote {len(written)} files to {folder}{lacking}")
+    # A printed line says that its item failed, so there only a result that was lost is a failure.
+    raise typer.Exit((missing if folder else gone) > 0)
 
 
 def _safe_name(item: "Item") -> str:
@@ -195,7 +228,13 @@ def retry(batch_id: BatchId, wait: Wait = False, as_json: AsJson = False) -> Non
     """Queue again the items that failed, were cancelled or are partial."""
     client = connect()
     batch = client.retry_batch(batch_id)
+    retry = cast("RetriedBatch", batch)
+    for warning in retry["warnings"]:
+        note(warning["message"])
+    if not (retry["retried"] or retry["warnings"]):
+        note("No item needs a retry")
     _show(_follow(client, batch_id) if wait else batch, as_json, fail_on_faults=wait)
+    raise typer.Exit(bool(retry["warnings"]) and not retry["retried"])
 
 
 @app.command()

@@ -68,4 +68,6 @@ def summary(response: dict[str, Any]) -> None:
         f"cost {money(metadata['cost_units'])}",
         f"trace {response['envelope']['trace_id']}",
     ]
+    if expires_at := response["storage"]["expires_at"]:
+        facts.insert(-1, f"kept until {local_time(expires_at)}")
     note(" | ".join(facts))

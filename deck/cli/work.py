@@ -23,7 +23,7 @@ from deck.cli.options import (
 )
 from deck.cli.progress import showing_progress
 from deck.cli.show import AsJson, note, plain, print_json, summary
-from deck.formats import Format, render
+from deck.formats import Format, Warnings, render
 
 if TYPE_CHECKING:
     from deck.client import Client, Result
@@ -198,7 +198,7 @@ def run(
     terms: Terms = {"options": options, "lang": lang, "mode": mode, "sensitivity": sensitivity}
     response = _attempt(connect().run, module, _source(file), **terms)
     if output and response["result"]:
-        _write(response["result"]["data"], output)
+        _write(response["result"]["data"], output, response["warnings"])
     raise typer.Exit(_report(response, _text(response, Format.JSON), as_json))
 
 
@@ -218,7 +218,7 @@ def _write_images(images: list[Json], path: Path) -> None:
         image["path"] = os.fsencode(own).decode(errors="replace")
 
 
-def _write(data: Json, path: Path) -> None:
+def _write(data: Json, path: Path, warnings: Warnings = ()) -> None:
     """Moves a result's file out of it. A result that has none is written whole, as JSON."""
     if "images" in data:
         _write_images(data["images"], path)
@@ -229,7 +229,7 @@ def _write(data: Json, path: Path) -> None:
     elif data.keys() >= {"content", "media_type"}:
         content = data.pop("content").encode()
     else:
-        content = render(data, Format.JSON).encode()
+        content = render(data, Format.JSON, warnings).encode()
     try:
         path.write_bytes(content)
     except OSError as error:

@@ -26,6 +26,7 @@ LOCAL = "local"
 SUPABASE_KEY = "supabase"
 WEBHOOK_KEY = "webhook"
 MEGABYTE = 1024 * 1024
+SECRET_DAYS = 7
 
 Settings = TypeVar("Settings", bound=Block)
 
@@ -317,9 +318,26 @@ class S3(Block):
         return self
 
 
+def _for_each_level(value: object) -> object:
+    """A plain number stands for every level but SECRET."""
+    levels = [level for level in Sensitivity if level is not Sensitivity.SECRET]
+    return value if isinstance(value, dict) else dict.fromkeys(levels, value)
+
+
 class Storage(Block):
+    retention_days: Annotated[
+        dict[Annotated[Sensitivity, AnyCase], Annotated[int, Field(ge=1, le=36_500)]],
+        BeforeValidator(_for_each_level),
+    ] = {}
     s3: S3 | None = None
     internal: Literal["folder", "s3"] = "folder"
+
+    @field_validator("retention_days")
+    @classmethod
+    def _secret_stays_short(cls, days: dict[Sensitivity, int]) -> dict[Sensitivity, int]:
+        if days.get(Sensitivity.SECRET, 0) > SECRET_DAYS:
+            raise ValueError(f"SECRET content is kept for {SECRET_DAYS} days at most")
+        return days
 
     @model_validator(mode="after")
     def _has_its_bucket(self) -> Self:

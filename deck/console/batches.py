@@ -4,7 +4,9 @@ from uuid import UUID
 
 from fastapi import Response
 
+from contract.errors import NotFound
 from deck.api import batches as api
+from deck.batches import wording
 from deck.console.pages import console_router, see
 from deck.console.paging import PAGE_ROWS, Window
 from deck.console.visitor import SignedIn, Visitor
@@ -29,26 +31,22 @@ async def recent(visitor: SignedIn) -> Response:
         user_id, "first_items", user_id=user_id, batch_ids=batch_ids
     )
     named_by = {item["batch_id"]: item for item in firsts}
-    return visitor.page("batches.html", batches=batches, named_by=named_by)
+    return visitor.page("batches.html", batches=batches, named_by=named_by, wording=wording)
 
 
 @router.get("/console/batches/{batch_id}")
 async def batch(visitor: SignedIn, batch_id: UUID) -> Response:
-    asked, user_id = visitor.read(_Items), visitor.user.user_id
-    found = await _batches(visitor).status(batch_id, limit=0)
-    items = await visitor.ledger.database.all(
-        user_id,
-        "troubled_items" if asked.troubled else "items",
-        batch_id=batch_id,
-        user_id=user_id,
-        offset=asked.offset,
-        limit=PAGE_ROWS + 1,
-    )
-    return visitor.page("batch.html", batch=found, items=items, asked=asked)
+    asked, batches = visitor.read(_Items), _batches(visitor)
+    found = await batches.status(batch_id, limit=0)
+    items = await batches.items(batch_id, asked.offset, PAGE_ROWS + 1, asked.troubled)
+    return visitor.page("batch.html", batch=found, items=items, asked=asked, wording=wording)
 
 
 @router.get("/console/batches/{batch_id}/results")
 async def export(visitor: SignedIn, batch_id: UUID) -> Response:
+    batch = await _batches(visitor).status(batch_id, limit=0)
+    if batch["counts"].keys() == {"EXPIRED"}:
+        raise NotFound("Every result of this batch has expired", code="CONTENT_NOT_FOUND")
     response = await api.export(visitor, batch_id)
     response.headers["Content-Disposition"] = f'attachment; filename="batch-{batch_id}.jsonl"'
     return response

@@ -26,6 +26,7 @@ from deck.sherpa.inputs import NewRecording
 from ledger import history
 from ledger.content import Blob
 from ledger.database import Row
+from ledger.results import About, about
 
 router = console_router()
 
@@ -64,6 +65,10 @@ class Result:
         stored = await self.visitor.ledger.content.read(self.visitor.user.user_id, blob.ref)
         return dict(orjson.loads(stored))
 
+    async def about(self) -> About:
+        blob = await self.blob("output_ref")
+        return await about(self.visitor.ledger.database, self.visitor.user.user_id, blob.ref)
+
     async def shown(self) -> Row:
         """What the templates need."""
         last = self.run.last
@@ -75,7 +80,8 @@ class Result:
             has_input = bool(await self.blob("input_ref"))
         except NotFound:
             has_input = False
-        return {"run": self.run, "data": await self.data(), "link": link, "has_input": has_input}
+        stored = {"data": await self.data(), "about": await self.about()}
+        return {"run": self.run, "link": link, "has_input": has_input, **stored}
 
     def file_name(self, suffix: str) -> str:
         last = self.run.last
@@ -86,7 +92,7 @@ class Result:
 @router.get(_AT)
 async def show(visitor: SignedIn, trace_id: UUID) -> Response:
     values = await (await Result.of(visitor, trace_id)).shown()
-    return await asyncio.to_thread(visitor.page, "result.html", warnings=[], **values)
+    return await asyncio.to_thread(visitor.page, "result.html", **values)
 
 
 @router.get(f"{_AT}/input")
@@ -114,10 +120,9 @@ async def made(visitor: SignedIn, trace_id: UUID) -> Response:
 @router.get(_AT + "/as.{format_}")
 async def written(visitor: SignedIn, trace_id: UUID, format_: Format) -> Response:
     result = await Result.of(visitor, trace_id)
-    data = await result.data()
-    if format_ is Format.TXT and "text" in data and "segments" not in data:
-        return _reply(result, data["text"].encode(), format_)
-    return _reply(result, (await asyncio.to_thread(render, data, format_)).encode(), format_)
+    data, warnings = await result.data(), (await result.about()).warnings
+    text = await asyncio.to_thread(render, data, format_, warnings)
+    return _reply(result, text.encode(), format_)
 
 
 @router.post(f"{_AT}/memory")

@@ -127,5 +127,5 @@ async def _outcome(visitor: Visitor, trace_id: UUID, reply: Reply) -> Row:
         result = await Result.of(visitor, trace_id)
     except DeckError as error:
         return failed | {"error": error.message}
-    values = {"visitor": visitor, "warnings": reply.response.warnings, **await result.shown()}
+    values = {"visitor": visitor, **await result.shown()}
     return {"html": await asyncio.to_thread(render, "_result.html", **values)}

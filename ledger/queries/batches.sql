@@ -44,38 +44,45 @@ SELECT * FROM batches WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) FO
 SELECT * FROM batches WHERE user_id = %(user_id)s ORDER BY created_at DESC LIMIT 50;
 
 -- name: unfinished_batches
-SELECT batches.*, waiting
-FROM batches,
-LATERAL (
-    SELECT count(*) AS waiting, count(*) > 0 AS unfinished FROM (
-        SELECT FROM batch_items
+-- `ready` counts the items that no wait holds back.
+SELECT batches.*, (
+    SELECT count(*) FROM (
+        SELECT FROM batch_items AS item
         WHERE (batch_id, user_id) = (batches.batch_id, batches.user_id) AND status = 'PENDING'
+          AND (deadline <= now() OR module_name NOT IN (
+              SELECT module_name FROM batch_waits
+              WHERE (batch_id, user_id) = (batches.batch_id, batches.user_id) AND trial IS NULL))
         LIMIT %(count_up_to)s
     ) AS pending
-) AS items
-WHERE unfinished
+) AS ready
+FROM batches
+WHERE EXISTS (
+    SELECT FROM batch_items
+    WHERE (batch_id, user_id) = (batches.batch_id, batches.user_id) AND status = 'PENDING' OFFSET 0)
 ORDER BY created_at;
 
--- name: unsuccessful_counts
-SELECT CASE WHEN status = 'PENDING' AND run_id IS NOT NULL THEN 'RUNNING' ELSE status END AS status,
-       count(*)
-FROM batch_items WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND status <> 'SUCCESS'
-GROUP BY 1;
+-- name: has_unfinished_items
+SELECT FROM batch_items
+WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND status = 'PENDING' LIMIT 1;
 
--- name: items
-SELECT item_index, trace_id, name, output_ref, error_code, error_message,
-       CASE WHEN status = 'PENDING' AND run_id IS NOT NULL THEN 'RUNNING' ELSE status END AS status
-FROM batch_items
-WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND item_index >= %(offset)s
-ORDER BY item_index LIMIT %(limit)s;
-
--- name: next_item
--- In a sequential batch only the first unfinished item may start, and only if it is not running.
-SELECT item_index, trace_id, module_name, name, request, starts, run_id
+-- name: first_unfinished_item
+SELECT item_index, trace_id, module_name, name, request, starts, failures, run_id
 FROM batch_items
 WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND status = 'PENDING'
-  AND (run_id IS NULL OR %(sequential)s)
 ORDER BY item_index LIMIT 1;
+
+-- name: next_item
+-- Those that were put back go last, so that one bad item is not the only one to try a target.
+SELECT item_index, trace_id, module_name, name, request, starts, failures, put_backs
+FROM batch_items
+WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND status = 'PENDING'
+  AND run_id IS NULL AND module_name <> ALL(%(held)s)
+ORDER BY put_backs, item_index LIMIT 1;
+
+-- name: running_items
+SELECT count(*), coalesce(max(failures), 0) AS most_failures FROM batch_items
+WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND status = 'PENDING'
+  AND run_id IS NOT NULL;
 
 -- name: start_item
 UPDATE batch_items SET run_id = %(run_id)s, starts = starts + 1
@@ -111,13 +118,16 @@ FROM cancelled WHERE run_id IS NULL;
 -- name: retry_items
 WITH retried AS (
     UPDATE batch_items
-    SET status = 'PENDING', starts = 0, error_code = NULL, error_message = NULL, expires_at = NULL
+    SET status = 'PENDING', starts = 0, put_backs = 0, failures = 0, error_code = NULL,
+        error_message = NULL, expires_at = NULL
     WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s)
       AND status <> 'PENDING' AND request IS NOT NULL AND expires_at > now()
     RETURNING item_index
+), batch AS (
+    UPDATE batches SET cancelled = false, deadline = CASE WHEN deadline > now() THEN deadline END
+    WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND EXISTS (SELECT FROM retried)
 )
-UPDATE batches SET cancelled = false, deadline = CASE WHEN deadline > now() THEN deadline END
-WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND EXISTS (SELECT FROM retried);
+SELECT count(*) FROM retried;
 
 -- name: forget_expired_requests
 UPDATE batch_items SET request = NULL WHERE request IS NOT NULL AND expires_at <= now();

@@ -12,12 +12,6 @@ ORDER BY timestamp_created LIMIT %(limit)s;
 SELECT batch_id, module_name, name FROM batch_items
 WHERE batch_id = ANY(%(batch_ids)s) AND user_id = %(user_id)s AND item_index = 0;
 
--- name: troubled_items
-SELECT item_index, trace_id, name, output_ref, error_message, status FROM batch_items
-WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND item_index >= %(offset)s
-  AND status IN ('PARTIAL', 'ERROR', 'TIMEOUT', 'CANCELLED')
-ORDER BY item_index LIMIT %(limit)s;
-
 -- name: latest_findings
 SELECT finding_id, found_at, auditor, rule, message, trace_id, step_id
 FROM audit_results

@@ -83,7 +83,7 @@ def test_an_upload_is_restricted_while_its_item_waits(deck, user, pod, api):
 
 
 def test_a_failed_item_does_not_keep_content_past_its_own_date(deck, user, pod):
-    ref, pod.behaviour = upload(user), 500
+    ref, pod.behaviour = upload(user), "failed"
     user.execute(hashing(storage={"input_ref": ref}, security=HIGH))
     assert statuses(finished(user, submit(user, [embedding_of(ref)]))) == ["ERROR"]
     deck.sql("UPDATE blobs SET expires_at = now() WHERE ref = %s", ref)

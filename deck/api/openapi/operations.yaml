@@ -127,8 +127,10 @@ operations:
     GET /v1/content:
       id: download
       summary: Read your stored input or output
+      description: The header `X-Deck-Expires-At` says when it will be deleted, and `X-Deck-Warnings` has the codes of a result's warnings.
       gives: {application/octet-stream: &file {schema: *bytes, example: The file's bytes}}
       fails: [403, 404]
+    GET /v1/content/about: {id: describe_content, summary: "Get a stored result's warnings, and when content expires", fails: [403, 404]}
 
   Batches:
     POST /v1/batches:
@@ -148,14 +150,14 @@ operations:
         application/x-ndjson:
           schema: {type: string, contentMediaType: application/json, contentSchema: {$ref: "#/components/schemas/ItemResult"}}
           example: |
-            {"item_index": 0, "trace_id": "0b9d1f0e-6a52-4c1e-9a56-3f2c8f1d7e10", "name": null, "status": "PENDING", "output_ref": null, "error_code": null, "error_message": null, "data": null}
+            {"item_index": 0, "trace_id": "0b9d1f0e-6a52-4c1e-9a56-3f2c8f1d7e10", "name": null, "status": "PENDING", "output_ref": null, "error_code": null, "error_message": null, "expires_at": null, "warnings": [], "data": null}
       fails: [404]
     POST /v1/batches/{batch_id}/cancel: {id: cancel_batch, summary: Cancel the items that have not finished, fails: [404]}
     POST /v1/batches/{batch_id}/retry: {id: retry_batch, summary: "Queue again the items that failed, were cancelled or are partial", fails: [404]}
 
   Ledger:
     GET /v1/traces: {id: list_traces, summary: List the latest requests, description: Newest first. The owner sees everyone's.}
-    GET /v1/traces/{trace_id}: {id: get_trace, summary: "Get a trace's steps, in order", fails: [404]}
+    GET /v1/traces/{trace_id}: {id: get_trace, summary: "Get a trace's steps, in order", fails: [404, 409]}
     GET /v1/traces/{trace_id}/progress:
       id: get_progress
       summary: See how far a running request is

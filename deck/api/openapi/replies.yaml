@@ -81,6 +81,9 @@ GET /v1/schemas/{name}:
 POST /v1/content: {ref: 'hostinger://original/2026/12/31/cf7e9220-8884-4d80-b548-36682cd066b9', sha256: 7ea51df69989eb6623b67c44421377ace78e960cb561f0ee7c23554bc47d159d,
   size_bytes: 18}
 
+GET /v1/content/about: {ref: 'hostinger://original/2026/12/31/cf7e9220-8884-4d80-b548-36682cd066b9', sha256: 7ea51df69989eb6623b67c44421377ace78e960cb561f0ee7c23554bc47d159d,
+  size_bytes: 18, expires_at: '2027-01-01T23:53:42.048689Z', warnings: []}
+
 POST /v1/batches:
   batch_id: 1677b473-5fb2-4b2b-83ae-8c8f5d2ee4a1
   mode: PARALLEL
@@ -90,9 +93,14 @@ POST /v1/batches:
   items_total: 1
   status: PENDING
   counts: {PENDING: 1}
+  waiting_for: []
+  with_warnings: 0
+  expires_at: null
+  retryable: 0
+  not_retryable: 0
   items:
   - {item_index: 0, trace_id: 0b9d1f0e-6a52-4c1e-9a56-3f2c8f1d7e10, name: null, output_ref: null, error_code: null,
-    error_message: null, status: PENDING}
+    error_message: null, status: PENDING, expires_at: null, warnings: []}
 
 GET /v1/batches:
   batches:
@@ -104,6 +112,11 @@ GET /v1/batches:
     items_total: 1
     status: PENDING
     counts: {PENDING: 1}
+    waiting_for: []
+    with_warnings: 0
+    expires_at: null
+    retryable: 0
+    not_retryable: 0
 
 GET /v1/batches/{batch_id}:
   batch_id: 1677b473-5fb2-4b2b-83ae-8c8f5d2ee4a1
@@ -114,9 +127,14 @@ GET /v1/batches/{batch_id}:
   items_total: 1
   status: PENDING
   counts: {PENDING: 1}
+  waiting_for: []
+  with_warnings: 0
+  expires_at: null
+  retryable: 0
+  not_retryable: 0
   items:
   - {item_index: 0, trace_id: 0b9d1f0e-6a52-4c1e-9a56-3f2c8f1d7e10, name: null, output_ref: null, error_code: null,
-    error_message: null, status: PENDING}
+    error_message: null, status: PENDING, expires_at: null, warnings: []}
 
 POST /v1/batches/{batch_id}/cancel:
   batch_id: 1677b473-5fb2-4b2b-83ae-8c8f5d2ee4a1
@@ -127,9 +145,14 @@ POST /v1/batches/{batch_id}/cancel:
   items_total: 1
   status: CANCELLED
   counts: {CANCELLED: 1}
+  waiting_for: []
+  with_warnings: 0
+  expires_at: null
+  retryable: 1
+  not_retryable: 0
   items:
   - {item_index: 0, trace_id: 0b9d1f0e-6a52-4c1e-9a56-3f2c8f1d7e10, name: null, output_ref: null, error_code: null,
-    error_message: null, status: CANCELLED}
+    error_message: null, status: CANCELLED, expires_at: null, warnings: []}
 
 POST /v1/batches/{batch_id}/retry:
   batch_id: 1677b473-5fb2-4b2b-83ae-8c8f5d2ee4a1
@@ -140,9 +163,16 @@ POST /v1/batches/{batch_id}/retry:
   items_total: 1
   status: RUNNING
   counts: {RUNNING: 1}
+  waiting_for: []
+  with_warnings: 0
+  expires_at: null
+  retryable: 0
+  not_retryable: 0
+  retried: 1
+  warnings: []
   items:
   - {item_index: 0, trace_id: 0b9d1f0e-6a52-4c1e-9a56-3f2c8f1d7e10, name: null, output_ref: null, error_code: null,
-    error_message: null, status: RUNNING}
+    error_message: null, status: RUNNING, expires_at: null, warnings: []}
 
 GET /v1/traces:
   requests:

@@ -1,0 +1,43 @@
+-- A result's warnings, and batches that wait for a target.
+
+SET LOCAL deck.user_id = 'all';
+
+-- Each is {code, message}. They never quote content.
+ALTER TABLE blobs ADD warnings jsonb NOT NULL DEFAULT '[]';
+
+-- Until now they were kept only for replay. A replay's own copy has the same hash.
+UPDATE blobs SET warnings = answers.origin -> 'warnings'
+FROM answers JOIN blobs AS answer USING (ref, user_id)
+WHERE (blobs.user_id, blobs.sha256) = (answer.user_id, answer.sha256)
+  AND blobs.ref LIKE '%/processed/%' AND answers.origin -> 'warnings' <> '[]'
+  AND (blobs.ref = answer.ref OR NOT EXISTS (SELECT FROM answers AS own WHERE own.ref = blobs.ref));
+
+ALTER TABLE batch_items
+    -- How often it went back in the queue because a target failed it.
+    ADD put_backs integer NOT NULL DEFAULT 0,
+    -- How many of those it may have caused itself.
+    ADD failures  integer NOT NULL DEFAULT 0;
+CREATE INDEX items_in_turn ON batch_items (batch_id, user_id, put_backs, item_index)
+    WHERE status = 'PENDING';
+CREATE INDEX items_running_by_batch ON batch_items (batch_id, user_id)
+    WHERE status = 'PENDING' AND run_id IS NOT NULL;
+
+-- A batch's items of one module wait while it has a row here. One at a time may try the target.
+CREATE TABLE batch_waits (
+    batch_id      uuid,
+    user_id       uuid,
+    module_name   varchar(50),
+    targets       text[] NOT NULL,
+    reason        text NOT NULL,
+    -- The module, which may be a child step's, whose self-hosted targets failed. Null if none did.
+    probed_module varchar(50),
+    since         timestamptz NOT NULL DEFAULT now(),
+    tries         integer NOT NULL DEFAULT 0,
+    tried_at      timestamptz NOT NULL DEFAULT now(),
+    next_try_at   timestamptz NOT NULL,
+    -- Set when an item may try: whether the target answered a probe first, if it takes one.
+    trial         varchar(10) CHECK (trial IN ('UP', 'DOWN', 'UNKNOWN')),
+    PRIMARY KEY (batch_id, user_id, module_name),
+    FOREIGN KEY (batch_id, user_id) REFERENCES batches ON DELETE CASCADE
+);
+CALL isolate_users('batch_waits');
