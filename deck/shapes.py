@@ -129,7 +129,6 @@ class EndedRequest(_Row):
     """A request that has ended, with the cost of all its attempts."""
 
     unknown_costs: int
-    replayed: NotRequired[bool]
 
 
 class Step(_Row):

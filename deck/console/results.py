@@ -18,15 +18,15 @@ from deck.alfred.link import check_link
 from deck.console import waterfall
 from deck.console.files import file_reply
 from deck.console.pages import address, console_router, see
+from deck.console.traces import checked_runs
 from deck.console.visitor import SignedIn, Visitor, Working
 from deck.formats import Format, render
 from deck.sherpa import recordings
 from deck.sherpa.identity import Subject
 from deck.sherpa.inputs import NewRecording
-from ledger import history
 from ledger.content import Blob
 from ledger.database import Row
-from ledger.results import About, about
+from ledger.results import EXPIRED, About, about
 
 router = console_router()
 
@@ -48,15 +48,19 @@ class Result:
     @classmethod
     async def of(cls, visitor: Visitor, trace_id: UUID) -> "Result":
         wanted = visitor.read(_Which).run
-        steps = await history.trace_steps(visitor.ledger.database, visitor.user, trace_id)
-        for run in reversed(waterfall.runs(steps, range(len(steps)))):
+        for run in reversed(await checked_runs(visitor, trace_id)):
             if wanted in (None, run.last["run_id"]) and run.last["output_ref"]:
                 return cls(visitor, run)
         raise NotFound("That request stored no result", code="CONTENT_NOT_FOUND")
 
     async def blob(self, column: Literal["input_ref", "output_ref"]) -> Blob:
         store, user_id = self.visitor.ledger.content, self.visitor.user.user_id
-        blob = await store.find(user_id, self.run.last[column] or "")
+        try:
+            blob = await store.find(user_id, self.run.last[column] or "")
+        except NotFound as error:
+            if column == "output_ref" and self.run.last["user_id"] == user_id:
+                error.message = EXPIRED
+            raise
         check_link(Handling.model_validate(blob.handling or {}))
         return blob
 

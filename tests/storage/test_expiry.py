@@ -112,6 +112,8 @@ def test_a_batch_says_when_its_results_expire_and_then_that_they_have(deck, tmp_
         assert "2 results expired" in session.text(path)
         assert "2 of the items cannot be retried" in session.text(path)
         assert session.get(f"{path}/results").status_code == 404
+        gone = session.get(f"/console/results/{batch['items'][0]['trace_id']}")
+        assert "The result has expired" in gone.text
     for folder in ([], [tmp_path]):
         export = deck.cli("batch", "export", batch_id, *folder, status=1)
         assert export.stderr.count("The result has expired") == 2

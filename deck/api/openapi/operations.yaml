@@ -157,7 +157,7 @@ operations:
 
   Ledger:
     GET /v1/traces: {id: list_traces, summary: List the latest requests, description: Newest first. The owner sees everyone's.}
-    GET /v1/traces/{trace_id}: {id: get_trace, summary: "Get a trace's steps, in order", fails: [404, 409]}
+    GET /v1/traces/{trace_id}: {id: get_trace, summary: "Get a trace's steps, in order", fails: [404]}
     GET /v1/traces/{trace_id}/progress:
       id: get_progress
       summary: See how far a running request is
