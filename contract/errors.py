@@ -12,6 +12,7 @@
       TargetFailure       falls back
         TargetUnavailable
           RateLimited
+          WorkerDied      tried again once
         TargetTimeout
         TargetRefused     not retried
           Unsupported     not held against the target either
@@ -110,6 +111,10 @@ class RateLimited(TargetUnavailable):
     def __init__(self, message: str, *, retry_after_s: float | None = None) -> None:
         super().__init__(message, unbilled=True)
         self.retry_after_s = retry_after_s
+
+
+class WorkerDied(TargetUnavailable):
+    """The local worker's process ended. The next call starts a new one."""
 
 
 class TargetTimeout(TargetFailure):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import math
 import os
 import secrets
@@ -12,7 +13,7 @@ from time import monotonic
 
 import aiohttp
 
-from contract.errors import TargetFailure, TargetTimeout, TargetUnavailable
+from contract.errors import TargetFailure, TargetTimeout, TargetUnavailable, WorkerDied
 from contract.modules import MODULES
 from deck.shared_calls import SharedCalls
 from providers.base import Allowance, Answer, Job, Report, Target, Transport
@@ -33,6 +34,12 @@ class _Child:
 
     def reached_as(self, target: Target) -> Target:
         return replace(target, url=f"{self.url}/runsync", key=self.key)
+
+    async def has_died(self) -> bool:
+        """Its connections break a moment before its exit is known."""
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self.process.wait(), 1)
+        return self.process.returncode is not None
 
     async def kill(self) -> None:
         with contextlib.suppress(ProcessLookupError):
@@ -77,6 +84,10 @@ class LocalWorker(Transport):
             if allowance.total_s is None and not await self._responds(child, target):
                 await child.kill()
             raise
+        except TargetUnavailable:
+            if await child.has_died():
+                raise WorkerDied("The local worker stopped before it had answered") from None
+            raise
 
     async def _responds(self, child: _Child, target: Target) -> bool:
         try:
@@ -96,10 +107,26 @@ class LocalWorker(Transport):
             return self._child
 
 
+async def model_problems(modules: list[str]) -> dict[str, str]:
+    """Why the local worker could not get the model of any of these modules."""
+    process = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-P", "-m", "worker.check", *modules),
+        stdout=asyncio.subprocess.PIPE,
+        env=_environment(),
+    )
+    output, _ = await process.communicate()
+    if process.returncode:
+        return dict.fromkeys(modules, "The worker cannot start; DECK's log has the cause")
+    return dict(json.loads(output))
+
+
+def _environment() -> dict[str, str]:
+    hidden = ("DECK_DATABASE_URL", "DECK_BACKUP_PASSPHRASE", "WORKER_TLS")
+    return {name: value for name, value in os.environ.items() if name not in hidden}
+
+
 async def _start() -> _Child:
     key = secrets.token_hex(32)
-    hidden = ("DECK_DATABASE_URL", "DECK_BACKUP_PASSPHRASE", "WORKER_TLS")
-    environment = {name: value for name, value in os.environ.items() if name not in hidden}
     # DECK opens the port, so requests can queue on it while the worker is still starting.
     with socket.create_server(("127.0.0.1", 0)) as listener:
         process = await asyncio.create_subprocess_exec(
@@ -107,7 +134,7 @@ async def _start() -> _Child:
             *("--fd", str(listener.fileno()), "--exit-with-stdin"),
             stdin=asyncio.subprocess.PIPE,
             pass_fds=[listener.fileno()],
-            env=environment | {"WORKER_API_KEY": key},
+            env=_environment() | {"WORKER_API_KEY": key},
             start_new_session=True,
         )
         return _Child(process, f"http://127.0.0.1:{listener.getsockname()[1]}", key)
@@ -127,6 +154,6 @@ async def _load(child: _Child, module: str, report: Report) -> None:
                 report(state["progress"])
     except (aiohttp.ClientError, TimeoutError):
         await child.kill()
-        raise TargetUnavailable(
+        raise WorkerDied(
             "The local worker stopped while starting; DECK's log has the cause", unbilled=True
         ) from None

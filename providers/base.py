@@ -33,7 +33,7 @@ class Target:
     tier: Tier
     protocol: Protocol
     provider: str
-    """As reported in `provider_used`: local, runpod, groq..."""
+    """As reported in `provider_used`: a provider, an endpoint's name, or runpod at RunPod."""
     instance: str
     """Its entry in a fallback chain, such as ASR_GROQ."""
     url: str | None = None

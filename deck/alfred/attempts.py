@@ -17,12 +17,13 @@ from contract.errors import (
     TargetFailure,
     TargetRefused,
     Unsupported,
+    WorkerDied,
 )
 from deck.alfred import clock
 from deck.alfred.call import Call
 from deck.alfred.outcome import Detour, Outcome
 from deck.alfred.routing import Plan
-from deck.alfred.run import Run
+from deck.alfred.run import FailedAttempt, Run
 from deck.alfred.targets import Candidate
 from providers.base import EmbeddingJob, Job
 
@@ -132,12 +133,15 @@ class Attempts:
     async def _after_failure(
         self, candidate: Candidate, error: TargetFailure | CostRefusal
     ) -> None:
+        if isinstance(error, TargetFailure):
+            self._run.failures.append(FailedAttempt(self._run.module, candidate, error))
         name = candidate.target.name
         self._tries[name] += 1
         pause_s = error.retry_after_s or RETRY_PAUSE_S * self._tries[name]
+        retries = max(candidate.retries, isinstance(error, WorkerDied))
         if (
             isinstance(error, TargetRefused | CostRefusal)
-            or self._tries[name] > candidate.retries
+            or self._tries[name] > retries
             or pause_s > min(LONGEST_RETRY_PAUSE_S, self._run.deadline.remaining_s / 4)
         ):
             self._given_up[name] = candidate, error

@@ -10,9 +10,13 @@ from contract.errors import (
     DeckError,
     InvalidOutput,
     NoEngine,
+    RateLimited,
     TargetFailure,
+    TargetRefused,
     TargetTimeout,
+    TargetUnavailable,
     Unsupported,
+    WorkerDied,
 )
 from contract.json_schema import UnusableSchema
 from contract.modules.embeddings import Vectors, same_model
@@ -93,7 +97,7 @@ class Call:
         policy = record.policy_columns(plan)
         finish = run.begin("TRANSFORM", **where, **columns, **policy, model_id=source.model)
         try:
-            answer = await self._send(share_s)
+            answer = await self._send(share_s, is_retry=bool(columns["retries"]))
         except BaseException as error:
             cost = 0 if self._cost_nothing(error) else None
             run.purse.spent(cost, self._reservation)
@@ -120,7 +124,7 @@ class Call:
         finish("SUCCESS", cost_units=answer.cost_usd, schema_valid=True, **model, **measures)
         return Outcome(answer.data, origin)
 
-    async def _send(self, share_s: float) -> Answer:
+    async def _send(self, share_s: float, *, is_retry: bool) -> Answer:
         run, breaker = self._run, self._run.services.setup().config.breaker
         self._health.calling(breaker)
         await run.journal.commit()
@@ -131,21 +135,35 @@ class Call:
                 raise self._unready
             answer = await self._transport.call(self._target, self._job, allowance)
             self._check_space(answer)
-        except NoEngine as error:
-            self._health.has_no_engine(error.message)
+        except (BadInput, NoEngine) as error:
+            run.services.health.answered(self._target)
+            if isinstance(error, NoEngine):
+                self._health.has_no_engine(error.message)
             raise
         except TargetFailure as error:
             # One caller's haste or wrong key must not turn the others away from a healthy target.
             owed_s = clock.owner_timeout_s(self._candidate, self._job)
             hurried = isinstance(error, TargetTimeout) and time.monotonic() - started < 0.9 * owed_s
             own_key = self._target.name in (run.request.deployment.credentials or {})
-            if not (hurried or own_key or isinstance(error, Unsupported | Misfit)):
-                self._health.failed(breaker, error.message)
+            # One death fails every call under way, and must not send them all to a provider.
+            restarts = isinstance(error, WorkerDied) and not is_retry
+            if not (hurried or own_key or restarts or isinstance(error, Unsupported | Misfit)):
+                self._health.failed(breaker, error.message, is_outage=self._is_outage(error))
             raise
+        run.services.health.answered(self._target)
         self._health.succeeded(answer.model_id)
         if answer.load:
             self._health.heard(answer.load)
         return answer
+
+    def _is_outage(self, error: TargetFailure) -> bool:
+        """A provider runs each kind of work on other servers, and a model fails to load alone."""
+        return (
+            isinstance(error, TargetUnavailable | TargetRefused)
+            and not isinstance(error, RateLimited)
+            and not self._candidate.is_external
+            and error is not self._unready
+        )
 
     def _check_space(self, answer: Answer) -> None:
         expected = spaces.space(self._target) if self._target.protocol == "runpod" else None

@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator, Iterable
 from contract.load import Load
 from deck.alfred.targets import Candidate
 from deck.config.schema import Breaker, Config
+from providers.base import Target
 
 MOST_IN_FLIGHT = 256
 """Whatever the workers say. It bounds DECK's memory, and keeps within RunPod's rate limits."""
@@ -25,7 +26,11 @@ class TargetHealth:
         self.last_error = ""
         self.outstanding = 0
         self._failures = 0
-        self._open_until = 0.0
+        self.is_open = False
+        """The breaker stays open until the target answers, however long ago it failed."""
+        self.last_outcome_at = 0.0
+        self._is_outage = False
+        self._skipped_until = 0.0
         self.in_flight = 0
         self._terms: Candidate
         """Those of the latest arrival, which has seen the latest policy."""
@@ -36,8 +41,9 @@ class TargetHealth:
         self._waiting: list[tuple[int, int, asyncio.Future[None]]] = []
 
     @property
-    def is_open(self) -> bool:
-        return time.monotonic() < self._open_until
+    def is_skipped(self) -> bool:
+        """False with an open breaker once it is time for a trial call."""
+        return time.monotonic() < self._skipped_until
 
     @property
     def lacks_engine(self) -> bool:
@@ -52,8 +58,16 @@ class TargetHealth:
         self._open_if_failing(breaker)
 
     def succeeded(self, model_id: str) -> None:
-        self._failures, self._open_until, self.model_id = 0, 0, model_id
+        self.model_id, self.last_outcome_at = model_id, time.monotonic()
+        self._close()
         self.expect_engine()
+
+    def end_outage(self) -> None:
+        if self._is_outage:
+            self._close()
+
+    def _close(self) -> None:
+        self._failures, self._skipped_until, self.is_open = 0, 0, False
 
     def has_no_engine(self, error: str) -> None:
         """Each asking may be a paid cold start, and only a new worker would answer otherwise."""
@@ -80,14 +94,17 @@ class TargetHealth:
             capacity *= 2
         return min(max(capacity, 1), MOST_IN_FLIGHT)
 
-    def failed(self, breaker: Breaker, error: str) -> None:
+    def failed(self, breaker: Breaker, error: str, *, is_outage: bool) -> None:
+        """An outage is of the whole worker, so an answer for any of its modules ends it."""
+        self._is_outage = is_outage and (self._is_outage or not self._failures)
         self._failures += 1
-        self.last_error = error
+        self.last_error, self.last_outcome_at = error, time.monotonic()
         self._open_if_failing(breaker)
 
     def _open_if_failing(self, breaker: Breaker) -> None:
         if self._failures >= breaker.failures:
-            self._open_until = time.monotonic() + breaker.cooldown_ms / 1000
+            self.is_open = True
+            self._skipped_until = time.monotonic() + breaker.cooldown_ms / 1000
 
     @contextlib.asynccontextmanager
     async def slot(self, candidate: Candidate, priority: int) -> AsyncIterator[None]:
@@ -130,12 +147,18 @@ class Health:
         target = candidate.target
         return self._targets[target.name, target.instance, target.url]
 
+    def answered(self, target: Target) -> None:
+        """The target can be reached, whatever it said."""
+        for (name, _, url), health in self._targets.items():
+            if (name, url) == (target.name, target.url):
+                health.end_outage()
+
     def seen(self) -> Iterable[tuple[tuple[str | None, ...], TargetHealth]]:
         """By name, instance and address."""
         return self._targets.items()
 
     def order(self, candidates: list[Candidate]) -> list[Candidate]:
-        """By level, then the least busy. One with an open breaker or no engine goes last."""
+        """By level, then the least busy. One that is skipped or has no engine goes last."""
 
         def load(candidate: Candidate) -> float:
             health = self.of(candidate)
@@ -148,4 +171,4 @@ class Health:
 
     def _standing(self, candidate: Candidate) -> tuple[bool, bool, int]:
         health = self.of(candidate)
-        return health.lacks_engine, health.is_open, candidate.level
+        return health.lacks_engine, health.is_skipped, candidate.level

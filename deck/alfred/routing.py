@@ -248,6 +248,8 @@ def _rank(candidate: Candidate, request: Request, setup: Setup, module: Module) 
     tiers = tier_order(request, setup, module)
     chain = [*request.routing.fallback_chain, target.instance]
     names = {target.name, target.provider, *([] if candidate.is_external else [LOCAL])}
+    if target.protocol.startswith("runpod"):
+        names.add("runpod")
     preferred = [name.lower() in names for name in request.routing.provider_preference]
     chosen = (
         {"llm": external.llm_provider, "tts": external.tts_provider}.get(module.component or "")

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from contract.base import Block
-from contract.errors import SetupError, StorageFailed
+from contract.errors import SetupError, StorageFailed, TargetFailure
 from contract.modules.base import Module, ServiceName
 from contract.modules.chat import Delta
 from contract.request import Context, Location, Payload, PayloadType, Request
@@ -22,7 +22,7 @@ from deck.alfred.intake import options_for
 from deck.alfred.outcome import Outcome, Source
 from deck.alfred.purse import Purse
 from deck.alfred.routing import Plan, make_plan
-from deck.alfred.targets import Setup
+from deck.alfred.targets import Candidate, Setup
 from deck.config.loader import ConfigFile
 from deck.vault import Vault
 from ledger.books import Ledger
@@ -62,6 +62,13 @@ class Progress:
     note: str = ""
 
 
+@dataclass(frozen=True)
+class FailedAttempt:
+    module: Module
+    candidate: Candidate
+    error: TargetFailure
+
+
 @dataclass
 class Run:
     services: Services
@@ -84,6 +91,8 @@ class Run:
     """What sets a child step's rows apart from the request's."""
     intermediate_refs: list[str] = field(default_factory=list)
     """Shared with child steps."""
+    failures: list[FailedAttempt] = field(default_factory=list)
+    """Shared with child steps. A batch tells from them whether a target is down."""
     began: datetime = field(default_factory=lambda: datetime.now(UTC))
     retries: int = 0
     queue_wait_ms: int = 0
@@ -139,6 +148,7 @@ class Run:
             background=self.background,
             columns={"module_name": module.name, "module_version": module.contract.version},
             intermediate_refs=self.intermediate_refs,
+            failures=self.failures,
         )
 
     def _child_request(self, module: Module, payload: Payload, context: Context | None) -> Request:
