@@ -23,6 +23,7 @@ from ledger.jobs import JobConnector
 log = logging.getLogger(__name__)
 
 UPKEEP_QUEUE = "upkeep"
+LAST_PURGE_S = 30
 
 
 class Background:
@@ -31,7 +32,7 @@ class Background:
         self._app = App(connector=JobConnector(self._ledger.database.url))
         self.lanes = lanes.Lanes(self._app, alfred)
         self.upkeep = upkeep.Upkeep(self._app, alfred)
-        self.retention = Retention(self._ledger)
+        self.retention = Retention(self._ledger, alfred.services.config)
         for name, work, cron in (
             ("recover", self._recover, "* * * * * */5"),
             ("sherpa", self.upkeep.round, "* * * * * */5"),
@@ -88,9 +89,12 @@ class Background:
                     worker.cancel()
                 await asyncio.wait(workers, timeout=15)
                 await self.lanes.close()
+                # Otherwise forgotten text would stay in the files until the next start.
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self.upkeep.purger.purge_now(), LAST_PURGE_S)
 
     async def _serve(self, queue: str, concurrency: int) -> None:
-        """Procrastinate's worker stops when it loses Postgres, so start it again."""
+        """Procrastinate's worker stops on any error, such as losing Postgres, so start it again."""
         task = asyncio.current_task()
         while task and not task.cancelling():
             try:
@@ -105,5 +109,7 @@ class Background:
                 )
             except (ProcrastinateException, psycopg.OperationalError):
                 log.warning("The %s queue lost its database, and will try again", queue)
+            except Exception:
+                log.exception("The %s queue met a fault, and will start again", queue)
             if not task.cancelling():
                 await asyncio.sleep(1)

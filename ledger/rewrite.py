@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Collection
 
 import psycopg
 from psycopg import AsyncConnection, sql
@@ -18,42 +19,67 @@ _OLDER_TRANSACTIONS = """
       AND backend_type <> 'autovacuum worker'
       AND greatest(age(backend_xmin), age(backend_xid)) > age(%s::text::xid)
 """
+_LONG_HOLDERS = """
+    SELECT FROM pg_locks JOIN pg_stat_activity USING (pid)
+    WHERE relation = %s::regclass AND datname = current_database()
+      AND backend_type <> 'autovacuum worker' AND xact_start < now() - interval '1 second'
+"""
 _IS_EMBEDDED = """
     SELECT FROM pg_roles
     WHERE rolname = current_user AND rolsuper AND current_setting('cluster_name') LIKE 'deck-%'
 """
 # Statistics quote common values, and ANALYZE leaves those of an emptied table as they were.
 _FORGET_STATISTICS = """
-    DELETE FROM pg_statistic
-    WHERE starelid IN (SELECT oid FROM pg_class WHERE relnamespace = 'deck'::regnamespace)
+    WITH tables AS (
+        SELECT oid FROM pg_class WHERE relnamespace = 'deck'::regnamespace AND relname = ANY(%s))
+    DELETE FROM pg_statistic WHERE starelid IN (
+        TABLE tables UNION SELECT indexrelid FROM pg_index WHERE indrelid IN (TABLE tables))
 """
 
 
-async def rewrite_files(url: str) -> None:
-    """Each table is locked while it is rewritten. On another's server, only the tables are."""
+async def rewrite_files(url: str, only: Collection[str] | None = None) -> float:
+    """Each table is locked while it is rewritten. On another's server, only the tables are.
+
+    Returns the seconds that the tables took.
+    """
     try:
         async with await AsyncConnection.connect(
             url, autocommit=True, connect_timeout=10, prepare_threshold=None
         ) as connection:
+            known = await (await connection.execute(_TABLES)).fetchall()
+            tables = [table for (table,) in known if only is None or table in only]
             embedded = (await connection.execute(_IS_EMBEDDED)).rowcount
             if embedded:
-                await connection.execute(_FORGET_STATISTICS)
+                await connection.execute(_FORGET_STATISTICS, [tables])
             await _outlive_older_transactions(connection)
-            for (table,) in await (await connection.execute(_TABLES)).fetchall():
+            began = time.monotonic()
+            for table in tables:
                 name = sql.Identifier("deck", table)
-                await connection.execute(sql.SQL("VACUUM (FULL, ANALYZE) {}").format(name))
+                await _vacuum(connection, name)
+            took_s = time.monotonic() - began
             if embedded:
                 await connection.execute("VACUUM FULL pg_statistic")
                 await _overwrite_write_ahead_log(connection)
-    except psycopg.OperationalError as error:
+            return took_s
+    except (psycopg.OperationalError, psycopg.errors.ReadOnlySqlTransaction) as error:
         raise _unfinished(type(error).__name__) from error
+
+
+async def _vacuum(connection: AsyncConnection[TupleRow], table: sql.Identifier) -> None:
+    """Every query would line up behind a wait for the table, so a backup is waited out first."""
+    await _wait_until_none(connection, _LONG_HOLDERS, table.as_string())
+    await connection.execute(sql.SQL("VACUUM (FULL, ANALYZE) {}").format(table))
 
 
 async def _outlive_older_transactions(connection: AsyncConnection[TupleRow]) -> None:
     """A row that one of them could still see would be copied to the new file."""
     ((now,),) = await (await connection.execute("SELECT xid(pg_current_xact_id())")).fetchall()
+    await _wait_until_none(connection, _OLDER_TRANSACTIONS, now)
+
+
+async def _wait_until_none(connection: AsyncConnection[TupleRow], query: str, value: str) -> None:
     give_up = time.monotonic() + PATIENCE_S
-    while (await connection.execute(_OLDER_TRANSACTIONS, [now])).rowcount:
+    while (await connection.execute(query.encode(), [value])).rowcount:
         if time.monotonic() > give_up:
             raise _unfinished("a long transaction is open")
         await asyncio.sleep(0.1)
@@ -74,6 +100,6 @@ async def _overwrite_write_ahead_log(connection: AsyncConnection[TupleRow]) -> N
 
 def _unfinished(cause: str) -> LedgerUnavailable:
     return LedgerUnavailable(
-        f"The user is erased, but the database's files are not rewritten yet ({cause}). "
+        f"The rows are deleted, but the database's files are not rewritten yet ({cause}). "
         "DECK will try again within five minutes."
     )

@@ -188,7 +188,7 @@ def edit_memory(
 
 @memory.command("forget")
 def forget_memory(memory_id: UUID, user: User = None, as_json: AsJson = False) -> None:
-    """Delete a memory for good."""
+    """Delete a memory for good, and a recording's transcript and audio with it."""
     client = connect()
     _print_memory(client.forget_memory(memory_id, user_id=_user_id(client, user)), as_json)
 

@@ -143,7 +143,8 @@ def restore(
     if done.expired:
         note(
             f"warning: stored inputs and results that have expired: {done.expired}. DECK deletes "
-            "them when it starts. Memories and the log do not expire."
+            "them when it starts, unless you first lengthen storage.retention_days in "
+            "deployment.yaml. Memories and the log do not expire."
         )
     if done.missing or done.damaged:
         _name_lost_files(done.missing, done.damaged)

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import time
 from datetime import UTC, datetime
-from uuid import UUID
+from uuid import UUID, uuid4
 
 import psycopg
 
@@ -36,6 +36,18 @@ async def erase(ledger: Ledger, keeper: Keeper, user_id: UUID, rewrite: bool) ->
 async def finish_interrupted(ledger: Ledger, keeper: Keeper) -> None:
     for erasure in await ledger.database.all("all", "erasures"):
         await _finish(ledger, keeper, erasure)
+    await _erase_queued_traces(ledger, keeper)
+
+
+async def _erase_queued_traces(ledger: Ledger, keeper: Keeper) -> None:
+    """Those whose rows hold the plain hash of a memory. Their user stays."""
+    while await ledger.database.first("all", "traces_to_erase"):
+        async with appending(ledger.database, keeper) as log:
+            if traces := await log.transaction.first("traces_to_erase"):
+                terms = {"stand_in": (stand_in := uuid4()), "impersonal": list(leaves.IMPERSONAL)}
+                await log.transaction.run("lock_tallies")
+                await log.transaction.run("erase_traces", **traces, **terms)
+                await _bury_seals(log, stand_in)
 
 
 async def _finish(ledger: Ledger, keeper: Keeper, erasure: Row) -> None:
@@ -99,19 +111,22 @@ async def _replace_with_stand_in(log: Appender, user_id: UUID, stand_in: UUID) -
     await transaction.run(
         "erase_user", user_id=user_id, stand_in=stand_in, impersonal=list(leaves.IMPERSONAL)
     )
-    now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    _add_tombstone(log, stand_in, None)
+    await _bury_seals(log, stand_in)
+    return True
 
-    def bury(run_id: str | None) -> None:
-        text = leaves.tombstone(str(stand_in), run_id, now)
-        log.add(stand_in, [merkle.leaf_hash(text.encode())], tombstone=text)
 
-    bury(None)
-    after = -1
+def _add_tombstone(log: Appender, stand_in: UUID, run_id: str | None) -> None:
+    text = leaves.tombstone(str(stand_in), run_id, f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}")
+    log.add(stand_in, [merkle.leaf_hash(text.encode())], tombstone=text)
+
+
+async def _bury_seals(log: Appender, stand_in: UUID) -> None:
+    transaction, after = log.transaction, -1
     while seals := await transaction.all("seals_to_bury", user_id=stand_in, after=after):
         firsts = [each["first_leaf"] for each in seals]
         await transaction.run("bury_seals", leaves=firsts, first_tombstone=log.tree.size)
         for each in seals:
-            bury(each["run_id"])
+            _add_tombstone(log, stand_in, each["run_id"])
         await log.flush()
         after = firsts[-1]
-    return True

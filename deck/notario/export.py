@@ -14,7 +14,7 @@ from deck.alfred.handling import Handling
 from deck.alfred.link import check_link
 from ledger.batches import Batches
 from ledger.books import Ledger
-from ledger.database import Transaction
+from ledger.database import Row, Transaction
 from ledger.pages import LONG_LIMIT_S
 
 FORMAT = "deck-export-1"
@@ -49,7 +49,7 @@ async def export(ledger: Ledger, user_id: UUID) -> AsyncIterator[bytes]:
         for blob in blobs:
             yield b"," * bool(after) + b"\n"
             after = blob["ref"]
-            async for part in _content(ledger, user_id, after):
+            async for part in _content(ledger, user_id, after, blob["warnings"]):
                 yield part
     yield b"]}\n"
 
@@ -67,7 +67,9 @@ async def _rows(transaction: Transaction, table: str, user_id: UUID) -> AsyncIte
     await transaction.run("close_export")
 
 
-async def _content(ledger: Ledger, user_id: UUID, ref: str) -> AsyncIterator[bytes]:
+async def _content(
+    ledger: Ledger, user_id: UUID, ref: str, warnings: list[Row]
+) -> AsyncIterator[bytes]:
     """One lost file must not cost the user all the others, so it is named with its error."""
     async with contextlib.AsyncExitStack() as opened:
         try:
@@ -80,6 +82,8 @@ async def _content(ledger: Ledger, user_id: UUID, ref: str) -> AsyncIterator[byt
             yield orjson.dumps({"ref": ref, "error": error.message})
             return
         head: dict[str, object] = {"ref": ref, "sha256": blob.sha256}
+        if warnings:
+            head["warnings"] = warnings
         if len(chunk) < CHUNK_BYTES and (text := _as_text(chunk)) is not None:
             yield orjson.dumps(head | {"text": text})
             return

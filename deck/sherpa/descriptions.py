@@ -1,10 +1,11 @@
 """A language model's reading of a text: its people, topics and action items."""
 
 import asyncio
+import logging
 from datetime import timedelta
 from typing import Any
 
-from contract.errors import DeckError
+from contract.errors import DeckError, TargetUnavailable
 from deck.sherpa.care import Care
 from deck.sherpa.metadata import MOST_ITEMS, kind_of
 from deck.sherpa.models import ANSWER_TTL_MS, Models
@@ -13,6 +14,9 @@ from ledger.database import as_json
 from ledger.users import User
 from media.summary import key_sentences
 
+log = logging.getLogger(__name__)
+
+OUTAGE_PAUSE = timedelta(seconds=30)
 PROMPT_CHARACTERS = 12_000
 MOST_TRIES = 3
 
@@ -44,7 +48,10 @@ async def ask_about(
 
 
 async def describe_due(sherpa: Sherpa) -> None:
-    """Improve on what the rules extracted. If the model keeps failing, theirs stands."""
+    """Improve on what the rules extracted. A model that is down is waited for.
+
+    If it answers and keeps failing, the rules' reading stands.
+    """
     lease = timedelta(milliseconds=2 * ANSWER_TTL_MS)
     while chore := await sherpa.database.first("all", "claim_chore", kind="describe", lease=lease):
         user = await sherpa.ledger.users.by_id(chore["user_id"])
@@ -54,7 +61,13 @@ async def describe_due(sherpa: Sherpa) -> None:
         if memory and wanted and sherpa.models.may_ask(user, care := Care.of(memory)):
             try:
                 extracted = as_json(await ask_about(sherpa.models, user, care, memory["content"]))
-            except DeckError:
+            except DeckError as error:
+                if isinstance(error, TargetUnavailable) and error.unbilled:
+                    if not chore["set_aside"]:
+                        log.warning("Describing a memory has to wait: %s", error.message)
+                    async with sherpa.database.transaction(user.user_id) as transaction:
+                        await transaction.run("wait_for_model", delay=OUTAGE_PAUSE, **chore)
+                    continue
                 if chore["tries"] < MOST_TRIES:
                     continue
         async with sherpa.database.transaction(user.user_id) as transaction:

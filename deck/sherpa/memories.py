@@ -8,7 +8,7 @@ from uuid import UUID, uuid4
 
 from contract.base import Sensitivity
 from contract.errors import NotFound
-from deck.sherpa import metadata, ranking
+from deck.sherpa import metadata, purging, ranking
 from deck.sherpa.care import Care
 from deck.sherpa.events import in_session
 from deck.sherpa.identity import Subject
@@ -119,18 +119,27 @@ async def edit(sherpa: Sherpa, subject: Subject, memory_id: UUID, body: MemoryEd
         columns = await asyncio.to_thread(memory.columns)
         within = replace(subject, named_product=old["product"])
         row = await put(sherpa, transaction, within, memory, columns)
+        if reworded or any(row["given"].get(name) != was for name, was in old["given"].items()):
+            await purging.queue(transaction, *purging.MEMORY_TABLES)
     await sherpa.wake("embed")
     return shown(row)
 
 
 async def forget(sherpa: Sherpa, subject: Subject, memory_id: UUID) -> None:
-    """With it go its vectors, its words, and the summary or transcript that it was made from."""
+    """With it go its vectors, its words, and the summary or recording that it was made from."""
+    hash_key = await sherpa.ledger.keys.for_hashes(subject.user_id)
     async with sherpa.database.transaction(subject.user_id, limit_s=120) as transaction:
         row = await _locked(transaction, subject, memory_id)
         await transaction.run("forget_session_summary", **row)
         await transaction.run("delete_memory", **row)
+        await purging.queue(transaction, *purging.MEMORY_TABLES)
         if sha256 := row["source"].get("transcript_sha256"):
-            await transaction.run("expire_copies", sha256=sha256, user_id=subject.user_id)
+            theirs = {"user_id": subject.user_id, "transcript": hash_key.forms(sha256)}
+            heard = await transaction.all("audio_hashes", **theirs)
+            audio = [form for each in heard for form in hash_key.forms(each["input_hash"])]
+            await transaction.run("forget_recording", audio=audio, **theirs)
+            await purging.queue(transaction, *purging.CONTENT_TABLES)
+    await sherpa.wake("purge")
 
 
 async def narrowing(

@@ -39,16 +39,20 @@ async def remember(sherpa: Sherpa, subject: Subject, body: NewRecording) -> Row 
         timeline.append((position, start_s))
         position += len(text) + 1
 
-    memory_id = uuid5(subject.user_id, f"{subject.key['product']} {blob.sha256}")
-    key = {"memory_id": memory_id, "user_id": subject.user_id}
-    old = await sherpa.database.first(subject.user_id, "memory", **key)
+    stored_hash = (await sherpa.ledger.keys.for_hashes(subject.user_id)).encrypt(blob.sha256)
+    # Version 0.1.0 made the id from the plain hash.
+    for sha256 in (blob.sha256, stored_hash):
+        memory_id = uuid5(subject.user_id, f"{subject.key['product']} {sha256}")
+        key = {"memory_id": memory_id, "user_id": subject.user_id}
+        if old := await sherpa.database.first(subject.user_id, "memory", **key):
+            break
     cares = [_care(Handling.model_validate(blob.handling)), *([Care.of(old)] if old else [])]
     source = {
         "kind": "recording",
         "name": body.name,
         "trace_id": body.trace_id,
         "duration_s": transcript.duration_s,
-        "transcript_sha256": blob.sha256,
+        "transcript_sha256": stored_hash,
     }
     care = Care.strictest(cares).for_keeping(sherpa.config)
     memory = memories.Memory(

@@ -12,6 +12,7 @@ from procrastinate.exceptions import ProcrastinateException
 from deck.alfred.alfred import Alfred
 from deck.sherpa import descriptions, sessions, webhook
 from deck.sherpa.identity import Subject
+from deck.sherpa.purging import Purger
 from deck.sherpa.sherpa import Sherpa
 from deck.sherpa.standing import LockedState
 
@@ -23,6 +24,7 @@ GATHER_S = 0.25
 class Upkeep:
     def __init__(self, app: App, alfred: Alfred) -> None:
         self.sherpa = sherpa = Sherpa(alfred, self._wake)
+        self.purger = Purger(sherpa.ledger)
         self.work: dict[str, Callable[[], Awaitable[None]]] = {
             "embed": functools.partial(sherpa.embedder.work, "embed"),
             "reembed": functools.partial(sherpa.embedder.work, "reembed"),
@@ -30,6 +32,7 @@ class Upkeep:
             "notify": functools.partial(webhook.deliver_due, sherpa),
             "close": functools.partial(sessions.close_abandoned, sherpa),
             "review": functools.partial(review_states, sherpa),
+            "purge": self.purger.work,
         }
         self._task = app.task(name="sherpa_chores", queue=QUEUE)(self._do)
         self._woken_at = dict.fromkeys(self.work, -GATHER_S)

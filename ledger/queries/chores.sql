@@ -7,6 +7,7 @@ FROM unnest('{embed, reembed, describe, notify}'::text[]) AS kinds (kind), LATER
     SELECT due_at FROM chores WHERE kind = kinds.kind ORDER BY due_at LIMIT 1
 ) AS first
 UNION ALL SELECT 'reembed', true, true FROM spaces WHERE role = 'next'
+UNION ALL SELECT 'purge', true, true WHERE EXISTS (SELECT FROM purges)
 UNION ALL SELECT 'review', EXISTS (SELECT FROM state WHERE review_at <= %(now)s), false
 UNION ALL SELECT 'close', EXISTS (
     SELECT FROM sessions WHERE ended_at IS NULL AND active_at < %(idle_since)s), false;
@@ -18,6 +19,11 @@ WHERE chore_id = (
     SELECT chore_id FROM chores WHERE kind = %(kind)s AND due_at <= now()
     ORDER BY due_at LIMIT 1 FOR UPDATE SKIP LOCKED)
 RETURNING *;
+
+-- name: wait_for_model
+-- A call that never reached the model is no try.
+UPDATE chores SET due_at = now() + %(delay)s, tries = tries - 1, set_aside = 'WAITING'
+WHERE chore_id = %(chore_id)s;
 
 -- name: user_with_chores
 SELECT user_id FROM chores WHERE kind = %(kind)s AND due_at <= now() ORDER BY due_at LIMIT 1;

@@ -42,9 +42,6 @@ UPDATE sessions SET summary = NULL, summary_method = NULL, memory_id = NULL,
     forgotten_until = active_at
 WHERE memory_id = %(memory_id)s AND user_id = %(user_id)s;
 
--- name: expire_copies
-UPDATE blobs SET expires_at = now() WHERE user_id = %(user_id)s AND sha256 = %(sha256)s;
-
 -- name: sensitive_memories
 SELECT count(*) FROM memories
 WHERE user_id = %(user_id)s AND product = %(product)s AND sensitivity = 'HIGH';

@@ -36,7 +36,8 @@ FETCH 100 FROM exported;
 CLOSE exported;
 
 -- name: next_blobs
-SELECT ref FROM blobs WHERE user_id = %(user_id)s AND ref > %(after)s ORDER BY ref LIMIT 500;
+SELECT ref, warnings FROM blobs WHERE user_id = %(user_id)s AND ref > %(after)s
+ORDER BY ref LIMIT 500;
 
 -- name: next_queued_requests
 SELECT batch_id, item_index, request FROM batch_items
@@ -63,7 +64,7 @@ DELETE FROM batch_items WHERE user_id = %(user_id)s;
 SELECT run_id, user_id, trace_id FROM runs WHERE user_id = %(user_id)s ORDER BY trace_id FOR UPDATE;
 
 -- name: expire_blobs_of
-UPDATE blobs SET expires_at = now() - interval '1 day' WHERE user_id = %(user_id)s;
+UPDATE blobs SET expires_at = 'epoch' WHERE user_id = %(user_id)s;
 
 -- name: lock_user
 -- Whatever would add a row of theirs waits here, and then finds them gone.

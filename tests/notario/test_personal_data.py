@@ -1,6 +1,5 @@
 """Exporting and erasing a user."""
 
-import hashlib
 import json
 from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
@@ -125,11 +124,12 @@ def test_erasing_leaves_nothing_readable_and_every_seal_holds(deck, pod):
     deck.sql("ANALYZE")
     keys = deck.sql("SELECT wrapped_key FROM data_keys WHERE user_id = %s", ana.id)
     salts = deck.sql("SELECT salt FROM seals WHERE user_id = %s", ana.id)
+    hashes = deck.sql("SELECT sha256 FROM blobs WHERE user_id = %s", ana.id)
     needles = [
         ana.mark.encode(),
         UUID(ana.id).bytes,
         UUID(ana.player).bytes,
-        hashlib.sha256(ana.text.encode()).hexdigest().encode(),
+        *(row["sha256"].encode() for row in hashes),
         *(row["wrapped_key"] for row in keys),
         *(row["salt"] for row in salts),
     ]
