@@ -1,6 +1,5 @@
 """Decoding a recording in bounded memory, and refusing one that is bad or too long."""
 
-import threading
 from collections.abc import Generator, Iterator
 
 import av
@@ -9,7 +8,8 @@ from av.audio.stream import AudioStream
 from av.container import InputContainer
 from av.stream import Discard
 
-from contract.errors import BadInput, Cancelled, LimitExceeded
+from contract.errors import BadInput, LimitExceeded
+from media.damage import BARE_FORMATS, BareStream, Losses
 from media.mono import SAMPLE_RATE, Converter, Samples
 from media.source import Seekable, Source, not_audio, open_container
 from media.truncation import index_overruns, is_cut_short, promised_seconds, truncated
@@ -30,9 +30,12 @@ _MAX_READ_ERRORS = 100
 
 
 def blocks(
-    file: Seekable, max_seconds: float, stop: threading.Event | None = None
+    file: Seekable, max_seconds: float, losses: Losses | None = None
 ) -> Generator[Samples, None, None]:
-    """The recording as 16 kHz mono, a few seconds at a time, the same on every call."""
+    """The recording as 16 kHz mono, a few seconds at a time, the same on every call.
+
+    What cannot be read becomes silence, and is added to `losses`.
+    """
     source = Source(file)
     if not source.size:
         raise BadInput("The file is empty", code="EMPTY_INPUT")
@@ -42,9 +45,9 @@ def blocks(
         stream = _audio_stream(container)
         if index_overruns(source, stream):
             raise truncated()
-        _refuse_early(file, container, stream, max_seconds, stop)
+        _refuse_early(file, container, stream, max_seconds)
         count = 0
-        for block in _decode(source, container, stream, stop):
+        for block in _decode(source, container, stream, losses or Losses()):
             count += len(block)
             if count > max_seconds * SAMPLE_RATE:
                 raise _too_long(max_seconds)
@@ -70,11 +73,7 @@ def _audio_stream(container: InputContainer) -> AudioStream:
 
 
 def _refuse_early(
-    file: Seekable,
-    container: InputContainer,
-    stream: AudioStream,
-    max_seconds: float,
-    stop: threading.Event | None,
+    file: Seekable, container: InputContainer, stream: AudioStream, max_seconds: float
 ) -> None:
     """Spare the decoding of hours of audio that would be refused at the end."""
     limit = max_seconds + _PADDING_S
@@ -89,22 +88,20 @@ def _refuse_early(
     with open_container(source) as again:
         track = _audio_stream(again)
         ticks, max_ticks = 0, limit / (_seconds(1, track) or 1)
-        for packet in _packets(source, again, track, stop):
+        for packet in _packets(source, again, track):
             ticks += (packet.duration or 0) if packet is not None else 0
             if ticks > max_ticks:
                 raise _too_long(max_seconds)
 
 
 def _packets(
-    source: Source, container: InputContainer, stream: AudioStream, stop: threading.Event | None
+    source: Source, container: InputContainer, stream: AudioStream
 ) -> Iterator["av.Packet[AudioStream] | None"]:
     """The stream's packets, with None for each place that cannot be read."""
     errors = 0
     while errors < _MAX_READ_ERRORS:
         try:
             for packet in container.demux(stream):
-                if stop is not None and stop.is_set():
-                    raise Cancelled("Reading the recording was cancelled")
                 errors = 0
                 yield packet
             break
@@ -118,37 +115,58 @@ def _packets(
 
 
 def _decode(
-    source: Source, container: InputContainer, stream: AudioStream, stop: threading.Event | None
+    source: Source, container: InputContainer, stream: AudioStream, losses: Losses
 ) -> Iterator[Samples]:
-    converter = Converter()
-    is_broadcast = container.format.name.startswith("mpeg")
-    max_hole = _MAX_BROADCAST_HOLE_S if is_broadcast else _MAX_HOLE_S
+    converter, name = Converter(), container.format.name
+    max_hole = _MAX_BROADCAST_HOLE_S if name.startswith("mpeg") else _MAX_HOLE_S
+    bare = BareStream(source) if name in BARE_FORMATS else None
     clock = (container.start_time or 0) / av.time_base
     good = damaged = 0
+    given_s, follows_damage = 0.0, False
+
+    def fill(seconds: float, is_damage: bool) -> Iterator[Samples]:
+        nonlocal given_s
+        if good:
+            losses.add(given_s, seconds, is_damage)
+        given_s += seconds
+        return _silence(converter, seconds)
+
     try:
-        for packet in _packets(source, container, stream, stop):
+        for packet in _packets(source, container, stream):
             frames = _frames(packet)
-            if frames is None:
+            if packet is None or frames is None:
                 damaged += 1
+                follows_damage = True
                 lost = _seconds(packet.duration, stream) if packet is not None else 0
                 if good and lost < _MIN_HOLE_S:
-                    yield from _silence(converter, lost)
                     clock += lost
+                    if not bare:
+                        yield from fill(lost, is_damage=True)
                 continue
+            seconds = (
+                sum(frame.samples / (frame.sample_rate or 1) for frame in frames) if bare else 0
+            )
+            if bare and seconds and (lost := bare.lost_before(bytes(packet), seconds)):
+                yield from fill(lost, is_damage=True)
             for frame in frames:
                 if frame.sample_rate not in _SAMPLE_RATES:
                     raise BadInput("The sample rate is out of range", code="INVALID_AUDIO")
-                good += 1
                 start = clock if frame.time is None else frame.time
                 if _MIN_HOLE_S < start - clock < max_hole:
-                    yield from _silence(converter, start - clock)
+                    # FLAC numbers its samples, so it has no pauses.
+                    yield from fill(start - clock, is_damage=follows_damage or name == "flac")
+                good += 1
+                follows_damage = False
                 clock = start + frame.samples / frame.sample_rate
+                given_s += frame.samples / frame.sample_rate
                 yield from converter.add(frame)
         yield from converter.flush()
     except av.FFmpegError:  # a rate or layout that cannot be resampled
         raise _damaged() from None
     if clock < (promised_seconds(source, stream) or -np.inf) - _PADDING_S:
         raise truncated()
+    if bare:
+        losses.add(given_s, bare.lost_at_end(), is_damage=False)
     if damaged and not good:
         raise not_audio()
     if damaged > max(1, (good + damaged) * _MAX_DAMAGED_SHARE):

@@ -1,7 +1,6 @@
 """Cutting a recording of any length into pieces, at its pauses."""
 
 import math
-import threading
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from media.audio import encode_flac_blocks
+from media.damage import Loss, Losses
 from media.decoding import blocks
 from media.levels import FRAME, Levels, best_pause, is_silent, measure
 from media.mono import SAMPLE_RATE, Samples
@@ -43,29 +43,28 @@ class Piece:
 class Survey:
     seconds: float
     pieces: list[Piece]
+    losses: list[Loss]
 
 
-def survey(
-    file: Seekable, max_seconds: float, piece_seconds: float, stop: threading.Event | None = None
-) -> Survey:
+def survey(file: Seekable, max_seconds: float, piece_seconds: float) -> Survey:
     """Check and measure a recording, and plan pieces that tile it."""
     if piece_seconds < 1:
         raise ValueError("piece_seconds must be at least 1")
-    cutter = _Cutter(int(piece_seconds * SAMPLE_RATE))
-    for block in blocks(file, max_seconds, stop):
+    cutter, losses = _Cutter(int(piece_seconds * SAMPLE_RATE)), Losses()
+    for block in blocks(file, max_seconds, losses):
         cutter.add(block)
     pieces = cutter.finish()
-    return Survey(pieces[-1].end_s, pieces)
+    return Survey(pieces[-1].end_s, pieces, losses.audible())
 
 
 def read_pieces(
-    file: Seekable, pieces: Iterable[Piece], stop: threading.Event | None = None
+    file: Seekable, pieces: Iterable[Piece]
 ) -> Generator[tuple[Piece, bytes], None, None]:
     """The FLAC of some of a survey's pieces, given in ascending order.
 
     It decodes from the start, because seeking in compressed audio is not exact to the sample.
     """
-    with closing(blocks(file, math.inf, stop)) as decoded:
+    with closing(blocks(file, math.inf)) as decoded:
         tape = _Tape(decoded)
         for piece in pieces:
             yield piece, encode_flac_blocks(tape.play(piece.start_sample, piece.end_sample))

@@ -65,6 +65,13 @@ def index_overruns(source: Source, stream: AudioStream) -> bool:
     return last.pos + last.size > source.size
 
 
+def id3_size(head: bytes) -> int:
+    """Of the ID3v2 tag that starts here, or 0."""
+    if len(head) < 10 or not head.startswith(b"ID3"):
+        return 0
+    return 10 + (head[6] << 21 | head[7] << 14 | head[8] << 7 | head[9])
+
+
 def _number(data: bytes, order: Literal["big", "little"] = "big") -> int:
     return int.from_bytes(data, order)
 
@@ -191,8 +198,8 @@ def _element(data: bytes, offset: int) -> tuple[bytes, int, int]:
 def _xing_seconds(source: Source) -> float | None:
     """The length in an MP3's Xing frame, unless every byte that it counts is there."""
     offset = 0
-    while len(tag := source.read_at(offset, 10)) == 10 and tag.startswith(b"ID3"):
-        offset += 10 + (tag[6] << 21 | tag[7] << 14 | tag[8] << 7 | tag[9])
+    while size := id3_size(source.read_at(offset, 10)):
+        offset += size
     frame = source.read_at(offset, 64)
     start = max(frame.find(b"Xing"), frame.find(b"Info"))
     if start < 4 or frame[0] != 0xFF:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Iterator
 
 from contract.base import Notice
 from contract.errors import (
@@ -22,11 +23,13 @@ from deck.alfred.recording import Recording
 from deck.alfred.run import Run
 from deck.alfred.work import Work
 from deck.config.schema import Config
+from media.damage import Loss
 from media.pieces import Piece
 from media.transcripts import join
 from providers.base import SpeechJob
 
 MOST_PIECES_AT_ONCE = 128
+_SPANS_NAMED = 10
 
 
 class SpeechWork(Work[AsrOptions]):
@@ -134,15 +137,39 @@ class SpeechWork(Work[AsrOptions]):
             Gap(start=piece.start_s, end=piece.end_s, reason=error.message)
             for piece, error in self._failed.items()
         ]
+        lost = [
+            Gap(start=each.start_s, end=min(each.end_s, seconds), reason="The file is damaged")
+            for each in self._survey.losses
+            if each.is_gap
+        ]
         parts = [(piece, done.as_(Transcript)) for piece, done in self._done.items()]
-        transcript = join(parts, seconds, gaps)
+        transcript = join(parts, seconds, gaps + lost)
         origin = _combined({piece: done.origin for piece, done in self._done.items()})
         origin.warnings += [
             Notice(code="GAP", message=f"{gap.start:.1f}-{gap.end:.1f} s is missing: {gap.reason}")
-            for gap in transcript.gaps
+            for gap in sorted(gaps, key=lambda gap: gap.start)
         ]
-        coverage = sum(piece.seconds for piece in self._done) / seconds if gaps else 1
-        return Outcome(transcript, origin, round(coverage, 4), bool(gaps), self._saved_refs)
+        origin.warnings += _notices(self._survey.losses)
+        heard_s = sum(piece.seconds - _overlap_s(piece, lost) for piece in self._done)
+        coverage = heard_s / seconds if transcript.gaps else 1
+        partial = bool(transcript.gaps)
+        return Outcome(transcript, origin, round(coverage, 4), partial, self._saved_refs)
+
+
+def _overlap_s(piece: Piece, gaps: list[Gap]) -> float:
+    return sum(max(0, min(gap.end, piece.end_s) - max(gap.start, piece.start_s)) for gap in gaps)
+
+
+def _notices(losses: list[Loss]) -> Iterator[Notice]:
+    for is_gap, code, cause in (
+        (True, "DAMAGED_AUDIO", "The file is damaged"),
+        (False, "MISSING_AUDIO", "The recorder paused, or the file is damaged"),
+    ):
+        if spans := [f"{e.start_s:.1f}-{e.end_s:.1f} s" for e in losses if e.is_gap == is_gap]:
+            listed = ", ".join(spans[:_SPANS_NAMED])
+            if others := len(spans[_SPANS_NAMED:]):
+                listed += f" and {others} more places"
+            yield Notice(code=code, message=f"{cause}: no sound could be read at {listed}")
 
 
 def _room(run: Run) -> int:

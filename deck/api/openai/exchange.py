@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from fastapi import Response
 
-from contract.errors import TargetFailure
+from contract.errors import BadInput, TargetFailure
 from contract.response import StatusCode
 from deck.alfred.execution import Reply
 from deck.alfred.requests import Json, build_request
@@ -65,8 +65,14 @@ def answer(
         return rendered
     # This format cannot say that something is missing, so a client would take a part for the whole.
     gaps = "; ".join(each.message for each in response.warnings if each.code == "GAP")
-    error = reply.error or TargetFailure(
-        f"{gaps}. The rest is kept: send the file again to do only what is missing.",
-        code="PARTIAL_RESULT",
-    )
+    damage = next((each for each in response.warnings if each.code == "DAMAGED_AUDIO"), None)
+    if reply.error:
+        error = reply.error
+    elif damage:
+        error = BadInput(f"{damage.message}. /v1/execute gives the rest.", code=damage.code)
+    else:
+        error = TargetFailure(
+            f"{gaps}. The rest is kept: send the file again to do only what is missing.",
+            code="PARTIAL_RESULT",
+        )
     return openai_error(error, error.http_status, safe)

@@ -1,0 +1,82 @@
+"""Sound that damage has taken is named, and a tag is no damage."""
+
+import io
+import random
+
+import pytest
+
+from media.pieces import survey
+from tests.support import audio
+from tests.support.deck import speech
+
+# The noise keeps every codec's bit rate even.
+SPEECH = audio.speech(24)[0] + audio.faint_noise(24, level=0.05)
+CODECS = {"mp3": "libmp3lame", "adts": "aac", "ac3": "ac3", "flac": "flac", "ipod": "aac"}
+CODECS |= {"ogg": "libopus", "webm": "libopus"}
+
+
+def encoded(container, **options):
+    return audio.encode(SPEECH, container, CODECS[container], 48000, options=options)
+
+
+def noise(size):
+    return random.Random(1).randbytes(size)
+
+
+def overwritten(data, junk=noise):
+    """An eighth of it, from the middle on: 12 to 15 s."""
+    start, size = len(data) // 2, len(data) // 8
+    return data[:start] + junk(size) + data[start + size :]
+
+
+def surveyed(data):
+    return survey(io.BytesIO(data), 1000, 180)
+
+
+def id3(size):
+    return b"ID3\3\0\0" + bytes(size >> shift & 127 for shift in (21, 14, 7, 0)) + noise(size)
+
+
+@pytest.mark.parametrize("container", CODECS)
+def test_the_loss_is_placed_and_later_sound_keeps_its_time(container):
+    whole = encoded(container)
+    assert not surveyed(whole).losses
+    for junk in (bytes, noise):
+        found = surveyed(overwritten(whole, junk))
+        (loss,) = found.losses
+        assert found.seconds == pytest.approx(24, abs=0.5)
+        assert loss.start_s == pytest.approx(12, abs=1.2)
+        # WebM is read again from its next cluster.
+        assert 2.5 < loss.seconds < (8.5 if container == "webm" else 4.5)
+        assert loss.is_gap or container in ("ogg", "webm")
+
+
+@pytest.mark.parametrize("container", ["mp3", "adts"])
+@pytest.mark.parametrize("size", [200, 150_000])
+def test_tags_between_joined_files_are_no_loss(container, size):
+    part = id3(size) + encoded(container) + b"TAG" + b" " * 125
+    found = surveyed(part * 3)
+    assert found.seconds == pytest.approx(72, abs=0.5)
+    # FFmpeg's ADTS reader takes a picture for frames, and does drop a few true ones after it.
+    allowed_s = 1 if (container, size) == ("adts", 150_000) else 0
+    assert sum(each.seconds for each in found.losses) <= allowed_s
+
+
+def test_an_mp3_whose_end_was_never_written_is_not_taken_for_whole():
+    whole = encoded("mp3")
+    (loss,) = surveyed(whole[: len(whole) // 2].ljust(len(whole), b"\0")).losses
+    assert (loss.start_s, loss.end_s) == pytest.approx((12, 24), abs=0.3)
+
+
+def test_a_damaged_mp3_gives_a_partial_transcript_that_names_the_gap(deck, user):
+    damaged = overwritten(encoded("mp3"))
+    reply = user.execute(speech(damaged))
+    assert reply["status"]["code"] == "PARTIAL"
+    (gap,) = reply["result"]["data"]["gaps"]
+    assert (gap["start"], gap["end"]) == pytest.approx((12, 15), abs=0.3)
+    assert reply["quality"]["coverage"] == pytest.approx(7 / 8, abs=0.02)
+    assert [each["code"] for each in reply["warnings"]] == ["DAMAGED_AUDIO"]
+
+    form = {"files": {"file": ("a.mp3", damaged)}, "data": {"model": "whisper-1"}}
+    refused = user.post("/v1/audio/transcriptions", **form)
+    assert (refused.status_code, "damaged" in refused.text) == (400, True)
