@@ -42,6 +42,14 @@ def decoded(data: bytes, declared: str | None = None) -> str:
     raise BadInput("The text's encoding is not known; save it as UTF-8", code="INVALID_TEXT")
 
 
+def is_unicode(data: bytes) -> bool:
+    try:
+        data.decode()
+    except ValueError:
+        return data.startswith(tuple(_MARKS))
+    return True
+
+
 def cleaned(text: str) -> str:
     """NFC, with plain spaces and line ends, and nothing invisible. Indentation stays."""
     text = _UNSEEN.sub("", _SPACE.sub(" ", _LINE_END.sub("\n", text)))

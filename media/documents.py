@@ -8,7 +8,7 @@ from email.message import Message
 
 from contract.errors import BadInput, LimitExceeded
 from contract.modules.utilities import CleanText, InputFormat, NormalizerOptions
-from media.clean import cleaned, decoded
+from media.clean import cleaned, decoded, is_unicode
 from media.markup import MAX_INFLATION_MB, read_docx, read_html
 
 _HEADERS = ("from", "to", "cc", "date", "subject")
@@ -62,6 +62,11 @@ def normalized(data: bytes, options: NormalizerOptions, max_pages: int) -> tuple
 
 def is_plain_text(data: bytes, options: NormalizerOptions) -> bool:
     return (options.format or _format_of(data)) == "text"
+
+
+def encoding_was_guessed(data: bytes, kind: InputFormat, options: NormalizerOptions) -> bool:
+    is_undeclared = kind == "text" or (kind == "html" and not _CHARSET.search(data[:4096]))
+    return is_undeclared and not options.encoding and not is_unicode(data)
 
 
 def _format_of(data: bytes) -> InputFormat:

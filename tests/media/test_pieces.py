@@ -1,15 +1,18 @@
 import io
 import subprocess
 import sys
+import threading
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from contract.errors import LimitExceeded
+from contract.errors import Cancelled, LimitExceeded
+from media import recordings
 from media.audio import SAMPLE_RATE, decode
 from media.pieces import Piece, read_pieces, survey
+from media.sandbox import Caps
 from tests.support import audio
 
 
@@ -121,6 +124,18 @@ def test_pieces_out_of_order_or_range_are_an_error(recording):
         list(read_pieces(file, pieces[::-1]))
     with pytest.raises(ValueError, match="beyond the end"):
         list(read_pieces(file, [Piece(0, 35, 45, False)]))
+
+
+def test_stop_ends_the_work(recording):
+    file, pieces = recording
+    stop = threading.Event()
+    reading = recordings.read_pieces(file, pieces, Caps(), stop)
+    assert next(reading) == next(read_pieces(file, pieces))
+    stop.set()
+    with pytest.raises(Cancelled):
+        next(reading)
+    with pytest.raises(Cancelled):
+        recordings.survey(file, 100, 10, Caps(), stop)
 
 
 def test_the_limit_is_named_in_hours(tmp_path):

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable
 from statistics import fmean
 
+from contract.base import Notice
 from contract.modules.documents import (
     ImageOptions,
     OcrOptions,
@@ -20,6 +21,11 @@ from deck.alfred.steps import Steps
 from deck.alfred.work import Work
 from media import layout, pdf_pages
 from media.readings import reading_of, scan_of, tiff_of
+
+_SIGNATURE_LOST = Notice(
+    code="SIGNATURE_LOST",
+    message="The PDF was signed, and that does not hold for this copy. Keep the original",
+)
 
 
 class Preparing(Work[ImageOptions]):
@@ -86,6 +92,8 @@ class Scanning(Work[ScanOptions]):
             return document.parser.run(scan_of, document.data if own else None, own, scans)
 
         scan = await (join() if wanted else steps.perform(join, model="pdfium"))
+        if scans and document.is_pdf and b"/ByteRange" in document.data:
+            warnings.append(_SIGNATURE_LOST)
         rated = [each.origin.confidence for each in done.values() if each.origin.confidence]
         return steps.outcome(scan, round(fmean(rated), 4) if rated else None, warnings, coverage)
 

@@ -13,13 +13,14 @@ from contract.modules.documents import OCR, Reading
 from contract.modules.fields import Extracted, FieldOptions, Fields
 from deck.alfred.intake import Content
 from deck.alfred.modules import invoice
+from deck.alfred.modules.invoice import currencies, dates
 from deck.alfred.modules.invoice.amounts import numbers_in
 from deck.alfred.modules.pages import off_loop
 from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run
 from deck.alfred.steps import Steps
 from deck.alfred.work import Work
-from media.keywords import words
+from media.keywords import fold, words
 
 Json = dict[str, Any]
 
@@ -31,6 +32,7 @@ _INSTRUCTION = (
 )
 _DEFINITIONS = ("$defs", "definitions")
 _WHOLE = "whole_document"
+_LETTERS_OR_DIGITS = re.compile(r"[^\W\d_]+|\d+")
 _NUMBER_WORD = re.compile(
     r"zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|half|dozen|hundred"
     r"|(?:twen|thir|four|for|fif|six|seven|eigh|nine)(?:teen|ty)|thousand|million"
@@ -103,7 +105,36 @@ async def _by_model(
         claims[name]["value"] is not None and fields[name].value is None for name in claims
     )
     message = f"{dropped} of the model's values are null, as the document does not bear them out"
-    return fields, [Notice(code="SOURCE_NOT_FOUND", message=message)] if dropped else []
+    warnings = [Notice(code="SOURCE_NOT_FOUND", message=message)] if dropped else []
+    return fields, warnings + await off_loop(_unchecked, fields, schema)
+
+
+def _unchecked(fields: dict[str, Extracted], schema: Json) -> list[Notice]:
+    """A caller's fields are named by their place in the schema, since the names are content."""
+    doubtful = [
+        name if schema is invoice.SCHEMA else f"field {position}"
+        for position, name in enumerate(_properties(schema), 1)
+        if name in fields and not _is_stated(fields[name].value, fields[name].source or "")
+    ]
+    message = f"DECK could not confirm these values from their sources: {', '.join(doubtful)}"
+    return [Notice(code="VALUE_NOT_CHECKED", message=message)] if doubtful else []
+
+
+def _is_stated(value: Any, source: str) -> bool:
+    """Whether the source says this very value, with no interpretation."""
+    if isinstance(value, dict | list):
+        parts = value.values() if isinstance(value, dict) else value
+        return all(_is_stated(each, source) for each in parts)
+    if isinstance(value, bool) or value is None:
+        return value is None
+    if not isinstance(value, str):
+        return bool(numbers_in(source)) and _states(source, abs(value))
+    if re.fullmatch(r"\d{4}-\d\d-\d\d", value):
+        return value in source or list(map(str, dates.readings_in(fold(source)))) == [value]
+    said, passage = (
+        f" {' '.join(_LETTERS_OR_DIGITS.findall(fold(each)))} " for each in (value, source)
+    )
+    return said in passage or currencies.is_named(value, fold(source))
 
 
 def _properties(schema: Json) -> Json:
@@ -158,7 +189,7 @@ def _verified(claim: Json, text: str) -> Extracted:
 
 
 def _states(source: str, number: float) -> bool:
-    """A number that is written in words is taken on trust."""
+    """A number that is written in words is kept, and gets a warning."""
     if not (numbers := numbers_in(source)):
         return any(map(_NUMBER_WORD.fullmatch, words(source)))
     # A percentage may fairly come as a fraction.

@@ -9,7 +9,12 @@ from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run
 from deck.alfred.steps import Steps
 from deck.alfred.work import Work
-from media.documents import is_plain_text, normalized
+from media.documents import encoding_was_guessed, is_plain_text, normalized
+
+_GUESSED = Notice(
+    code="ENCODING_GUESSED",
+    message="The text is not UTF-8, and was read as Windows-1252. If not, give `encoding`",
+)
 
 
 class Normalizing(Work[NormalizerOptions]):
@@ -29,4 +34,6 @@ class Normalizing(Work[NormalizerOptions]):
         result, blank_pages = await steps.perform(read)
         message = f"The PDF has no text on {blank_pages} of its pages. OCR_CORE reads scanned ones"
         warnings = [Notice(code="PAGES_WITHOUT_TEXT", message=message)] if blank_pages else []
+        if await asyncio.to_thread(encoding_was_guessed, data, result.format, options):
+            warnings.append(_GUESSED)
         return steps.outcome(result, warnings=warnings)

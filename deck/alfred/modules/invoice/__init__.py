@@ -44,6 +44,9 @@ def read(text: str, context: Context) -> tuple[dict[str, Extracted], list[Notice
         for name, each in found.items()
         if each and each.doubt
     ]
+    if not sheet.is_whole:
+        message = "The document is so long that the rules read only its start and its end"
+        warnings.append(Notice(code="MIDDLE_NOT_READ", message=message))
     return fields, warnings
 
 

@@ -50,6 +50,10 @@ def currency(sheet: Sheet, total: Found | None, preferred: str | None) -> Found 
     return _dollar(sheet, (preferred or "").upper()) if sheet.search(r"\$ ?-?\d|\d ?\$") else None
 
 
+def is_named(code: str, folded: str) -> bool:
+    return code in _SIGN and bool(_SIGN[code].search(folded))
+
+
 def _is_meant(sign: str) -> bool:
     """A short code in small letters is more likely a word or an abbreviation."""
     return not (sign.isalpha() and len(sign) <= 3) or sign.isupper()

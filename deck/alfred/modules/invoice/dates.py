@@ -68,6 +68,12 @@ def without_dates(folded: str) -> str:
     return folded
 
 
+def readings_in(folded: str) -> set[date]:
+    """Every day that a date in this text can mean."""
+    matches = (match for form in _FORMS for match in form.finditer(folded))
+    return {day for match in matches for day in _readings(match) if day}
+
+
 def issue_date(sheet: Sheet, is_invoice: bool) -> Found | None:
     written = list(_written(sheet))
     best = max(written, key=lambda each: _rank(sheet, each), default=None)

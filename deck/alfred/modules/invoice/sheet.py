@@ -54,6 +54,7 @@ class Sheet:
     def __init__(self, text: str, context: Context) -> None:
         text = "\n".join(unicodedata.normalize("NFC", text).splitlines())
         lines = [line.strip() for line in _ROW.findall(text)]
+        self.is_whole = len(lines) <= _MOST_ROWS
         del lines[_MOST_ROWS // 2 : -_MOST_ROWS // 2]
         self.rows = [Row(line, "".join(map(_folded, line))) for line in lines]
         tags = [tag for tag in (context.ambiente.locale, context.lang) if tag]
