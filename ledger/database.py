@@ -13,6 +13,7 @@ from uuid import UUID
 import orjson
 import psycopg
 from psycopg import AsyncConnection, AsyncCursor, sql
+from psycopg.errors import ReadOnlySqlTransaction
 from psycopg.rows import dict_row
 from psycopg.types.json import Jsonb
 from psycopg_pool import AsyncConnectionPool
@@ -158,6 +159,12 @@ async def _opening_with(
                         continue
                     yield cursor
                     return
+    except ReadOnlySqlTransaction as error:
+        # A connection may stay read-only after the database has been put right, or failed over.
+        await pool.drain()
+        raise LedgerUnavailable(
+            "The ledger's database is read-only, and DECK does no work that it cannot record"
+        ) from error
     except psycopg.OperationalError as error:
         raise LedgerUnavailable(_unavailable(error)) from error
 

@@ -11,6 +11,7 @@ from typing import Any, LiteralString
 from procrastinate import PsycopgConnector, sql
 from procrastinate.connector import Notify
 from psycopg import AsyncConnection
+from psycopg.errors import ReadOnlySqlTransaction
 from psycopg_pool import AsyncConnectionPool
 
 from ledger.database import CONNECTION, SEARCH_PATH
@@ -19,9 +20,13 @@ from ledger.database import CONNECTION, SEARCH_PATH
 class _Pool(AsyncConnectionPool):
     @contextlib.asynccontextmanager
     async def connection(self, timeout: float | None = None) -> AsyncIterator[AsyncConnection]:  # noqa: ASYNC109
-        async with super().connection(timeout) as connection:
-            await connection.execute(f"SET LOCAL search_path = {SEARCH_PATH}".encode())
-            yield connection
+        try:
+            async with super().connection(timeout) as connection:
+                await connection.execute(f"SET LOCAL search_path = {SEARCH_PATH}".encode())
+                yield connection
+        except ReadOnlySqlTransaction:
+            await self.drain()
+            raise
 
 
 class JobConnector(PsycopgConnector):

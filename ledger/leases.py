@@ -2,12 +2,15 @@
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from uuid import UUID
 
-from contract.errors import LedgerUnavailable
+from contract.errors import DeckError
 from ledger.database import Database, Row, Transaction
+
+log = logging.getLogger(__name__)
 
 LEASE = timedelta(seconds=20)
 RENEW_EVERY_S = 1
@@ -42,11 +45,20 @@ class Leases:
             del self._held[run_id]
 
     async def keep_renewing(self) -> None:
+        """No error ends this: every long request would be closed as dead from then on."""
+        failing = False
         while True:
             await asyncio.sleep(RENEW_EVERY_S)
-            if self._held:
-                with contextlib.suppress(LedgerUnavailable):
-                    await self._renew()
+            if not self._held:
+                continue
+            try:
+                await self._renew()
+                failing = False
+            except Exception as error:  # noqa: BLE001
+                if not failing:
+                    cause = error if isinstance(error, DeckError) else type(error).__name__
+                    log.warning("Cannot renew the leases of running requests: %s", cause)
+                failing = True
 
     async def _renew(self) -> None:
         run_ids = list(self._held)

@@ -20,8 +20,10 @@ _LABEL = "A signed-in browser's token"
 
 
 class SignIns:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, pepper: str) -> None:
+        """A secret works only with the `pepper` that it was made with."""
         self._database = database
+        self._pepper = pepper
 
     async def add(self, user_id: UUID, token: str, *, is_link: bool = False) -> str:
         """Returns the secret for the cookie or the link. The database never sees it."""
@@ -29,7 +31,7 @@ class SignIns:
         async with self._database.transaction("all") as transaction:
             await transaction.run(
                 "add_sign_in",
-                digest=_digest(secret),
+                digest=self._digest(secret),
                 user_id=user_id,
                 is_link=is_link,
                 token=encrypt(_key(secret), _LABEL, token.encode()),
@@ -46,15 +48,14 @@ class SignIns:
 
     async def end(self, secret: str) -> None:
         async with self._database.transaction("all") as transaction:
-            await transaction.run("sign_out", digest=_digest(secret))
+            await transaction.run("sign_out", digest=self._digest(secret))
 
     async def _token(self, query: str, secret: str) -> str | None:
-        row = await self._database.first("all", query, digest=_digest(secret))
+        row = await self._database.first("all", query, digest=self._digest(secret))
         return decrypt(_key(secret), _LABEL, row["token"]).decode() if row else None
 
-
-def _digest(secret: str) -> bytes:
-    return hashlib.sha256(secret.encode()).digest()
+    def _digest(self, secret: str) -> bytes:
+        return hashlib.sha256((secret + self._pepper).encode()).digest()
 
 
 def _key(secret: str) -> Key:

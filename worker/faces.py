@@ -33,7 +33,7 @@ Row = NDArray[np.float32]
 class FaceFinder(Engine[FaceOptions]):
     def __init__(self, host: Host) -> None:
         host.report("Loading the face models")
-        yunet, sface = (_file(name, host.settings.face_model) for name in HUB_FILES)
+        yunet, sface = (model_file(name, host.settings.face_model) for name in HUB_FILES)
         self._detector = cv2.FaceDetectorYN.create(str(yunet), "", (320, 320))
         self._aligner = cv2.FaceRecognizerSF.create(str(sface), "")
         # That class cannot run this network under OpenCV 5, which wants its input named.
@@ -93,7 +93,7 @@ class FaceFinder(Engine[FaceOptions]):
         return list(np.round(vector / np.linalg.norm(vector), 6).tolist())
 
 
-def _file(name: str, folder: str | None) -> Path:
+def model_file(name: str, folder: str | None) -> Path:
     if folder is None:
         return hub_file(*HUB_FILES[name], _OTHERWISE)
     files = list(Path(folder).expanduser().glob(f"*{name}*.onnx"))

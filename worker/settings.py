@@ -15,6 +15,7 @@ from contract.modules.embeddings import DEFAULT_EMBEDDING_MODEL
 Device = Literal["cpu", "cuda"]
 
 DEFAULT_ASR_MODEL = {"cpu": "openai/whisper-small", "cuda": "openai/whisper-large-v3-turbo"}
+DEFAULT_CHAT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 PRECISION = {"cpu": "int8", "cuda": "float16"}
 
 

@@ -38,8 +38,8 @@ def converted_model(
     kind: Kind, name: str, device: Device = "cpu", report: Report = lambda progress: None
 ) -> Model:
     """Fetch and convert `name` unless that is done."""
-    source = _source(kind, name)
-    folder = cache_folder() / "models" / _folder_name(kind, source, PRECISION[device])
+    source = source_of(kind, name)
+    folder = converted_folder(kind, source, device)
     if not folder.exists():
         report(f"Preparing {name}")
         _convert(kind, source, PRECISION[device], folder, report)
@@ -57,7 +57,7 @@ def model_files(folder: Path) -> list[Path]:
     return sorted(path for path in folder.rglob("*") if path.is_file() and not is_hidden(path))
 
 
-def _source(kind: Kind, name: str) -> str:
+def source_of(kind: Kind, name: str) -> str:
     """An absolute path or a full hub name."""
     path = Path(name).expanduser()
     if path.is_dir():
@@ -71,14 +71,15 @@ def _source(kind: Kind, name: str) -> str:
     return f"sentence-transformers/{name}"
 
 
-def _folder_name(kind: Kind, source: str, precision: str) -> str:
+def converted_folder(kind: Kind, source: str, device: Device) -> Path:
+    precision = PRECISION[device]
     identity: list[object] = [LAYOUT[precision], kind, source]
     if Path(source).is_absolute():  # new weights in the same folder are another model
         for file in model_files(Path(source)):
             identity += [file, file.stat().st_size, file.stat().st_mtime_ns]
     digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:12]
     readable = re.sub(r"[^\w.-]", "_", Path(source).name)[:80]
-    return f"{readable}-{precision}-{digest}"
+    return cache_folder() / "models" / f"{readable}-{precision}-{digest}"
 
 
 def _convert(kind: Kind, source: str, precision: str, folder: Path, report: Report) -> None:

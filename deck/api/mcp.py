@@ -2,13 +2,14 @@
 
 import asyncio
 import importlib
+import logging
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from fastapi import APIRouter, FastAPI, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from contract.errors import BadInput, PolicyRefusal
+from contract.errors import BadInput, PolicyRefusal, SetupError
 from deck import shapes
 from deck.api.door import Admitted
 from deck.api.openapi.described import described
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     import httpx
     from mcp.server.mcpserver import Context
 
+log = logging.getLogger(__name__)
 router = APIRouter()
 
 
@@ -40,11 +42,16 @@ async def mcp(door: Admitted) -> Response:
     if not headers.get("content-type", "").lower().startswith("application/json"):
         raise BadInput("Send Content-Type: application/json")
     # The SDK takes time to import and memory to keep, so it waits for its first caller.
-    if not hasattr(app.state, "mcp"):
+    if not hasattr(app.state, "mcp") or app.state.mcp_task.done():
         app.state.mcp = asyncio.get_running_loop().create_future()
         app.state.mcp_task = asyncio.create_task(_serve(app, door.config.limits.json_mb))
-    await asyncio.wait([app.state.mcp, app.state.mcp_task], return_when=asyncio.FIRST_COMPLETED)
-    return _HandedOver(app.state.mcp.result())
+    handler, serving = app.state.mcp, app.state.mcp_task
+    await asyncio.wait([handler, serving], return_when=asyncio.FIRST_COMPLETED)
+    if serving.done():
+        message = f"MCP could not start: {serving.exception()!r:.300}"
+        log.error("%s", message)
+        raise SetupError(message)
+    return _HandedOver(handler.result())
 
 
 async def _serve(app: FastAPI, body_mb: int) -> None:

@@ -156,8 +156,8 @@ class Client(Session):
     def batch_results(self, batch_id: Id) -> Iterator[shapes.ItemResult]:
         return self.lines(f"/v1/batches/{_id(batch_id)}/results")
 
-    def retry_batch(self, batch_id: Id) -> shapes.BatchStatus:
-        return cast(shapes.BatchStatus, self.post(f"/v1/batches/{_id(batch_id)}/retry"))
+    def retry_batch(self, batch_id: Id) -> shapes.RetriedBatch:
+        return cast(shapes.RetriedBatch, self.post(f"/v1/batches/{_id(batch_id)}/retry"))
 
     def cancel_batch(self, batch_id: Id) -> shapes.BatchStatus:
         return cast(shapes.BatchStatus, self.post(f"/v1/batches/{_id(batch_id)}/cancel"))
@@ -221,14 +221,16 @@ class Client(Session):
 
     @contextlib.contextmanager
     def _watched(self, request: Json, watch: Watch) -> Iterator[None]:
-        http, finished = self._http, threading.Event()
+        finished = threading.Event()
+        path = f"/v1/traces/{request['envelope']['trace_id']}/progress"
 
         def reports() -> Iterator[shapes.Progress]:
             while not finished.wait(POLL_S):
-                # Past `get`, which would start another daemon if this one had died.
+                # Not through `get`, which would start another daemon if this one had died.
+                if self._daemon_has_gone():
+                    continue
                 with contextlib.suppress(httpx.TransportError):
-                    reply = http.get(f"/v1/traces/{request['envelope']['trace_id']}/progress")
-                    if reply.is_success:
+                    if (reply := self._http.get(path)).is_success:
                         yield reply.json()
 
         watcher = threading.Thread(target=watch, args=[reports()], daemon=True)

@@ -10,16 +10,23 @@ import httpx
 
 from contract.errors import SetupError
 from contract.tls import client_context
-from deck.home import Home
+from deck.home import Daemon, Home
 from deck.launch import running_daemon
 
 Tls = Path | str | ssl.SSLContext
 
 
 def local_settings(token: str | None, report: Callable[[str], None]) -> dict[str, Any]:
-    """For an httpx client of this machine's daemon, which is started if need be."""
+    """For an httpx client of this machine's daemon, which is started if need be.
+
+    Use them at once: when the daemon has gone, its port may be anyone's.
+    """
     home = Home()
-    token, url = token or home.master_key().owner_token, running_daemon(home, report).url
+    return daemon_settings(home, running_daemon(home, report), token)
+
+
+def daemon_settings(home: Home, daemon: Daemon, token: str | None) -> dict[str, Any]:
+    token, url = token or home.master_key().owner_token, daemon.url
     if not url.startswith("https"):
         return _settings(url, token, None)
     # The address is the one that the daemon bound, which its certificate need not name.

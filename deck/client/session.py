@@ -3,7 +3,6 @@
 import contextlib
 import json
 import threading
-import time
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Any, Self
@@ -11,12 +10,11 @@ from uuid import UUID
 
 import httpx
 
-from contract.errors import SetupError, Unreachable
-from deck.client.connection import Tls, local_settings, remote_settings
+from contract.errors import SetupError
+from deck.client.connection import Tls, daemon_settings, remote_settings
 from deck.client.failures import checked, reaching
-
-# A daemon that a client started leaves after twice this, and its port may then be anyone's.
-_TRUSTED_FOR_S = 300
+from deck.home import Daemon, Home
+from deck.launch import running_daemon
 
 
 class Session:
@@ -36,16 +34,16 @@ class Session:
         """
         if tls and url is None:
             raise SetupError("`tls` needs a URL. This machine's daemon brings its own.")
-        self._is_local = url is None
+        self._home = Home() if url is None else None
+        self._daemon: Daemon | None = None
         self._token = token
         self._report = report
         self._finding = threading.Lock()
-        self._trusted_until = time.time() + _TRUSTED_FOR_S
-        self._http = httpx.Client(
-            **local_settings(token, report)
-            if url is None
-            else remote_settings(url, token, tls, private_network)
-        )
+        self._http: httpx.Client
+        if url is None:
+            self._find_daemon()
+        else:
+            self._http = httpx.Client(**remote_settings(url, token, tls, private_network))
 
     def __enter__(self) -> Self:
         return self
@@ -85,17 +83,21 @@ class Session:
 
     @contextlib.contextmanager
     def _connected(self) -> Iterator[httpx.Client]:
+        self._find_daemon()
+        with reaching():
+            yield self._http
+
+    def _find_daemon(self) -> None:
         with self._finding:
-            if self._is_local and time.time() > self._trusted_until:
+            if self._home and self._daemon_has_gone():
+                daemon = running_daemon(self._home, self._report)
                 # The old client is left to the calls that other threads may have in it.
-                self._http = httpx.Client(**local_settings(self._token, self._report))
-            self._trusted_until = time.time() + _TRUSTED_FOR_S
-        try:
-            with reaching():
-                yield self._http
-        except Unreachable:
-            self._trusted_until = 0
-            raise
+                self._http = httpx.Client(**daemon_settings(self._home, daemon, self._token))
+                self._daemon = daemon
+
+    def _daemon_has_gone(self) -> bool:
+        """Ask before every call: the port of a daemon that has gone may be anyone's."""
+        return bool(self._home and (not self._daemon or self._daemon != self._home.daemon()))
 
 
 def _plain(value: object) -> str:

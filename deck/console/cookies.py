@@ -4,14 +4,15 @@ from starlette.requests import HTTPConnection
 
 from contract.errors import PolicyRefusal, Unauthorized
 from deck.api.door import bearer_token
-from deck.console.roots import has_own_host, root_for, root_of
+from deck.console.roots import has_own_host, process_secret, root_for, root_of
 from deck.sherpa.identity import authenticate
 from ledger.sign_ins import SignIns
 from ledger.users import User
 
 
 def sign_ins(connection: HTTPConnection) -> SignIns:
-    return SignIns(connection.app.state.alfred.services.ledger.database)
+    database = connection.app.state.alfred.services.ledger.database
+    return SignIns(database, process_secret(connection))
 
 
 def cookie_name(root: str) -> str:
@@ -26,7 +27,7 @@ def session_secret(connection: HTTPConnection) -> str:
 async def signed_in_user(connection: HTTPConnection) -> User:
     secret, root = session_secret(connection), root_of(connection)
     token = secret and await sign_ins(connection).token_of_session(secret)
-    if token and (root == root_for(token) if root else has_own_host(connection)):
+    if token and (root == root_for(connection, token) if root else has_own_host(connection)):
         return await authenticate(connection.app.state.alfred.services, token)
     raise Unauthorized("You are signed out. Reload the page to sign in again.")
 

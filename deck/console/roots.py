@@ -2,9 +2,13 @@
 
 A browser sends a host's cookies to all its ports, and so to anyone's server on 127.0.0.1. But it
 keeps a cookie to its path, so the session's has one that nobody can guess without the token.
+
+A tab that is left open goes on asking, and when DECK has stopped its port may be anyone's. So over
+plain HTTP, both the path and the cookie are worth nothing once this process has ended.
 """
 
 import hmac
+import secrets
 from contextvars import ContextVar
 from urllib.parse import quote
 
@@ -13,6 +17,8 @@ from starlette.requests import HTTPConnection
 from deck.config.schema import is_loopback
 
 PRIVATE_ROOT = "/u/{root_key}"
+
+_PROCESS_SECRET = secrets.token_hex(16)
 
 current_root: ContextVar[str] = ContextVar("root", default="")
 """Of the request that is being answered. Every link starts with it."""
@@ -23,9 +29,16 @@ def root_of(connection: HTTPConnection) -> str:
     return PRIVATE_ROOT.format(root_key=quote(key)) if key else ""
 
 
-def root_for(token: str) -> str:
-    """The same at each sign-in, so that bookmarks last and a new cookie replaces the old."""
-    key = hmac.new(token.encode(), b"console root", "sha256").hexdigest()[:24]
+def process_secret(connection: HTTPConnection) -> str:
+    """Goes into a session's keys. Empty with TLS or a proxy, where any DECK may serve a session."""
+    is_proxied = "x-forwarded-for" in connection.headers or has_own_host(connection)
+    return "" if is_proxied or connection.url.is_secure else _PROCESS_SECRET
+
+
+def root_for(connection: HTTPConnection, token: str) -> str:
+    """The same at each sign-in, so that a new cookie replaces the old."""
+    label = f"console root{process_secret(connection)}"
+    key = hmac.new(token.encode(), label.encode(), "sha256").hexdigest()[:24]
     return PRIVATE_ROOT.format(root_key=key)
 
 

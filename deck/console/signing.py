@@ -52,7 +52,7 @@ async def _sign_in(http: Request, token: str, then: str, problem: str) -> Respon
     except Unauthorized:
         return page(http, "sign_in.html", status=401, then=then, problem=problem)
     await sign_ins(http).end(session_secret(http))
-    root = "" if has_own_host(http) else root_for(token)
+    root = "" if has_own_host(http) else root_for(http, token)
     response = RedirectResponse(root + (then if _OUR_PATH.match(then) else "/"), 303)
     response.set_cookie(
         cookie_name(root),

@@ -26,8 +26,10 @@ class Standing:
         return sum(health.outstanding for health in self.modules.values())
 
     @property
-    def state(self) -> Literal["open", "failing", "healthy", "idle"]:
+    def state(self) -> Literal["open", "failing", "partly", "healthy", "idle"]:
         if self.failing:
+            if not max(self.modules.values(), key=lambda each: each.last_outcome_at).is_failing:
+                return "partly"
             return "open" if any(each.is_open for each in self.failing.values()) else "failing"
         return "healthy" if any(each.model_id for each in self.modules.values()) else "idle"
 

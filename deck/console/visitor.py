@@ -15,6 +15,7 @@ from deck.api.door import Door
 from deck.background import Background
 from deck.console.cookies import check_origin, session_secret, signed_in_user
 from deck.console.pages import page
+from deck.console.roots import process_secret
 from deck.sherpa.sherpa import Sherpa
 
 _MOST_FIELDS = 200
@@ -27,7 +28,8 @@ class Visitor(Door):
 
     @property
     def csrf_token(self) -> str:
-        return hmac.new(session_secret(self.http).encode(), b"csrf", "sha256").hexdigest()
+        key = session_secret(self.http) + process_secret(self.http)
+        return hmac.new(key.encode(), b"csrf", "sha256").hexdigest()
 
     @property
     def background(self) -> Background:

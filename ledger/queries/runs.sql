@@ -52,3 +52,7 @@ SELECT append_steps(
         'error_message', %(message)s::text, 'timestamp_completed', now())))
 FROM steps
 WHERE (trace_id, user_id, run_id) = (%(trace_id)s, %(user_id)s, %(run_id)s) AND step_type = 'INIT';
+
+-- name: try_writing
+-- It changes nothing, and a read-only database refuses it all the same.
+DELETE FROM runs WHERE false;

@@ -105,20 +105,6 @@ def test_unsafe_settings_are_refused_before_any_connection(arguments, problem):
         Client(**arguments)
 
 
-def test_a_local_client_finds_the_daemon_again(deck, pod, monkeypatch):
-    monkeypatch.setattr("os.environ", deck.env)
-    published = deck.home.daemon()
-    pod.stop()
-    deck.home.publish(type(published)(**vars(published) | {"url": pod.origin}))
-    try:
-        client = Client()
-    finally:
-        deck.home.publish(published)
-    with pytest.raises(errors.Unreachable):
-        client.traces()
-    assert client.run("HASHER", "hola").response.status.code == "SUCCESS"
-
-
 def test_memories_are_filtered_and_edited(client):
     memory = client.remember("El contrato vence en mayo", memory_type="identity")
     edited = client.edit_memory(memory["memory_id"], "El contrato vence en junio")

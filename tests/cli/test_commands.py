@@ -95,7 +95,8 @@ def test_route_explains_and_calls_nobody(deck, pod, api):
 def test_doctor_fails_when_the_worker_is_down(deck, pod):
     pod.stop()
     checks = json.loads(deck.cli("doctor", "--json", status=1).stdout)["checks"]
-    assert [check["name"] for check in checks if check["state"] == "failed"] == ["worker"]
+    failed = [check["name"] for check in checks if check["state"] == "failed"]
+    assert failed == ["EMBEDDINGS", "worker"]
 
 
 def test_the_vault_takes_a_key_from_stdin(deck):
@@ -117,11 +118,11 @@ def test_a_folder_is_submitted_retried_and_exported(deck, pod, tmp_path):
     pod.behaviour = "failed"
     submit = ("batch", "submit", "ASR_ENGINE", folder, "--sensitivity", "HIGH", "--wait")
     batch_id, summary, *_ = deck.cli(*submit, status=1).stdout.splitlines()
-    assert summary == "COMPLETED: 3 ERROR"
+    assert summary == "FAILED: 3 ERROR"
 
     pod.behaviour = "ok"
     retried = deck.cli("batch", "retry", batch_id, "--wait", status=1).stdout
-    assert retried.startswith("COMPLETED: 1 ERROR, 2 SUCCESS")
+    assert retried.startswith("PARTLY FAILED: 1 ERROR, 2 SUCCESS")
     assert "film.mp4" in deck.cli("batch", "export", batch_id, out, status=1).stderr
     assert (out / "sub/b.wav.txt").read_text() == f"{DEFAULT_TEXT}\n"
 

@@ -15,7 +15,11 @@ pytestmark = pytest.mark.slow
 
 
 def test_sessions_and_figures_hold_across_decks_and_a_crash():
-    with running_deck({}) as first, Session(first.url, first.owner.token) as session:
+    balanced = {"X-Forwarded-For": "127.0.0.1"}
+    with (
+        running_deck({}) as first,
+        Session(first.url, first.owner.token, headers=balanced) as session,
+    ):
         first.owner.execute(hashing("counted by the first"))
         assert session.text("/", "totals").startswith("Requests 1 ")
         second = Deck(first.home.folder, {"DECK_DATABASE_URL": first.database_url})

@@ -14,7 +14,7 @@ class OcrEngine(Engine[OcrOptions]):
 
     def run(self, task: Task[OcrOptions], control: Control) -> Answer:
         pages = []
-        for number, (image, size) in enumerate(pictures(task.content), 1):
+        for number, (image, size) in enumerate(pictures(task.content, control.abandoned), 1):
             lines = layout.scaled(self._recogniser.lines(image, control), size[0] / image.width)
             pages.append(layout.page_of(number, size, lines))
         confidence = layout.mean_confidence(line for page in pages for line in page.lines)

@@ -38,7 +38,7 @@ class ScanEngine(Engine[ScanOptions]):
 
     def run(self, task: Task[ScanOptions], control: Control) -> Answer:
         files, pages, lines = {}, [], []
-        for index, (picture, size) in enumerate(pictures(task.content)):
+        for index, (picture, size) in enumerate(pictures(task.content, control.abandoned)):
             points = size[0] / picture.width if is_pdf(task.content) else _points_a_pixel(picture)
             image, rotation, found = self._upright(picture, task.options, control)
             size = image.width * points, image.height * points

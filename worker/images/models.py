@@ -3,8 +3,6 @@
 import hashlib
 from pathlib import Path
 
-from diffusers import DiffusionPipeline
-
 from contract.errors import SetupError
 from contract.folders import cache_folder
 from worker.store import Model, Report, model_files
@@ -14,12 +12,23 @@ _SHORT_NAMES = {"sdxl": SDXL, "flux": "black-forest-labs/FLUX.1-schnell"}
 _PIPELINES = ("StableDiffusionXLPipeline", "FluxPipeline")
 
 
+def download_folder() -> Path:
+    return cache_folder() / "images"
+
+
+def full_name(name: str) -> str:
+    """A hub name, or a folder that exists."""
+    if name.startswith(("/", ".", "~")) and not Path(name).expanduser().is_dir():
+        raise SetupError(f"The model folder {name} does not exist")
+    return _SHORT_NAMES.get(name.lower(), name)
+
+
 def image_model(name: str, report: Report = lambda progress: None) -> Model:
     """Once downloaded it needs no network."""
-    name = _SHORT_NAMES.get(name.lower(), name)
-    folder, cache = Path(name).expanduser(), cache_folder() / "images"
-    if name.startswith(("/", ".", "~")) and not folder.is_dir():
-        raise SetupError(f"The model folder {name} does not exist")
+    from diffusers import DiffusionPipeline  # It takes seconds, and `full_name` does without.
+
+    name = full_name(name)
+    folder, cache = Path(name).expanduser(), download_folder()
     # One small file tells this, before the gigabytes.
     index = DiffusionPipeline.load_config(folder if folder.is_dir() else name, cache_dir=cache)
     if index.get("_class_name") not in _PIPELINES:

@@ -12,10 +12,9 @@ from worker.language.recipe import Recipe
 from worker.language.reply import Reply, callable_tools, must_call
 from worker.language.vocabulary import Vocabulary
 from worker.precedence import SPEECH
+from worker.settings import DEFAULT_CHAT_MODEL
 from worker.store import converted_model
 from worker.work import Answer, Control, Engine, Host, Task
-
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 
 _DEFAULT_MAX_TOKENS = 4096
 _CONTEXT_TOKENS = {"cpu": 8192, "cuda": 32_768}
@@ -25,7 +24,7 @@ _STEP_TOKENS = {"cpu": 64, "cuda": 2048}
 class LanguageEngine(Engine[ChatOptions]):
     def __init__(self, host: Host) -> None:
         settings, self.device = host.settings, host.device
-        name = settings.chat_model or DEFAULT_MODEL
+        name = settings.chat_model or DEFAULT_CHAT_MODEL
         self.model = converted_model("language", name, host.device, host.report)
         host.report(f"Loading {name}")
         self._recipe = Recipe.read(self.model.folder)

@@ -29,10 +29,13 @@ class Voice:
         """Its weights and its settings."""
         if self.file:
             return self.file, Path(f"{self.file}.json")
+        weights = hub_file(REPOSITORY, self.hub_path, HOW_TO_ADD)
+        return weights, hub_file(REPOSITORY, f"{self.hub_path}.json", HOW_TO_ADD)
+
+    @property
+    def hub_path(self) -> str:
         locale, speaker, quality = self.name.split("-")
-        path = f"{locale.split('_')[0]}/{locale}/{speaker}/{quality}/{self.name}.onnx"
-        weights = hub_file(REPOSITORY, path, HOW_TO_ADD)
-        return weights, hub_file(REPOSITORY, f"{path}.json", HOW_TO_ADD)
+        return f"{locale.split('_')[0]}/{locale}/{speaker}/{quality}/{self.name}.onnx"
 
 
 def voices(setting: str | None) -> list[Voice]:

@@ -7,6 +7,7 @@ const LOCAL = new Intl.DateTimeFormat(undefined, {
 
 export const ROOT = document.documentElement.dataset.root;
 export const byId = (id) => document.getElementById(id);
+const csrfToken = (page) => page.querySelector("meta[name=csrf-token]")?.content;
 
 export function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -48,6 +49,8 @@ function update(part, fresh) {
 
 async function refresh(reply) {
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+  // Once DECK has stopped, someone else may answer at its address.
+  if (csrfToken(page) !== csrfToken(document)) throw new Error("Not this session's page");
   localiseTimes(page);
   for (const part of document.querySelectorAll("[data-live]")) {
     const fresh = page.getElementById(part.id);
@@ -65,10 +68,21 @@ async function stayInTouch() {
     if (document.hidden) continue;
     const path = seconds ? location.href : `${ROOT}/console/presence`;
     const reply = await fetch(path, { redirect: "manual" }).catch(() => null);
-    byId("absent").hidden = Boolean(reply?.ok);
-    if (reply?.ok && seconds && getSelection().isCollapsed) {
-      seconds = await refresh(reply).catch(() => seconds);
+    let isThere = Boolean(reply?.ok);
+    if (isThere && seconds && getSelection().isCollapsed) {
+      await refresh(reply).then((next) => { seconds = next; }, () => { isThere = false; });
     }
+    byId("absent").hidden = isThere;
+  }
+}
+
+// The root changes when DECK restarts. This leads a bookmark with an older one to the latest.
+function followRoot() {
+  const latest = localStorage.getItem("root");
+  if (csrfToken(document)) localStorage.setItem("root", ROOT);
+  else if (ROOT && latest !== ROOT && /^\/u\/\w+$/.test(latest) && !document.querySelector("form .bad")) {
+    const then = new URLSearchParams(location.search).get("then") ?? "/";
+    if (location.pathname.endsWith("/sign-in") && then.startsWith("/")) location.replace(latest + then);
   }
 }
 
@@ -101,3 +115,4 @@ document.addEventListener("error", ({ target }) => {
 for (const audio of document.querySelectorAll("audio")) if (audio.error) sayUnplayable(audio);
 localiseTimes(document);
 if (document.body.matches(".signed-in")) stayInTouch();
+followRoot();
