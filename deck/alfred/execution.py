@@ -19,6 +19,7 @@ from deck.alfred import record, replay, replies
 from deck.alfred.call import error_columns, step_status
 from deck.alfred.clock import Deadline, check_not_overdue
 from deck.alfred.intake import Content, handling_of, read_request, take_in
+from deck.alfred.items import end_item
 from deck.alfred.link import check_link
 from deck.alfred.locations import input_location
 from deck.alfred.outcome import Outcome
@@ -251,13 +252,7 @@ class Execution:
 
     def _finish_item(self, response: Response, error: DeckError | None) -> None:
         if self._item and not isinstance(error, LedgerUnavailable):
-            self.journal.also(
-                "finish_item",
-                status=response.status.code.value,
-                output_ref=response.storage.output_ref,
-                error_code=error and error.code,
-                error_message=error and error.message,
-            )
+            end_item(self.journal, self._item, self._run, response, error)
 
     def _count_retention_from_now(self) -> None:
         if (run := self._run) and self._fresh_input_refs:
