@@ -97,6 +97,7 @@ async def _summarise(
     care = Care.strictest(map(Care.of, [session, *happened, *earlier]))
     told = await recap(sherpa.models, subject.user, care, session, happened[::-1])
     spoken = {"spoken": True} if is_spoken(session) else {}
+    replaced = None if session["summary_method"] == "edited" else session["memory_id"]
     memory = memories.Memory(
         told.content,
         care,
@@ -104,7 +105,7 @@ async def _summarise(
         {"kind": "session", "summary_method": told.method} | spoken,
         given=told.described | {"type": "session_summary"},
         source_session_id=session["session_id"],
-        memory_id=session["memory_id"] or uuid4(),
+        memory_id=replaced or uuid4(),
     )
     columns = await asyncio.to_thread(memory.columns)
     async with database.transaction(subject.user_id, limit_s=60) as transaction:

@@ -34,7 +34,8 @@ WHERE memory_id = %(memory_id)s AND user_id = %(user_id)s
   AND EXISTS (SELECT FROM chores WHERE chore_id = %(chore_id)s);
 
 -- name: rewrite_session_summary
-UPDATE sessions SET summary = %(summary)s, summary_method = 'edited'
+-- Should the session go on, its next summary must not bring the old words back.
+UPDATE sessions SET summary = %(summary)s, summary_method = 'edited', forgotten_until = active_at
 WHERE memory_id = %(memory_id)s AND user_id = %(user_id)s;
 
 -- name: forget_session_summary

@@ -10,7 +10,7 @@ from uuid import uuid4
 import orjson
 import pytest
 
-from tests.sherpa.support import Person, settled
+from tests.sherpa.support import Person, ago, settled
 from tests.storage.shelf import fetch, file_of
 from tests.storage.test_released import RELEASES, unpack
 from tests.support import audio
@@ -142,6 +142,19 @@ def test_the_ledger_holds_no_plain_hash_and_replay_still_works(deck, ana, ben):
     )
     assert len({each["fingerprint"] for each in replay_keys}) == 2
     assert not post(deck.owner, "/v1/audit")["light"]["findings"]
+
+
+def test_a_session_that_goes_on_keeps_an_edit_and_brings_no_old_words_back(deck, ana):
+    session_id = ana.start(started_at=ago(hours=3))
+    ana.say("The quokka lives in my garden.", session_id=session_id, created_at=ago(hours=2))
+    deck.sql("UPDATE sessions SET written_at = active_at WHERE session_id = %s", session_id)
+    (first,) = eventually(ana.memories)
+    ana.call("PATCH", f"/memories/{first['memory_id']}", content="We talked about pets.")
+    ana.say("The boiler is serviced in October.", session_id=session_id)
+    ana.end(session_id)
+    later, edited = (each["content"] for each in ana.memories())
+    assert edited == "We talked about pets."
+    assert ("boiler" in later, "quokka" in later) == (True, False)
 
 
 def test_a_description_waits_for_a_model_that_is_down(deck, ana, pod):
