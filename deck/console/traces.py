@@ -88,6 +88,7 @@ async def trace(visitor: SignedIn, trace_id: UUID) -> Response:
         "trace.html",
         other=await _whose(visitor, steps[0]["user_id"]) if steps else None,
         trace_id=trace_id,
+        log=await damage.known(visitor.ledger.database),
         damage=found,
         runs=waterfall.runs(steps, shown, found),
         offset=offset,

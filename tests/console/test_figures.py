@@ -2,10 +2,11 @@
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from deck.alfred.targets import reported_name
 from ledger.migrate import migrations
 from tests.support import audio
 from tests.support.deck import contract, embedding, speech
-from tests.support.ledgers import hashing, unguarded
+from tests.support.ledgers import hashing, post, unguarded
 
 CLIP = audio.wav(audio.speech(2)[0])
 HIGH = {"security": {"data_sensitivity": "HIGH"}}
@@ -33,6 +34,21 @@ def test_the_owners_endpoint_goes_by_its_name(deck, user, session):
     printed = [deck.cli(*command).stdout for command in (("log", "-n", 1), ("trace", trace_id))]
     for text in [*shown_everywhere(user, session, trace_id), *printed, str(reply)]:
         assert ("attic" in text, "runpod" in text) == (True, False), text
+
+
+def test_a_preference_for_runpod_still_picks_the_worker(deck, user, pod, api):
+    server = {"name": "a", "protocol": "openai", "endpoint": api.url, "models": {"ASR_ENGINE": "m"}}
+    endpoints = [server, {"name": "b", "endpoint": pod.url}]
+    deck.policy["services"]["grace"]["self_hosted"] = {"endpoints": endpoints}
+    deck.configure({})
+    for preference, first in (([], "a"), (["runpod"], "b")):
+        request = speech(CLIP, routing={"provider_preference": preference})
+        assert post(user, "/v1/route", **request)["attempts"][0]["target"] == first
+
+
+def test_a_reply_says_runpod_only_of_an_endpoint_at_runpod():
+    assert reported_name("attic", "https://api.runpod.ai/v2/abc/runsync") == "runpod"
+    assert reported_name("attic", "https://runpod.example.com/v2/abc/runsync") == "attic"
 
 
 def test_a_request_that_never_ran_is_not_self_hosted(deck, user, session, pod):

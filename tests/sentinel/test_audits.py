@@ -92,6 +92,9 @@ def test_varied_real_work_has_no_findings(deck, user, pod, api):
     deck.start()
 
     assert findings(deck, user) == []
+    post(deck.owner, "/v1/seal")
+    ended = user.get("/v1/traces", params={"limit": 100}).json()["requests"]
+    assert [each["damage"] for each in ended] == [[]] * len(ended)
     steps = deck.sql("SELECT * FROM sys_log WHERE user_id = %s", user.user_id)
     assert {step["audit_status"] for step in steps} == {"PASSED"}
     assert {step["step_type"] for step in steps} >= {"FALLBACK", "CANCEL", "ERROR"}
