@@ -3,7 +3,7 @@
 import re
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, cast
+from typing import TYPE_CHECKING, Annotated, Literal
 from uuid import UUID
 
 import typer
@@ -26,7 +26,7 @@ from deck.formats import Format, render
 if TYPE_CHECKING:
     from deck.client import Client
     from deck.client.client import Terms
-    from deck.shapes import BatchStatus, BatchSummary, Item, RetriedBatch
+    from deck.shapes import BatchStatus, BatchSummary, Item
 
 app = typer.Typer(help="Run a module on many files, in the background.", no_args_is_help=True)
 
@@ -228,13 +228,12 @@ def retry(batch_id: BatchId, wait: Wait = False, as_json: AsJson = False) -> Non
     """Queue again the items that failed, were cancelled or are partial."""
     client = connect()
     batch = client.retry_batch(batch_id)
-    retry = cast("RetriedBatch", batch)
-    for warning in retry["warnings"]:
+    for warning in batch["warnings"]:
         note(warning["message"])
-    if not (retry["retried"] or retry["warnings"]):
+    if not (batch["retried"] or batch["warnings"]):
         note("No item needs a retry")
     _show(_follow(client, batch_id) if wait else batch, as_json, fail_on_faults=wait)
-    raise typer.Exit(bool(retry["warnings"]) and not retry["retried"])
+    raise typer.Exit(bool(batch["warnings"]) and not batch["retried"])
 
 
 @app.command()

@@ -6,11 +6,23 @@ SET LOCAL deck.user_id = 'all';
 ALTER TABLE blobs ADD warnings jsonb NOT NULL DEFAULT '[]';
 
 -- Until now they were kept only for replay. A replay's own copy has the same hash.
+SET LOCAL enable_nestloop = off;
 UPDATE blobs SET warnings = answers.origin -> 'warnings'
 FROM answers JOIN blobs AS answer USING (ref, user_id)
 WHERE (blobs.user_id, blobs.sha256) = (answer.user_id, answer.sha256)
   AND blobs.ref LIKE '%/processed/%' AND answers.origin -> 'warnings' <> '[]'
   AND (blobs.ref = answer.ref OR NOT EXISTS (SELECT FROM answers AS own WHERE own.ref = blobs.ref));
+RESET enable_nestloop;
+
+-- True if it gained time. Content that was forgotten or erased has a date from before it was stored.
+CREATE FUNCTION keep_until(of_ref text, until timestamptz) RETURNS boolean
+LANGUAGE plpgsql SET enable_seqscan = off AS $$
+BEGIN
+    UPDATE blobs SET expires_at = until
+    WHERE ref = of_ref AND until > expires_at + interval '1 hour' AND expires_at > created_at
+      AND NOT EXISTS (SELECT FROM erasures WHERE of_user = blobs.user_id);
+    RETURN FOUND;
+END $$;
 
 ALTER TABLE batch_items
     -- How often it went back in the queue because a target failed it.

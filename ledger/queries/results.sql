@@ -1,4 +1,5 @@
 -- plan: afresh, since these tables may grow a thousandfold within one batch.
+-- OFFSET 0 keeps each join a look-up by key. Under row-level security the planner expects few rows.
 
 -- name: keep_warnings
 UPDATE blobs SET warnings = %(warnings)s WHERE ref = %(ref)s AND user_id = %(user_id)s;
@@ -8,7 +9,7 @@ SELECT expires_at, warnings FROM blobs WHERE ref = %(ref)s AND user_id = %(user_
 
 -- name: lengthen_retention
 -- Each request that named the content still limits it, by its own days and its location.
-WITH allowed AS (
+WITH allowed AS MATERIALIZED (
     SELECT named.ref, min(
         coalesce(ending.timestamp_created, init.timestamp_created) + make_interval(days => least(
             (%(days)s::jsonb ->> (blobs.handling ->> 'sensitivity'))::integer,
@@ -17,25 +18,22 @@ WITH allowed AS (
                   AND init.detail #>> '{storage, input_location}' = 'local_ephemeral' THEN 1 END
         )::integer)) AS until
     FROM steps AS init
-    LEFT JOIN steps AS ending
-        ON (ending.trace_id, ending.user_id, ending.run_id) = (init.trace_id, init.user_id, init.run_id)
-        AND ending.step_type IN ('COMPLETE', 'ERROR', 'CANCEL')
+    LEFT JOIN LATERAL (
+        SELECT timestamp_created, output_ref, intermediate_refs FROM steps
+        WHERE run_id = init.run_id AND step_type IN ('COMPLETE', 'ERROR', 'CANCEL') OFFSET 0
+    ) AS ending ON true
     CROSS JOIN unnest(ARRAY[init.input_ref, ending.output_ref] || ARRAY(
         SELECT jsonb_array_elements_text(coalesce(init.intermediate_refs, '[]'))
         UNION SELECT jsonb_array_elements_text(coalesce(ending.intermediate_refs, '[]'))
     )) AS named (ref)
-    JOIN blobs ON (blobs.ref, blobs.user_id) = (named.ref, init.user_id)
+    CROSS JOIN LATERAL (
+        SELECT handling FROM blobs WHERE (ref, user_id) = (named.ref, init.user_id) OFFSET 0
+    ) AS blobs
     WHERE init.step_type = 'INIT' AND %(days)s::jsonb ? (blobs.handling ->> 'sensitivity')
     GROUP BY 1
-), lengthened AS (
-    UPDATE blobs SET expires_at = until FROM allowed
-    WHERE blobs.ref = allowed.ref AND until > expires_at + interval '1 hour'
-      AND NOT starts_with(blobs.ref, %(ephemeral)s)
-      -- Content that was forgotten or erased has a date from before it was stored.
-      AND expires_at > created_at AND NOT EXISTS (SELECT FROM erasures WHERE of_user = blobs.user_id)
-    RETURNING 1
+    HAVING NOT starts_with(named.ref, %(ephemeral)s)
 )
-SELECT count(*) FROM lengthened;
+SELECT count(*) FILTER (WHERE keep_until(ref, until)) FROM allowed;
 
 -- name: item_counts
 -- `results` asks for a look at each item's stored result, which costs more than the rest.
@@ -48,7 +46,10 @@ SELECT CASE WHEN status = 'PENDING' AND run_id IS NOT NULL THEN 'RUNNING'
        count(*) FILTER (WHERE warnings <> '[]') AS with_warnings,
        min(blobs.expires_at) AS expires_at
 FROM batch_items AS item
-LEFT JOIN blobs ON %(results)s AND ref = output_ref AND blobs.expires_at > now()
+LEFT JOIN LATERAL (
+    SELECT ref, expires_at, warnings FROM blobs
+    WHERE %(results)s AND ref = output_ref AND expires_at > now() OFFSET 0
+) AS blobs ON true
 WHERE (batch_id, item.user_id) = (%(batch_id)s, %(user_id)s)
 GROUP BY 1;
 
@@ -59,7 +60,10 @@ SELECT * FROM (
                 WHEN status IN ('SUCCESS', 'FALLBACK', 'PARTIAL') AND ref IS NULL THEN 'EXPIRED'
                 ELSE status END AS status,
            blobs.expires_at, coalesce(warnings, '[]') AS warnings
-    FROM batch_items AS item LEFT JOIN blobs ON ref = output_ref AND blobs.expires_at > now()
+    FROM batch_items AS item
+    LEFT JOIN LATERAL (
+        SELECT ref, expires_at, warnings FROM blobs WHERE ref = output_ref AND expires_at > now() OFFSET 0
+    ) AS blobs ON true
     WHERE (batch_id, item.user_id) = (%(batch_id)s, %(user_id)s) AND item_index >= %(offset)s
 ) AS item
 WHERE NOT %(troubled)s OR warnings <> '[]'
