@@ -75,10 +75,9 @@ def found(deck, needles):
     }
 
 
-def test_the_export_holds_everything_of_one_user_and_nothing_of_another(deck, pod, tmp_path):
+def test_the_export_holds_everything_of_one_user_and_nothing_of_another(deck, tmp_path):
     ana, luis = Person(deck), Person(deck)
-    pod.behaviour = 500
-    batch_id = submit(ana.caller, [embedding("still queued")])
+    batch_id = submit(ana.caller, [embedding("still queued", {"no_such_option": 1})])
     eventually(lambda: ana.caller.get(f"/v1/batches/{batch_id}").json()["status"] == "COMPLETED")
     large = bytes(range(256)) * 13_000
     ana.caller.post("/v1/content", content=large).raise_for_status()
