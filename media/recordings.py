@@ -22,13 +22,15 @@ from media.source import Seekable, Source
 T = TypeVar("T")
 
 _READ_BYTES = 2**18
+_SHORT_BYTES = 2**21
 
 
 def survey(
     file: Seekable, max_seconds: float, piece_seconds: float, caps: Caps, stop: threading.Event
 ) -> tuple[Survey, bytes | None]:
     """With the FLAC of a recording that is one piece, to spare it a second process."""
-    (found,) = _from_child(partial(_surveyed, max_seconds, piece_seconds), file, caps, stop)
+    read = partial(_surveyed, max_seconds, piece_seconds)
+    (found,) = read(file) if _is_short_pcm(Source(file)) else _from_child(read, file, caps, stop)
     return found
 
 
@@ -36,6 +38,13 @@ def read_pieces(
     file: Seekable, wanted: list[Piece], caps: Caps, stop: threading.Event
 ) -> Generator[tuple[Piece, bytes], None, None]:
     return _from_child(partial(pieces.read_pieces, pieces=wanted), file, caps, stop)
+
+
+def _is_short_pcm(source: Source) -> bool:
+    """Such as a turn of a conversation. It has nothing to unpack, and a process would delay it."""
+    head = source.read_at(0, 22)
+    is_pcm = head.startswith(b"RIFF") and head[8:] == b"WAVEfmt \x10\0\0\0\1\0"
+    return is_pcm and source.size <= _SHORT_BYTES
 
 
 def _surveyed(

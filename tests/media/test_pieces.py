@@ -134,8 +134,8 @@ def test_stop_ends_the_work(recording):
     stop.set()
     with pytest.raises(Cancelled):
         next(reading)
-    with pytest.raises(Cancelled):
-        recordings.survey(file, 100, 10, Caps(), stop)
+    with pytest.raises(Cancelled), audio.SENTENCES[0].path.open("rb") as compressed:
+        recordings.survey(compressed, 100, 10, Caps(), stop)
 
 
 def test_the_limit_is_named_in_hours(tmp_path):
