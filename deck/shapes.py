@@ -249,7 +249,7 @@ class BatchSummary(TypedDict):
     counts: dict[str, int]
     waiting_for: list[Wait]
     with_warnings: int
-    """Items whose result has warnings. Like `expires_at` and EXPIRED, counted once it has ended."""
+    """Items whose result has warnings."""
     expires_at: Time | None
     """When the first of its results will be deleted."""
     retryable: int

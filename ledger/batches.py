@@ -203,15 +203,15 @@ def _found(batch: Row | None) -> Row:
 
 
 async def _summary(transaction: Transaction, batch: Row) -> Row:
-    # A batch that runs is polled often, so its results are looked at only once it has ended.
-    unfinished = bool(await transaction.all("has_unfinished_items", **batch))
-    groups = await transaction.all("item_counts", **batch, results=not unfinished)
+    groups = await transaction.all("unsuccessful_counts", **batch)
     counts = {row["status"]: row["count"] for row in groups}
+    if succeeded := batch["items_total"] - sum(counts.values()):
+        counts["SUCCESS"] = succeeded
     if batch["cancelled"]:
         status = "CANCELLED"
     elif counts.keys() == {"PENDING"}:
         status = "PENDING"
-    elif unfinished or counts.keys() & {"PENDING", "RUNNING"}:
+    elif counts.keys() & {"PENDING", "RUNNING"}:
         status = "RUNNING"
     else:
         status = "COMPLETED"
@@ -227,8 +227,7 @@ async def _summary(transaction: Transaction, batch: Row) -> Row:
             for wait in waits
             if not wait["is_running"]
         ],
-        "with_warnings": sum(row["with_warnings"] for row in groups),
-        "expires_at": min(filter(None, (row["expires_at"] for row in groups)), default=None),
+        **await transaction.one("kept_results", **batch),
         "retryable": retryable,
         "not_retryable": troubled - retryable,
     }

@@ -12,7 +12,37 @@ FROM answers JOIN blobs AS answer USING (ref, user_id)
 WHERE (blobs.user_id, blobs.sha256) = (answer.user_id, answer.sha256)
   AND blobs.ref LIKE '%/processed/%' AND answers.origin -> 'warnings' <> '[]'
   AND (blobs.ref = answer.ref OR NOT EXISTS (SELECT FROM answers AS own WHERE own.ref = blobs.ref));
+
+-- Copied from each item's result, so that a batch is summed up without a look at every one.
+ALTER TABLE batch_items
+    ADD result_expires_at timestamptz,
+    ADD has_warnings      boolean NOT NULL DEFAULT false;
+UPDATE batch_items SET (result_expires_at, has_warnings) = (
+    SELECT coalesce(min(expires_at), 'epoch'), coalesce(bool_or(warnings <> '[]'), false)
+    FROM blobs WHERE ref = output_ref)
+WHERE output_ref IS NOT NULL;
 RESET enable_nestloop;
+CREATE INDEX items_by_result ON batch_items (output_ref) WHERE output_ref IS NOT NULL;
+CREATE INDEX items_by_result_expiry ON batch_items (batch_id, user_id, result_expires_at)
+    WHERE result_expires_at IS NOT NULL;
+CREATE INDEX items_with_warnings ON batch_items (batch_id, user_id) WHERE has_warnings;
+
+CREATE FUNCTION copy_expiry() RETURNS trigger
+LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off AS $$
+BEGIN
+    UPDATE batch_items SET result_expires_at = NEW.expires_at WHERE output_ref = NEW.ref;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER copy_expiry AFTER UPDATE OF expires_at ON blobs
+    FOR EACH ROW WHEN (NEW.ref NOT LIKE '%/original/%') EXECUTE FUNCTION copy_expiry();
+
+CREATE FUNCTION shown_status(item batch_items) RETURNS text
+LANGUAGE sql STABLE
+RETURN CASE
+    WHEN item.status = 'PENDING' AND item.run_id IS NOT NULL THEN 'RUNNING'
+    WHEN item.status IN ('SUCCESS', 'FALLBACK', 'PARTIAL') AND item.result_expires_at <= now()
+    THEN 'EXPIRED'
+    ELSE item.status END;
 
 -- True if it gained time. Content that was forgotten or erased has a date from before it was stored.
 CREATE FUNCTION keep_until(of_ref text, until timestamptz) RETURNS boolean

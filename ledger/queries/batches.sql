@@ -61,10 +61,6 @@ WHERE EXISTS (
     WHERE (batch_id, user_id) = (batches.batch_id, batches.user_id) AND status = 'PENDING' OFFSET 0)
 ORDER BY created_at;
 
--- name: has_unfinished_items
-SELECT FROM batch_items
-WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND status = 'PENDING' LIMIT 1;
-
 -- name: first_unfinished_item
 SELECT item_index, trace_id, module_name, name, request, starts, failures, run_id
 FROM batch_items
@@ -91,6 +87,9 @@ WHERE (batch_id, user_id, item_index) = (%(batch_id)s, %(user_id)s, %(item_index
 -- name: finish_item
 UPDATE batch_items
 SET status = %(status)s, output_ref = coalesce(%(output_ref)s, output_ref),
+    (result_expires_at, has_warnings) = (
+        SELECT min(expires_at), coalesce(bool_or(warnings <> '[]'), false) FROM blobs
+        WHERE ref = coalesce(%(output_ref)s, output_ref)),
     error_code = %(error_code)s, error_message = %(error_message)s,
     expires_at = now() + retention,
     request = CASE WHEN %(status)s::varchar IN ('SUCCESS', 'FALLBACK') THEN NULL ELSE request END

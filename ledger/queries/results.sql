@@ -35,37 +35,35 @@ WITH allowed AS MATERIALIZED (
 )
 SELECT count(*) FILTER (WHERE keep_until(ref, until)) FROM allowed;
 
--- name: item_counts
--- `results` asks for a look at each item's stored result, which costs more than the rest.
-SELECT CASE WHEN status = 'PENDING' AND run_id IS NOT NULL THEN 'RUNNING'
-            WHEN %(results)s AND status IN ('SUCCESS', 'FALLBACK', 'PARTIAL') AND ref IS NULL
-            THEN 'EXPIRED' ELSE status END AS status,
-       count(*),
-       count(*) FILTER (WHERE status <> 'PENDING' AND request IS NOT NULL AND item.expires_at > now())
-           AS retryable,
-       count(*) FILTER (WHERE warnings <> '[]') AS with_warnings,
-       min(blobs.expires_at) AS expires_at
-FROM batch_items AS item
-LEFT JOIN LATERAL (
-    SELECT ref, expires_at, warnings FROM blobs
-    WHERE %(results)s AND ref = output_ref AND expires_at > now() OFFSET 0
-) AS blobs ON true
-WHERE (batch_id, item.user_id) = (%(batch_id)s, %(user_id)s)
+-- name: unsuccessful_counts
+SELECT status, count(*), count(*) FILTER (WHERE is_kept) AS retryable FROM (
+    SELECT shown_status(item) AS status,
+           status <> 'PENDING' AND request IS NOT NULL AND expires_at > now() AS is_kept
+    FROM batch_items AS item
+    WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND status <> 'SUCCESS'
+    UNION ALL
+    SELECT 'EXPIRED', false FROM batch_items
+    WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND status = 'SUCCESS'
+      AND result_expires_at <= now()
+) AS items
 GROUP BY 1;
 
+-- name: kept_results
+WITH kept AS NOT MATERIALIZED (
+    SELECT result_expires_at, has_warnings FROM batch_items
+    WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND result_expires_at > now()
+)
+SELECT (SELECT count(*) FROM kept WHERE has_warnings) AS with_warnings,
+       (SELECT result_expires_at FROM kept ORDER BY 1 LIMIT 1) AS expires_at;
+
 -- name: items
-SELECT * FROM (
-    SELECT item_index, trace_id, name, output_ref, error_code, error_message,
-           CASE WHEN status = 'PENDING' AND run_id IS NOT NULL THEN 'RUNNING'
-                WHEN status IN ('SUCCESS', 'FALLBACK', 'PARTIAL') AND ref IS NULL THEN 'EXPIRED'
-                ELSE status END AS status,
-           blobs.expires_at, coalesce(warnings, '[]') AS warnings
-    FROM batch_items AS item
-    LEFT JOIN LATERAL (
-        SELECT ref, expires_at, warnings FROM blobs WHERE ref = output_ref AND expires_at > now() OFFSET 0
-    ) AS blobs ON true
-    WHERE (batch_id, item.user_id) = (%(batch_id)s, %(user_id)s) AND item_index >= %(offset)s
-) AS item
-WHERE NOT %(troubled)s OR warnings <> '[]'
-   OR status NOT IN ('SUCCESS', 'FALLBACK', 'PENDING', 'RUNNING')
+SELECT item_index, trace_id, name, output_ref, error_code, error_message,
+       shown_status(item) AS status,
+       CASE WHEN result_expires_at > now() THEN result_expires_at END AS expires_at,
+       coalesce(CASE WHEN has_warnings AND result_expires_at > now()
+                THEN (SELECT warnings FROM blobs WHERE ref = output_ref) END, '[]') AS warnings
+FROM batch_items AS item
+WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND item_index >= %(offset)s
+  AND (NOT %(troubled)s OR has_warnings OR result_expires_at <= now()
+       OR status NOT IN ('SUCCESS', 'FALLBACK', 'PENDING'))
 ORDER BY item_index LIMIT %(limit)s;
