@@ -5,7 +5,7 @@ import statistics
 import time
 from pathlib import Path
 
-from tests.console.support import PAGES, Session
+from tests.deck.console.support import PAGES, Session
 from tests.support import audio
 from tests.support.deck import Deck, embedding, running_deck, speech
 from tests.support.fakes import FakeProvider, FakeRunPod

@@ -14,8 +14,8 @@ from statistics import median
 
 import httpx
 
-from media.script import finished_sentences, first_clause
-from tests.penny.support import SMALLEST, Relay, at_input_rate, calling, quiet
+from media.text.speakable import finished_sentences, first_clause
+from tests.deck.penny.support import SMALLEST, Relay, at_input_rate, calling, quiet
 from tests.support.deck import contract, eventually, running_deck
 from tests.support.worker import running_worker
 

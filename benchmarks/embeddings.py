@@ -18,10 +18,10 @@ from benchmarks.processes import memory_mb
 from benchmarks.sentences import LANGUAGES, cosines, read_pairs
 from contract.modules.embeddings import DEFAULT_EMBEDDING_MODEL, EmbeddingOptions
 from tests.support.deck import Deck, embedding, running_deck
+from worker.engines.base import Control
 from worker.libraries import configure_libraries
+from worker.models.store import converted_model
 from worker.settings import available_cores
-from worker.store import converted_model
-from worker.work import Control
 
 Timed = Callable[[list[str]], tuple[np.ndarray, float]]
 """Gives the vectors, and the seconds that they took."""
@@ -62,7 +62,7 @@ def daemon(deck: Deck) -> Timed:
 def bare_engine() -> Timed:
     """The worker's engine in this process, with no HTTP, ledger or encryption."""
     configure_libraries(available_cores())
-    from worker.embeddings.engine import EmbeddingEngine
+    from worker.engines.embeddings.engine import EmbeddingEngine
 
     model = converted_model("embeddings", DEFAULT_EMBEDDING_MODEL)
     embed = EmbeddingEngine(model, "cpu", available_cores()).embed

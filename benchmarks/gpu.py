@@ -25,7 +25,7 @@ from benchmarks.recordings import recording
 from benchmarks.sentences import LANGUAGES, cosines, read_pairs
 from benchmarks.word_errors import compare, read_clips
 from contract.arrays import ASK_FOR_PACKED, is_packed, unpack
-from media.audio import encode_flac
+from media.audio.clips import encode_flac
 from tests.support import audio
 from tests.worker.client import Client, speech_job, text_job, worker_client
 from worker.settings import available_cores

@@ -13,13 +13,13 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.word_errors import read_clips
 from contract.modules.asr import AsrOptions
-from media.audio import encode_flac
+from media.audio.clips import encode_flac
 from tests.support.audio import samples
+from worker.engines.base import Control
+from worker.engines.speech.engine import SpeechEngine
+from worker.engines.speech.network import Encoding, Hypothesis
+from worker.models.store import converted_model
 from worker.settings import available_cores
-from worker.speech.engine import SpeechEngine
-from worker.speech.network import Encoding, Hypothesis
-from worker.store import converted_model
-from worker.work import Control
 
 CLIENTS = 32
 # As measured on an H100. The decoder takes four steps a call, and a clip about twenty.
@@ -72,7 +72,7 @@ def measure(files: list[bytes], slowness: float) -> dict:
         await asyncio.gather(*map(send, some))
 
     networks: list[Sleeper] = []
-    with patch("worker.speech.engine.load_network", load), asyncio.Runner() as runner:
+    with patch("worker.engines.speech.engine.load_network", load), asyncio.Runner() as runner:
         engine = SpeechEngine(converted_model("speech", "tiny"), "cpu", available_cores())
         runner.run(send_all(files[:1]))
         began, cpu_s = time.perf_counter(), cpu_seconds()

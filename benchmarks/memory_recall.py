@@ -12,7 +12,7 @@ from statistics import mean
 
 import numpy as np
 
-from tests.sherpa.support import Person
+from tests.deck.sherpa.support import Person
 from tests.support.deck import running_deck
 
 UNANSWERABLE = 5

@@ -22,10 +22,10 @@ import orjson
 
 from benchmarks.memory_recall import read
 from benchmarks.processes import memory_mb
-from deck.sherpa import ranking
-from deck.sherpa.catalogue import CATEGORIES
-from media.passages import sentences
-from tests.sherpa.support import MODULE, PLAYBOOK, Person
+from deck.sherpa.events.catalogue import CATEGORIES
+from deck.sherpa.memory import ranking
+from media.text.passages import sentences
+from tests.deck.sherpa.support import MODULE, PLAYBOOK, Person
 from tests.support.deck import Deck, embedding
 from tests.support.worker import running_worker
 

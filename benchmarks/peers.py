@@ -15,7 +15,7 @@ from pathlib import Path
 import httpx
 from filelock import FileLock
 
-from contract.folders import cache_folder
+from contract.runtime.folders import cache_folder
 from tests.support.deck import eventually
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from benchmarks.transcribers import PEER, Transcriber, daemon, peer
 from benchmarks.word_errors import LONG_SET, SHORT_SETS, Clip, compare, read_clips
-from contract.folders import cache_folder
-from worker.store import converted_model
+from contract.runtime.folders import cache_folder
+from worker.models.store import converted_model
 
 MODELS = ("openai/whisper-base", "openai/whisper-small")
 

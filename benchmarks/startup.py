@@ -15,8 +15,8 @@ from tests.support import audio
 from tests.support.deck import COMMAND
 from tests.support.worker import worker_environment
 from tests.worker.client import worker_client
+from worker.models.store import converted_model
 from worker.settings import DEFAULT_ASR_MODEL, available_cores
-from worker.store import converted_model
 
 CLIP = Path(audio.__file__).parents[1] / "audio" / "question.ogg"
 SPEECH_MODEL = DEFAULT_ASR_MODEL["cpu"]

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from benchmarks.peers import peer_programs, peer_variables
 from tests.support.deck import running_deck, speech
+from worker.models.store import converted_model
 from worker.settings import available_cores
-from worker.store import converted_model
 
 Transcriber = Callable[..., dict]
 """Gives at least `text` and `language`."""

@@ -12,9 +12,9 @@ from worker.settings import available_cores
 configure_libraries(available_cores())
 
 from contract.modules.asr import AsrOptions  # noqa: E402
-from worker.speech.engine import SpeechEngine  # noqa: E402
-from worker.store import converted_model  # noqa: E402
-from worker.work import Control  # noqa: E402
+from worker.engines.base import Control  # noqa: E402
+from worker.engines.speech.engine import SpeechEngine  # noqa: E402
+from worker.models.store import converted_model  # noqa: E402
 
 # Loaded on a thread that ends, as in the worker. OpenMP would keep a team for this one, and it
 # slows every team down once they have more threads than there are cores.

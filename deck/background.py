@@ -11,14 +11,15 @@ from procrastinate.exceptions import ProcrastinateException
 from procrastinate.jobs import Status
 
 from contract.errors import LedgerUnavailable, StorageFailed
+from deck.admin.retention import Retention
 from deck.alfred.alfred import Alfred
-from deck.batches import lanes
+from deck.batches import runner
 from deck.home import Home
 from deck.notario import notario
-from deck.retention import Retention
-from deck.sherpa import upkeep
-from ledger import integrity, tallies
-from ledger.jobs import JobConnector
+from deck.sherpa import background
+from ledger.db.jobs import JobConnector
+from ledger.log import tallies
+from ledger.store import integrity
 
 log = logging.getLogger(__name__)
 
@@ -30,8 +31,8 @@ class Background:
     def __init__(self, alfred: Alfred, home: Home) -> None:
         self._ledger = alfred.services.ledger
         self._app = App(connector=JobConnector(self._ledger.database.url))
-        self.lanes = lanes.Lanes(self._app, alfred)
-        self.upkeep = upkeep.Upkeep(self._app, alfred)
+        self.lanes = runner.BatchRunner(self._app, alfred)
+        self.upkeep = background.SherpaJobs(self._app, alfred)
         self.retention = Retention(self._ledger, alfred.services.config)
         for name, work, cron in (
             ("recover", self._recover, "* * * * * */5"),
@@ -77,8 +78,8 @@ class Background:
         async with self._app.open_async():
             workers = [
                 asyncio.create_task(self._serve(UPKEEP_QUEUE, concurrency=3)),
-                asyncio.create_task(self._serve(lanes.QUEUE, self.lanes.concurrency)),
-                asyncio.create_task(self._serve(upkeep.QUEUE, len(self.upkeep.work) + 1)),
+                asyncio.create_task(self._serve(runner.QUEUE, self.lanes.concurrency)),
+                asyncio.create_task(self._serve(background.QUEUE, len(self.upkeep.work) + 1)),
                 asyncio.create_task(self._serve(notario.QUEUE, concurrency=1)),
             ]
             try:

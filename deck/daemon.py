@@ -18,26 +18,26 @@ import uvloop
 from filelock import Timeout
 
 from contract.errors import DeckError, SetupError
-from contract.folders import cache_folder
-from contract.logs import configure_logging
-from contract.tls import server_context
+from contract.runtime.folders import cache_folder
+from contract.runtime.logs import configure_logging
+from contract.runtime.tls import server_context
 from deck.alfred.alfred import Alfred
 from deck.alfred.run import Services
 from deck.api.app import create_app
-from deck.api.link import NoteLink
 from deck.background import Background
-from deck.buckets import layout_of
+from deck.config.bucket import layout_of
 from deck.config.loader import ConfigFile
 from deck.config.schema import is_loopback
+from deck.config.vault import Vault
 from deck.home import Daemon, Home, start_up_settings
-from deck.local_worker import LocalWorker
 from deck.monitoring.monitor import Monitor
 from deck.penny.frames import MAX_FRAME_BYTES
-from deck.vault import Vault
-from ledger.books import open_ledger
+from deck.web.link import NoteLink
 from ledger.embedded import EmbeddedPostgres
+from ledger.ledger import open_ledger
 from providers.base import Protocol, Transport
 from providers.commercial import LiteLlmTransport
+from providers.local.worker import LocalWorker
 from providers.runpod import RunPodTransport
 
 log = logging.getLogger("deck")

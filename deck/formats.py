@@ -61,7 +61,7 @@ def _transcript(data: Json, format_: Format, notes: list[str]) -> str:
     if format_ is Format.TXT and not data["gaps"]:
         return f"{data['text']}\n"
     from contract.modules.asr import Segment, Transcript
-    from media import subtitles
+    from media.audio import subtitles
 
     transcript = Transcript.model_validate(data)
     if format_ is Format.TXT:

@@ -9,9 +9,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from contract.errors import SetupError
-from contract.folders import home_folder
-from ledger.files import replacing
-from ledger.master_key import MasterKey
+from contract.runtime.folders import home_folder
+from ledger.store.files import replacing
+from ledger.store.master_key import MasterKey
 
 START_UP_VARIABLES = (
     "DECK_CONFIG",

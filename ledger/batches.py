@@ -12,10 +12,10 @@ from uuid import UUID, uuid4
 from contract.base import Priority
 from contract.errors import BadInput, NotFound
 from contract.request import Batch, BatchMode
-from ledger.books import Ledger
-from ledger.cipher import Key, encrypt
-from ledger.database import Row, Transaction
-from ledger.results import EXPIRED
+from ledger.db.database import Row, Transaction
+from ledger.ledger import Ledger
+from ledger.store.cipher import Key, encrypt
+from ledger.store.results import EXPIRED
 
 ITEMS_PER_INSERT = 1000
 BULK_LIMIT_S = 600

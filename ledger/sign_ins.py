@@ -10,8 +10,8 @@ import secrets
 from datetime import timedelta
 from uuid import UUID
 
-from ledger.cipher import Key, decrypt, encrypt
-from ledger.database import Database
+from ledger.db.database import Database
+from ledger.store.cipher import Key, decrypt, encrypt
 
 SESSION_LIFETIME = timedelta(days=7)
 LINK_LIFETIME = timedelta(minutes=5)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from uuid import UUID, uuid4
 
 from contract.errors import BadInput, NotFound, Unauthorized
-from ledger.database import Database, Row, Scope, Transaction, as_json
-from ledger.grouping import Groups
-from ledger.master_key import MasterKey
+from contract.runtime.grouping import Groups
+from ledger.db.database import Database, Row, Scope, Transaction, as_json
+from ledger.store.master_key import MasterKey
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Audio, images and PDFs: decoding, cutting and writing them."""
+"""File formats, and nothing more. No module's rules live here."""

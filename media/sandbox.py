@@ -35,11 +35,12 @@ _MEGABYTE = 2**20
 # Time is counted on the processor, so that a busy machine refuses no file. This ends a hang.
 _WALL_CLOCK_FACTOR = 10
 _PRELOADED = [
-    *("media.documents", "media.formats", "media.large_json", "media.pictures", "media.readings"),
-    *("media.recordings", "media.sandbox", "media.similarity"),
-    # These would be imported on first use, and so in every child.
-    *("av.subtitles.stream", "numpy.fft", "PIL.BmpImagePlugin", "PIL.GifImagePlugin"),
-    *("PIL.JpegImagePlugin", "PIL.PngImagePlugin", "PIL.PpmImagePlugin"),
+    "contract.modules",
+    "media.audio.sandboxed",
+    "media.documents.pages",
+    "media.documents.reader",
+    "media.sandbox",
+    "media.text.large_json",
 ]
 
 

@@ -67,11 +67,13 @@ def check_completion(target: Target, job: ChatJob, completion: Completion) -> Co
         completion.text = _NUL_ESCAPE.sub(r"\1", completion.text)
         completion.parsed = _json(target, completion.text, completion)
         if keyword := broken_keyword(schema, completion.parsed):
-            raise Misfit(f"The answer of {target.name} fails `{keyword}` in response_schema")
+            raise SchemaMismatch(
+                f"The answer of {target.name} fails `{keyword}` in response_schema"
+            )
     return completion
 
 
-class Misfit(InvalidOutput):
+class SchemaMismatch(InvalidOutput):
     """The answer is not what this caller asked for, which says nothing of the target's health."""
 
 
@@ -80,4 +82,4 @@ def _json(target: Target, text: str, completion: Completion) -> object:
         return orjson.loads(text)
     except ValueError:
         cause = "; max_tokens cut it short" if completion.finish_reason == "length" else ""
-        raise Misfit(f"The answer of {target.name} is not JSON{cause}") from None
+        raise SchemaMismatch(f"The answer of {target.name} is not JSON{cause}") from None

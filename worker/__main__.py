@@ -6,12 +6,12 @@ import signal
 import sys
 
 from contract.errors import SetupError
-from contract.logs import configure_logging
 from contract.modules.base import WORKER_EXTRA
 from contract.modules.chat import NO_MODEL
 from contract.modules.images import IMAGE_GEN
+from contract.runtime.logs import configure_logging
 from worker.libraries import configure_libraries
-from worker.lifeline import exit_with_stdin
+from worker.parent_exit import exit_with_stdin
 from worker.settings import Settings
 
 
@@ -30,9 +30,9 @@ def _arguments() -> argparse.Namespace:
 
 def _prepare(settings: Settings) -> None:
     from worker.device import choose_device
-    from worker.speech.detector import detector_file
-    from worker.speech.whisper import is_turbo
-    from worker.store import converted_model
+    from worker.engines.speech.detector import detector_file
+    from worker.engines.speech.whisper import is_turbo
+    from worker.models.store import converted_model
 
     # An image is built where there is no GPU, so a named device is taken on trust.
     device = choose_device("auto") if settings.device == "auto" else settings.device
@@ -48,7 +48,7 @@ def _prepare(settings: Settings) -> None:
     if settings.image_model:
         if problem := IMAGE_GEN.missing_extra():
             raise SetupError(problem)
-        from worker.images.models import image_model
+        from worker.engines.images.models import image_model
 
         print(image_model(settings.image_model).folder)
 
@@ -63,9 +63,9 @@ def _run(arguments: argparse.Namespace) -> None:
         return
 
     from worker.device import choose_device
-    from worker.engines import Engines
-    from worker.server import listen, serve
-    from worker.serverless import take_jobs
+    from worker.engines.registry import Engines
+    from worker.server.http import listen, serve
+    from worker.server.serverless import take_jobs
 
     engines = Engines(settings, choose_device(settings.device))
     preload = arguments.preload or engines.device == "cuda"

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from contract.errors import SetupError
-from contract.gpu import has_gpu
+from contract.runtime.gpu import has_gpu
 from worker.settings import PRECISION, Device
 
 

@@ -49,7 +49,7 @@ AVATAR_GEN = Module(
     output=Avatar,
     prefix="AVATAR",
     in_deck=True,
-    work="deck.alfred.modules.avatar:MakingAvatar",
+    work="deck.modules.avatar_gen.work:AvatarWork",
     uses=(FACE_VECTOR, IMAGE_GEN),
     # Every picture format has a zero byte, and no name has.
     sensitivity_of=lambda content: Sensitivity.SECRET if b"\0" in content else Sensitivity.LOW,

@@ -197,8 +197,8 @@ CHAT = Module(
     options=ChatOptions,
     output=Completion,
     prefix="CHAT",
-    engine="worker.language.engine:LanguageEngine",
-    work="deck.alfred.modules.chat:Chatting",
+    engine="worker.engines.language.engine:LanguageEngine",
+    work="deck.modules.chat.work:ChatWork",
     model_variable="WORKER_CHAT_MODEL",
     component="llm",
 )

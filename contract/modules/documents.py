@@ -100,8 +100,8 @@ IMG_PREPROCESS = Module(
     options=ImageOptions,
     output=PreparedImage,
     prefix="IMG",
-    engine="worker.documents.preparing:ImageEngine",
-    work="deck.alfred.modules.documents:Preparing",
+    engine="worker.engines.documents.preparing:ImageEngine",
+    work="deck.modules.ocr_core.work:PreprocessWork",
     bad_input_codes=_BAD_FILE_CODES,
 )
 
@@ -116,8 +116,8 @@ OCR = Module(
     options=OcrOptions,
     output=Reading,
     prefix="OCR",
-    engine="worker.documents.reading:OcrEngine",
-    work="deck.alfred.modules.documents:Recognising",
+    engine="worker.engines.documents.reading:OcrEngine",
+    work="deck.modules.ocr_core.work:OcrWork",
     extra=DOCUMENTS_EXTRA,
     bad_input_codes=_BAD_FILE_CODES,
 )
@@ -133,8 +133,8 @@ PDF_SCANNER = Module(
     options=ScanOptions,
     output=Scan,
     prefix="SCANNER",
-    engine="worker.documents.scanning:ScanEngine",
-    work="deck.alfred.modules.documents:Scanning",
+    engine="worker.engines.documents.scanning:ScanEngine",
+    work="deck.modules.ocr_core.work:ScanWork",
     extra=DOCUMENTS_EXTRA,
     bad_input_codes=_BAD_FILE_CODES,
 )

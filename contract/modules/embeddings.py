@@ -65,8 +65,8 @@ EMBEDDINGS = Module(
     options=EmbeddingOptions,
     output=Vectors,
     prefix="EMBEDDINGS",
-    engine="worker.embedder:Embedder",
-    work="deck.alfred.embedding:EmbeddingWork",
+    engine="worker.engines.embeddings.embedder:Embedder",
+    work="deck.modules.embeddings.work:EmbeddingWork",
     model_variable="WORKER_EMBEDDING_MODEL",
 )
 

@@ -51,6 +51,6 @@ FIELD_EXTRACTOR = Module(
     output=Fields,
     prefix="FIELDS",
     in_deck=True,
-    work="deck.alfred.modules.fields:Extracting",
+    work="deck.modules.field_extractor.work:FieldWork",
     uses=(OCR, CHAT),
 )

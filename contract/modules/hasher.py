@@ -37,5 +37,5 @@ HASHER = Module(
     output=Digest,
     prefix="HASHER",
     in_deck=True,
-    work="deck.alfred.modules.hasher:Hashing",
+    work="deck.modules.hasher.work:HashWork",
 )

@@ -113,7 +113,7 @@ ID_CONSOLIDATION = Module(
     output=People,
     prefix="IDENTITY",
     in_deck=True,
-    work="deck.alfred.modules.identity.work:Consolidating",
+    work="deck.modules.id_consolidation.work:ConsolidationWork",
     sensitivity_of=lambda content: (
         Sensitivity.SECRET if _VECTOR.search(content) else Sensitivity.LOW
     ),

@@ -48,7 +48,7 @@ SUMMARIZER = Module(
     output=Summary,
     prefix="SUMMARIZER",
     in_deck=True,
-    work="deck.alfred.modules.summarizer:Summarizing",
+    work="deck.modules.summarizer.work:SummaryWork",
     uses=(CHAT,),
 )
 
@@ -101,7 +101,7 @@ TASK_EXTRACTOR = Module(
     output=Tasks,
     prefix="TASK_EXTRACTOR",
     in_deck=True,
-    work="deck.alfred.modules.task_extractor:ExtractingTasks",
+    work="deck.modules.task_extractor.work:TaskWork",
     uses=(CHAT,),
     options_from=task_options,
 )
@@ -133,7 +133,7 @@ CLASSIFIER = Module(
     output=Classification,
     prefix="CLASSIFIER",
     in_deck=True,
-    work="deck.alfred.modules.classifier:Classifying",
+    work="deck.modules.classifier.work:ClassifierWork",
     uses=(EMBEDDINGS, CHAT),
 )
 
@@ -158,6 +158,6 @@ SIMILARITY = Module(
     output=Similarity,
     prefix="SIMILARITY",
     in_deck=True,
-    work="deck.alfred.modules.similarity:Comparing",
+    work="deck.modules.similarity.work:SimilarityWork",
     uses=(EMBEDDINGS,),
 )

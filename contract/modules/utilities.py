@@ -46,7 +46,7 @@ INPUT_NORMALIZER = _utility(
     ["text", "document"],
     NormalizerOptions,
     CleanText,
-    "deck.alfred.modules.input_normalizer:Normalizing",
+    "deck.modules.input_normalizer.work:NormalizerWork",
 )
 
 OutputFormat = Literal["json", "yaml", "csv", "markdown"]
@@ -69,7 +69,7 @@ OUTPUT_ADAPTER = _utility(
     ["structured", "text"],
     AdapterOptions,
     Adapted,
-    "deck.alfred.modules.output_adapter:Adapting",
+    "deck.modules.output_adapter.work:AdapterWork",
 )
 
 
@@ -91,5 +91,5 @@ LANG_DETECT = _utility(
     ["text"],
     DetectionOptions,
     Detection,
-    "deck.alfred.modules.lang_detect:Detecting",
+    "deck.modules.lang_detect.work:LanguageWork",
 )

@@ -13,11 +13,11 @@ from contract.modules.base import ServiceName
 from deck.alfred.execution import Execution, Reply
 from deck.alfred.handling import Handling
 from deck.alfred.intake import options_for, read_request
-from deck.alfred.record import plan_summary
-from deck.alfred.routing import Plan, make_plan
+from deck.alfred.recording.columns import plan_summary
+from deck.alfred.routing.plan import Plan, make_plan
 from deck.alfred.run import Listener, Progress, Services
 from ledger.batches import Item
-from ledger.journal import Journal
+from ledger.log.journal import Journal
 from ledger.users import User
 
 

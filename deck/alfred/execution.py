@@ -10,28 +10,30 @@ from uuid import UUID, uuid4
 import orjson
 
 from contract.errors import Cancelled, DeckError, LedgerUnavailable
-from contract.logs import current_trace
 from contract.modules import module_for
 from contract.modules.base import ServiceName
 from contract.request import Location, Request
 from contract.response import Response
-from deck.alfred import record, replay, replies
-from deck.alfred.call import error_columns, step_status
-from deck.alfred.clock import Deadline, check_not_overdue
+from contract.runtime.logs import current_trace
+from deck.alfred import replies
+from deck.alfred.calling.budget import RequestBudget
+from deck.alfred.calling.call import error_columns, step_status
+from deck.alfred.calling.deadline import Deadline, check_not_overdue
 from deck.alfred.intake import Content, handling_of, read_request, take_in
-from deck.alfred.items import end_item
 from deck.alfred.link import check_link
 from deck.alfred.locations import input_location
 from deck.alfred.outcome import Outcome
-from deck.alfred.persist import persist
-from deck.alfred.purse import Purse
+from deck.alfred.recording import columns as record
+from deck.alfred.recording import replay
+from deck.alfred.recording.batch_items import end_item
+from deck.alfred.recording.persist import persist
 from deck.alfred.run import Listener, Progress, Run, Services
 from deck.alfred.work import work_for
 from ledger.batches import Item
-from ledger.content import Blob, dated
-from ledger.database import as_json
-from ledger.hashes import HashKey
-from ledger.journal import Journal
+from ledger.db.database import as_json
+from ledger.log.hashes import HashKey
+from ledger.log.journal import Journal
+from ledger.store.content import Blob, dated
 from ledger.users import User
 
 log = logging.getLogger(__name__)
@@ -118,7 +120,7 @@ class Execution:
         deadline = Deadline(request)
         async with deadline.enforced():
             content = await take_in(request, user.user_id, services.ledger.content, config)
-        purse = Purse(services.ledger.database, journal, user)
+        budget = RequestBudget(services.ledger.database, journal, user)
         self._run = run = Run(
             services,
             request,
@@ -126,7 +128,7 @@ class Execution:
             work.options,
             await handling_of(content, module, config),
             journal,
-            purse,
+            budget,
             deadline,
             self.progress,
             self._listener,

@@ -17,12 +17,12 @@ from contract.modules.base import Module
 from contract.modules.embeddings import EmbeddingOptions
 from contract.payload import check_hash, inline_bytes, read_json, read_text, sha256_of
 from contract.request import Location, Request
-from contract.tls import client_context
+from contract.runtime.tls import client_context
 from deck.alfred.handling import Handling
 from deck.alfred.link import check_credentials
 from deck.alfred.locations import check_storage
 from deck.config.schema import MEGABYTE, VAULT_ROOT, Config, is_loopback
-from ledger.content import Blob, ContentStore
+from ledger.store.content import Blob, ContentStore
 from ledger.users import User
 
 _SHARED_KEYS = (None, VAULT_ROOT, f"{VAULT_ROOT}/grace")

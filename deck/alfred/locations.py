@@ -6,8 +6,8 @@ from uuid import UUID
 
 from contract.errors import BadInput, NotFound
 from contract.request import Location, Storage
-from ledger.content import Blob, ContentStore
-from ledger.places import EXTERNAL, INTERNAL, BucketSettings
+from ledger.store.content import Blob, ContentStore
+from ledger.store.places import EXTERNAL, INTERNAL, BucketSettings
 
 _PATH = re.compile(r"(?!.*(^|/)\.\.?(/|$))[^/\\\x00-\x1f]+(/[^/\\\x00-\x1f]+)*")
 LONGEST_NAME = 500

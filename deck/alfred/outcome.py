@@ -8,7 +8,7 @@ from pydantic import Field
 from contract.base import Block, Mode, Notice, Tier
 from contract.modules.base import Module
 from contract.response import DeploymentUsed
-from deck.alfred.targets import Candidate
+from deck.alfred.routing.targets import Candidate
 
 Data = TypeVar("Data", bound=Block)
 

@@ -19,7 +19,7 @@ from contract.response import (
 )
 from deck.alfred.outcome import Outcome, deployment_used
 from deck.alfred.run import Run
-from ledger.journal import Columns
+from ledger.log.journal import Columns
 
 
 def success(
@@ -96,7 +96,7 @@ def _response(
     if run:
         response.metadata.queue_wait_ms = run.queue_wait_ms
         response.metadata.retries = run.retries
-        response.metadata.cost_units = run.purse.total_usd
+        response.metadata.cost_units = run.budget.total_usd
         response.warnings += request_warnings(run)
     return response
 
@@ -104,7 +104,7 @@ def _response(
 def request_warnings(run: Run) -> list[Notice]:
     """Those about how the request was served, whatever its result."""
     warnings = list(run.latest_plan.warnings)
-    if run.purse.total_usd is not None and (unknown := run.purse.unknown_costs):
+    if run.budget.total_usd is not None and (unknown := run.budget.unknown_costs):
         message = f"cost_units leaves out {unknown} of the attempts, whose cost is unknown"
         warnings.append(Notice(code="COST_INCOMPLETE", message=message))
     if shortened := _shortened_retention(run):

@@ -15,19 +15,19 @@ from contract.modules.base import Module, ServiceName
 from contract.modules.chat import Delta
 from contract.request import Context, Location, Payload, PayloadType, Request
 from contract.response import DeploymentUsed
-from deck.alfred.clock import Deadline
+from deck.alfred.calling.budget import RequestBudget
+from deck.alfred.calling.deadline import Deadline
 from deck.alfred.handling import Handling
-from deck.alfred.health import Health
 from deck.alfred.intake import options_for
 from deck.alfred.outcome import Outcome, Source
-from deck.alfred.purse import Purse
-from deck.alfred.routing import Plan, make_plan
-from deck.alfred.targets import Candidate, Setup
+from deck.alfred.routing.health import Health
+from deck.alfred.routing.plan import Plan, make_plan
+from deck.alfred.routing.targets import Candidate, Setup
 from deck.config.loader import ConfigFile
-from deck.vault import Vault
-from ledger.books import Ledger
-from ledger.content import Blob
-from ledger.journal import Columns, Journal, StepType
+from deck.config.vault import Vault
+from ledger.ledger import Ledger
+from ledger.log.journal import Columns, Journal, StepType
+from ledger.store.content import Blob
 from providers.base import Protocol, Transport
 
 Listener = Callable[[Delta, Source], None]
@@ -77,7 +77,7 @@ class Run:
     options: Block
     inherited: Handling
     journal: Journal
-    purse: Purse
+    budget: RequestBudget
     deadline: Deadline
     progress: Progress
     listener: Listener | None = None
@@ -141,7 +141,7 @@ class Run:
             options_for(module, request, self.services.setup().config),
             self.latest_plan.handling,
             self.journal,
-            self.purse,
+            self.budget,
             self.deadline,
             self.progress,
             service=self.service,

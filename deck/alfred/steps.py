@@ -11,14 +11,14 @@ from contract.modules.base import Module
 from contract.modules.chat import CHAT
 from contract.payload import inline_bytes, sha256_of
 from contract.request import Context, Payload, PayloadType
-from deck.alfred import record
-from deck.alfred.attempts import Attempts
-from deck.alfred.call import error_columns, step_status
+from deck.alfred.calling.attempts import Attempts
+from deck.alfred.calling.call import error_columns, step_status
 from deck.alfred.intake import Content
 from deck.alfred.outcome import Detour, Origin, Outcome, Source, deployment_used
-from deck.alfred.routing import tier_order
+from deck.alfred.recording import columns
+from deck.alfred.routing.plan import tier_order
+from deck.alfred.routing.targets import in_deck_candidate
 from deck.alfred.run import Run
-from deck.alfred.targets import in_deck_candidate
 from deck.alfred.work import work_for
 from providers.base import ModuleJob
 
@@ -120,7 +120,7 @@ class Steps:
             store, user_id = run.services.ledger.content, run.journal.user_id
             content = Content(store, user_id, sha256_of(content), len(content), content)
         child = run.child(module, kind, options, context)
-        child.columns |= record.input_columns(kind, content, child.latest_plan.handling)
+        child.columns |= columns.input_columns(kind, content, child.latest_plan.handling)
         try:
             outcome = await _perform(child, content)
         except DeckError as error:
@@ -185,7 +185,7 @@ async def _perform(run: Run, content: Content) -> Outcome:
     async with run.deadline.enforced():
         await work.check(content)
     plan = run.plan()
-    run.step("ROUTE", "SUCCESS" if plan.candidates else "ERROR", detail=record.plan_summary(plan))
+    run.step("ROUTE", "SUCCESS" if plan.candidates else "ERROR", detail=columns.plan_summary(plan))
     if not plan.candidates:
         raise plan.refusal(run.options)
     return await work.do(run, content)

@@ -9,13 +9,13 @@ from contract.errors import NotInstalled
 from contract.modules.base import Module
 from contract.payload import content_type
 from contract.request import Request
-from deck.alfred.attempts import Attempts
+from deck.alfred.calling.attempts import Attempts
 from deck.alfred.intake import Content, options_for, too_large
 from deck.alfred.outcome import Outcome
 from deck.alfred.parsing import Parser
 from deck.alfred.run import Run
 from deck.config.schema import MEGABYTE, Config
-from media.large_json import check_is_json
+from media.text.large_json import check_is_json
 from providers.base import ModuleJob
 
 Options = TypeVar("Options", bound=Block)

@@ -4,17 +4,17 @@ from fastapi import FastAPI
 
 from deck.alfred.alfred import Alfred
 from deck.api import (
+    audit,
     batches,
     content,
     contract,
+    daemon,
     history,
     mcp,
     memories,
-    operating,
     owner,
     sherpa,
     storage,
-    trust,
     voice,
 )
 from deck.api.errors import handle_errors
@@ -40,9 +40,9 @@ def create_app(alfred: Alfred, background: Background, home: Home, metrics: Metr
     for routes in (
         # Routes are tried in turn, so those that are called most come first.
         *(embeddings, contract, chat, audio, speech, images, models),
-        *(content, history, batches, owner, storage, trust),
+        *(content, history, batches, owner, storage, audit),
         *(sherpa, memories, mcp, voice),
-        *(operating, console),
+        *(daemon, console),
     ):
         app.include_router(routes.router)
     for routes in (console, voice):

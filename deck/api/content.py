@@ -15,32 +15,32 @@ from deck import shapes
 from deck.alfred.handling import Handling
 from deck.alfred.link import check_link
 from deck.alfred.locations import external_bucket
-from deck.api.door import Admitted, Door, Entered, json_reply
 from deck.api.openapi.described import described
 from deck.config.schema import MEGABYTE
-from ledger.content import Blob
-from ledger.results import About, about
+from deck.web.caller import Admitted, Authenticated, Caller, json_reply
+from ledger.store.content import Blob
+from ledger.store.results import About, about
 
 router = APIRouter(prefix="/v1/content")
 
 
 @router.post("")
 @described(gives=shapes.Stored, status=201)
-async def upload(door: Admitted, location: Location = Location.INTERNAL) -> Response:
+async def upload(caller: Admitted, location: Location = Location.INTERNAL) -> Response:
     if location is Location.CLIENT_SIDE:
         raise BadInput("client_side content is sent inline, and never stored")
     if location is Location.EXTERNAL:
-        external_bucket(door.ledger.content)
-    chunks = door.stream(door.config.limits.upload_mb, "upload_mb")
-    blob = await door.ledger.content.upload(door.user.user_id, chunks, location)
+        external_bucket(caller.ledger.content)
+    chunks = caller.stream(caller.config.limits.upload_mb, "upload_mb")
+    blob = await caller.ledger.content.upload(caller.user.user_id, chunks, location)
     return json_reply(_stored(blob), 201)
 
 
 @router.get("")
 @described()
-async def download(door: Entered, ref: str) -> Response:
-    blob, facts = await _find(door, ref)
-    file = await door.ledger.content.open(door.user.user_id, blob.ref)
+async def download(caller: Authenticated, ref: str) -> Response:
+    blob, facts = await _find(caller, ref)
+    file = await caller.ledger.content.open(caller.user.user_id, blob.ref)
     # Damage found here gets an error reply. Found later, it can only cut the reply short.
     first = await asyncio.to_thread(file.read, MEGABYTE)
 
@@ -62,16 +62,16 @@ async def download(door: Entered, ref: str) -> Response:
 
 @router.get("/about")
 @described(gives=shapes.AboutContent)
-async def describe(door: Entered, ref: str) -> Response:
-    blob, facts = await _find(door, ref)
+async def describe(caller: Authenticated, ref: str) -> Response:
+    blob, facts = await _find(caller, ref)
     return json_reply(_stored(blob) | vars(facts))
 
 
-async def _find(door: Door, ref: str) -> tuple[Blob, About]:
+async def _find(caller: Caller, ref: str) -> tuple[Blob, About]:
     check_json(ref, "ref")
-    blob = await door.ledger.content.find(door.user.user_id, ref)
+    blob = await caller.ledger.content.find(caller.user.user_id, ref)
     check_link(Handling.model_validate(blob.handling or {}))
-    return blob, await about(door.ledger.database, door.user.user_id, blob.ref)
+    return blob, await about(caller.ledger.database, caller.user.user_id, blob.ref)
 
 
 def _stored(blob: Blob) -> dict[str, object]:

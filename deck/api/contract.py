@@ -9,11 +9,12 @@ from contract.errors import NotFound
 from contract.modules.base import ModuleContract
 from contract.request import Request
 from contract.schemas import json_schema
-from deck import doctor, shapes
-from deck.api.door import Admitted, Entered, json_reply
+from deck import shapes
+from deck.admin import doctor
 from deck.api.errors import error_headers
 from deck.api.openapi.described import described
 from deck.config.schema import Limits
+from deck.web.caller import Admitted, Authenticated, json_reply
 
 router = APIRouter(prefix="/v1")
 
@@ -25,8 +26,8 @@ class _OfferedModule(ModuleContract):
 
 @router.post("/execute")
 @described(Request, gives=response.Response)
-async def execute(door: Admitted) -> Response:
-    reply = await door.execute(door.json())
+async def execute(caller: Admitted) -> Response:
+    reply = await caller.execute(caller.json())
     if reply.error:
         return json_reply(reply.response, reply.error.http_status, error_headers(reply.error))
     return json_reply(reply.response)
@@ -34,26 +35,26 @@ async def execute(door: Admitted) -> Response:
 
 @router.get("/traces/{trace_id}/progress")
 @described(gives=shapes.Progress)
-async def progress(door: Entered, trace_id: UUID) -> Response:
-    if found := door.alfred.progress(door.user, trace_id):
+async def progress(caller: Authenticated, trace_id: UUID) -> Response:
+    if found := caller.alfred.progress(caller.user, trace_id):
         return json_reply(found)
     raise NotFound("This DECK is not running that trace", code="TRACE_NOT_FOUND")
 
 
 @router.post("/route")
 @described(Request, gives=shapes.Plan)
-async def route(door: Entered) -> Response:
-    return json_reply(door.alfred.explain(door.user, await door.json()))
+async def route(caller: Authenticated) -> Response:
+    return json_reply(caller.alfred.explain(caller.user, await caller.json()))
 
 
 @router.get("/modules")
 @described(gives={"modules": list[_OfferedModule], "limits": Limits})
-async def modules(door: Entered) -> Response:
-    described = doctor.modules(door.alfred, door.user)
-    return json_reply({"modules": described, "limits": door.config.limits})
+async def modules(caller: Authenticated) -> Response:
+    described = doctor.modules(caller.alfred, caller.user)
+    return json_reply({"modules": described, "limits": caller.config.limits})
 
 
 @router.get("/schemas/{name}")
 @described(gives=shapes.Object)
-async def schema(door: Entered, name: str) -> Response:
+async def schema(caller: Authenticated, name: str) -> Response:
     return json_reply(json_schema(name))

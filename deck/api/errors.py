@@ -12,7 +12,7 @@ from starlette.requests import ClientDisconnect
 from contract.errors import BadInput, DeckError, LedgerUnavailable, QueueFull, Unauthorized
 from deck.alfred.replies import failure
 from deck.alfred.requests import Json
-from deck.api.door import json_reply
+from deck.web.caller import json_reply
 
 OPENAI_PATHS = ("/v1/audio/", "/v1/embeddings", "/v1/models", "/v1/chat/", "/v1/images/")
 _OPENAI_TYPES = {

@@ -11,9 +11,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from contract.errors import BadInput, PolicyRefusal, SetupError
 from deck import shapes
-from deck.api.door import Admitted
 from deck.api.openapi.described import described
 from deck.config.schema import MEGABYTE
+from deck.web.caller import Admitted
 
 if TYPE_CHECKING:
     import httpx
@@ -34,9 +34,9 @@ class _HandedOver(Response):
 
 @router.post("/mcp")
 @described(gives=shapes.JsonRpcReply)
-async def mcp(door: Admitted) -> Response:
+async def mcp(caller: Admitted) -> Response:
     """Stateless, so there is no stream to GET and no session to DELETE."""
-    headers, app = door.http.headers, door.http.app
+    headers, app = caller.http.headers, caller.http.app
     if "origin" in headers and urlsplit(headers["origin"]).netloc != headers.get("host"):
         raise PolicyRefusal("Pages from other origins may not call MCP", code="FOREIGN_ORIGIN")
     if not headers.get("content-type", "").lower().startswith("application/json"):
@@ -44,7 +44,7 @@ async def mcp(door: Admitted) -> Response:
     # The SDK takes time to import and memory to keep, so it waits for its first caller.
     if not hasattr(app.state, "mcp") or app.state.mcp_task.done():
         app.state.mcp = asyncio.get_running_loop().create_future()
-        app.state.mcp_task = asyncio.create_task(_serve(app, door.config.limits.json_mb))
+        app.state.mcp_task = asyncio.create_task(_serve(app, caller.config.limits.json_mb))
     handler, serving = app.state.mcp, app.state.mcp_task
     await asyncio.wait([handler, serving], return_when=asyncio.FIRST_COMPLETED)
     if serving.done():
@@ -55,11 +55,11 @@ async def mcp(door: Admitted) -> Response:
 
 
 async def _serve(app: FastAPI, body_mb: int) -> None:
-    await asyncio.to_thread(importlib.import_module, "deck.api.tools")
+    await asyncio.to_thread(importlib.import_module, "deck.api.mcp_tools")
     import httpx
     from mcp.server.transport_security import TransportSecuritySettings
 
-    from deck.api.tools import build_server
+    from deck.api.mcp_tools import build_server
 
     def connect(ctx: "Context[Any, Any]") -> "httpx.AsyncClient":
         """The SDK runs a tool in its request's context, so `current_link` is still the caller's."""

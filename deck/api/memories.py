@@ -5,11 +5,12 @@ from uuid import UUID
 from fastapi import APIRouter, Response
 
 from deck import shapes
-from deck.api.door import json_reply
 from deck.api.openapi.described import described
-from deck.api.visit import Visiting
-from deck.sherpa import inputs, memories, recordings
-from deck.sherpa.search import search
+from deck.api.sherpa_requests import Visiting
+from deck.sherpa import inputs
+from deck.sherpa.memory import memories, recordings
+from deck.sherpa.memory.search import search
+from deck.web.caller import json_reply
 
 router = APIRouter(prefix="/memories")
 
@@ -42,9 +43,9 @@ async def add_recording(visit: Visiting) -> Response:
 @router.post("/reembed")
 @described(inputs.Reembedding, gives=shapes.EmbeddingStatus)
 async def reembed(visit: Visiting) -> Response:
-    visit.door.require_owner()
+    visit.caller.require_owner()
     sherpa, body = visit.sherpa, await visit.read(inputs.Reembedding)
-    await sherpa.embedder.change_model(visit.door.user, body.model)
+    await sherpa.embedder.change_model(visit.caller.user, body.model)
     await sherpa.wake("reembed")
     await sherpa.wake("embed")
     return json_reply(await sherpa.embedder.status())
@@ -53,7 +54,7 @@ async def reembed(visit: Visiting) -> Response:
 @router.get("/reembed")
 @described(gives=shapes.EmbeddingStatus)
 async def reembedding(visit: Visiting) -> Response:
-    visit.door.require_owner()
+    visit.caller.require_owner()
     return json_reply(await visit.sherpa.embedder.status())
 
 

@@ -5,11 +5,13 @@ from uuid import UUID
 from fastapi import APIRouter, Response
 
 from deck import shapes
-from deck.api.door import json_reply
 from deck.api.openapi.described import described
-from deck.api.visit import Visiting
-from deck.sherpa import artifacts, events, inputs, playbooks, sessions, timeline
-from deck.sherpa.standing import standing
+from deck.api.sherpa_requests import Visiting
+from deck.sherpa import inputs
+from deck.sherpa.events import artifacts, record, sessions, timeline
+from deck.sherpa.state import playbooks
+from deck.sherpa.state.current import standing
+from deck.web.caller import json_reply
 
 router = APIRouter()
 
@@ -17,7 +19,7 @@ router = APIRouter()
 @router.post("/events")
 @described(inputs.NewEvent, gives=shapes.Captured)
 async def capture_event(visit: Visiting) -> Response:
-    return json_reply(await events.capture(visit.sherpa, *await visit.about(inputs.NewEvent)))
+    return json_reply(await record.capture(visit.sherpa, *await visit.about(inputs.NewEvent)))
 
 
 @router.get("/events")
@@ -92,14 +94,14 @@ async def delete_artifact(visit: Visiting, artifact_id: UUID) -> Response:
 @described(inputs.About, gives=shapes.UserProfile)
 async def profile(visit: Visiting) -> Response:
     subject, _ = await visit.about(inputs.About)
-    return json_reply(await visit.door.ledger.users.profile(subject.user_id))
+    return json_reply(await visit.caller.ledger.users.profile(subject.user_id))
 
 
 @router.patch("/users/{user_id}")
 @described(inputs.Profile, gives=shapes.UserProfile)
 async def edit_profile(visit: Visiting) -> Response:
     subject, body = await visit.about(inputs.Profile)
-    users = visit.door.ledger.users
+    users = visit.caller.ledger.users
     await users.describe(subject.user_id, body.name, body.profile)
     return json_reply(await users.profile(subject.user_id))
 
@@ -107,8 +109,8 @@ async def edit_profile(visit: Visiting) -> Response:
 @router.post("/playbooks")
 @described(playbooks.Playbook, gives=playbooks.Playbook)
 async def add_playbook(visit: Visiting) -> Response:
-    visit.door.require_owner()
-    return json_reply(await playbooks.add(visit.sherpa.database, await visit.door.body()))
+    visit.caller.require_owner()
+    return json_reply(await playbooks.add(visit.sherpa.database, await visit.caller.body()))
 
 
 @router.get("/playbooks")

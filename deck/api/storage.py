@@ -2,29 +2,30 @@
 
 from fastapi import APIRouter, Response
 
-from deck import rotation, shapes
-from deck.api.door import Admitted, Entered, json_reply
+from deck import shapes
+from deck.admin import rotation
+from deck.admin.retention import Report
 from deck.api.openapi.described import described
-from deck.retention import Report
+from deck.web.caller import Admitted, Authenticated, json_reply
 
 router = APIRouter(prefix="/v1")
 
 
 @router.post("/gc")
 @described(gives=Report)
-async def collect(door: Admitted, dry_run: bool = False) -> Response:
-    door.require_owner()
-    return json_reply(await door.http.app.state.background.retention.collect(dry_run=dry_run))
+async def collect(caller: Admitted, dry_run: bool = False) -> Response:
+    caller.require_owner()
+    return json_reply(await caller.http.app.state.background.retention.collect(dry_run=dry_run))
 
 
 @router.get("/keys")
 @described(gives=shapes.Keys)
-async def keys(door: Entered) -> Response:
+async def keys(caller: Authenticated) -> Response:
     reply: dict[str, object] = {
-        "keys": await door.ledger.database.all(door.user.reporting_scope, "data_keys_in_use")
+        "keys": await caller.ledger.database.all(caller.user.reporting_scope, "data_keys_in_use")
     }
-    if door.user.is_owner:
-        master = door.ledger.keys.master.key
+    if caller.user.is_owner:
+        master = caller.ledger.keys.master.key
         reply |= {"master_key_id": master.id, "rotation_unfinished": bool(master.earlier)}
     return json_reply(reply)
 
@@ -32,12 +33,12 @@ async def keys(door: Entered) -> Response:
 @router.post("/keys/rotate")
 @described(gives=shapes.Rotation)
 async def rotate(
-    door: Admitted, master: bool = True, data: bool = True, new_token: bool = False
+    caller: Admitted, master: bool = True, data: bool = True, new_token: bool = False
 ) -> Response:
-    door.require_owner()
-    ledger = door.ledger
+    caller.require_owner()
+    ledger = caller.ledger
     # The master key goes first, so that the old one never wraps the new data keys.
     if master or new_token:
-        await rotation.rotate_master_key(door.http.app.state.home, ledger, new_token=new_token)
+        await rotation.rotate_master_key(caller.http.app.state.home, ledger, new_token=new_token)
     moved = await rotation.rotate_data_keys(ledger) if data else {"data_keys": 0, "files": 0}
     return json_reply({"master_key_id": ledger.keys.master.key.id, **moved})

@@ -10,10 +10,10 @@ from starlette.websockets import WebSocketState
 from contract.errors import DeckError, QueueFull
 from deck.alfred.alfred import Alfred
 from deck.alfred.requests import Json
-from deck.api.door import to_json
 from deck.console.cookies import socket_user
 from deck.penny.frames import HungUp, error_frame
 from deck.penny.session import converse
+from deck.web.caller import to_json
 
 router = APIRouter()
 

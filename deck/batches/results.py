@@ -9,9 +9,9 @@ from contract.errors import NotFound, PolicyRefusal, StorageFailed
 from deck.alfred.handling import Handling
 from deck.alfred.link import check_link
 from ledger.batches import Batches
-from ledger.books import Ledger
-from ledger.cipher import Undecryptable
-from ledger.database import Row
+from ledger.db.database import Row
+from ledger.ledger import Ledger
+from ledger.store.cipher import Undecryptable
 
 PAGE = 500
 

@@ -15,10 +15,10 @@ from contract.request import Batch, BatchMode, Location, Moment, Request
 from deck.alfred.handling import Handling, handling_for
 from deck.alfred.intake import read_request
 from deck.alfred.link import check_link, inline_refusal
-from deck.alfred.record import claimed, claimed_trace_id
+from deck.alfred.recording.columns import claimed, claimed_trace_id
 from deck.config.schema import Config
 from ledger.batches import Batches, NewItem
-from ledger.books import Ledger
+from ledger.ledger import Ledger
 from ledger.users import User
 
 

@@ -7,7 +7,7 @@ from contract.errors import DeckError, TargetFailure
 from contract.modules import module_named
 from deck.alfred.alfred import Alfred
 from deck.alfred.requests import build_request
-from deck.alfred.targets import Candidate
+from deck.alfred.routing.targets import Candidate
 from ledger.batches import Probe
 from providers.runpod import RunPodTransport
 

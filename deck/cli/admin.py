@@ -10,7 +10,7 @@ from deck.cli.connect import connect
 from deck.cli.show import AsJson, note, print_json, print_table
 
 if TYPE_CHECKING:
-    from deck.vault import Vault
+    from deck.config.vault import Vault
 
 app = typer.Typer()
 vault = typer.Typer(help="Keep provider and worker keys, encrypted.", no_args_is_help=True)
@@ -26,8 +26,8 @@ def serve(
 ) -> None:
     """Run the daemon in the foreground. It takes over from one that a command started."""
     from deck import daemon
+    from deck.client.launch import stop_daemon
     from deck.home import Home
-    from deck.launch import stop_daemon
 
     home = Home()
     if (running := home.daemon()) and running.background:
@@ -56,7 +56,7 @@ def _open_privately(url: str) -> None:
     import webbrowser
 
     from deck.home import Home
-    from ledger.files import create_private
+    from ledger.store.files import create_private
 
     page = Home().folder / "console.html"
     with create_private(page) as file:
@@ -71,8 +71,8 @@ def _has_display() -> bool:
 @app.command()
 def stop(as_json: AsJson = False) -> None:
     """Stop the daemon. Unfinished batches go on at its next start."""
+    from deck.client.launch import stop_daemon
     from deck.home import Home
-    from deck.launch import stop_daemon
 
     stopped = stop_daemon(Home())
     if as_json:
@@ -94,8 +94,8 @@ def token(as_json: AsJson = False) -> None:
 
 
 def _vault() -> "Vault":
+    from deck.config.vault import Vault
     from deck.home import Home
-    from deck.vault import Vault
 
     home = Home()
     return Vault(home.vault, home.master_key())
@@ -121,10 +121,10 @@ def set_key(name: str, as_json: AsJson = False) -> None:
 
 def _uses_of(name: str) -> list[str]:
     from contract.errors import SetupError
-    from deck.alfred.targets import Setup
+    from deck.admin.key_uses import key_uses
+    from deck.alfred.routing.targets import Setup
     from deck.config.loader import ConfigFile
     from deck.home import Home
-    from deck.key_uses import key_uses
 
     home = Home()
     try:

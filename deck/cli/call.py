@@ -19,8 +19,8 @@ from contract.modules import tts
 from deck.alfred.requests import Json
 from deck.cli.show import note, plain, print_json
 from deck.client.connection import local_settings
-from media import audio
-from media.voice import speech_of
+from media.audio import clips
+from media.audio.encoding import speech_of
 
 MAX_INPUT_S = 600
 
@@ -34,14 +34,14 @@ def from_file(start: Json, recording: Path, output: Path, as_json: bool) -> None
     if not output.parent.is_dir():
         raise BadInput("The folder of --output does not exist")
     with recording.open("rb") as file:
-        samples = audio.decode(file, MAX_INPUT_S)
+        samples = clips.decode(file, MAX_INPUT_S)
     pcm = np.clip(np.rint(samples * 32768), -32768, 32767).astype("<i2").tobytes()
     parts: list[bytes] = []
     errors = []
     with _session(start, as_json) as socket:
 
         def send() -> None:
-            step = 2 * audio.SAMPLE_RATE
+            step = 2 * clips.SAMPLE_RATE
             with contextlib.suppress(ConnectionClosed):
                 for at in range(0, len(pcm), step):
                     socket.send(pcm[at : at + step])
@@ -82,7 +82,7 @@ def live(start: Json, headphones: bool, as_json: bool) -> None:
         ) from None
     try:
         mono = {"channels": 1, "dtype": "int16"}
-        microphone = sounddevice.RawInputStream(audio.SAMPLE_RATE, **mono)
+        microphone = sounddevice.RawInputStream(clips.SAMPLE_RATE, **mono)
         speaker = sounddevice.RawOutputStream(tts.SAMPLE_RATE, callback=play, **mono)
     except sounddevice.PortAudioError as error:
         raise SetupError(

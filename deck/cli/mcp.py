@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 
 import httpx
 
-from deck.api.tools import build_server
+from deck.api.mcp_tools import build_server
 from deck.cli.show import note
 from deck.client.connection import local_settings
 

@@ -24,7 +24,7 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Print everything that DECK holds about a user, or about `owner`, as JSON."""
-    from ledger.files import replacing
+    from ledger.store.files import replacing
 
     parts = connect().chunks("/v1/export", user=user)
     if output is None:

@@ -96,8 +96,8 @@ def rotate(
 @app.command()
 def backup(file: Path, as_json: AsJson = False) -> None:
     """Write the database, content, policy and keys to one encrypted file."""
-    from deck.backup.archive import check_target
-    from deck.backup.save import save
+    from deck.admin.backup.archive import check_target
+    from deck.admin.backup.save import save
     from deck.home import Home
 
     home, file = Home(), file.resolve()
@@ -128,7 +128,7 @@ def restore(
     as_json: AsJson = False,
 ) -> None:
     """Restore a backup into an empty DECK_HOME."""
-    from deck.backup import restore
+    from deck.admin.backup import restore
     from deck.home import Home
 
     home = Home(to_restore=True)
@@ -170,7 +170,7 @@ def _passphrase(*, confirm: bool) -> str:
 
 @contextlib.contextmanager
 def _database_of(home: "Home") -> Iterator[str]:
-    from contract.folders import cache_folder
+    from contract.runtime.folders import cache_folder
     from deck.home import start_up_settings
     from ledger.embedded import EmbeddedPostgres
 

@@ -23,7 +23,7 @@ def tls(
     """Issue or renew certificates for DECK, and for each worker and client named."""
     from filelock import FileLock
 
-    from deck.certificates import Authority
+    from deck.admin.certificates import Authority
     from deck.home import Home
 
     home = Home()

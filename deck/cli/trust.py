@@ -139,7 +139,7 @@ def verify(
 
 def _check_proof(path: Path, key: Path | None) -> dict[str, Any]:
     from contract.base import validate
-    from contract.folders import home_folder
+    from contract.runtime.folders import home_folder
     from deck.notario import checkpoints, proofs
 
     key_file = key or home_folder() / "notario" / "public.pem"

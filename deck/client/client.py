@@ -33,14 +33,14 @@ Watch = Callable[[Iterator[shapes.Progress]], None]
 POLL_S = 0.5
 
 
-class Care(TypedDict, total=False):
+class Privacy(TypedDict, total=False):
     """These only narrow the owner's policy."""
 
     mode: str | None
     sensitivity: str | None
 
 
-class Terms(Care, total=False):
+class Terms(Privacy, total=False):
     options: Json | None
     lang: str | None
     name: str | None
@@ -52,7 +52,7 @@ class Whose(TypedDict, total=False):
     product: str | None
 
 
-class MemoryFields(Whose, Care, total=False):
+class MemoryFields(Whose, Privacy, total=False):
     memory_type: str | None
     metadata: Json | None
 
@@ -63,7 +63,7 @@ class MemoryFilter(Whose, total=False):
     until: datetime | None
 
 
-class SearchTerms(MemoryFilter, Care, total=False):
+class SearchTerms(MemoryFilter, Privacy, total=False):
     pass
 
 

@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 import httpx
 
 from contract.errors import SetupError
-from contract.tls import client_context
+from contract.runtime.tls import client_context
+from deck.client.launch import running_daemon
 from deck.home import Daemon, Home
-from deck.launch import running_daemon
 
 Tls = Path | str | ssl.SSLContext
 

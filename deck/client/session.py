@@ -13,8 +13,8 @@ import httpx
 from contract.errors import SetupError
 from deck.client.connection import Tls, daemon_settings, remote_settings
 from deck.client.failures import checked, reaching
+from deck.client.launch import running_daemon
 from deck.home import Daemon, Home
-from deck.launch import running_daemon
 
 
 class Session:

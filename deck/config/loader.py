@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from contract.errors import SetupError
 from deck.config.schema import Config, unset_variable
-from ledger.files import read_file
+from ledger.store.files import read_file
 
 log = logging.getLogger(__name__)
 

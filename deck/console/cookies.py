@@ -3,9 +3,9 @@
 from starlette.requests import HTTPConnection
 
 from contract.errors import PolicyRefusal, Unauthorized
-from deck.api.door import bearer_token
 from deck.console.roots import has_own_host, process_secret, root_for, root_of
 from deck.sherpa.identity import authenticate
+from deck.web.caller import bearer_token
 from ledger.sign_ins import SignIns
 from ledger.users import User
 

@@ -7,8 +7,9 @@ from fastapi import Response
 from deck.console import people
 from deck.console.pages import console_router, see
 from deck.console.visitor import SignedIn, Working
-from deck.sherpa import inputs, memories
-from deck.sherpa.search import search
+from deck.sherpa import inputs
+from deck.sherpa.memory import memories
+from deck.sherpa.memory.search import search
 
 router = console_router()
 

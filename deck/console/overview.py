@@ -8,16 +8,16 @@ from typing import Literal
 from fastapi import Response
 
 from contract.base import Block, Tier
-from deck import doctor
-from deck.alfred.purse import budget_limits
+from deck.admin import doctor
+from deck.alfred.calling.budget import budget_limits
 from deck.console import wording
 from deck.console.charts import Chart, chart
 from deck.console.pages import console_router
 from deck.console.targets import targets
 from deck.console.visitor import SignedIn, Visitor
 from deck.notario import damage
-from ledger.database import Row
-from ledger.tallies import Figures, Period, Tallies
+from ledger.db.database import Row
+from ledger.log.tallies import Figures, Period, Tallies
 
 router = console_router()
 

@@ -11,11 +11,11 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.routing import APIRoute
 
 from contract.errors import DeckError, NotFound, Unauthorized
-from deck.api.door import json_reply
 from deck.console import wording
 from deck.console.cookies import cookie_name
 from deck.console.paging import PAGE_ROWS
 from deck.console.roots import current_root, root_of
+from deck.web.caller import json_reply
 
 SIGN_IN = "/console/sign-in"
 

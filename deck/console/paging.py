@@ -4,7 +4,7 @@ from uuid import UUID
 
 from contract.base import Block, Count
 from deck.sherpa.inputs import Time
-from ledger.tallies import END_OF_TIME
+from ledger.log.tallies import END_OF_TIME
 
 PAGE_ROWS = 25
 """Queries ask for one more, which shows whether there is a next page."""

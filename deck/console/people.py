@@ -4,7 +4,7 @@ from contract.base import Block
 from deck.console.visitor import Visitor
 from deck.sherpa.identity import Subject, subject_of
 from deck.sherpa.inputs import About, Product
-from ledger.database import Row
+from ledger.db.database import Row
 from ledger.users import User
 
 SUGGESTED_EMAILS = 200

@@ -21,12 +21,12 @@ from deck.console.pages import address, console_router, see
 from deck.console.traces import checked_runs
 from deck.console.visitor import SignedIn, Visitor, Working
 from deck.formats import Format, render
-from deck.sherpa import recordings
 from deck.sherpa.identity import Subject
 from deck.sherpa.inputs import NewRecording
-from ledger.content import Blob
-from ledger.database import Row
-from ledger.results import EXPIRED, About, about
+from deck.sherpa.memory import recordings
+from ledger.db.database import Row
+from ledger.store.content import Blob
+from ledger.store.results import EXPIRED, About, about
 
 router = console_router()
 

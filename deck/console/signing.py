@@ -7,12 +7,12 @@ from fastapi.responses import RedirectResponse
 
 from contract.errors import Unauthorized
 from deck.alfred.intake import within_limit
-from deck.api.door import Entered, bearer_token, json_reply
 from deck.console.cookies import check_origin, cookie_name, session_secret, sign_ins
 from deck.console.pages import SIGN_IN, address, console_router, page, see
 from deck.console.roots import has_own_host, root_for, root_of
 from deck.console.visitor import SignedIn, read_fields
 from deck.sherpa.identity import authenticate
+from deck.web.caller import Authenticated, bearer_token, json_reply
 from ledger.sign_ins import LINK_LIFETIME, SESSION_LIFETIME
 
 router = console_router()
@@ -21,11 +21,13 @@ _OUR_PATH = re.compile(r"/($|\?|console/)")
 
 
 @router.post("/console/links")
-async def add_link(door: Entered) -> Response:
+async def add_link(caller: Authenticated) -> Response:
     """Only the owner's: another's link could trick someone into uploading to its maker."""
-    door.require_owner()
-    code = await sign_ins(door.http).add(door.user.user_id, bearer_token(door.http), is_link=True)
-    url = str(door.http.base_url).rstrip("/") + address(SIGN_IN, code=code)
+    caller.require_owner()
+    code = await sign_ins(caller.http).add(
+        caller.user.user_id, bearer_token(caller.http), is_link=True
+    )
+    url = str(caller.http.base_url).rstrip("/") + address(SIGN_IN, code=code)
     return json_reply({"url": url, "expires_in_s": int(LINK_LIFETIME.total_seconds())}, 201)
 
 

@@ -6,9 +6,10 @@ from deck.console import people
 from deck.console.pages import console_router
 from deck.console.paging import PAGE_ROWS
 from deck.console.visitor import SignedIn
-from deck.sherpa import inputs, timeline
-from deck.sherpa.catalogue import CATEGORIES
-from deck.sherpa.standing import standing
+from deck.sherpa import inputs
+from deck.sherpa.events import timeline
+from deck.sherpa.events.catalogue import CATEGORIES
+from deck.sherpa.state.current import standing
 
 router = console_router()
 

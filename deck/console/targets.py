@@ -4,15 +4,15 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from contract.modules import MODULES
-from deck import doctor
+from deck.admin import doctor
 from deck.alfred.alfred import Alfred
-from deck.alfred.health import TargetHealth
+from deck.alfred.routing.health import TargetHealth
 from ledger.users import User
 from providers.base import Target
 
 
 @dataclass(frozen=True)
-class Standing:
+class TargetStatus:
     target: Target
     modules: dict[str, TargetHealth] = field(default_factory=dict)
     """A target has a breaker for each module."""
@@ -34,15 +34,15 @@ class Standing:
         return "healthy" if any(each.model_id for each in self.modules.values()) else "idle"
 
 
-def targets(alfred: Alfred, user: User) -> list[Standing]:
+def targets(alfred: Alfred, user: User) -> list[TargetStatus]:
     """Self-hosted ones first."""
     called = [module for module in MODULES.values() if not module.in_deck]
     plans = [doctor.usual_plan(alfred, user, module) for module in called]
     plans += [doctor.usual_plan(alfred, user, each, "penny") for each in called if each.component]
-    found: dict[tuple[str, str | None], Standing] = {}
+    found: dict[tuple[str, str | None], TargetStatus] = {}
     for plan in plans:
         for candidate in plan.permitted:
             target = candidate.target
-            standing = found.setdefault((target.name, target.url), Standing(target))
-            standing.modules[plan.module.name] = alfred.services.health.of(candidate)
+            status = found.setdefault((target.name, target.url), TargetStatus(target))
+            status.modules[plan.module.name] = alfred.services.health.of(candidate)
     return sorted(found.values(), key=lambda each: each.target.tier != "SELF_HOSTED")

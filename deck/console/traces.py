@@ -7,14 +7,14 @@ from fastapi import Response
 
 from contract.base import Block
 from contract.errors import BadInput, NotFound
-from deck.api.door import json_reply
 from deck.console import people, waterfall
 from deck.console.pages import console_router, see
 from deck.console.paging import PAGE_ROWS, Cursor, Window
 from deck.console.visitor import SignedIn, Visitor
 from deck.notario import damage
-from ledger import history
-from ledger.tallies import Tallies
+from deck.web.caller import json_reply
+from ledger.log import history
+from ledger.log.tallies import Tallies
 
 router = console_router()
 

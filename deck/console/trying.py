@@ -13,10 +13,9 @@ from contract.boundary import check_json
 from contract.errors import BadInput, DeckError
 from contract.modules import module_named
 from contract.payload import sha256_of
-from deck import doctor
+from deck.admin import doctor
 from deck.alfred.execution import Reply
 from deck.alfred.requests import build_request
-from deck.api.door import json_reply, to_json
 from deck.batches.submission import submit
 from deck.client.files import Source
 from deck.console.options import options_of
@@ -24,7 +23,8 @@ from deck.console.pages import address, console_router, render
 from deck.console.results import Result
 from deck.console.visitor import SignedIn, Visitor, Working
 from deck.formats import option_value
-from ledger.database import Row
+from deck.web.caller import json_reply, to_json
+from ledger.db.database import Row
 
 router = console_router()
 

@@ -11,18 +11,18 @@ from fastapi import Depends, Request, Response
 from contract.base import M, validate
 from contract.boundary import check_json
 from contract.errors import BadInput, PolicyRefusal
-from deck.api.door import Door
 from deck.background import Background
 from deck.console.cookies import check_origin, session_secret, signed_in_user
 from deck.console.pages import page
 from deck.console.roots import process_secret
 from deck.sherpa.sherpa import Sherpa
+from deck.web.caller import Caller
 
 _MOST_FIELDS = 200
 
 
 @dataclass(frozen=True)
-class Visitor(Door):
+class Visitor(Caller):
     fields: dict[str, str] = field(default_factory=dict)
     """Of the query and the form, without the blank ones."""
 

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from functools import cached_property
 
-from ledger.calls import calls_by_tier, tier_of_call
-from ledger.database import Row
+from ledger.db.database import Row
+from ledger.log.calls import calls_by_tier, tier_of_call
 
 _ENDINGS = ("COMPLETE", "ERROR", "CANCEL")
 _THINNEST = 0.6

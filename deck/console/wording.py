@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
-from deck.sherpa.catalogue import text_of
+from deck.sherpa.events.catalogue import text_of
 
 _MODULES = {
     "ASR_ENGINE": "Transcription",

@@ -7,8 +7,8 @@ from uuid import UUID
 from contract.errors import Cancelled
 from contract.modules import MODULES
 from deck.alfred.execution import Reply
-from ledger.calls import tier_of_request
-from ledger.journal import Columns, Journal
+from ledger.log.calls import tier_of_request
+from ledger.log.journal import Columns, Journal
 
 
 @dataclass(frozen=True, slots=True)

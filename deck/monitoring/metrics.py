@@ -14,7 +14,7 @@ from contract.base import Tier
 from contract.errors import LedgerUnavailable
 from deck.alfred.alfred import Alfred
 from deck.monitoring.ended import Ended, target_of, tier_of
-from ledger.journal import Columns
+from ledger.log.journal import Columns
 
 # From one short embedding to a recording of hours.
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)

@@ -14,7 +14,7 @@ from deck.alfred.alfred import Alfred
 from deck.alfred.execution import Reply
 from deck.monitoring.ended import Ended
 from deck.monitoring.metrics import Metrics
-from ledger.journal import Journal
+from ledger.log.journal import Journal
 
 if TYPE_CHECKING:
     from deck.monitoring.spans import Spans

@@ -12,7 +12,7 @@ from opentelemetry.trace import Span, SpanKind, StatusCode, set_span_in_context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from deck.monitoring.ended import Ended, target_of, tier_of
-from ledger.journal import Columns
+from ledger.log.journal import Columns
 
 # These last as long as the request, whose own span stands for them.
 _ENDINGS = ("COMPLETE", "ERROR", "CANCEL")

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from ledger.database import Database, Row
+from ledger.db.database import Database, Row
 
 
 async def anchor(database: Database, calendar_urls: list[str]) -> list[str]:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from uuid import UUID
 
-from deck.notario.keeper import Keeper
+from deck.notario.key_store import KeyStore
 from deck.notario.verifying import FIRST_RUN, Check, Problem
-from ledger.database import Database, Row, Transaction, as_json
-from ledger.pages import LONG_LIMIT_S
+from ledger.db.database import Database, Row, Transaction, as_json
+from ledger.log.paging import LONG_LIMIT_S
 
 STEPS_PER_ROUND = 20_000
 MESSAGE = "The sealed log is damaged, so traces and figures may be wrong. Run: deck audit"
@@ -24,9 +24,9 @@ async def known(database: Database) -> Known:
     return Known(**row)
 
 
-async def check_all(database: Database, keeper: Keeper) -> Row:
+async def check_all(database: Database, key_store: KeyStore) -> Row:
     """Gives a report like that of `deck verify`."""
-    check = Check(keeper)
+    check = Check(key_store)
     async with database.transaction("all", LONG_LIMIT_S) as transaction:
         await transaction.run("lock_seals")
         await check.leaves(transaction)
@@ -37,9 +37,11 @@ async def check_all(database: Database, keeper: Keeper) -> Row:
     return check.report()
 
 
-async def check_next_part(database: Database, keeper: Keeper, steps: int = STEPS_PER_ROUND) -> None:
+async def check_next_part(
+    database: Database, key_store: KeyStore, steps: int = STEPS_PER_ROUND
+) -> None:
     """Go on from where any DECK last stopped, and start again after the end."""
-    leaves, requests = Check(keeper), Check(keeper)
+    leaves, requests = Check(key_store), Check(key_store)
     async with database.transaction("all", LONG_LIMIT_S) as transaction:
         await transaction.run("lock_seals")
         starts = {row["subject"]: row["resume_at"] for row in await transaction.all("log_checks")}

@@ -7,11 +7,11 @@ from contract.errors import DeckError
 from deck.home import Home
 from deck.notario import checkpoints, merkle
 from deck.notario.checkpoints import Checkpoint
-from deck.notario.keeper import Keeper
+from deck.notario.key_store import KeyStore
 from deck.notario.log import Subtrees
 from deck.notario.verifying import NOT_AS_AUDITED, UNANNOUNCED, request_problems
-from ledger.database import Database, Row, Transaction
-from ledger.pages import MOST_REQUESTS, steps_by_run
+from ledger.db.database import Database, Row, Transaction
+from ledger.log.paging import MOST_REQUESTS, steps_by_run
 
 _MISCOUNTED = "The trace does not have the number of steps that DECK wrote"
 _UNPROVEN = "The request's seal does not lead to a signed checkpoint"
@@ -60,14 +60,14 @@ async def _broken_seals(
 ) -> dict[str, list[str]]:
     newest = await transaction.first("newest_checkpoint")
     try:
-        keeper = Keeper(home)
-        signed = checkpoints.read(newest["note"] if newest else "", keeper.public_key)
+        key_store = KeyStore(home)
+        signed = checkpoints.read(newest["note"] if newest else "", key_store.public_key)
     except DeckError:
         return {seal["run_id"]: [_UNPROVEN] for seal in seals}
     steps = await steps_by_run(transaction, "sealed_forms", seals)
 
     def messages(seal: Row) -> list[str]:
-        problems = request_problems(keeper, seal, steps[seal["run_id"]])
+        problems = request_problems(key_store, seal, steps[seal["run_id"]])
         return list(dict.fromkeys(each.message for each in problems))
 
     broken = await asyncio.to_thread(lambda: {seal["run_id"]: messages(seal) for seal in seals})

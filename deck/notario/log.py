@@ -7,10 +7,10 @@ from uuid import UUID, uuid4
 
 from deck.notario import checkpoints, merkle
 from deck.notario.checkpoints import BrokenSeal, Checkpoint
-from deck.notario.keeper import Keeper
+from deck.notario.key_store import KeyStore
 from deck.notario.merkle import TILE, Span, Tree
-from ledger.database import Database, Row, Transaction
-from ledger.pages import LONG_LIMIT_S
+from ledger.db.database import Database, Row, Transaction
+from ledger.log.paging import LONG_LIMIT_S
 
 _SEAL_COLUMNS = (
     *("first_leaf", "user_id", "hashes", "tags", "run_id", "trace_id", "step_ids"),
@@ -51,11 +51,11 @@ class Subtrees:
 
 
 class Appender:
-    def __init__(self, transaction: Transaction, keeper: Keeper, tree: Tree) -> None:
+    def __init__(self, transaction: Transaction, key_store: KeyStore, tree: Tree) -> None:
         self.transaction = transaction
         self.tree = tree
         self.batch_id = uuid4()
-        self._keeper = keeper
+        self._keeper = key_store
         self._seals: list[Row] = []
 
     def add(self, user_id: UUID, hashes: list[bytes], **columns: object) -> None:
@@ -78,30 +78,32 @@ class Appender:
 
 
 @contextlib.asynccontextmanager
-async def appending(database: Database, keeper: Keeper) -> AsyncIterator[Appender]:
+async def appending(database: Database, key_store: KeyStore) -> AsyncIterator[Appender]:
     """One DECK at a time adds leaves, and commits them with their checkpoint."""
     async with database.transaction("all", LONG_LIMIT_S) as transaction:
         await transaction.run("lock_seals")
-        newest, tree = await _intact_tree(transaction, keeper)
-        appender, size = Appender(transaction, keeper, tree), tree.size
+        newest, tree = await _intact_tree(transaction, key_store)
+        appender, size = Appender(transaction, key_store, tree), tree.size
         yield appender
         await appender.flush()
         if tree.size > size:
-            await asyncio.to_thread(keeper.save_key)
-            newest = checkpoints.sign(keeper.key, tree.size, tree.root)
+            await asyncio.to_thread(key_store.save_key)
+            newest = checkpoints.sign(key_store.key, tree.size, tree.root)
             signed = {"size": newest.size, "note": newest.note}
             await transaction.run("add_checkpoint", batch_id=appender.batch_id, **signed)
     if newest:
-        await asyncio.to_thread(keeper.keep, newest)
+        await asyncio.to_thread(key_store.keep, newest)
 
 
-async def _intact_tree(transaction: Transaction, keeper: Keeper) -> tuple[Checkpoint | None, Tree]:
+async def _intact_tree(
+    transaction: Transaction, key_store: KeyStore
+) -> tuple[Checkpoint | None, Tree]:
     """Signing on top of a log that was cut or rewritten would make the change look genuine."""
-    kept, row = keeper.checkpoint(), await transaction.first("newest_checkpoint")
+    kept, row = key_store.checkpoint(), await transaction.first("newest_checkpoint")
     if not (kept or row):
         return None, Tree()
     if row:
-        newest = checkpoints.read(row["note"], keeper.public_key, "The newest checkpoint")
+        newest = checkpoints.read(row["note"], key_store.public_key, "The newest checkpoint")
         subtrees = Subtrees(transaction)
         tree = Tree(newest.size, await subtrees.peaks(0, newest.size))
         kept = kept or newest

@@ -8,20 +8,22 @@ from uuid import UUID
 from procrastinate import App
 
 from contract.errors import BadInput, DeckError, NotFound
+from deck.admin import erasure
 from deck.alfred.alfred import Alfred
 from deck.home import Home
-from deck.notario import checkpoints, damage, erasure, inspecting
+from deck.notario import checkpoints, damage, inspecting
 from deck.notario.anchoring import anchor
 from deck.notario.checkpoints import BrokenSeal
-from deck.notario.keeper import Keeper
+from deck.notario.key_store import KeyStore
 from deck.notario.proofs import Proof
 from deck.notario.proving import prove
 from deck.notario.sealing import seal
 from deck.notario.verifying import verify
 from deck.sentinel import light
 from deck.sentinel.deep import Deep
-from ledger import history, integrity
-from ledger.database import Row
+from ledger.db.database import Row
+from ledger.log import history
+from ledger.store import integrity
 from ledger.users import User
 
 log = logging.getLogger(__name__)
@@ -49,7 +51,7 @@ class Notario:
         hourly = await self._database.first("all", "begin_hourly_round") is not None
         try:
             await self._seal_and_check_a_part()
-            await erasure.finish_interrupted(self._ledger, Keeper(self._home))
+            await erasure.finish_interrupted(self._ledger, KeyStore(self._home))
             for warning in await self._anchor() if hourly else ():
                 log.warning("%s", warning)
         except DeckError as error:
@@ -60,13 +62,13 @@ class Notario:
         try:
             await self._seal()
         finally:
-            await damage.check_next_part(self._database, Keeper(self._home))
+            await damage.check_next_part(self._database, KeyStore(self._home))
         if (await damage.known(self._database)).is_damaged:
             log.error("%s", damage.MESSAGE)
 
     async def _seal(self) -> int:
         try:
-            sealed = await seal(self._database, Keeper(self._home))
+            sealed = await seal(self._database, KeyStore(self._home))
         except BrokenSeal as refusal:
             await damage.note_sealing(self._database, refusal.message)
             raise
@@ -83,7 +85,7 @@ class Notario:
 
     async def check_log(self) -> Row:
         """All of it, now. Damage becomes findings."""
-        return await damage.check_all(self._database, Keeper(self._home))
+        return await damage.check_all(self._database, KeyStore(self._home))
 
     async def seal(self) -> Row:
         audited = await light.audit(self._ledger)
@@ -98,12 +100,12 @@ class Notario:
 
     async def _head(self) -> Row:
         """What an outsider needs: the key, the newest checkpoint and the best anchored one."""
-        keeper = Keeper(self._home)
-        await asyncio.to_thread(keeper.save_key)
+        key_store = KeyStore(self._home)
+        await asyncio.to_thread(key_store.save_key)
         newest = await self._database.first("all", "newest_checkpoint")
         anchored = await self._database.first("all", "best_anchor")
         return {
-            "public_key": checkpoints.to_pem(keeper.public_key),
+            "public_key": checkpoints.to_pem(key_store.public_key),
             "tree_size": newest["tree_size"] if newest else 0,
             "checkpoint": newest["note"] if newest else None,
             "anchor": anchored
@@ -116,7 +118,7 @@ class Notario:
         }
 
     async def verify(self, exported_note: str | None) -> Row:
-        report = await verify(self._database, Keeper(self._home), exported_note)
+        report = await verify(self._database, KeyStore(self._home), exported_note)
         stored = await integrity.check_all(self._ledger)
         report["problem_count"] += stored.count
         report["problems"] += [
@@ -131,7 +133,7 @@ class Notario:
         return report | {"ok": not report["problem_count"]}
 
     async def prove(self, user: User, trace_id: UUID) -> Proof:
-        return await prove(self._database, Keeper(self._home), user, trace_id)
+        return await prove(self._database, KeyStore(self._home), user, trace_id)
 
     async def trace_damage(self, user: User, trace_id: UUID) -> list[str]:
         user_id = await history.trace_user(self._database, user, trace_id)
@@ -152,4 +154,4 @@ class Notario:
     async def erase(self, user_id: UUID, rewrite_files: bool) -> Row:
         if user_id == self._ledger.users.owner.user_id:
             raise BadInput("The owner cannot be erased. To be rid of everything, delete DECK_HOME.")
-        return await erasure.erase(self._ledger, Keeper(self._home), user_id, rewrite_files)
+        return await erasure.erase(self._ledger, KeyStore(self._home), user_id, rewrite_files)

@@ -7,18 +7,18 @@ from uuid import UUID
 from contract.errors import NotFound
 from deck.notario import checkpoints, leaves, merkle, proofs
 from deck.notario.checkpoints import BrokenSeal
-from deck.notario.keeper import Keeper
+from deck.notario.key_store import KeyStore
 from deck.notario.log import Subtrees
 from deck.notario.proofs import Proof, ProvenRequest, ProvenStep, ProvenTombstone
-from ledger import history
-from ledger.database import Database, Row
-from ledger.pages import steps_by_run
+from ledger.db.database import Database, Row
+from ledger.log import history
+from ledger.log.paging import steps_by_run
 from ledger.users import User
 
 _BROKEN = "The trace is not as it was sealed. Run: deck verify"
 
 
-async def prove(database: Database, keeper: Keeper, user: User, trace_id: UUID) -> Proof:
+async def prove(database: Database, key_store: KeyStore, user: User, trace_id: UUID) -> Proof:
     user_id = await history.trace_user(database, user, trace_id)
     async with database.transaction("all", limit_s=120) as transaction:
         seals = await transaction.all("seals_of_trace", trace_id=trace_id, user_id=user_id)
@@ -32,7 +32,7 @@ async def prove(database: Database, keeper: Keeper, user: User, trace_id: UUID) 
         signed = await transaction.first("first_anchor", size=last + 1)
         if not (signed := signed or await transaction.first("newest_checkpoint")):
             raise BrokenSeal(_BROKEN)
-        size = checkpoints.read(signed["note"], keeper.public_key).size
+        size = checkpoints.read(signed["note"], key_store.public_key).size
         steps, subtrees = (
             await steps_by_run(transaction, "sealed_forms", seals),
             Subtrees(transaction),
@@ -45,7 +45,7 @@ async def prove(database: Database, keeper: Keeper, user: User, trace_id: UUID) 
         ots=signed["ots"] and b64encode(signed["ots"]).decode(),
         requests=requests,
     )
-    if not (await asyncio.to_thread(proofs.check, proof, keeper.public_key))["ok"]:
+    if not (await asyncio.to_thread(proofs.check, proof, key_store.public_key))["ok"]:
         raise BrokenSeal(_BROKEN)
     return proof
 

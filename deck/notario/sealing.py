@@ -5,17 +5,17 @@ import os
 from uuid import UUID
 
 from deck.notario import leaves
-from deck.notario.keeper import Keeper
+from deck.notario.key_store import KeyStore
 from deck.notario.log import Appender, appending
-from ledger.database import Database, Row
-from ledger.pages import next_page, steps_by_run
+from ledger.db.database import Database, Row
+from ledger.log.paging import next_page, steps_by_run
 
 
-async def seal(database: Database, keeper: Keeper) -> int:
+async def seal(database: Database, key_store: KeyStore) -> int:
     """Returns the number of steps sealed."""
     sealed = after = 0
     while True:
-        async with appending(database, keeper) as log:
+        async with appending(database, key_store) as log:
             page = await next_page(log.transaction, "unsealed", after)
             if not page:
                 return sealed

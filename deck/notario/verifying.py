@@ -9,10 +9,10 @@ from uuid import UUID
 
 from deck.notario import checkpoints, leaves, merkle
 from deck.notario.checkpoints import BrokenSeal, Checkpoint
-from deck.notario.keeper import TAG_BYTES, Keeper
+from deck.notario.key_store import TAG_BYTES, KeyStore
 from deck.notario.log import Subtrees
-from ledger.database import Database, Row, Transaction
-from ledger.pages import LONG_LIMIT_S, next_page, steps_by_run
+from ledger.db.database import Database, Row, Transaction
+from ledger.log.paging import LONG_LIMIT_S, next_page, steps_by_run
 
 MOST_PROBLEMS = 1000
 FIRST_RUN = UUID(int=0)
@@ -29,10 +29,10 @@ class Problem(NamedTuple):
     run_id: str | None = None
 
 
-async def verify(database: Database, keeper: Keeper, exported_note: str | None = None) -> Row:
-    check = Check(keeper)
+async def verify(database: Database, key_store: KeyStore, exported_note: str | None = None) -> Row:
+    check = Check(key_store)
     if exported_note is not None:
-        check.expect(checkpoints.read(exported_note, keeper.public_key, "The given checkpoint"))
+        check.expect(checkpoints.read(exported_note, key_store.public_key, "The given checkpoint"))
     async with database.transaction("all", LONG_LIMIT_S) as transaction:
         await transaction.run("lock_seals")
         await check.leaves(transaction)
@@ -40,7 +40,7 @@ async def verify(database: Database, keeper: Keeper, exported_note: str | None =
     return check.report()
 
 
-def request_problems(keeper: Keeper, seal: Row, steps: list[Row]) -> Iterator[Problem]:
+def request_problems(key_store: KeyStore, seal: Row, steps: list[Row]) -> Iterator[Problem]:
     """How a request's steps differ from its seal."""
     hashes, step_ids = merkle.split(seal["hashes"]), merkle.split(seal["step_ids"] or b"", 16)
     personal = merkle.split(seal["personal_hashes"] or b"")
@@ -60,7 +60,7 @@ def request_problems(keeper: Keeper, seal: Row, steps: list[Row]) -> Iterator[Pr
         elif (
             (salt is not None and leaves.personal_hash(step, salt) != personal[place])
             or leaves.step_hash(step, place, len(hashes), personal[place]) != hashed
-            or keeper.tag(first + place, hashed) != tags[place]
+            or key_store.tag(first + place, hashed) != tags[place]
         ):
             problem = "changed", "A step is not as it was sealed"
         else:
@@ -74,8 +74,8 @@ def request_problems(keeper: Keeper, seal: Row, steps: list[Row]) -> Iterator[Pr
 class Check:
     """Of the whole log, or of one part. Its transaction must hold `lock_seals`."""
 
-    def __init__(self, keeper: Keeper) -> None:
-        self._keeper = keeper
+    def __init__(self, key_store: KeyStore) -> None:
+        self._keeper = key_store
         self._tree = merkle.Tree()
         self._expected: dict[int, list[Checkpoint]] = defaultdict(list)
         self._end = 0

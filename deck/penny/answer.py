@@ -12,7 +12,7 @@ from contract.request import Dataset
 from deck.alfred.requests import Json
 from deck.penny.frames import Line
 from deck.penny.stages import Stages, persistently
-from media.script import finished_sentences, first_clause
+from media.text.speakable import finished_sentences, first_clause
 
 _BYTES_PER_SECOND = 2 * SAMPLE_RATE
 # A voice would read these out by name.

@@ -9,8 +9,8 @@ from collections.abc import Awaitable, Callable, Iterable
 
 from contract.errors import BadInput, DeckError, LimitExceeded
 from deck.alfred.requests import Json
-from deck.penny.ear import Cue, Ear
 from deck.penny.frames import AudioEnd, HungUp, Interrupt, Line, SessionEnd, error_frame, read_frame
+from deck.penny.listening import Cue, UtteranceDetector
 from deck.penny.memory import Memory
 from deck.penny.stages import Stages
 from deck.penny.turn import Turn
@@ -24,7 +24,7 @@ class Conversation:
     def __init__(
         self,
         line: Line,
-        ear: Ear,
+        ear: UtteranceDetector,
         stages: Stages,
         memory: Memory,
         check_token: Callable[[], Awaitable[object]],

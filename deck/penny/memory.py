@@ -10,12 +10,14 @@ from deck.alfred.handling import owners_mode
 from deck.alfred.requests import Json
 from deck.penny.frames import Line, error_frame
 from deck.penny.stages import Stages
-from deck.sherpa import events, inputs, memories, sessions, timeline
+from deck.sherpa import inputs
 from deck.sherpa.care import Care
+from deck.sherpa.events import record, sessions, timeline
 from deck.sherpa.identity import Subject
-from deck.sherpa.search import search
+from deck.sherpa.memory import memories
+from deck.sherpa.memory.search import search
 from deck.sherpa.sherpa import Sherpa
-from deck.sherpa.standing import standing
+from deck.sherpa.state.current import standing
 
 _RECALLED = 3
 _CONSIDERED = 12
@@ -85,7 +87,7 @@ class Memory:
                     payload={"message": text},
                     **vars(self._care),
                 )
-                await events.capture(self._sherpa, self._subject, event)
+                await record.capture(self._sherpa, self._subject, event)
             except DeckError as error:
                 await self._line.send(error_frame(error))
 

@@ -7,12 +7,12 @@ from collections.abc import Awaitable, Callable
 from contract.errors import BadInput, DeckError
 from contract.modules import tts
 from contract.request import SessionStart
-from deck.penny import ear
+from deck.penny import listening
 from deck.penny.conversation import Conversation
 from deck.penny.frames import HungUp, Line, error_frame, read_frame
 from deck.penny.memory import Memory
 from deck.penny.stages import Stages
-from deck.sherpa.sessions import idle_limit
+from deck.sherpa.events.sessions import idle_limit
 from deck.sherpa.sherpa import Sherpa
 from ledger.users import User
 
@@ -28,7 +28,7 @@ async def converse(
     except HungUp:
         return
     stages = Stages(sherpa.alfred, user, start)
-    hearing = ear.Ear(start.pause_ms, sherpa.config.limits.utterance_seconds)
+    hearing = listening.UtteranceDetector(start.pause_ms, sherpa.config.limits.utterance_seconds)
     memory = Memory(sherpa, stages, line)
     stages.session_id = await memory.open()
     try:
@@ -37,7 +37,7 @@ async def converse(
             {
                 "type": "session_started",
                 "session_id": stages.session_id,
-                "input_sample_rate": ear.SAMPLE_RATE,
+                "input_sample_rate": listening.SAMPLE_RATE,
                 "output_sample_rate": tts.SAMPLE_RATE,
             }
         )

@@ -25,10 +25,10 @@ from contract.response import Response
 from deck.alfred.alfred import Alfred
 from deck.alfred.link import check_link
 from deck.alfred.requests import Json, build_request
-from deck.alfred.routing import Plan
+from deck.alfred.routing.plan import Plan
+from deck.alfred.routing.targets import Candidate
 from deck.alfred.run import Listener
-from deck.alfred.targets import Candidate
-from deck.penny.ear import SAMPLE_RATE
+from deck.penny.listening import SAMPLE_RATE
 from deck.sherpa.care import Care
 from ledger.users import User
 from providers.base import Report

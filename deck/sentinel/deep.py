@@ -15,7 +15,7 @@ from contract.errors import DeckError
 from contract.payload import sha256_of
 from deck.alfred.alfred import Alfred
 from deck.alfred.requests import Json, build_request
-from ledger.database import Row, as_json
+from ledger.db.database import Row, as_json
 
 MOST_CANDIDATES = 500
 MOST_STEPS = 30

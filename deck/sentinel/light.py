@@ -7,9 +7,9 @@ from uuid import UUID
 from deck.sentinel import outliers, rules
 from deck.sentinel.outliers import Norms
 from deck.sentinel.rules import Finding
-from ledger.books import Ledger
-from ledger.database import Row, as_json
-from ledger.pages import LONG_LIMIT_S, next_page, steps_by_run
+from ledger.db.database import Row, as_json
+from ledger.ledger import Ledger
+from ledger.log.paging import LONG_LIMIT_S, next_page, steps_by_run
 
 SAMPLE_ONE_IN = 50
 

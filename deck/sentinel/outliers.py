@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Self
 
 from deck.sentinel.rules import Finding
-from ledger.database import Row, Transaction
+from ledger.db.database import Row, Transaction
 
 RECENT_CALLS = 20_000
 FEWEST_CALLS = 30

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from contract.base import Mode, Sensitivity, Tier
 from contract.modules import MODULES
-from ledger.database import Row
+from ledger.db.database import Row
 
 ENDINGS = ("COMPLETE", "ERROR", "CANCEL")
 _WORK = ("ROUTE", "FALLBACK", "TRANSFORM")

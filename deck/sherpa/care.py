@@ -8,7 +8,7 @@ from contract.base import Mode, Sensitivity
 from contract.errors import PolicyRefusal
 from deck.config.schema import Config
 from deck.sherpa.inputs import Handled
-from ledger.database import Row
+from ledger.db.database import Row
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from pydantic import (
 
 from contract.base import Block, Count, Mode, Sensitivity
 from deck.config.schema import AnyCase
-from deck.sherpa.catalogue import CATEGORIES, Category, Label, NotBlank
+from deck.sherpa.events.catalogue import CATEGORIES, Category, Label, NotBlank
 
 DEFAULT_PRODUCT = "default"
 MEMORY_CHARACTERS = 1_000_000

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 from contract.errors import BadInput
 from deck.alfred.alfred import Alfred
 from deck.config.schema import Config
-from deck.sherpa.embedder import Embedder
+from deck.sherpa.memory.embedder import Embedder
 from deck.sherpa.models import Models
 
 CLOCK_SKEW = timedelta(minutes=5)

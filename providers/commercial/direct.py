@@ -9,7 +9,7 @@ from typing import Any
 import aiohttp
 import orjson
 
-from contract.tls import client_context
+from contract.runtime.tls import client_context
 from providers import failures
 from providers.base import EmbeddingJob, Target
 from providers.commercial import embeddings

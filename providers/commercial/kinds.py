@@ -13,7 +13,7 @@ from contract.modules.embeddings import EMBEDDINGS
 from contract.modules.images import IMAGE_GEN
 from contract.modules.tts import TTS
 from providers.base import Answer, Target
-from providers.chat import Misfit
+from providers.chat import SchemaMismatch
 from providers.commercial import chat, chat_replies, embeddings, images, prices, speech, voice
 from providers.commercial.route import Route
 from providers.replies import decode, read_body
@@ -61,8 +61,8 @@ KINDS = {
             "exceed_context_size_error": Unsupported,
             "unsupported_parameter": Unsupported,
             "unsupported_value": Unsupported,
-            "json_validate_failed": Misfit,
-            "tool_use_failed": Misfit,
+            "json_validate_failed": SchemaMismatch,
+            "tool_use_failed": SchemaMismatch,
         },
     ),
 }

@@ -18,7 +18,7 @@ from contract.errors import DeckError, TargetRefused, Unsupported
 from contract.load import TimeShare
 from contract.modules.chat import Delta
 from contract.modules.embeddings import EMBEDDINGS
-from contract.tls import client_context
+from contract.runtime.tls import client_context
 from providers.base import (
     Allowance,
     Answer,

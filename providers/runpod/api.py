@@ -10,7 +10,7 @@ from yarl import URL
 
 from contract.errors import RateLimited, TargetRefused
 from contract.load import QUEUE_IS_FULL
-from contract.tls import client_context
+from contract.runtime.tls import client_context
 from providers import failures
 from providers.base import Target
 from providers.replies import Reply, decode, invalid, parse, read_body

@@ -16,7 +16,7 @@ import aiohttp
 import orjson
 
 from contract.load import QUEUE_IS_FULL
-from contract.tls import client_context
+from contract.runtime.tls import client_context
 from providers import failures
 from providers.base import Allowance, Target
 from providers.replies import MAX_REPLY_BYTES, decode, invalid, parse

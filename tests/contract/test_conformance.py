@@ -10,7 +10,7 @@ from skimage import data
 
 from contract.modules import MODULES
 from contract.request import PayloadType
-from tests.documents.samples import INVOICE, pdf, picture, saved
+from tests.deck.modules.documents.samples import INVOICE, pdf, picture, saved
 from tests.support import audio
 from tests.support.batches import finished, statuses, submit
 from tests.support.deck import contract, merged

@@ -14,7 +14,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from deck.config.loader import config_warnings, parse_config
 from deck.penny.frames import read_frame
-from deck.sherpa import playbooks
+from deck.sherpa.state import playbooks
 from tests.docs.commands import parse_every_deck_in
 from tests.docs.manual import ROOT, Block
 from tests.support.deck import Deck, contract, eventually

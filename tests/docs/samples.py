@@ -6,8 +6,8 @@ from pathlib import Path
 from PIL import Image
 from skimage import data
 
+from tests.deck.modules.documents.samples import INVOICE, pdf, picture, saved
 from tests.docs.manual import ROOT
-from tests.documents.samples import INVOICE, pdf, picture, saved
 from tests.support import audio
 
 CONTACTS = '[{"name": "Ana Ruiz", "phone": "612345679"}, {"phone": "+34 612 345 679"}]'
@@ -25,7 +25,7 @@ def write_samples(folder: Path) -> None:
         "interviews/a.mp3": mp3,
         "invoice.pdf": pdf(INVOICE),
         "lease.pdf": pdf([(30, 30, RENT)]),
-        "letter.heic": (ROOT / "tests/documents/halves.heic").read_bytes(),
+        "letter.heic": (ROOT / "tests/deck/modules/documents/halves.heic").read_bytes(),
         "mail.txt": b"Your electricity bill is due on Monday.",
         "minutes.txt": MINUTES.encode(),
         "note.ogg": (ROOT / "examples/note.ogg").read_bytes(),

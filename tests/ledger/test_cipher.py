@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ledger.cipher import (
+from ledger.store.cipher import (
     CHUNK_BYTES,
     HEADER_BYTES,
     TAG_BYTES,

@@ -17,7 +17,7 @@ import pytest
 from psycopg.conninfo import conninfo_to_dict
 
 from contract.errors import SetupError
-from contract.folders import cache_folder
+from contract.runtime.folders import cache_folder
 from ledger.embedded import EmbeddedPostgres
 
 ROOT = Path(__file__).parents[2]

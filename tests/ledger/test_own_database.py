@@ -7,9 +7,9 @@ import pytest
 from psycopg.conninfo import make_conninfo
 
 from contract.errors import SetupError
-from ledger.books import open_ledger
-from ledger.master_key import MasterKey
-from ledger.migrate import migrate
+from ledger.db.migrate import migrate
+from ledger.ledger import open_ledger
+from ledger.store.master_key import MasterKey
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from media.pieces import survey
+from media.audio.pieces import survey
 from tests.support import audio
 from tests.support.deck import speech
 

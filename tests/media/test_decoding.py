@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from contract.errors import BadInput, LimitExceeded
-from media import decoding
-from media.audio import SAMPLE_RATE, decode, encode_flac
+from media.audio import decoding
+from media.audio.clips import SAMPLE_RATE, decode, encode_flac
 from tests.support import audio
 
 SPEECH, _ = audio.speech(8)

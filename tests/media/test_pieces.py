@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from contract.errors import Cancelled, LimitExceeded
-from media import recordings
-from media.audio import SAMPLE_RATE, decode
-from media.pieces import Piece, read_pieces, survey
+from media.audio import sandboxed
+from media.audio.clips import SAMPLE_RATE, decode
+from media.audio.pieces import Piece, read_pieces, survey
 from media.sandbox import Caps
 from tests.support import audio
 
@@ -129,13 +129,13 @@ def test_pieces_out_of_order_or_range_are_an_error(recording):
 def test_stop_ends_the_work(recording):
     file, pieces = recording
     stop = threading.Event()
-    reading = recordings.read_pieces(file, pieces, Caps(), stop)
+    reading = sandboxed.read_pieces(file, pieces, Caps(), stop)
     assert next(reading) == next(read_pieces(file, pieces))
     stop.set()
     with pytest.raises(Cancelled):
         next(reading)
     with pytest.raises(Cancelled), audio.SENTENCES[0].path.open("rb") as compressed:
-        recordings.survey(compressed, 100, 10, Caps(), stop)
+        sandboxed.survey(compressed, 100, 10, Caps(), stop)
 
 
 def test_the_limit_is_named_in_hours(tmp_path):
@@ -146,7 +146,7 @@ def test_the_limit_is_named_in_hours(tmp_path):
 
 PEAK = """
 import gc, sys, psutil
-from media.pieces import read_pieces, survey
+from media.audio.pieces import read_pieces, survey
 gc.disable()  # memory that only the cycle collector frees is not flat
 with open(sys.argv[1], "rb") as file:
     found = survey(file, 1e5, 180)

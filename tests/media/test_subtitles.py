@@ -9,7 +9,7 @@ import av
 import pytest
 
 from contract.modules.asr import Gap, Segment, Transcript, Word
-from media.subtitles import GAP_TEXT, srt, vtt
+from media.audio.subtitles import GAP_TEXT, srt, vtt
 from tests.support.audio import SENTENCES
 
 both = pytest.mark.parametrize("write", [srt, vtt])
@@ -100,5 +100,7 @@ def test_word_times_place_the_cues():
 
 
 def test_importing_it_loads_no_decoder():
-    check = "import sys, media.subtitles; sys.exit('av' in sys.modules or 'numpy' in sys.modules)"
+    check = (
+        "import sys, media.audio.subtitles; sys.exit('av' in sys.modules or 'numpy' in sys.modules)"
+    )
     subprocess.run([sys.executable, "-c", check], cwd=Path(__file__).parents[2], check=True)

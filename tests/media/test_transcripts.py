@@ -4,8 +4,8 @@ from itertools import pairwise
 import pytest
 
 from contract.modules.asr import Gap, Segment, Transcript, Word
-from media.pieces import Piece
-from media.transcripts import join
+from media.audio.pieces import Piece
+from media.audio.transcripts import join
 
 
 def piece(index, silent=False):

@@ -1,7 +1,7 @@
 import pytest
 
 from contract.modules.tts import SAMPLE_RATE, TtsOptions
-from media.voice import speech_of
+from media.audio.encoding import speech_of
 
 
 @pytest.mark.parametrize("speed", [0.25, 1.5, 3.6, 4])

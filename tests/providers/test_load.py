@@ -11,7 +11,7 @@ from contract.errors import TargetTimeout
 from contract.response import Response
 from providers.base import Allowance, ModuleJob
 from providers.runpod import clock, deck_worker
-from tests.chat.toys import TOYS, ToyOptions
+from tests.deck.modules.chat.toys import TOYS, ToyOptions
 from tests.providers.jobs import AMPLE, endpoint, provider, texts
 from tests.support.worker import WITH_TOYS, running_worker
 

@@ -8,8 +8,8 @@ import pytest
 
 from contract.errors import BadInput, TargetRefused, TargetTimeout, Unsupported
 from contract.modules.embeddings import DEFAULT_EMBEDDING_MODEL
-from deck.shared_calls import SharedCalls
 from providers.base import Allowance
+from providers.local.shared_calls import SharedCalls
 from tests.providers.jobs import endpoint, speech, texts
 from tests.support import audio
 from tests.support.worker import running_worker

@@ -3,8 +3,8 @@ import asyncio
 import pytest
 
 from contract.errors import TargetUnavailable
-from deck.shared_calls import SharedCalls
 from providers.base import Allowance
+from providers.local.shared_calls import SharedCalls
 from tests.providers.jobs import AMPLE, endpoint, texts
 
 TARGET = endpoint("http://127.0.0.1/runsync")

@@ -20,12 +20,12 @@ import psycopg
 import yaml
 from psycopg.rows import dict_row
 
-from contract.folders import cache_folder
+from contract.runtime.folders import cache_folder
 from deck.alfred.requests import build_request
 from deck.api.openapi.schemas import merged
+from deck.config.vault import Vault
 from deck.home import Home
-from deck.vault import Vault
-from ledger.database import SEARCH_PATH
+from ledger.db.database import SEARCH_PATH
 from ledger.embedded import EmbeddedPostgres
 from providers.catalogue import PROVIDERS
 from tests.support.worker import worker_environment

@@ -13,10 +13,10 @@ from uuid import uuid4
 import psutil
 from botocore.exceptions import BotoCoreError, ClientError
 
-from contract.folders import cache_folder
+from contract.runtime.folders import cache_folder
 from ledger.embedded import programs
-from ledger.places import BucketSettings
-from ledger.places.bucket import _client
+from ledger.store.places import BucketSettings
+from ledger.store.places.bucket import _client
 from tests.support.deck import eventually
 
 KEY_ID, SECRET = "deck-tests", "s3-5d1c08e7b2"

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from worker.voice.voices import DEFAULTS, Voice
+from worker.engines.voice.voices import DEFAULTS, Voice
 
 
 def write_spanish_voice(folder: Path, name: str) -> None:

@@ -5,11 +5,11 @@ import os
 
 import pytest
 
-from contract.gpu import has_gpu
 from contract.modules.asr import AsrOptions
+from contract.runtime.gpu import has_gpu
 from tests.support import audio
-from worker.speech.whisper import Whisper
-from worker.work import Control
+from worker.engines.base import Control
+from worker.engines.speech.whisper import Whisper
 
 BEST_DEVICE = "cuda" if has_gpu(os.environ) else "cpu"
 needs_gpu = pytest.mark.skipif(BEST_DEVICE == "cpu", reason="needs a GPU")

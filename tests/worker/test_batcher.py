@@ -9,8 +9,8 @@ import pytest
 
 from contract.errors import Cancelled
 from tests.worker.client import eventually
-from worker.batcher import Batcher, Pace
-from worker.work import Control
+from worker.engines.base import Control
+from worker.engines.batcher import Batcher, Pace
 
 ONE_LANE = Pace(most_size=40, least_size=20, call_size=5)
 

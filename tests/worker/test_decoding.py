@@ -12,15 +12,15 @@ from contract.modules.asr import AsrOptions
 from tests.support import audio
 from tests.support.audio import words
 from tests.worker.engines import change_decodings, run, transcribe
-from worker.batcher import Batcher
-from worker.speech.activity import Span
-from worker.speech.converted import ConvertedNetwork
-from worker.speech.engine import SpeechEngine
-from worker.speech.network import Search
-from worker.speech.timing import TimedWord, split_lines
-from worker.speech.whisper import Whisper
-from worker.store import converted_model
-from worker.work import Control
+from worker.engines.base import Control
+from worker.engines.batcher import Batcher
+from worker.engines.speech.activity import Span
+from worker.engines.speech.converted import ConvertedNetwork
+from worker.engines.speech.engine import SpeechEngine
+from worker.engines.speech.network import Search
+from worker.engines.speech.timing import TimedWord, split_lines
+from worker.engines.speech.whisper import Whisper
+from worker.models.store import converted_model
 
 
 @pytest.fixture(scope="module")

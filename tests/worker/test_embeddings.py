@@ -8,12 +8,12 @@ from contract.arrays import ASK_FOR_PACKED, unpack
 from contract.modules.embeddings import DEFAULT_EMBEDDING_MODEL, EmbeddingOptions
 from tests.worker.client import text_job, worker_client
 from tests.worker.engines import BEST_DEVICE, run
-from worker.embeddings.engine import EmbeddingEngine
-from worker.embeddings.pace import embedding_pace
-from worker.embeddings.recipe import Recipe
-from worker.embeddings.windows import Splitter
-from worker.store import converted_model
-from worker.work import Control
+from worker.engines.base import Control
+from worker.engines.embeddings.engine import EmbeddingEngine
+from worker.engines.embeddings.pace import embedding_pace
+from worker.engines.embeddings.recipe import Recipe
+from worker.engines.embeddings.windows import Splitter
+from worker.models.store import converted_model
 
 PREFIX = "The committee met on Monday and went over the accounts for the year. " * 12
 LONG = [PREFIX + "The cat is asleep on the sofa.", PREFIX + "Inflation doubled in Argentina."]

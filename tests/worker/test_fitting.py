@@ -10,11 +10,11 @@ import pytest
 from tests.support import audio
 from tests.support.audio import SENTENCES, SPANISH, samples, words
 from tests.worker.engines import change_decodings, transcribe
-from worker.speech import fitting
-from worker.speech.engine import SpeechEngine
-from worker.speech.network import TICK_S
-from worker.speech.whisper import Whisper
-from worker.store import Model, converted_model
+from worker.engines.speech import fitting
+from worker.engines.speech.engine import SpeechEngine
+from worker.engines.speech.network import TICK_S
+from worker.engines.speech.whisper import Whisper
+from worker.models.store import Model, converted_model
 
 WEATHER = SENTENCES[0]
 FULL_S = 30

@@ -6,11 +6,11 @@ from types import SimpleNamespace
 import pytest
 
 from contract.errors import NotFound, QueueFull, SetupError
-from contract.logs import _JsonLines
+from contract.runtime.logs import _JsonLines
 from tests.worker.client import text_job
-from worker.handler import Handler, Outcome
-from worker.jobs import Jobs, Limits, Policy
-from worker.loading import Lazy
+from worker.engines.loading import Lazy
+from worker.server.handler import Handler, Outcome
+from worker.server.jobs import Jobs, Limits, Policy
 
 
 async def echo(job_input, begin, emit):

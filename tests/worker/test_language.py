@@ -14,16 +14,16 @@ from tokenizers import AddedToken, Tokenizer
 
 from contract.errors import Cancelled, Unsupported
 from contract.modules.chat import ChatOptions, Completion, completion_of
-from worker import precedence
-from worker.language import bookmark
-from worker.language import engine as engine_module
-from worker.language.engine import LanguageEngine
-from worker.language.generation import Sampler
-from worker.language.networks import QuantizedText
-from worker.language.recipe import RECIPE_FILE, TOKENIZER_FILE, Recipe
-from worker.language.text import Text
+from worker.engines import precedence
+from worker.engines.base import Control, Host, Task
+from worker.engines.language import bookmark
+from worker.engines.language import engine as engine_module
+from worker.engines.language.engine import LanguageEngine
+from worker.engines.language.generation import Sampler
+from worker.engines.language.networks import QuantizedText
+from worker.engines.language.recipe import RECIPE_FILE, TOKENIZER_FILE, Recipe
+from worker.engines.language.text import Text
 from worker.settings import Settings
-from worker.work import Control, Host, Task
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 HOST = Host(

@@ -6,9 +6,9 @@ import torch
 from tokenizers import Tokenizer, models
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
-from worker.convert import decoder
-from worker.convert.language import convert
-from worker.language.networks import load_network
+from worker.engines.language.networks import load_network
+from worker.models.convert import decoder
+from worker.models.convert.language import convert
 from worker.settings import PRECISION
 
 TOKENS = np.random.default_rng(0).integers(100, size=40).tolist()

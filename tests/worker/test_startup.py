@@ -11,9 +11,9 @@ from tests.support.worker import COMMAND, FACE_MODELS, running_worker, worker_en
 from tests.worker.client import worker_client
 from worker import __main__ as command
 from worker.device import choose_device, ctranslate2_options
+from worker.engines.base import Host
+from worker.engines.speech.detector import detector_file
 from worker.settings import Settings, available_cores
-from worker.speech.detector import detector_file
-from worker.work import Host
 
 without_gpu = pytest.mark.skipif(ctranslate2.get_cuda_device_count() > 0, reason="has a GPU")
 
@@ -133,8 +133,8 @@ def test_a_broken_cublas_is_an_error(tmp_path, monkeypatch):
 
 
 def test_an_engine_that_cannot_use_the_gpu_says_that_it_runs_on_the_cpu():
-    from worker.documents.reading import OcrEngine
-    from worker.faces import FaceFinder
+    from worker.engines.documents.reading import OcrEngine
+    from worker.engines.faces.engine import FaceFinder
 
     host = Host(Settings(WORKER_FACE_MODEL=str(FACE_MODELS)), "cuda", print)
     assert OcrEngine(host).device == FaceFinder(host).device == "cpu"

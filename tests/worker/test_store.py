@@ -9,7 +9,7 @@ from filelock import FileLock
 
 from tests.support.audio import SENTENCES, SPANISH, samples, words
 from tests.worker.client import eventually, speech_job, worker_client
-from worker.store import converted_model
+from worker.models.store import converted_model
 
 CLIP = SENTENCES[0]
 

@@ -12,13 +12,13 @@ from contract.modules.asr import AsrOptions
 from tests.support import audio
 from tests.support.audio import SENTENCES, SPANISH, samples, words
 from tests.worker.engines import BEST_DEVICE, run, transcribe
+from worker.engines.base import Control
+from worker.engines.speech.engine import SpeechEngine, load_network
+from worker.engines.speech.features import log_mel
+from worker.engines.speech.network import KnownText, Search
+from worker.engines.speech.whisper import Whisper
+from worker.models.store import converted_model
 from worker.settings import PRECISION
-from worker.speech.engine import SpeechEngine, load_network
-from worker.speech.features import log_mel
-from worker.speech.network import KnownText, Search
-from worker.speech.whisper import Whisper
-from worker.store import converted_model
-from worker.work import Control
 
 HINT = "Valdemoro, Acme, invoice, Íñigo"
 # float16 may turn a close choice the other way, and moves every number a little.
@@ -187,7 +187,7 @@ def test_an_overflow_is_an_error_and_leaves_the_slot_clean(ours, monkeypatch):
     ("layers", "card_gb", "slots"), [(4, 16, 32), (4, 80, 64), (32, 16, 4), (32, 4, 1)]
 )
 def test_the_slots_suit_the_card(layers, card_gb, slots):
-    from worker.speech.gpu.network import slot_count
+    from worker.engines.speech.gpu.network import slot_count
 
     each = layers * 2 * 1280 * 2 * (1500 + 1360)
     assert slot_count((card_gb - 3) * 10**9, each) == slots

@@ -12,12 +12,12 @@ import pytest
 from faster_whisper.vad import get_vad_model
 
 from contract.errors import BadInput, LimitExceeded
-from media.audio import decode
+from media.audio.clips import decode
 from tests.support import audio
-from worker.speech.activity import WINDOW_S, Activity, Span
-from worker.speech.decoders import Decoders
-from worker.speech.detector import BLOCK_SAMPLES, FRAME, speech_probabilities
-from worker.speech.windows import read_windows
+from worker.engines.speech.activity import WINDOW_S, Activity, Span
+from worker.engines.speech.decoders import Decoders
+from worker.engines.speech.detector import BLOCK_SAMPLES, FRAME, speech_probabilities
+from worker.engines.speech.windows import read_windows
 
 
 @pytest.fixture(scope="module")

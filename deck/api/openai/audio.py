@@ -12,12 +12,12 @@ from contract.errors import BadInput
 from contract.languages import LANGUAGE_NAMES
 from contract.modules.asr import ASR, Segment, Transcript
 from deck.alfred.requests import Json
-from deck.api.door import Admitted, Door, json_reply
 from deck.api.openai import shapes
 from deck.api.openai.exchange import answer, contract_request
 from deck.api.openai.form import read_form
 from deck.api.openapi.described import described
-from media.subtitles import srt, vtt
+from deck.web.caller import Admitted, Caller, json_reply
+from media.audio.subtitles import srt, vtt
 
 router = APIRouter(prefix="/v1/audio")
 
@@ -39,22 +39,22 @@ class _Form(BaseModel):
 
 @router.post("/transcriptions")
 @described(_Form, gives=shapes.OpenAiTranscript)
-async def transcriptions(door: Admitted) -> Response:
-    return await _speech(door, "transcribe")
+async def transcriptions(caller: Admitted) -> Response:
+    return await _speech(caller, "transcribe")
 
 
 @router.post("/translations")
 @described(_Form, gives=shapes.OpenAiTranscript)
-async def translations(door: Admitted) -> Response:
-    return await _speech(door, "translate")
+async def translations(caller: Admitted) -> Response:
+    return await _speech(caller, "translate")
 
 
-async def _speech(door: Door, task: Task) -> Response:
+async def _speech(caller: Caller, task: Task) -> Response:
     form = _Form()
 
     async def read() -> Json:
         nonlocal form
-        blob, fields = await read_form(door)
+        blob, fields = await read_form(caller)
         form = validate(_Form, {name: value for name, value in fields.items() if value != ""})
         if form.stream:
             raise BadInput("DECK does not stream transcripts: leave `stream` off")
@@ -67,9 +67,9 @@ async def _speech(door: Door, task: Task) -> Response:
             "word_timestamps": "word" in form.timestamp_granularities,
         }
         payload = {"type": "audio", "content_hash": blob.sha256, "options": options}
-        return contract_request(door, ASR.name, payload, blob.ref)
+        return contract_request(caller, ASR.name, payload, blob.ref)
 
-    reply = await door.execute(read())
+    reply = await caller.execute(read())
     return answer(reply, lambda data: _render(data, form, task, reply.response.metadata.model_id))
 
 

@@ -25,11 +25,11 @@ from contract.response import Quality, StatusCode
 from deck.alfred.execution import Reply
 from deck.alfred.outcome import Source
 from deck.alfred.requests import Json
-from deck.api.door import Admitted, json_reply, to_json
 from deck.api.errors import openai_error
 from deck.api.openai import shapes
 from deck.api.openai.exchange import answer, contract_request, deck_headers
 from deck.api.openapi.described import described
+from deck.web.caller import Admitted, json_reply, to_json
 
 router = APIRouter(prefix="/v1/chat")
 
@@ -64,11 +64,11 @@ class _Body(BaseModel):
 
 @router.post("/completions")
 @described(_Body, ChatOptions, Conversation, gives=shapes.OpenAiCompletion)
-async def completions(door: Admitted) -> Response:
+async def completions(caller: Admitted) -> Response:
     chat = _Chat()
 
     async def read() -> Json:
-        given = await door.json()
+        given = await caller.json()
         chat.body = body = validate(_Body, given)
         named = (name for name in ChatOptions.model_fields if given.get(name) is not None)
         options = {name: given[name] for name in named}
@@ -77,7 +77,7 @@ async def completions(door: Admitted) -> Response:
         if body.response_format and body.response_format.type != "text":
             options["response_schema"] = body.response_format.json_schema.schema_
         payload = {"type": "structured", "content": {"messages": body.messages}, "options": options}
-        request = contract_request(door, CHAT.name, payload, context=body.context)
+        request = contract_request(caller, CHAT.name, payload, context=body.context)
         chat.trace_id = request["envelope"]["trace_id"]
         return request
 
@@ -85,12 +85,14 @@ async def completions(door: Admitted) -> Response:
         try:
             request = await read()
         except BadInput as error:
-            return await door.alfred.execute(door.user, error)
+            return await caller.alfred.execute(caller.user, error)
         listener = chat.listen if chat.body.stream else None
-        return await door.alfred.execute(door.user, request, cancel_on=hang_up, listener=listener)
+        return await caller.alfred.execute(
+            caller.user, request, cancel_on=hang_up, listener=listener
+        )
 
     async def hang_up() -> None:
-        await door.http.receive()
+        await caller.http.receive()
 
     chat.running = asyncio.create_task(execute())
     try:

@@ -11,10 +11,10 @@ from contract.base import validate
 from contract.errors import BadInput
 from contract.modules.embeddings import EMBEDDINGS
 from deck.alfred.requests import Json
-from deck.api.door import Admitted, json_reply
 from deck.api.openai import shapes
 from deck.api.openai.exchange import answer, contract_request
 from deck.api.openapi.described import described
+from deck.web.caller import Admitted, json_reply
 
 router = APIRouter(prefix="/v1")
 
@@ -28,12 +28,12 @@ class _Body(BaseModel):
 
 @router.post("/embeddings")
 @described(_Body, gives=shapes.OpenAiEmbeddings)
-async def embeddings(door: Admitted) -> Response:
+async def embeddings(caller: Admitted) -> Response:
     body = _Body()
 
     async def read() -> Json:
         nonlocal body
-        body = validate(_Body, await door.json())
+        body = validate(_Body, await caller.json())
         texts = [body.input] if isinstance(body.input, str) else body.input
         if any(isinstance(each, int | list) for each in texts):
             raise BadInput(
@@ -43,9 +43,9 @@ async def embeddings(door: Admitted) -> Response:
             )
         options = {"model": body.model or None, "dimensions": body.dimensions}
         payload = {"type": "structured", "content": texts, "options": options}
-        return contract_request(door, EMBEDDINGS.name, payload)
+        return contract_request(caller, EMBEDDINGS.name, payload)
 
-    reply = await door.execute(read())
+    reply = await caller.execute(read())
 
     def render(data: Json) -> Response:
         vectors = data["embeddings"]

@@ -10,18 +10,18 @@ from contract.errors import BadInput, TargetFailure
 from contract.response import StatusCode
 from deck.alfred.execution import Reply
 from deck.alfred.requests import Json, build_request
-from deck.api.door import Door
 from deck.api.errors import openai_error
+from deck.web.caller import Caller
 
 
 def contract_request(
-    door: Door,
+    caller: Caller,
     module: str,
     payload: Json,
     input_ref: str | None = None,
     context: Json | None = None,
 ) -> Json:
-    headers = door.http.headers
+    headers = caller.http.headers
     return build_request(
         module,
         payload,

@@ -7,8 +7,8 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
 from contract.errors import BadInput, LimitExceeded
-from deck.api.door import Door
-from ledger.content import Blob
+from deck.web.caller import Caller
+from ledger.store.content import Blob
 
 MOST_FIELD_BYTES = 64 * 1024
 MOST_PARTS = 100
@@ -54,13 +54,13 @@ class _Parts:
         self.ended = True
 
 
-async def read_form(door: Door) -> tuple[Blob, dict[str, str | list[str]]]:
+async def read_form(caller: Caller) -> tuple[Blob, dict[str, str | list[str]]]:
     """The stored `file`, and the other fields. A name that ends in [] gives a list."""
-    kind, options = parse_options_header(door.http.headers.get("content-type"))
+    kind, options = parse_options_header(caller.http.headers.get("content-type"))
     if kind.lower() != b"multipart/form-data" or b"boundary" not in options:
         raise BadInput("Send multipart/form-data, with the recording as `file`")
     parts = _Parts()
-    body = door.stream(door.config.limits.upload_mb, "upload_mb")
+    body = caller.stream(caller.config.limits.upload_mb, "upload_mb")
 
     async def file_chunks() -> AsyncIterator[bytes]:
         parser = MultipartParser(
@@ -83,7 +83,7 @@ async def read_form(door: Door) -> tuple[Blob, dict[str, str | list[str]]]:
             raise BadInput("The form has no `file`" if parts.ended else "The form was cut short")
 
     try:
-        blob = await door.ledger.content.upload(door.user.user_id, file_chunks())
+        blob = await caller.ledger.content.upload(caller.user.user_id, file_chunks())
         texts = [(name, value.decode()) for name, value in parts.fields]
     except (FormParserError, UnicodeDecodeError):
         raise BadInput("The body is not a valid multipart form in UTF-8") from None

@@ -10,10 +10,10 @@ from contract.base import validate
 from contract.errors import BadInput
 from contract.modules.images import IMAGE_GEN, PictureFormat
 from deck.alfred.requests import Json
-from deck.api.door import Admitted, json_reply
 from deck.api.openai import shapes
 from deck.api.openai.exchange import answer, contract_request
 from deck.api.openapi.described import described
+from deck.web.caller import Admitted, json_reply
 
 router = APIRouter(prefix="/v1/images")
 
@@ -34,12 +34,12 @@ class _Body(BaseModel):
 
 @router.post("/generations")
 @described(_Body, gives=shapes.OpenAiImages)
-async def generations(door: Admitted) -> Response:
+async def generations(caller: Admitted) -> Response:
     as_url = False
 
     async def read() -> Json:
         nonlocal as_url
-        body = validate(_Body, await door.json())
+        body = validate(_Body, await caller.json())
         if body.stream:
             raise BadInput("DECK does not stream pictures: leave `stream` off")
         if body.background == "transparent":
@@ -54,9 +54,9 @@ async def generations(door: Admitted) -> Response:
         }
         given = {name: value for name, value in options.items() if value is not None}
         payload = {"type": "text", "content": body.prompt, "options": given}
-        return contract_request(door, IMAGE_GEN.name, payload)
+        return contract_request(caller, IMAGE_GEN.name, payload)
 
-    reply = await door.execute(read())
+    reply = await caller.execute(read())
     return answer(reply, lambda data: _render(data["images"], as_url), partial_shows=True)
 
 

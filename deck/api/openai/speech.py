@@ -10,9 +10,9 @@ from contract.base import validate
 from contract.errors import BadInput
 from contract.modules.tts import TTS, AudioFormat
 from deck.alfred.requests import Json
-from deck.api.door import Admitted
 from deck.api.openai.exchange import answer, contract_request
 from deck.api.openapi.described import described
+from deck.web.caller import Admitted
 
 router = APIRouter(prefix="/v1/audio")
 
@@ -36,9 +36,9 @@ class _Body(BaseModel):
 
 @router.post("/speech")
 @described(_Body)
-async def speech(door: Admitted) -> Response:
+async def speech(caller: Admitted) -> Response:
     async def read() -> Json:
-        body = validate(_Body, await door.json())
+        body = validate(_Body, await caller.json())
         if body.stream_format == "sse":
             raise BadInput("DECK does not send speech as events: leave `stream_format` off")
         options = {
@@ -49,9 +49,9 @@ async def speech(door: Admitted) -> Response:
         }
         given = {name: value for name, value in options.items() if value is not None}
         payload = {"type": "text", "content": body.input, "options": given}
-        return contract_request(door, TTS.name, payload)
+        return contract_request(caller, TTS.name, payload)
 
-    return answer(await door.execute(read()), _render)
+    return answer(await caller.execute(read()), _render)
 
 
 def _render(data: Json) -> Response:

@@ -1,0 +1,1 @@
+"""The owner's tasks: backups, keys, retention, export and erasure, and `deck doctor`."""

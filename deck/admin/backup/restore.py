@@ -1,0 +1,272 @@
+"""Restoring a backup. It is built in a folder aside, and moves into the home once it is whole."""
+
+import contextlib
+import errno
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+
+from filelock import Timeout
+from pydantic import BaseModel
+
+from contract.errors import SetupError, StorageFailed
+from contract.runtime.folders import cache_folder
+from deck.admin.backup import archive
+from deck.admin.backup.save import HOME_FILES
+from deck.config.bucket import layout_of
+from deck.config.loader import ConfigFile
+from deck.config.vault import Vault
+from deck.home import Home
+from ledger.db import dump
+from ledger.embedded import EmbeddedPostgres
+from ledger.store.files import replacing, sync_folder
+from ledger.store.integrity import damage_of
+from ledger.store.places import Places
+
+Entries = Iterator[tuple[archive.Entry, Iterator[bytes]]]
+Report = Callable[[str], None]
+
+
+class Restored(BaseModel):
+    taken_at: str
+    tables: int = 0
+    files: int = 0
+    expired: int = 0
+    """Stored inputs and results whose retention has run out."""
+    missing: list[str] = []
+    damaged: list[str] = []
+    notes: list[str] = []
+
+
+class _State(BaseModel):
+    """How far a restore has come, so that another can go on if it is killed."""
+
+    own_bucket: str | None = None
+    """The address of objects that no DECK but this restore has written."""
+    built: Restored | None = None
+    """Set once only the database's commit is left."""
+    committed: bool = False
+
+    @classmethod
+    def of(cls, home: Home) -> "_State":
+        return cls.model_validate_json(home.restore_state.read_bytes())
+
+    def save(self, home: Home) -> None:
+        with replacing(home.restore_state) as file:
+            file.write(self.model_dump_json().encode())
+
+
+def restore(home: Home, path: Path, passphrase: str, report: Report, take_over: bool) -> Restored:
+    try:
+        held = home.daemon_lock().acquire(timeout=1)
+    except Timeout:
+        raise _not_empty(home, "has a running DECK or restore") from None
+    with held, _marked_unfinished(home) as state:
+        aside = home.folder / "restoring"
+        report("Checking the backup")
+        with archive.reading(path, passphrase) as entries:
+            manifest, _ = next(entries)
+            if not (restored := _already_built(home, state, manifest)):
+                _refuse_data(home)
+                _clear(aside)
+                build = _Build(home, Home(aside), state, report, take_over)
+                try:
+                    restored = build.run(manifest, entries)
+                except BaseException:
+                    if not state.built:
+                        shutil.rmtree(aside)
+                    raise
+        state.committed = True
+        state.save(home)
+        report("Moving it into the home")
+        _move_in(aside, home)
+        home.restore_state.unlink()
+        sync_folder(home.folder)
+        shutil.rmtree(aside)
+    return restored
+
+
+@contextlib.contextmanager
+def _marked_unfinished(home: Home) -> Iterator[_State]:
+    """No other command uses the home meanwhile, nor after a kill or Ctrl-C."""
+    if is_first := not home.restore_state.exists():
+        _refuse_data(home)
+        _State().save(home)
+    state = _State.of(home)
+    try:
+        yield state
+    except Exception:
+        if is_first and not state.built:
+            home.restore_state.unlink()
+        raise
+
+
+def _already_built(home: Home, state: _State, manifest: archive.Entry) -> Restored | None:
+    url = os.environ.get("DECK_DATABASE_URL")
+    if state.built and (state.committed or (url and dump.mark_of(url) == manifest["mark"])):
+        if state.built.taken_at != manifest["taken_at"]:
+            taken = f"{state.built.taken_at[:19]} UTC"
+            raise _not_empty(home, f"holds most of the backup of {taken}, and needs that one")
+        return state.built
+    state.built = None
+    state.save(home)
+    return None
+
+
+def _clear(aside: Path) -> None:
+    """A killed restore's Postgres may still be writing there on its way out."""
+    give_up = time.monotonic() + 30
+    while aside.exists():
+        shutil.rmtree(aside, ignore_errors=time.monotonic() < give_up)
+        time.sleep(0.1)
+
+
+def _not_empty(home: Home, what: str) -> SetupError:
+    return SetupError(
+        f"{home.folder} {what}. Point DECK_HOME at an empty folder to restore.", code="NOT_EMPTY"
+    )
+
+
+def _refuse_data(home: Home) -> None:
+    for path in (home.postgres, home.data, *(home.folder / name for name in HOME_FILES)):
+        if path.is_file() or (path.is_dir() and any(path.iterdir())):
+            raise _not_empty(home, f"already holds data ({path.name})")
+
+
+def _move_in(aside: Path, home: Home) -> None:
+    """Safe to repeat: each thing is either renamed, or copied and left where it was."""
+    for path in list(aside.iterdir()):
+        target = home.folder / path.name
+        if target.is_dir():
+            # Perhaps a link to another disk, or the place where one is mounted.
+            for child in list(path.iterdir()):
+                _rename_or_copy(child, target / child.name)
+            os.sync()
+        elif path.suffix != ".lock":
+            path.rename(target)
+    sync_folder(home.folder)
+
+
+def _rename_or_copy(path: Path, target: Path) -> None:
+    try:
+        path.rename(target)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        if path.is_dir():
+            shutil.copytree(path, target, dirs_exist_ok=True)
+        else:
+            shutil.copy2(path, target)
+
+
+class _Build:
+    def __init__(
+        self, home: Home, aside: Home, state: _State, report: Report, take_over: bool
+    ) -> None:
+        self._home, self._aside = home, aside
+        self._state = state
+        self._report = report
+        self._take_over = take_over
+        self._own_policy = os.path.lexists(home.config) or bool(os.environ.get("DECK_CONFIG"))
+
+    def run(self, manifest: archive.Entry, entries: Entries) -> Restored:
+        restored = Restored(taken_at=manifest["taken_at"])
+        for entry, data in islice(entries, manifest["home_files"]):
+            self._write_file(entry["name"], data, restored)
+        with (
+            self._places(manifest["mark"]) as places,
+            self._database() as url,
+            dump.loading(url, dump.Schema(**manifest["schema"])) as loader,
+        ):
+            self._report("Restoring the database and the content")
+            places.leave_mark()
+            for entry, data in entries:
+                if entry["kind"] == "table":
+                    loader.fill(entry["name"], data)
+                    restored.tables += 1
+                else:
+                    if (version := _put(places, entry["ref"], data)) != entry["version"]:
+                        loader.set_version(entry["ref"], version)
+                    restored.files += 1
+            loader.finish()
+            self._check_content(loader, places, restored)
+            self._state.built = restored
+            self._state.save(self._home)
+        return restored
+
+    def _check_content(self, loader: dump.Loader, places: Places, restored: Restored) -> None:
+        """The backup may be incomplete, or from a version that copied damaged files unchecked."""
+        master, news = self._aside.master_key().key, {}
+        for row in loader.content():
+            if damage := damage_of(places, master, row):
+                (restored.missing if damage == "missing" else restored.damaged).append(row["ref"])
+            if damage != row["damage"]:
+                news[row["ref"]] = damage
+        loader.note_damage(news)
+        restored.expired = loader.expired_files()
+
+    def _write_file(self, name: str, data: Iterator[bytes], restored: Restored) -> None:
+        if name == self._home.config.name and self._own_policy:
+            name = "deployment.restored.yaml"
+            restored.notes.append(f"Your policy file stays in force. The backup's is {name}.")
+        path = self._aside.folder / name
+        if not path.resolve().is_relative_to(self._aside.folder.resolve()):
+            raise SetupError("The backup names a file outside the home")
+        with replacing(path) as file:
+            file.writelines(data)
+
+    @contextlib.contextmanager
+    def _places(self, mark: str) -> Iterator[Places]:
+        config = ConfigFile((self._home if self._own_policy else self._aside).config)
+        vault = Vault(self._aside.vault, self._aside.master_key())
+        places = Places(self._aside.data, layout_of(config, vault), mark)
+        bucket = places.bucket() if places.layout.bucket() else None
+        in_use = (
+            bucket is not None
+            and bucket.address("") != self._state.own_bucket
+            and any(bucket.listing())
+        )
+        if bucket and in_use and not self._take_over:
+            raise SetupError(
+                f"{bucket.address('')} holds the content of the DECK that this backup came from, "
+                "and two DECKs would delete each other's. If that one will never run again, add "
+                "--take-over-bucket. Otherwise name another bucket in this home's deployment.yaml.",
+                code="NOT_EMPTY",
+            )
+        if bucket and not in_use:
+            self._state.own_bucket = bucket.address("")
+            self._state.save(self._home)
+        try:
+            yield places
+        except BaseException:
+            if bucket and not in_use and not self._state.built:
+                with contextlib.suppress(StorageFailed):
+                    bucket.remove([found.name for found in bucket.listing()])
+            raise
+
+    @contextlib.contextmanager
+    def _database(self) -> Iterator[str]:
+        if url := os.environ.get("DECK_DATABASE_URL"):
+            yield url
+            return
+        postgres = EmbeddedPostgres(self._aside.postgres, cache_folder())
+        postgres.start(self._report)
+        try:
+            yield postgres.url
+        finally:
+            postgres.stop()
+
+
+def _put(places: Places, ref: str, data: Iterator[bytes]) -> str | None:
+    place, name = places.locate(ref)
+    sink = place.create(name)
+    try:
+        for block in data:
+            sink.write(block)
+        return sink.finish()
+    except BaseException:
+        sink.discard()
+        raise

@@ -1,0 +1,116 @@
+"""Taking a backup, while DECKs go on working."""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+from contract.errors import SetupError
+from deck.admin.backup import archive
+from deck.config.bucket import layout_of
+from deck.config.loader import ConfigFile
+from deck.config.vault import Vault
+from deck.home import Home
+from ledger.db import dump
+from ledger.store.cipher import Key
+from ledger.store.data_keys import wrapping_key
+from ledger.store.integrity import Damage, FileDamaged, checked_file
+from ledger.store.places import Places
+
+HOME_FILES = ("vault", "notario", "tls", "master.key")
+"""With the policy, what a backup takes from the home. Folders go whole."""
+
+
+@dataclass
+class Saved:
+    file: str
+    tables: int = 0
+    files: int = 0
+    size_bytes: int = 0
+    missing: list[str] = field(default_factory=list)
+    """Content that the ledger names and its store has lost."""
+    damaged: list[str] = field(default_factory=list)
+    """Content that cannot be read back as it was stored. It is left out."""
+
+    @property
+    def is_complete(self) -> bool:
+        return not (self.missing or self.damaged)
+
+
+def save(home: Home, url: str, path: Path, passphrase: str, report: Callable[[str], None]) -> Saved:
+    saved, config = Saved(str(path)), ConfigFile(home.config)
+    layout = layout_of(config, Vault(home.vault, home.master_key()))
+    with dump.holding_content(url), contextlib.ExitStack() as stack:
+        snapshot, master, files = _at_one_moment(home, url, stack)
+        places = Places(home.data, layout, snapshot.mark)
+        places.check_mark()
+        files[home.config.name] = config.source()
+        out = stack.enter_context(archive.writing(path, passphrase, lambda: Path(saved.file)))
+        out.add(
+            "manifest",
+            taken_at=datetime.now(UTC).isoformat(),
+            mark=snapshot.mark,
+            home_files=len(files),
+            schema=asdict(snapshot.schema),
+        )
+        for name, data in files.items():
+            out.add("file", [data], name=name)
+        report("Copying the database")
+        for table in snapshot.schema.columns:
+            out.add("table", snapshot.rows(table), name=table)
+            saved.tables += 1
+        report("Copying the content")
+        news = _copy_content(snapshot, places, master, out, saved)
+        # The earlier backup may hold the only good copy of what is lost.
+        if not saved.is_complete and path.exists():
+            saved.file += ".incomplete"
+            archive.check_target(Path(saved.file))
+    saved.size_bytes = Path(saved.file).stat().st_size
+    # For `deck doctor`. A database that takes no writes is no reason to fail a backup.
+    with contextlib.suppress(SetupError):
+        dump.note_damage(url, news)
+    return saved
+
+
+def _at_one_moment(
+    home: Home, url: str, stack: contextlib.ExitStack
+) -> tuple[dump.Snapshot, Key, dict[str, bytes]]:
+    """Keys and checkpoints must match the rows, so a rotation or a seal means starting again."""
+    while True:
+        files = _home_files(home)
+        with contextlib.ExitStack() as attempt:
+            snapshot = attempt.enter_context(dump.snapshot(url))
+            master = home.master_key().key
+            if files == _home_files(home):
+                wrapping_key(master, snapshot.master_key_id)
+                stack.push(attempt.pop_all())
+                return snapshot, master, files
+
+
+def _home_files(home: Home) -> dict[str, bytes]:
+    files = {}
+    for top in (home.folder / name for name in HOME_FILES):
+        for path in (top, *top.rglob("*")) if top.is_dir() else (top,):
+            if path.is_file() and path.suffix not in (".lock", ".new"):
+                files[str(path.relative_to(home.folder))] = path.read_bytes()
+    return files
+
+
+def _copy_content(
+    snapshot: dump.Snapshot, places: Places, master: Key, out: archive.ArchiveWriter, saved: Saved
+) -> dict[str, Damage | None]:
+    """Returns what it found that the ledger does not know yet."""
+    news = {}
+    for row in snapshot.content():
+        ref, damage = row["ref"], None
+        try:
+            with checked_file(places, master, row) as file:
+                out.add("content", archive.chunks_of(file), ref=ref, version=row["version"])
+            saved.files += 1
+        except FileDamaged as found:
+            damage = found.damage
+            (saved.missing if damage == "missing" else saved.damaged).append(ref)
+        if damage != row["damage"]:
+            news[ref] = damage
+    return news

@@ -1,0 +1,264 @@
+"""What the daemon can check about itself. It sends no content and makes no paid call."""
+
+import asyncio
+import shutil
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any, Literal, get_args
+
+from contract.errors import (
+    DeckError,
+    LedgerUnavailable,
+    TargetFailure,
+    TargetTimeout,
+    TargetUnavailable,
+)
+from contract.modules import MODULES
+from contract.modules.asr import ASR
+from contract.modules.base import WORKER_EXTRA, Module, ServiceName
+from contract.modules.embeddings import EMBEDDINGS
+from deck.admin.certificates import issued
+from deck.alfred.alfred import Alfred
+from deck.alfred.requests import build_request
+from deck.alfred.routing.plan import Plan
+from deck.alfred.routing.targets import Candidate
+from deck.config.loader import config_warnings
+from deck.home import Home
+from deck.notario import damage
+from ledger.db.database import Database
+from ledger.ledger import Ledger
+from ledger.store import integrity
+from ledger.users import User
+from providers.base import Target
+from providers.commercial import LiteLlmTransport
+from providers.local.worker import model_problems
+from providers.runpod import RunPodTransport
+
+LOW_DISK_BYTES = 4 * 1024**3
+
+State = Literal["ok", "warning", "failed"]
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    state: State
+    detail: str
+
+
+def usual_plan(
+    alfred: Alfred, user: User, module: Module, service: ServiceName | None = None
+) -> Plan:
+    """Where a request with no terms of its own would go."""
+    payload = {"type": module.contract.capabilities.payload_types[0]}
+    return alfred.plan(user, build_request(module.name, payload), service)
+
+
+def modules(alfred: Alfred, user: User) -> list[dict[str, Any]]:
+    """Each module's contract, and whether it can run as far as DECK knows without asking."""
+    described = []
+    for module in MODULES.values():
+        plan = usual_plan(alfred, user, module)
+        check = _module_check(plan, [_from_calls(alfred, each) for each in plan.candidates])
+        reason = check.detail if check.state == "failed" else None
+        described.append(module.contract.model_dump() | {"available": not reason, "reason": reason})
+    return described
+
+
+async def checks(alfred: Alfred, home: Home) -> list[Check]:
+    services = alfred.services
+    free = shutil.disk_usage(home.folder).free
+    found = [
+        Check("policy", "ok", services.config.name),
+        *(Check("policy", "warning", text) for text in config_warnings(services.config.current())),
+        await _check_ledger(services.ledger.database),
+        Check(
+            "storage",
+            "ok" if free > LOW_DISK_BYTES else "warning",
+            f"{home.folder}, {free / 1024**3:.0f} GB free",
+        ),
+        await _check_stored_files(services.ledger),
+        *await _check_seals(services.ledger.database),
+    ]
+    for bundle, certificate in issued(home.tls).items():
+        days = (certificate.not_valid_after_utc - datetime.now(UTC)).days
+        detail = f"{bundle} has {days} days left; `deck tls` renews it"
+        found.append(Check("certificate", "ok" if days > 30 else "warning", detail))
+    return found + await _check_modules_and_targets(alfred)
+
+
+async def _check_ledger(database: Database) -> Check:
+    try:
+        async with database.transaction("all") as transaction:
+            server = await transaction.one("server_facts")
+            await transaction.run("try_writing")
+    except LedgerUnavailable as error:
+        return Check("ledger", "failed", error.message)
+    versions = f"PostgreSQL {server['postgres']}, pgvector {server['pgvector']}"
+    if not server["fsync"]:
+        return Check("ledger", "failed", f"{versions}, with fsync off")
+    return Check("ledger", "ok", versions)
+
+
+async def _check_stored_files(ledger: Ledger) -> Check:
+    name = "stored files"
+    try:
+        report = await integrity.check_quickly(ledger)
+    except DeckError as error:
+        return Check(name, "failed", error.message)
+    if report.count:
+        first = report.files[0]
+        detail = f"{report.count} damaged or missing, such as {first['ref']} ({first['damage']})"
+        return Check(name, "failed", f"{detail}; `deck verify` lists them")
+    last = f"on {report.last_pass:%Y-%m-%d}" if report.last_pass else "never"
+    return Check(name, "ok", f"the newest {report.checked} are whole; all were last read: {last}")
+
+
+async def _check_seals(database: Database) -> list[Check]:
+    """What audits have found. Checking the whole log is for `deck verify`."""
+    try:
+        known = await damage.known(database)
+    except LedgerUnavailable:
+        return []  # The ledger's own check says so.
+    found = [Check("seals", "failed", damage.MESSAGE)] if known.is_damaged else []
+    return found + [Check("anchor", "warning", text) for text in known.anchor_failures]
+
+
+async def _check_modules_and_targets(alfred: Alfred) -> list[Check]:
+    owner = alfred.services.ledger.users.owner
+    plans = [usual_plan(alfred, owner, module) for module in MODULES.values()]
+    by_target: dict[str, list[Candidate]] = defaultdict(list)
+    for plan in plans:
+        for candidate in [] if plan.module.in_deck else plan.candidates:
+            by_target[candidate.target.name].append(candidate)
+    no_model, probes = await asyncio.gather(
+        _local_model_problems(alfred, plans),
+        asyncio.gather(*(_probe(alfred, candidates) for candidates in by_target.values())),
+    )
+    probed = {probe.name: probe for probe in probes}
+
+    def check_for(module: Module, candidate: Candidate) -> Check:
+        name = candidate.target.name
+        if candidate.target.protocol == "local" and module.name in no_model:
+            return Check(name, "failed", no_model[module.name])
+        called = _from_calls(alfred, candidate)
+        return _worst([probed.get(name, called), called])
+
+    own = {
+        plan.module.name: _module_check(
+            plan, [check_for(plan.module, each) for each in plan.candidates]
+        )
+        for plan in plans
+    }
+    return [
+        *(_as_reported(plan.module, own) for plan in plans),
+        *(
+            _worst([probed[name], *(_breaker_check(alfred, each) for each in candidates)])
+            for name, candidates in by_target.items()
+        ),
+    ]
+
+
+def _worst(found: list[Check]) -> Check:
+    return max(found, key=lambda check: get_args(State).index(check.state))
+
+
+def _breaker_check(alfred: Alfred, candidate: Candidate) -> Check:
+    name, health = candidate.target.name, alfred.services.health.of(candidate)
+    if health.is_open:
+        return Check(name, "failed", f"Its breaker is open: {health.last_error}")
+    if health.is_failing:
+        return Check(name, "warning", f"Its last call failed: {health.last_error}")
+    return Check(name, "ok", "")
+
+
+def _from_calls(alfred: Alfred, candidate: Candidate) -> Check:
+    """What earlier calls have shown of one target, for one module."""
+    health = alfred.services.health.of(candidate)
+    if health.lacks_engine:
+        return Check(candidate.target.name, "failed", health.last_error)
+    return _breaker_check(alfred, candidate)
+
+
+def _module_check(plan: Plan, targets: list[Check]) -> Check:
+    """`targets` has a check for each of the plan's candidates."""
+    name = plan.module.name
+    if plan.problem:
+        return Check(name, "failed", plan.problem)
+    pairs = list(zip(plan.candidates, targets, strict=True))
+    if any(candidate.level == 0 and check.state == "ok" for candidate, check in pairs):
+        return Check(name, "ok", "available")
+    causes = "; ".join(f"{each.name}: {each.detail}" for each in targets if each.state != "ok")
+    if fallback := next((each.name for each in targets if each.state == "ok"), None):
+        return Check(name, "warning", f"Falls back to {fallback} where allowed. {causes}")
+    may_answer = any(each.state == "warning" for each in targets)
+    return Check(name, "warning" if may_answer else "failed", causes)
+
+
+def _as_reported(module: Module, own: dict[str, Check]) -> Check:
+    check = own[module.name]
+    lacking = [used.name for used in module.uses if own[used.name].state == "failed"]
+    if check.state == "ok" and lacking:
+        return Check(module.name, "warning", f"It uses {' and '.join(lacking)}, which cannot run")
+    # An owner may well do without the other modules.
+    if check.state == "failed" and module not in (ASR, EMBEDDINGS):
+        return replace(check, state="warning")
+    return check
+
+
+async def _local_model_problems(alfred: Alfred, plans: list[Plan]) -> dict[str, str]:
+    local = [
+        plan.module
+        for plan in plans
+        if any(each.target.protocol == "local" for each in plan.candidates)
+    ]
+    missing = {each.name: problem for each in local if (problem := each.missing_for_worker())}
+    installed = [each.name for each in local if each.name not in missing]
+    return missing | (await model_problems(installed) if installed else {})
+
+
+async def _probe(alfred: Alfred, candidates: list[Candidate]) -> Check:
+    """`candidates` are one target's, one for each of its modules."""
+    services, target = alfred.services, candidates[-1].target
+    transport = services.transports[target.protocol]
+    if target.protocol == "local":
+        problem = WORKER_EXTRA.missing()
+        return Check(target.name, "failed" if problem else "ok", problem or "installed")
+    if isinstance(transport, LiteLlmTransport) and not candidates[0].is_external:
+        probing = _probe_server(transport, [each.target for each in candidates])
+    elif isinstance(transport, RunPodTransport):
+        probing = _probe_worker(transport, target)
+    else:
+        return Check(target.name, "ok", "configured; not called")
+    try:
+        check = await probing
+    except TargetFailure as error:
+        for candidate in candidates:
+            services.health.of(candidate).failed(
+                services.config.current().breaker, error.message, is_outage=True
+            )
+        return Check(target.name, "failed", error.message)
+    if check.state == "ok":
+        services.health.answered(target)
+    return check
+
+
+async def _probe_worker(transport: RunPodTransport, target: Target) -> Check:
+    await transport.probe(target)
+    return Check(target.name, "ok", f"{target.url} answers")
+
+
+async def _probe_server(transport: LiteLlmTransport, targets: list[Target]) -> Check:
+    """Some servers list nothing, or answer to names that they do not list, so that only warns."""
+    name, url = targets[0].name, targets[0].url
+    try:
+        served = await transport.models(targets[0])
+    except (TargetUnavailable, TargetTimeout):
+        raise
+    except DeckError as error:
+        return Check(name, "warning", error.message)
+    wanted = dict.fromkeys(each.model for each in targets if each.model)
+    if unlisted := [model for model in wanted if model not in served]:
+        return Check(name, "warning", f"{url} does not list {', '.join(unlisted)}")
+    return Check(name, "ok", f"{url} serves {', '.join(wanted)}")

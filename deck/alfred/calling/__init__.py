@@ -1,0 +1,1 @@
+"""Calling targets: retries, fallback, deadlines, cost caps and masking."""

@@ -1,0 +1,76 @@
+"""What one request has spent, held against its cost cap and the budgets."""
+
+from decimal import Decimal
+
+from contract.errors import CostRefusal
+from deck.config.schema import Budgets
+from ledger.db.database import Database
+from ledger.log import spend
+from ledger.log.journal import Journal
+from ledger.users import User
+
+
+class RequestBudget:
+    def __init__(self, database: Database, journal: Journal, user: User) -> None:
+        self._database = database
+        self._journal = journal
+        self._user = user
+        self._against_cap = Decimal(0)
+        self._costs: list[float | None] = []
+
+    @property
+    def total_usd(self) -> float | None:
+        """The sum of the known costs. None where a 0 would pass an unknown cost off as free."""
+        total = round(sum(filter(None, self._costs)), 10)
+        return None if self.unknown_costs and not total else total
+
+    @property
+    def unknown_costs(self) -> int:
+        return self._costs.count(None)
+
+    async def reserve(
+        self, estimate_usd: float | None, calls: float, cap: float | None, budgets: Budgets
+    ) -> spend.Reservation:
+        """Set aside one call's price, unless the request's `calls` like it would pass the cap."""
+        limits = budget_limits(budgets, self._user)
+        if estimate_usd is None and (cap is not None or limits):
+            raise CostRefusal(
+                "Its price is unknown, so it cannot run under a cost cap or budget. Give the price "
+                "under `providers` in deployment.yaml.",
+                code="UNKNOWN_PRICE",
+            )
+        estimate_usd = estimate_usd or 0
+        total = max(self._against_cap + spend.usd(estimate_usd), spend.usd(estimate_usd * calls))
+        if cap is not None and total > spend.usd(cap):
+            raise CostRefusal(
+                f"It would bring the request to ${total:.6f}, over its cap of ${cap:g}"
+            )
+        # Counted before the wait, since the request's other pieces are reserving too.
+        self._against_cap += spend.usd(estimate_usd)
+        try:
+            return await spend.reserve(self._database, self._user.user_id, estimate_usd, limits)
+        except CostRefusal:
+            self._against_cap -= spend.usd(estimate_usd)
+            raise
+
+    def spent(self, cost_usd: float | None, reservation: spend.Reservation | None) -> None:
+        """An unknown cost leaves the estimate standing against the cap and the budgets."""
+        self._costs.append(cost_usd)
+        if reservation and cost_usd is not None:
+            self._against_cap += spend.usd(cost_usd) - reservation.amount
+            reservation.settle(self._journal, cost_usd)
+
+
+def budget_limits(budgets: Budgets, user: User) -> dict[spend.Budget, float]:
+    own = budgets.users.get("owner" if user.is_owner else user.email or "")
+    usual = None if user.is_owner else budgets.per_user
+    limits: dict[spend.Budget, float | None] = {
+        "total_daily": budgets.total.daily,
+        "total_monthly": budgets.total.monthly,
+    }
+    for budget in filter(None, (usual, own)):
+        if budget.daily is not None:
+            limits["user_daily"] = budget.daily
+        if budget.monthly is not None:
+            limits["user_monthly"] = budget.monthly
+    return {name: limit for name, limit in limits.items() if limit is not None}

@@ -1,0 +1,200 @@
+"""One attempt: one outbound call, with its intent and its outcome in the ledger."""
+
+import asyncio
+import time
+
+from contract.base import Notice
+from contract.errors import (
+    BadInput,
+    CostRefusal,
+    DeckError,
+    InvalidOutput,
+    NoEngine,
+    RateLimited,
+    TargetFailure,
+    TargetRefused,
+    TargetTimeout,
+    TargetUnavailable,
+    Unsupported,
+    WorkerDied,
+)
+from contract.json_schema import UnusableSchema
+from contract.modules.embeddings import Vectors, same_model
+from deck.alfred.calling import deadline
+from deck.alfred.calling.masking import Masker
+from deck.alfred.outcome import Detour, Origin, Outcome, Source, deployment_used
+from deck.alfred.recording import columns as record
+from deck.alfred.routing.plan import Plan
+from deck.alfred.routing.targets import Candidate
+from deck.alfred.run import Run
+from deck.modules.embeddings import spaces
+from ledger.log.journal import Columns
+from ledger.log.spend import Reservation
+from providers.base import Answer, Job
+from providers.chat import SchemaMismatch
+
+
+class Call:
+    def __init__(self, run: Run, candidate: Candidate, job: Job) -> None:
+        self._run = run
+        self._candidate = candidate
+        self._target = candidate.target
+        self._job = job
+        self._transport = run.services.transports[candidate.target.protocol]
+        self._health = run.services.health.of(candidate)
+        self._unready: TargetFailure | None = None
+        self._reservation: Reservation | None = None
+        self._masked_kinds: list[str] | None = None
+
+    async def prepare(self) -> None:
+        """A failure here is kept, and logged as the attempt's own."""
+
+        def report(note: str) -> None:
+            self._run.progress.note = note
+
+        try:
+            with self._run.deadline.paused():
+                await self._transport.prepare(self._target, self._run.module.name, report)
+        except TargetFailure as error:
+            self._unready = error
+        report("")
+
+    async def reserve(self, plan: Plan, calls: float) -> None:
+        """Make the job fit to leave, and set its price aside. Self-hosted work needs neither."""
+        if not self._candidate.is_external or self._unready:
+            return
+        run = self._run
+        if plan.handling.pii_filter:
+            masker = Masker()
+            self._job = await asyncio.to_thread(self._job.masked, masker.mask_all)
+            self._masked_kinds = sorted(masker.kinds)
+        estimate = self._transport.estimate_usd(self._target, self._job)
+        budgets = run.services.setup().config.budgets
+        try:
+            self._reservation = await run.budget.reserve(estimate, calls, plan.cost_cap, budgets)
+        except CostRefusal as refusal:
+            run.step(
+                "ROUTE", "ERROR", provider_requested=self._target.name, **error_columns(refusal)
+            )
+            raise
+
+    async def make(
+        self, plan: Plan, detour: Detour | None, share_s: float, columns: Columns
+    ) -> Outcome:
+        run, source = self._run, Source.of(self._candidate, self._run.module)
+        run.last_source = source
+        run.last_deployment = deployment_used(plan.mode, source, detour)
+        where: Columns = {
+            "provider_requested": source.name,
+            "provider_used": source.provider,
+            "fallback_level": source.level,
+            "deployment_used": run.last_deployment.model_dump(),
+        }
+        if detour and not columns["retries"]:
+            cause: Columns = {"error_code": detour.reason, "error_message": detour.error}
+            run.step("FALLBACK", "FALLBACK", **where, **cause, detail=columns["detail"])
+        if self._masked_kinds is not None:
+            detail = {**(columns["detail"] or {}), "masked": self._masked_kinds}
+            columns = {**columns, "detail": detail}
+        policy = record.policy_columns(plan)
+        finish = run.begin("TRANSFORM", **where, **columns, **policy, model_id=source.model)
+        try:
+            answer = await self._send(share_s, is_retry=bool(columns["retries"]))
+        except BaseException as error:
+            cost = 0 if self._cost_nothing(error) else None
+            run.budget.spent(cost, self._reservation)
+            delivered = self._job.delivered()
+            if delivered is None or not isinstance(error, DeckError):
+                finish(step_status(error), cost_units=cost, **error_columns(error))
+                raise
+            finish("PARTIAL", cost_units=cost, **error_columns(error))
+            notice = Notice(code="STREAM_INTERRUPTED", message=f"The answer broke off: {error}")
+            source.model_id = source.model
+            origin = Origin(sources=[source], detour=detour, warnings=[notice])
+            return Outcome(delivered, origin, coverage=None, partial=True)
+        run.budget.spent(answer.cost_usd, self._reservation)
+        model = {"model_id": answer.model_id, "model_version": answer.model_version}
+        origin = Origin(
+            sources=[source.model_copy(update=model)],
+            detour=detour,
+            confidence=answer.confidence,
+            tokens_input=answer.tokens_input,
+            tokens_output=answer.tokens_output,
+            warnings=list(answer.warnings),
+        )
+        measures = origin.model_dump(include={"confidence", "tokens_input", "tokens_output"})
+        finish("SUCCESS", cost_units=answer.cost_usd, schema_valid=True, **model, **measures)
+        return Outcome(answer.data, origin)
+
+    async def _send(self, share_s: float, *, is_retry: bool) -> Answer:
+        run, breaker = self._run, self._run.services.setup().config.breaker
+        self._health.calling(breaker)
+        await run.journal.commit()
+        allowance = deadline.allowance(
+            run.request, self._candidate, self._job, share_s, run.deadline
+        )
+        started = time.monotonic()
+        try:
+            if self._unready:
+                raise self._unready
+            answer = await self._transport.call(self._target, self._job, allowance)
+            self._check_space(answer)
+        except (BadInput, NoEngine) as error:
+            run.services.health.answered(self._target)
+            if isinstance(error, NoEngine):
+                self._health.has_no_engine(error.message)
+            raise
+        except TargetFailure as error:
+            # One caller's haste or wrong key must not turn the others away from a healthy target.
+            owed_s = deadline.owner_timeout_s(self._candidate, self._job)
+            hurried = isinstance(error, TargetTimeout) and time.monotonic() - started < 0.9 * owed_s
+            own_key = self._target.name in (run.request.deployment.credentials or {})
+            # One death fails every call under way, and must not send them all to a provider.
+            restarts = isinstance(error, WorkerDied) and not is_retry
+            if not (
+                hurried or own_key or restarts or isinstance(error, Unsupported | SchemaMismatch)
+            ):
+                self._health.failed(breaker, error.message, is_outage=self._is_outage(error))
+            raise
+        run.services.health.answered(self._target)
+        self._health.succeeded(answer.model_id)
+        if answer.load:
+            self._health.heard(answer.load)
+        return answer
+
+    def _is_outage(self, error: TargetFailure) -> bool:
+        """A provider runs each kind of work on other servers, and a model fails to load alone."""
+        return (
+            isinstance(error, TargetUnavailable | TargetRefused)
+            and not isinstance(error, RateLimited)
+            and not self._candidate.is_external
+            and error is not self._unready
+        )
+
+    def _check_space(self, answer: Answer) -> None:
+        expected = spaces.space(self._target) if self._target.protocol == "runpod" else None
+        data = answer.data
+        if isinstance(data, Vectors) and expected and not same_model(expected, data.space):
+            raise InvalidOutput(
+                f"It answered with {data.space}, not {expected}. Name its model under `models` in "
+                "deployment.yaml."
+            )
+
+    def _cost_nothing(self, error: BaseException) -> bool:
+        if not self._candidate.is_external and self._target.usd_per_hour == 0:
+            return True
+        if isinstance(error, BadInput):
+            return self._candidate.is_external and not isinstance(error, UnusableSchema)
+        return isinstance(error, TargetFailure) and error.unbilled
+
+
+def step_status(error: BaseException) -> str:
+    if isinstance(error, asyncio.CancelledError):
+        return "CANCELLED"
+    return "TIMEOUT" if isinstance(error, DeckError) and error.http_status == 504 else "ERROR"
+
+
+def error_columns(error: BaseException) -> Columns:
+    if isinstance(error, DeckError):
+        return {"error_code": error.code, "error_message": error.message}
+    return {}

@@ -1,0 +1,1 @@
+"""What a request leaves behind: its ledger columns, its result and its replay."""

@@ -1,0 +1,122 @@
+"""Stored answers: replays of whole requests, and the finished pieces of interrupted ones."""
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import dataclass
+from uuid import UUID
+
+import orjson
+
+from contract.errors import NotFound, PolicyRefusal, StorageFailed
+from contract.payload import content_type, sha256_of
+from deck.alfred.outcome import Origin, Outcome, Source
+from deck.alfred.routing.targets import Candidate, reported_name
+from deck.alfred.run import Run
+from ledger.db.database import Row, as_json
+from ledger.store.cipher import Undecryptable
+
+LONGEST_POLL_S = 0.5
+
+
+@dataclass(frozen=True)
+class Stored:
+    outcome: Outcome
+    ref: str
+    trace_id: UUID
+
+
+def fingerprint(run: Run, *parts: object) -> str:
+    """Covers what decides an answer. The user and the model are checked beside it."""
+    module = run.module.contract
+    work = [module.module, module.version, run.options.model_dump_json(), *parts]
+    return run.journal.encrypt_hash(sha256_of(orjson.dumps(work, option=orjson.OPT_SORT_KEYS)))
+
+
+def request_fingerprint(run: Run, content_hash: str, terms: object) -> str:
+    request = run.request
+    return fingerprint(
+        run,
+        content_hash,
+        terms,
+        content_type(request.payload),
+        request.envelope.idempotency_key,
+        request.context.model_dump_json(),
+        run.latest_plan.handling.pii_filter,
+        # An answer made without a language model must not outlive the owner's adding one.
+        [
+            (each.target.name, each.target.url, each.target.model)
+            for child in _descendants(run)
+            for each in child.latest_plan.candidates
+        ],
+    )
+
+
+def _descendants(run: Run) -> Iterator[Run]:
+    for module in run.module.uses:
+        try:
+            child = run.child(module)
+        except PolicyRefusal:
+            continue  # Its service's policy rules this request out, which may never need it.
+        yield child
+        yield from _descendants(child)
+
+
+async def claim_or_replay(run: Run, key: str) -> Stored | None:
+    """Wait until no twin is running. Then give its answer, or None with the claim held."""
+    journal, database = run.journal, run.services.ledger.database
+    pause_s = 0.02
+    while True:
+        async with database.transaction(journal.user_id) as transaction:
+            mine = {"user_id": journal.user_id, "run_id": journal.run_id}
+            claimed = await transaction.first("claim", fingerprint=key, **mine)
+            rows = await transaction.all("answers", fingerprints=[key], **mine)
+        if rows and (stored := await _load(run, rows[0])):
+            # Whatever the first request met on its way, this one did not fall back.
+            stored.outcome.origin.detour = None
+            return stored
+        if claimed:
+            return None
+        run.deadline.check()
+        await asyncio.sleep(min(pause_s, run.deadline.remaining_s))
+        pause_s = min(pause_s * 1.5, LONGEST_POLL_S)
+
+
+async def stored_answers(run: Run, keys: list[str]) -> dict[str, Stored]:
+    user_id, database = run.journal.user_id, run.services.ledger.database
+    rows = await database.all(user_id, "answers", fingerprints=keys, user_id=user_id)
+    return {row["fingerprint"]: stored for row in rows if (stored := await _load(run, row))}
+
+
+def keep(run: Run, key: str, ref: str, origin: Origin) -> None:
+    run.journal.also("keep_answer", fingerprint=key, ref=ref, origin=as_json(origin.model_dump()))
+
+
+async def _load(run: Run, row: Row) -> Stored | None:
+    origin = Origin.model_validate(row["origin"])
+    if not _could_run_now(run, origin):
+        return None
+    for source in origin.sources:
+        if source.provider == "runpod":  # 0.1.0 gave that name to every remote worker.
+            source.provider = reported_name(source.name, source.url or "")
+    try:
+        content = await run.services.ledger.content.read(run.journal.user_id, row["ref"])
+    except (NotFound, StorageFailed, Undecryptable):
+        return None  # Doing the work again is always right.
+    data = run.module.output.model_validate_json(content)
+    return Stored(Outcome(data, origin), row["ref"], row["trace_id"])
+
+
+def _could_run_now(run: Run, origin: Origin) -> bool:
+    """Whether today's policy allows each source, and none is known to have changed its model."""
+    plans = {each.module.name: each.plan() for each in (run, *_descendants(run))}
+
+    def is_unchanged(source: Source, candidate: Candidate) -> bool:
+        # A provider runs many models, and each call names its own.
+        last_model = None if candidate.is_external else run.services.health.of(candidate).model_id
+        return source.is_(candidate) and last_model in (None, source.model_id)
+
+    return all(
+        source.module in plans
+        and any(is_unchanged(source, each) for each in plans[source.module].candidates)
+        for source in origin.sources
+    )

@@ -1,0 +1,174 @@
+"""What this process knows about each target: its breaker, and the work that it has in flight."""
+
+import asyncio
+import contextlib
+import heapq
+import itertools
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterable
+
+from contract.load import Load
+from deck.alfred.routing.targets import Candidate
+from deck.config.schema import Breaker, Config
+from providers.base import Target
+
+MOST_IN_FLIGHT = 256
+"""Whatever the workers say. It bounds DECK's memory, and keeps within RunPod's rate limits."""
+_WORKER_COUNTS_S = 60
+_ENGINE_MISSED_S = 3600
+
+
+class TargetHealth:
+    def __init__(self) -> None:
+        self.model_id: str | None = None
+        """The model that last answered."""
+        self.last_error = ""
+        self.outstanding = 0
+        self._failures = 0
+        self.is_open = False
+        """The breaker stays open until the target answers, however long ago it failed."""
+        self.last_outcome_at = 0.0
+        self._is_outage = False
+        self._skipped_until = 0.0
+        self.in_flight = 0
+        self._terms: Candidate
+        """Those of the latest arrival, which has seen the latest policy."""
+        self._workers: dict[str, tuple[int, float]] = {}
+        """Each one's capacity, and when it last gave it. The latest is last."""
+        self._no_engine_until = 0.0
+        self._arrivals = itertools.count()
+        self._waiting: list[tuple[int, int, asyncio.Future[None]]] = []
+
+    @property
+    def is_skipped(self) -> bool:
+        """False with an open breaker once it is time for a trial call."""
+        return time.monotonic() < self._skipped_until
+
+    @property
+    def lacks_engine(self) -> bool:
+        return time.monotonic() < self._no_engine_until
+
+    @property
+    def is_failing(self) -> bool:
+        return self._failures > 0
+
+    def calling(self, breaker: Breaker) -> None:
+        """After the cool-down one call tries the target, while the others keep away."""
+        self._open_if_failing(breaker)
+
+    def succeeded(self, model_id: str) -> None:
+        self.model_id, self.last_outcome_at = model_id, time.monotonic()
+        self._close()
+        self.expect_engine()
+
+    def end_outage(self) -> None:
+        if self._is_outage:
+            self._close()
+
+    def _close(self) -> None:
+        self._failures, self._skipped_until, self.is_open = 0, 0, False
+
+    def has_no_engine(self, error: str) -> None:
+        """Each asking may be a paid cold start, and only a new worker would answer otherwise."""
+        self._no_engine_until, self.last_error = time.monotonic() + _ENGINE_MISSED_S, error
+
+    def expect_engine(self) -> None:
+        self._no_engine_until = 0
+
+    def heard(self, load: Load) -> None:
+        self._workers.pop(load.worker, None)
+        self._workers[load.worker] = load.capacity, time.monotonic()
+        if len(self._workers) > MOST_IN_FLIGHT:
+            del self._workers[next(iter(self._workers))]
+
+    def limit(self, candidate: Candidate) -> int:
+        """How many calls may be under way at once."""
+        if not (candidate.follows_workers and self._workers):
+            return candidate.max_in_flight
+        *earlier, (capacity, _) = self._workers.values()
+        if candidate.target.protocol != "local":
+            since = time.monotonic() - _WORKER_COUNTS_S
+            capacity += sum(each for each, heard_at in earlier if heard_at > since)
+            # As many again wait there: no worker idles during an upload, and RunPod adds workers.
+            capacity *= 2
+        return min(max(capacity, 1), MOST_IN_FLIGHT)
+
+    def failed(self, breaker: Breaker, error: str, *, is_outage: bool) -> None:
+        """An outage is of the whole worker, so an answer for any of its modules ends it."""
+        self._is_outage = is_outage and (self._is_outage or not self._failures)
+        self._failures += 1
+        self.last_error, self.last_outcome_at = error, time.monotonic()
+        self._open_if_failing(breaker)
+
+    def _open_if_failing(self, breaker: Breaker) -> None:
+        if self._failures >= breaker.failures:
+            self.is_open = True
+            self._skipped_until = time.monotonic() + breaker.cooldown_ms / 1000
+
+    @contextlib.asynccontextmanager
+    async def slot(self, candidate: Candidate, priority: int) -> AsyncIterator[None]:
+        """Wait for room at the target. Higher priorities go first, then earlier arrivals."""
+        self._terms = candidate
+        admitted = asyncio.get_running_loop().create_future()
+        heapq.heappush(self._waiting, (-priority, next(self._arrivals), admitted))
+        self.outstanding += 1
+        try:
+            self._admit()
+            await admitted
+            yield
+        finally:
+            self.outstanding -= 1
+            if not admitted.cancelled():
+                self.in_flight -= 1
+                self._admit()
+
+    def _admit(self) -> None:
+        while self._waiting and self.in_flight < self.limit(self._terms):
+            *_, admitted = heapq.heappop(self._waiting)
+            if not admitted.cancelled():
+                self.in_flight += 1
+                admitted.set_result(None)
+
+
+class Health:
+    def __init__(self) -> None:
+        self._targets: dict[tuple[str | None, ...], TargetHealth] = defaultdict(TargetHealth)
+        self._config: Config | None = None
+
+    def follow(self, config: Config) -> None:
+        """An edit may come with a new worker, so each is asked again for what it lacked."""
+        if config is not self._config:
+            self._config = config
+            for health in self._targets.values():
+                health.expect_engine()
+
+    def of(self, candidate: Candidate) -> TargetHealth:
+        target = candidate.target
+        return self._targets[target.name, target.instance, target.url]
+
+    def answered(self, target: Target) -> None:
+        """The target can be reached, whatever it said."""
+        for (name, _, url), health in self._targets.items():
+            if (name, url) == (target.name, target.url):
+                health.end_outage()
+
+    def seen(self) -> Iterable[tuple[tuple[str | None, ...], TargetHealth]]:
+        """By name, instance and address."""
+        return self._targets.items()
+
+    def order(self, candidates: list[Candidate]) -> list[Candidate]:
+        """By level, then the least busy. One that is skipped or has no engine goes last."""
+
+        def load(candidate: Candidate) -> float:
+            health = self.of(candidate)
+            return health.outstanding / health.limit(candidate)
+
+        return sorted(candidates, key=lambda each: (self._standing(each), load(each)))
+
+    def outranks(self, candidate: Candidate, other: Candidate) -> bool:
+        return self._standing(candidate) < self._standing(other)
+
+    def _standing(self, candidate: Candidate) -> tuple[bool, bool, int]:
+        health = self.of(candidate)
+        return health.lacks_engine, health.is_skipped, candidate.level

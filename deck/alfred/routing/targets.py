@@ -1,0 +1,169 @@
+"""Every target that the owner's file describes for a module, before any policy applies."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from contract.base import Block, Tier
+from contract.modules.base import Module, ServiceName
+from contract.modules.chat import CHAT
+from contract.modules.embeddings import DEFAULT_EMBEDDING_MODEL, EMBEDDINGS
+from contract.runtime.gpu import has_gpu
+from deck.config.schema import LOCAL, Config, Endpoint, Provider, Service, is_loopback
+from providers.base import Target
+from providers.catalogue import default_model
+
+_AS_LISTED = Provider()
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A target, and the terms on which DECK calls it."""
+
+    target: Target
+    max_in_flight: int
+    timeout_ms: int | None
+    cold_start_ms: int = 0
+    retries: int = 0
+    level: int = 0
+    """Its place in the fallback order. Self-hosted endpoints share one, and share the load."""
+    follows_workers: bool = False
+    """Whether `max_in_flight` holds only until a worker has said what it can take."""
+
+    @property
+    def is_external(self) -> bool:
+        return self.target.tier is Tier.EXTERNAL
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The owner's side of a routing decision."""
+
+    config: Config
+    secrets: Mapping[str, str]
+    environment: Mapping[str, str]
+    tls_bundle: Path
+    service: ServiceName = "grace"
+
+    @property
+    def policy(self) -> Service:
+        return self.config.services.policy(self.service)
+
+    @property
+    def has_gpu(self) -> bool:
+        """Whether the local worker would use one."""
+        device = self.environment.get("WORKER_DEVICE", "").strip()
+        return device == "cuda" or (device != "cpu" and has_gpu(self.environment))
+
+    def key(self, scope: str, name: str | None) -> str | None:
+        if name is None:
+            return None
+        vaulted = self.secrets.get(f"{scope}/{name}") or self.secrets.get(name)
+        return vaulted or self.config.credentials.inline().get(name)
+
+
+def in_deck_candidate(module: Module) -> Candidate:
+    target = Target("deck", Tier.SELF_HOSTED, "deck", "deck", module.self_hosted_instance)
+    return Candidate(target, max_in_flight=1, timeout_ms=None)
+
+
+def self_hosted_candidates(setup: Setup, module: Module, scope: str) -> list[Candidate]:
+    endpoints = setup.policy.self_hosted.by_name()
+    # Endpoints that a service shares with `grace` keep their keys.
+    if scope == setup.service and not getattr(setup.config.services, scope).has_endpoints:
+        scope = "grace"
+    embedders = [each for _, each in endpoints if _embeds(each)]
+    candidates = []
+    for name, endpoint in endpoints:
+        local = endpoint.endpoint == LOCAL
+        model = endpoint.models.get(module.name)
+        if local and module.model_variable:
+            model = setup.environment.get(module.model_variable, "").strip() or None
+        # A lone remote worker may run any model. Among several, each must run a known one.
+        if module is EMBEDDINGS and endpoint.protocol == "runpod" and (local or embedders[1:]):
+            model = model or DEFAULT_EMBEDDING_MODEL
+        target = Target(
+            name=name,
+            tier=Tier.SELF_HOSTED,
+            protocol="local" if local else endpoint.protocol,
+            provider=_provider(name, endpoint),
+            instance=module.self_hosted_instance,
+            url=endpoint.endpoint,
+            model=model,
+            key=None if local else setup.key(scope, endpoint.key),
+            tls_bundle=setup.tls_bundle if endpoint.mtls else None,
+            usd_per_hour=_hourly_price(endpoint),
+        )
+        in_flight = endpoint.max_in_flight.get(module.name)
+        candidates.append(
+            Candidate(
+                target,
+                max_in_flight=in_flight or _usual_in_flight(endpoint, module),
+                follows_workers=in_flight is None,
+                timeout_ms=endpoint.timeout_ms,
+                cold_start_ms=endpoint.cold_start_ms,
+                retries=int(endpoint.retry_on_failure),
+            )
+        )
+    return candidates
+
+
+def _provider(name: str, endpoint: Endpoint) -> str:
+    if endpoint.endpoint == LOCAL:
+        return LOCAL
+    return name if endpoint.protocol == "openai" else reported_name(name, endpoint.endpoint)
+
+
+def reported_name(name: str, url: str) -> str:
+    """A remote worker's `provider_used`. Speaking RunPod's protocol does not put it at RunPod."""
+    return "runpod" if (urlsplit(url).hostname or "").endswith(".runpod.ai") else name
+
+
+def _usual_in_flight(endpoint: Endpoint, module: Module) -> int:
+    """Most work is heavy and runs in turn. Embeddings share batches, as a server's chats do."""
+    if module is EMBEDDINGS or (module is CHAT and endpoint.protocol == "openai"):
+        return 32
+    return 1 if endpoint.endpoint == LOCAL else 2
+
+
+def _embeds(endpoint: Endpoint) -> bool:
+    return endpoint.protocol == "runpod" or EMBEDDINGS.name in endpoint.models
+
+
+def _hourly_price(endpoint: Endpoint) -> float | None:
+    if endpoint.usd_per_hour is not None:
+        return endpoint.usd_per_hour
+    host = urlsplit(endpoint.endpoint).hostname or ""
+    nobody_bills = endpoint.endpoint == LOCAL or endpoint.private_network or is_loopback(host)
+    return 0 if nobody_bills else None
+
+
+def external_candidates(
+    setup: Setup, module: Module, options: Block, scope: str
+) -> list[Candidate]:
+    """In the order of the owner's allow-list, then of the module's own chain."""
+    external = setup.policy.external
+    names = dict.fromkeys([*external.providers_allowed, *module.providers])
+    candidates = []
+    for name in (name for name in names if name in module.providers):
+        provider = setup.config.providers.get(name) or _AS_LISTED
+        rates = provider.usd_per_million_chat_tokens
+        target = Target(
+            name=name,
+            tier=Tier.EXTERNAL,
+            protocol="litellm",
+            provider=name,
+            instance=module.instance(name),
+            url=provider.api_base,
+            model=provider.models.get(module.name) or default_model(name, options),
+            key=setup.key(scope, name),
+            usd_per_hour=provider.usd_per_audio_hour,
+            usd_per_million_tokens=provider.usd_per_million_tokens,
+            usd_per_million_chat_tokens=(rates.input, rates.output) if rates else None,
+            usd_per_image=provider.usd_per_image,
+        )
+        candidates.append(
+            Candidate(target, provider.max_in_flight, external.timeout_ms, retries=external.retries)
+        )
+    return candidates

@@ -1,0 +1,161 @@
+"""Running batches. A lane is a job that works through a batch's items for a moment, then requeues.
+
+The ledger hands each item to one lane only, so a lost or doubled job can neither lose nor double
+an item, and the queue stays a few jobs long however large the batch is.
+
+An item that only waits for a target's answer needs no lane, which goes on to the next. So a batch
+keeps in flight whatever its targets take, while only a few items use DECK's own cores and memory.
+"""
+
+import asyncio
+import contextlib
+import logging
+import time
+from uuid import UUID
+
+from procrastinate import App
+from procrastinate.exceptions import AlreadyEnqueued, ProcrastinateException
+
+from contract.base import Priority
+from contract.errors import BadInput, DeckError, LedgerUnavailable, StorageFailed
+from contract.request import BatchMode
+from contract.response import StatusCode
+from deck.alfred.alfred import Alfred
+from deck.alfred.routing.health import MOST_IN_FLIGHT
+from deck.batches.waits import allow_trials
+from ledger.batches import Batches, Item
+from ledger.users import User
+
+log = logging.getLogger(__name__)
+
+QUEUE = "batches"
+TURN_S = 2
+"""After this long a lane gives way, so that other batches and other DECKs get their turn."""
+LANES = 32
+LANES_AT_ONCE = 8
+MOST_STARTS = 8
+_WHOLE = (StatusCode.SUCCESS, StatusCode.FALLBACK)
+
+
+class BatchRunner:
+    def __init__(self, app: App, alfred: Alfred) -> None:
+        self._app = app
+        self._alfred = alfred
+        self._ledger = alfred.services.ledger
+        self._task = app.task(name="batch_lane", queue=QUEUE)(self._work)
+        self._store_in_doubt = False
+        self._next_trial = 0.0
+        most_items = alfred.services.config.current().limits.batch_concurrency
+        self.concurrency = most_items or LANES_AT_ONCE
+        self._most_let_go = 0 if most_items else MOST_IN_FLIGHT
+        self._items: set[asyncio.Task[None]] = set()
+        self._review: asyncio.Task[None] | None = None
+        self._item_ended = False
+        self._closed = False
+
+    async def close(self) -> None:
+        self._closed = True
+        tasks = [*self._items, *filter(None, [self._review])]
+        for task in tasks:
+            task.cancel()
+        if tasks:
+            await asyncio.wait(tasks, timeout=15)
+
+    async def fill(self) -> None:
+        """Queue the lanes that unfinished batches lack, and see to those that wait."""
+        if await self._queue_lanes():
+            self._review_soon()
+
+    def _review_soon(self) -> None:
+        """In a task of its own, since a probe of a target that hangs takes seconds."""
+        if not self._closed and (self._review is None or self._review.done()):
+            self._review = asyncio.create_task(self._review_waits())
+
+    async def _review_waits(self) -> None:
+        # The next `fill` tries again.
+        with contextlib.suppress(ProcrastinateException, LedgerUnavailable):
+            while True:
+                lanes_lack, self._item_ended = self._item_ended, False
+                if await allow_trials(self._alfred) or lanes_lack:
+                    await self._queue_lanes()
+                if not self._item_ended:
+                    return
+
+    async def _queue_lanes(self) -> bool:
+        """False if no batch is unfinished."""
+        batches = await self._ledger.database.all("all", "unfinished_batches", count_up_to=LANES)
+        if not batches:
+            return False
+        self._alfred.touch()
+        waiting = await self._app.job_manager.list_jobs_async(queue=QUEUE, status="todo")
+        queued = {job.queueing_lock for job in waiting}
+        for batch in batches:
+            ticket = str(batch["ticket"])
+            most = 1 if batch["mode"] == BatchMode.SEQUENTIAL else LANES
+            for lane in range(min(batch["ready"], most)):
+                if _lock(ticket, lane) not in queued:
+                    await self._queue(ticket, lane, batch["priority"])
+        return True
+
+    async def _queue(self, ticket: str, lane: int, priority: str) -> None:
+        rank = Priority(priority).rank
+        job = self._task.configure(queueing_lock=_lock(ticket, lane), priority=rank)
+        with contextlib.suppress(AlreadyEnqueued):
+            await job.defer_async(ticket=ticket, lane=lane)
+
+    async def _work(self, ticket: str, lane: int) -> None:
+        batch = await self._ledger.database.first("all", "batch_by_ticket", ticket=ticket)
+        if batch is None:
+            return  # Its user was erased.
+        user = await self._ledger.users.by_id(batch["user_id"])
+        batches = Batches(self._ledger, user.user_id)
+        turn_ends = time.monotonic() + TURN_S
+        while time.monotonic() < turn_ends:
+            # While the policy file is broken this raises, and the items wait instead of failing.
+            self._alfred.services.config.current()
+            if not await self._store_works(user.user_id):
+                return
+            claimed = await batches.claim(batch["batch_id"])
+            if claimed is None:
+                return
+            item, queued = claimed
+            if item.starts > MOST_STARTS:
+                message = f"DECK stopped {MOST_STARTS} times while running this item"
+                request = DeckError(message, code="INTERRUPTED")
+            else:
+                request = BadInput(**queued["error"]) if "error" in queued else queued["request"]
+            free = asyncio.Event()
+            task = asyncio.create_task(self._run(user, request, item, free))
+            self._items.add(task)
+            task.add_done_callback(self._items.discard)
+            await free.wait()
+            if batch["mode"] == BatchMode.SEQUENTIAL or len(self._items) > self._most_let_go:
+                await task
+        await self._queue(ticket, lane, batch["priority"])
+
+    async def _run(self, user: User, request: object, item: Item, free: asyncio.Event) -> None:
+        """`free` is set once the item no longer needs its lane."""
+        try:
+            reply = await self._alfred.execute(user, request, item, on_all_sent=free.set)
+        finally:
+            free.set()
+        if isinstance(reply.error, StorageFailed):
+            log.warning("%s. Batches wait while results cannot be stored.", reply.error.message)
+            self._store_in_doubt = True
+        # It may have been put back, or have ended a wait, after its batch's lanes had all left.
+        if item.trial or item.failures or reply.response.status.code not in _WHOLE:
+            self._item_ended = True
+            self._review_soon()
+
+    async def _store_works(self, user_id: UUID) -> bool:
+        """After one failure to store, no item is paid for until a trial write has worked."""
+        if self._store_in_doubt and time.monotonic() >= self._next_trial:
+            if await self._ledger.content.takes_results(user_id):
+                self._store_in_doubt = False
+            else:
+                self._next_trial = time.monotonic() + TURN_S
+        return not self._store_in_doubt
+
+
+def _lock(ticket: str, lane: int) -> str:
+    return f"{ticket}/{lane}"

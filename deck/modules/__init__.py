@@ -1,0 +1,1 @@
+"""One folder for each module. Its `work.py` has the steps that DECK runs for it."""

@@ -1,0 +1,1 @@
+"""ASR_ENGINE: speech to text."""

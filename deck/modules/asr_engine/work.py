@@ -1,0 +1,206 @@
+"""ASR_ENGINE: a recording runs as pieces, each of which falls back and is saved on its own."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterator
+
+from contract.base import Notice
+from contract.errors import (
+    BadInput,
+    CostRefusal,
+    DeadlineExceeded,
+    DeckError,
+    PolicyRefusal,
+    TargetFailure,
+)
+from contract.modules.asr import AsrOptions, Gap, Transcript
+from contract.request import Location, Request
+from deck.alfred.calling.attempts import Attempts
+from deck.alfred.intake import Content
+from deck.alfred.outcome import Origin, Outcome
+from deck.alfred.recording import replay
+from deck.alfred.run import Run
+from deck.alfred.work import Work
+from deck.config.schema import Config
+from deck.modules.asr_engine.recording import Recording
+from media.audio.damage import Loss
+from media.audio.pieces import Piece
+from media.audio.transcripts import join
+from providers.base import SpeechJob
+
+MOST_PIECES_AT_ONCE = 128
+_SPANS_NAMED = 10
+
+
+class SpeechWork(Work[AsrOptions]):
+    parses_files = True
+
+    def __init__(self, request: Request, options: AsrOptions, config: Config) -> None:
+        super().__init__(request, options, config)
+        self._done: dict[Piece, Outcome] = {}
+        self._failed: dict[Piece, DeckError] = {}
+        self._keys: dict[Piece, str] = {}
+        self._saved_refs: list[str] = []
+        self._stopped: DeckError | None = None
+
+    async def check(self, content: Content) -> None:
+        self._recording = await Recording.checked(content, self.limits)
+        self._survey = self._recording.survey
+
+    async def do(self, run: Run, content: Content) -> Outcome:
+        pieces = self._survey.pieces
+        run.progress.total_s = self._survey.seconds
+        if len(pieces) > 1 and run.request.storage.output_location is not Location.CLIENT_SIDE:
+            await self._resume(run, content)
+        left = [piece for piece in pieces if piece not in self._done]
+        try:
+            await self._send(run, left)
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+        if self._stopped:
+            self._failed = {
+                each: self._stopped for each in left if each not in self._done
+            } | self._failed
+        if not self._done:
+            raise next(iter(self._failed.values()))
+        return self._joined()
+
+    async def _resume(self, run: Run, content: Content) -> None:
+        self._keys = {
+            piece: replay.fingerprint(run, content.sha256, piece.start_s, piece.end_s)
+            for piece in self._survey.pieces
+        }
+        saved = await replay.stored_answers(run, list(self._keys.values()))
+        for piece, key in self._keys.items():
+            if key in saved:
+                self._done[piece] = saved[key].outcome
+                self._saved_refs.append(saved[key].ref)
+                run.progress.done_s += piece.seconds
+        if saved:
+            run.step("ROUTE", "SUCCESS", detail={"pieces_already_done": len(saved)})
+
+    async def _send(self, run: Run, pieces: list[Piece]) -> None:
+        """Keep the targets full, with one more piece ready. The rest stay undecoded."""
+        work_s = sum(piece.seconds for piece in pieces)
+        running: set[asyncio.Task[None]] = set()
+        async with (
+            asyncio.TaskGroup() as tasks,
+            self._recording.reading(pieces) as next_piece,
+        ):
+            while not self._stopped and (encoded := await next_piece()):
+                turn = asyncio.Event()
+                task = tasks.create_task(self._transcribe(run, *encoded, work_s, turn))
+                running.add(task)
+                task.add_done_callback(running.discard)
+                await turn.wait()
+                # Pieces that fell back wait elsewhere, and must not pile up there.
+                while running and len(running) >= _room(run):
+                    await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+            run.on_all_sent()
+
+    async def _transcribe(
+        self, run: Run, piece: Piece, flac: bytes, work_s: float, turn: asyncio.Event
+    ) -> None:
+        job = SpeechJob(run.journal.trace_id, flac, piece.seconds, self.options)
+        span = {"piece": piece.index, "start_s": piece.start_s, "end_s": piece.end_s}
+        try:
+            outcome = await Attempts(run, job, span, work_s / piece.seconds).outcome(turn.set)
+        except (BadInput, TargetFailure) as error:
+            # Once a piece is done the request is sound, so the fault is this piece's alone.
+            if isinstance(error, BadInput) and not self._done:
+                raise
+            self._failed[piece] = error
+        except (CostRefusal, DeadlineExceeded, PolicyRefusal) as error:
+            self._failed[piece] = error
+            # Money ends the whole job only where nothing can run without it.
+            if not isinstance(error, CostRefusal) or all(
+                each.is_external for each in run.plan().candidates
+            ):
+                self._stopped = error
+        else:
+            self._done[piece] = outcome
+            if self._keys:
+                await self._save(run, piece, outcome)
+        run.progress.done_s += piece.seconds
+        turn.set()
+
+    async def _save(self, run: Run, piece: Piece, outcome: Outcome) -> None:
+        folder = f"intermediate/{run.journal.trace_id}"
+        blob, _ = await run.store_output(folder, outcome.data.model_dump_json().encode())
+        replay.keep(run, self._keys[piece], blob.ref, outcome.origin)
+        self._saved_refs.append(blob.ref)
+        await run.journal.commit()
+
+    def _joined(self) -> Outcome:
+        seconds = self._survey.seconds
+        gaps = [
+            Gap(start=piece.start_s, end=piece.end_s, reason=error.message)
+            for piece, error in self._failed.items()
+        ]
+        lost = [
+            Gap(start=each.start_s, end=min(each.end_s, seconds), reason="The file is damaged")
+            for each in self._survey.losses
+            if each.is_gap
+        ]
+        parts = [(piece, done.as_(Transcript)) for piece, done in self._done.items()]
+        transcript = join(parts, seconds, gaps + lost)
+        origin = _combined({piece: done.origin for piece, done in self._done.items()})
+        origin.warnings += [
+            Notice(code="GAP", message=f"{gap.start:.1f}-{gap.end:.1f} s is missing: {gap.reason}")
+            for gap in sorted(gaps, key=lambda gap: gap.start)
+        ]
+        origin.warnings += _notices(self._survey.losses)
+        heard_s = sum(piece.seconds - _overlap_s(piece, lost) for piece in self._done)
+        coverage = heard_s / seconds if transcript.gaps else 1
+        partial = bool(transcript.gaps)
+        return Outcome(transcript, origin, round(coverage, 4), partial, self._saved_refs)
+
+
+def _overlap_s(piece: Piece, gaps: list[Gap]) -> float:
+    return sum(max(0, min(gap.end, piece.end_s) - max(gap.start, piece.start_s)) for gap in gaps)
+
+
+def _notices(losses: list[Loss]) -> Iterator[Notice]:
+    for is_gap, code, cause in (
+        (True, "DAMAGED_AUDIO", "The file is damaged"),
+        (False, "MISSING_AUDIO", "The recorder paused, or the file is damaged"),
+    ):
+        if spans := [f"{e.start_s:.1f}-{e.end_s:.1f} s" for e in losses if e.is_gap == is_gap]:
+            listed = ", ".join(spans[:_SPANS_NAMED])
+            if others := len(spans[_SPANS_NAMED:]):
+                listed += f" and {others} more places"
+            yield Notice(code=code, message=f"{cause}: no sound could be read at {listed}")
+
+
+def _room(run: Run) -> int:
+    """As many pieces as the preferred targets take at once, and one more ready to go."""
+    health = run.services.health
+    candidates = health.order(run.latest_plan.candidates)
+    peers = [each for each in candidates if each.level == candidates[0].level]
+    return min(sum(health.of(each).limit(each) for each in peers) + 1, MOST_PIECES_AT_ONCE)
+
+
+def _combined(origins: dict[Piece, Origin]) -> Origin:
+    ordered = [origins[piece] for piece in sorted(origins, key=lambda piece: piece.index)]
+    sources = {source.model_dump_json(): source for each in ordered for source in each.sources}
+    warnings = {warning.message: warning for each in ordered for warning in each.warnings}
+    combined = Origin(sources=list(sources.values()), warnings=list(warnings.values()))
+    detours = [each for each in ordered if each.detour]
+    if detours:
+        combined.detour = max(detours, key=lambda each: each.furthest.level).detour
+    rated = [
+        (piece.seconds, each.confidence)
+        for piece, each in origins.items()
+        if each.confidence is not None and not piece.silent
+    ]
+    if rated:
+        weighted = sum(seconds * confidence for seconds, confidence in rated)
+        combined.confidence = round(weighted / sum(seconds for seconds, _ in rated), 4)
+    for count in ("tokens_input", "tokens_output"):
+        counts = [getattr(each, count) for each in ordered]
+        setattr(combined, count, None if None in counts else sum(counts))
+    if len(sources) > 1:
+        shares = Counter(each.furthest.name for each in ordered)
+        listed = ", ".join(f"{count} on {name}" for name, count in shares.items())
+        combined.warnings.append(Notice(code="SEVERAL_TARGETS", message=f"Pieces ran {listed}"))
+    return combined

@@ -1,0 +1,1 @@
+"""AVATAR_GEN: a person's avatar, from a photo, their initials or a prompt."""

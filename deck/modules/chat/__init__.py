@@ -1,0 +1,1 @@
+"""CHAT: asking a language model."""

@@ -1,0 +1,1 @@
+"""CLASSIFIER: the label that fits a text."""

@@ -1,0 +1,1 @@
+"""EMBEDDINGS: texts to vectors."""

@@ -1,0 +1,1 @@
+"""FACE_VECTOR: the faces in a picture, as vectors."""

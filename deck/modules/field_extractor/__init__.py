@@ -1,0 +1,1 @@
+"""FIELD_EXTRACTOR: an invoice's fields, or those of any schema."""

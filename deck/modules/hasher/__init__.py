@@ -1,0 +1,1 @@
+"""HASHER: a digest of any content."""

@@ -1,0 +1,1 @@
+"""IMAGE_GEN: pictures from a description."""

@@ -1,0 +1,1 @@
+"""INPUT_NORMALIZER: a document as clean text."""

@@ -1,0 +1,1 @@
+"""LANG_DETECT: the language of a text."""

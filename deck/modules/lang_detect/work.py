@@ -1,0 +1,20 @@
+"""LANG_DETECT."""
+
+from contract.base import Notice
+from contract.modules.utilities import DetectionOptions
+from deck.alfred.intake import Content
+from deck.alfred.outcome import Outcome
+from deck.alfred.run import Run
+from deck.alfred.steps import Steps
+from deck.alfred.work import Work
+from media.text import language_id
+
+_UNSURE = Notice(code="LANGUAGE_UNSURE", message="The text is too short or too mixed to tell")
+
+
+class LanguageWork(Work[DetectionOptions]):
+    async def do(self, run: Run, content: Content) -> Outcome:
+        language_id.unload_when_idle()
+        steps, text, among = Steps(run), await content.text(), self.options.languages
+        found = await steps.compute(lambda: language_id.detect(text, among), model="py3langid")
+        return steps.outcome(found, found.confidence, [] if found.language else [_UNSURE])

@@ -1,0 +1,1 @@
+"""OCR_CORE: the text of scans and pictures."""

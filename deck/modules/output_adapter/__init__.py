@@ -1,0 +1,1 @@
+"""OUTPUT_ADAPTER: JSON as YAML, CSV or Markdown."""

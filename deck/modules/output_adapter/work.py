@@ -1,0 +1,18 @@
+"""OUTPUT_ADAPTER."""
+
+from contract.modules.utilities import AdapterOptions
+from deck.alfred.intake import Content
+from deck.alfred.outcome import Outcome
+from deck.alfred.run import Run
+from deck.alfred.steps import Steps
+from deck.alfred.work import Work
+from deck.modules.output_adapter.formats import adapted
+
+
+class AdapterWork(Work[AdapterOptions]):
+    async def do(self, run: Run, content: Content) -> Outcome:
+        steps, parser, data = Steps(run), self.parser(content), await content.read()
+        written = await steps.perform(
+            lambda: parser.read(adapted, data, self.type, self.options), self.options.format
+        )
+        return steps.outcome(written)

@@ -1,0 +1,1 @@
+"""SIMILARITY: how alike texts or vectors are."""

@@ -1,0 +1,1 @@
+"""SUMMARIZER: a text's summary and key points."""

@@ -1,0 +1,81 @@
+"""TASK_EXTRACTOR. A language model only points at a date's words: DECK works out the day."""
+
+import asyncio
+import re
+from collections.abc import Iterator
+from datetime import date
+
+from contract.boundary import clean_text
+from contract.json_schema import record_schema
+from contract.modules.meaning import Task, TaskOptions, Tasks
+from contract.request import Context
+from deck.alfred.outcome import Outcome
+from deck.alfred.run import Run
+from deck.alfred.steps import Json, Steps
+from deck.modules.task_extractor.due_dates import Calendar, due_in, plain
+from deck.modules.task_extractor.rules import distinct, find_tasks, statements, task_of
+from deck.modules.text_work import Reading
+from media.text.keywords import languages, words
+
+_INSTRUCTION = (
+    "List the tasks that someone has yet to do, or none. For each: `source` is its sentence, "
+    "copied; `task` is the action, briefly, in the text's language; `owner` is the name of who is "
+    "to do it, or null; `due` is the words that say when, copied exactly and never turned into a "
+    "date, or null."
+)
+_TEXT, _MAYBE_TEXT = {"type": "string"}, {"type": ["string", "null"]}
+_TASK = {"source": _TEXT, "task": _TEXT, "owner": _MAYBE_TEXT, "due": _MAYBE_TEXT}
+_FIELDS = {"tasks": {"type": "array", "items": record_schema(_TASK)}}
+
+
+class TaskWork(Reading[TaskOptions]):
+    async def by_own_method(self, run: Run, steps: Steps) -> Outcome:
+        when = await self._calendar(run.request.context)
+        tasks = await steps.compute(lambda: find_tasks(self.text, when), model="rules")
+        return steps.outcome(Tasks(tasks=tasks, today=when.today, method="rules"))
+
+    async def by_language_model(self, run: Run, steps: Steps) -> Outcome:
+        when = await self._calendar(run.request.context)
+        answers = await self.ask_in_parts(steps, _INSTRUCTION, self.text, _FIELDS)
+        found = (task for part, answer in answers for task in _grounded(answer, part, when))
+        tasks = await steps.compute(lambda: distinct(list(found)), model="rules")
+        return steps.outcome(Tasks(tasks=tasks, today=when.today, method="language_model"))
+
+    async def _calendar(self, context: Context) -> Calendar:
+        today = self.options.today or date.today()
+        language, *region = re.split(
+            r"[-_.]", (context.ambiente.locale or context.lang or "").lower()
+        )
+        if region or language not in ("", "auto", "en"):
+            return Calendar(today, day_first=[language, *region[:1]] != ["en", "us"])
+        is_spanish = await asyncio.to_thread(languages, self.text) == ["es"]
+        return Calendar(today, day_first=is_spanish or None)
+
+
+def _grounded(answer: Json, part: str, when: Calendar) -> Iterator[Task]:
+    """Keeps only the sentences, owners and dates that the text really has."""
+    said = {sentence: set(words(sentence)) for sentence in statements(part)}
+    names = set(words(part))
+    for each in answer["tasks"]:
+        quoted = set(words(f"{each['source']} {each['task']}"))
+        source = max(
+            said, key=lambda one: len(said[one] & quoted) / len(said[one] | quoted or {""})
+        )
+        action, owner, due = (
+            clean_text(each[name] or "").strip() for name in ("task", "owner", "due")
+        )
+        if not (action and said[source] & quoted):
+            continue
+        is_named = owner and set(words(owner)) <= names
+        # The model says which date is this task's. If its words name none, the sentence's stands.
+        dated = _as_written(due, source) or _as_written(due, part)
+        dated = dated if due_in(dated, when) or not due else source
+        yield task_of(action, owner if is_named else None, dated, source, when)
+
+
+def _as_written(phrase: str, text: str) -> str:
+    """With the word before it, without which "por la mañana" could be quoted as tomorrow."""
+    start = plain(text).find(plain(phrase)) if phrase else -1
+    if start < 0:
+        return ""
+    return text[text.rfind(" ", 0, max(start - 1, 0)) + 1 : start + len(phrase)]

@@ -1,0 +1,1 @@
+"""TTS_ENGINE: text to speech."""

@@ -1,0 +1,1 @@
+"""A user's memories: keeping, searching and forgetting them."""

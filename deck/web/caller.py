@@ -1,0 +1,111 @@
+"""What every route shares: who is calling, reading a body, and handing a request to Alfred."""
+
+from collections.abc import AsyncIterator, Awaitable
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Annotated, Any
+
+import orjson
+from fastapi import Depends, Request, Response
+from pydantic import BaseModel
+from starlette.requests import HTTPConnection
+
+from contract.boundary import parse_json
+from contract.errors import BadInput, PolicyRefusal
+from deck.alfred.alfred import Alfred
+from deck.alfred.execution import Reply
+from deck.alfred.intake import too_large, within_limit
+from deck.alfred.parsing import Parser
+from deck.config.schema import MEGABYTE, Config
+from deck.sherpa.identity import authenticate
+from ledger.ledger import Ledger
+from ledger.users import User
+from media.text.large_json import may_have_many_values, parse_request
+
+
+@dataclass(frozen=True)
+class Caller:
+    """One authenticated HTTP request."""
+
+    http: Request
+    alfred: Alfred
+    user: User
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.alfred.services.ledger
+
+    @property
+    def config(self) -> Config:
+        return self.alfred.services.config.current()
+
+    def require_owner(self) -> None:
+        if not self.user.is_owner:
+            raise PolicyRefusal("Only the owner may do this", code="OWNER_ONLY")
+
+    def stream(self, megabytes: int, setting: str) -> AsyncIterator[bytes]:
+        if int(self.http.headers.get("content-length", 0)) > megabytes * MEGABYTE:
+            raise too_large(megabytes, setting)
+        return within_limit(self.http.stream(), megabytes, setting)
+
+    async def body(self) -> bytes:
+        chunks = self.stream(self.alfred.services.setup().config.limits.json_mb, "json_mb")
+        return b"".join([chunk async for chunk in chunks])
+
+    async def json(self) -> Any:
+        body = await self.body()
+        if not may_have_many_values(body):
+            return parse_json(body)
+        limits = self.config.limits
+        return await Parser(self.user.user_id, limits).run(parse_request, body, limits.json_nesting)
+
+    async def execute(self, reading: Awaitable[object]) -> Reply:
+        """Run the request that `reading` builds. A caller who hangs up cancels it."""
+        try:
+            raw = await reading
+        except BadInput as error:
+            return await self.alfred.execute(self.user, error)
+        return await self.alfred.execute(self.user, raw, cancel_on=self._hang_up)
+
+    async def _hang_up(self) -> None:
+        """With the body read, the only message left to come is the disconnection."""
+        await self.http.receive()
+
+
+def bearer_token(connection: HTTPConnection) -> str:
+    scheme, _, token = connection.headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+async def _enter(http: Request) -> Caller:
+    alfred: Alfred = http.app.state.alfred
+    user = await authenticate(alfred.services, bearer_token(http))
+    alfred.touch()
+    return Caller(http, alfred, user)
+
+
+async def _admit(http: Request) -> AsyncIterator[Caller]:
+    caller = await _enter(http)
+    with caller.alfred.admitted():
+        yield caller
+
+
+Authenticated = Annotated[Caller, Depends(_enter)]
+Admitted = Annotated[Caller, Depends(_admit)]
+"""For routes that bring work, and so count towards `limits.requests_in_progress`."""
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Decimal):
+        return float(value)
+    if isinstance(value, BaseModel):
+        return value.model_dump()
+    raise TypeError(type(value).__name__)
+
+
+def to_json(value: object) -> bytes:
+    return orjson.dumps(value, default=_plain, option=orjson.OPT_UTC_Z)
+
+
+def json_reply(value: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    return Response(to_json(value), status, headers, media_type="application/json")

@@ -1,0 +1,1 @@
+"""Postgres: the connection pool, migrations and named queries."""

@@ -1,0 +1,76 @@
+"""Writing requests' commits. Those of one user that wait together share a transaction."""
+
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import UUID
+
+import psycopg
+
+from contract.runtime.grouping import Groups
+from ledger.db.database import Database, StatementRefused, as_json
+
+Columns = dict[str, Any]
+
+
+@dataclass
+class Commit:
+    """What one request has to record. All of it lands, or none."""
+
+    run_id: UUID
+    trace_id: UUID
+    number: int = 0
+    """Its place among its run's commits, which makes sending it again harmless."""
+    holder: str | None = None
+    lease: str | None = None
+    """With `holder`, on a commit that opens its run."""
+    closes: bool = False
+    common: Columns = field(default_factory=dict)
+    steps: list[Columns] = field(default_factory=list)
+    outcomes: list[Columns] = field(default_factory=list)
+    """The last columns of steps that were RUNNING."""
+    blobs: list[Columns] = field(default_factory=list)
+    expiries: list[Columns] = field(default_factory=list)
+    statements: list[tuple[str, Columns]] = field(default_factory=list)
+    """Named queries, with their values."""
+
+
+class Commits:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._groups = Groups(self._together)
+
+    async def write(self, user_id: UUID, commit: Commit) -> bool:
+        """False if its run has been closed as dead."""
+        # Other statements may wait for any lock, and must hold up no other request.
+        recorded = not commit.statements and await self._groups.join(user_id, commit)
+        return recorded or await self._alone(user_id, commit)
+
+    async def _together(self, user_id: UUID, commits: list[Commit]) -> list[bool]:
+        # In one order everywhere, so that two DECKs never wait for each other's traces.
+        ordered = as_json(sorted(commits, key=lambda commit: commit.trace_id.int))
+        try:
+            row = await self._database.call("record_together", user_id=user_id, commits=ordered)
+        except (psycopg.DatabaseError, StatementRefused, TypeError):
+            # One of them is at fault or held up. Each will try alone, and only that one suffers.
+            return [False] * len(commits)
+        return [commit.run_id not in row["left_out"] for commit in commits]
+
+    async def _alone(self, user_id: UUID, commit: Commit) -> bool:
+        run = {"run_id": commit.run_id, "user_id": user_id, "trace_id": commit.trace_id}
+        # The statements may need the run's row.
+        first = vars(commit) | {"statements": None, "closes": False}
+        async with self._database.transaction(user_id) as transaction:
+            row = await transaction.one(
+                "record_commits", role=self._database.role, **run, commits=as_json([first])
+            )
+            if row["left_out"]:
+                last = commit.steps[-1]["step_id"] if commit.steps else None
+                state = await transaction.one(
+                    "commit_landed", **run, commits=commit.number, last_step_id=last
+                )
+                return bool(state["landed"])
+            for query, values in commit.statements:
+                await transaction.run(query, **run | values)
+            if commit.closes:
+                await transaction.run("close_run", **run)
+        return True

@@ -1,0 +1,167 @@
+"""One request's pen in the ledger: it gathers steps and writes them in few transactions."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Literal
+from uuid import UUID
+
+from contract.errors import LedgerUnavailable
+from ledger.db.ids import ordered_id
+from ledger.ledger import Ledger
+from ledger.log.commits import Columns, Commit
+from ledger.log.hashes import HashKey
+from ledger.log.leases import LEASE
+
+__all__ = ["Columns", "Journal", "StepType"]
+
+StepType = Literal[
+    "INIT",
+    "VALIDATE",
+    "ROUTE",
+    "TRANSFORM",
+    "FALLBACK",
+    "PERSIST",
+    "NOTIFY",
+    "COMPLETE",
+    "ERROR",
+    "CANCEL",
+]
+
+# An outcome may have been paid for, so it waits out a restart of Postgres.
+PATIENCE_S = 2 * LEASE.total_seconds()
+
+_HASHES = ("idempotency_key", "input_hash", "output_hash", "sha256")
+
+
+class LeaseLost(LedgerUnavailable):
+    pass
+
+
+def _timing(started: datetime) -> Columns:
+    now = datetime.now(UTC)
+    return {"timestamp_completed": now, "duration_ms": round((now - started).total_seconds() * 1e3)}
+
+
+def _encrypted(key: HashKey, columns: Columns) -> Columns:
+    return columns | {name: key.encrypt(columns[name]) for name in _HASHES if columns.get(name)}
+
+
+class Journal:
+    def __init__(
+        self, ledger: Ledger, user_id: UUID, trace_id: UUID, opened_run: UUID | None = None
+    ) -> None:
+        self.user_id = user_id
+        self.trace_id = trace_id
+        self.run_id = opened_run or ordered_id()
+        self.common: Columns = {"run_id": self.run_id}
+        """Columns that every step of the request repeats."""
+        self.finished: list[Columns] = []
+        """The steps that have ended, from which metrics, spans and log lines are made."""
+        self.hash_key: HashKey | None = None
+        """Every hash is written under it. The user's own, unless another is set first."""
+        self._ledger = ledger
+        self._opened = opened_run is not None
+        self._commits = 0
+        self._next = Commit(self.run_id, trace_id)
+        self._turn = asyncio.Lock()
+        self._lost: LedgerUnavailable | None = None
+        self._due: asyncio.Handle | None = None
+        self._unawaited: asyncio.Task[None] | None = None
+
+    async def load_hash_key(self) -> HashKey:
+        self.hash_key = self.hash_key or await self._ledger.keys.for_hashes(self.user_id)
+        return self.hash_key
+
+    def encrypt_hash(self, sha256: str) -> str:
+        """For a hash that is stored outside the steps, once the key is loaded."""
+        if self.hash_key is None:
+            raise RuntimeError("The journal's hash key is not loaded")
+        return self.hash_key.encrypt(sha256)
+
+    def step(
+        self, kind: StepType, status: str, started: datetime | None = None, **columns: object
+    ) -> None:
+        started = started or datetime.now(UTC)
+        self.finished.append(self._add(kind, status, started, columns | _timing(started)))
+
+    def begin(self, kind: StepType, **columns: object) -> Callable[..., None]:
+        """Add a RUNNING step. Returns the function that finishes it, given its last columns."""
+        started = datetime.now(UTC)
+        step = self._add(kind, "RUNNING", started, columns)
+
+        def finish(status: str, **columns: object) -> None:
+            final = {"status_code": status, **_timing(started), **columns}
+            self.finished.append(step | final)
+            self._next.outcomes.append(final | {"step_id": step["step_id"]})
+
+        return finish
+
+    def _add(self, kind: StepType, status: str, started: datetime, columns: Columns) -> Columns:
+        head = {"step_id": ordered_id(), "step_type": kind, "status_code": status}
+        self._next.steps.append(step := head | {"timestamp_started": started} | columns)
+        return step
+
+    def add_blob(self, row: Columns) -> None:
+        self._next.blobs.append(row)
+
+    def set_expiry(self, ref: str, expires_at: datetime, took_s: float) -> None:
+        """The date moves later by `took_s` at most."""
+        self._next.expiries.append({"ref": ref, "expires_at": expires_at, "took_s": took_s})
+
+    def also(self, query: str, /, **values: object) -> None:
+        """Run a query in the same transaction as the next steps."""
+        self._next.statements.append((query, values))
+
+    async def commit(self) -> None:
+        """Once begun, a commit goes through even if the request is cancelled."""
+        earlier, self._unawaited = self._unawaited, None
+        await asyncio.shield(self._begin_commit())
+        if earlier:
+            earlier.result()
+
+    def commit_soon(self) -> None:
+        """As soon as the request waits for anything. If that is a commit, the two are one."""
+
+        def begin() -> None:
+            self._unawaited = self._begin_commit()
+
+        self._due = asyncio.get_running_loop().call_soon(begin)
+
+    async def close(self) -> None:
+        self._next.closes = True
+        await self.commit()
+
+    def _begin_commit(self) -> asyncio.Task[None]:
+        if self._due:
+            self._due.cancel()
+        commit, self._next = self._next, Commit(self.run_id, self.trace_id)
+        task = asyncio.create_task(self._write_in_turn(commit))
+        task.add_done_callback(lambda done: done.cancelled() or done.exception())
+        return task
+
+    async def _write_in_turn(self, commit: Commit) -> None:
+        async with self._turn:
+            give_up = time.monotonic() + (PATIENCE_S if self._commits else 0)
+            while self._lost is None:
+                try:
+                    return await self._write(commit)
+                except LedgerUnavailable as error:
+                    if isinstance(error, LeaseLost) or time.monotonic() > give_up:
+                        # Later steps would leave a hole. The lease runs out and closes the trace.
+                        self._lost = error
+                    else:
+                        await asyncio.sleep(0.25)
+            raise self._lost
+
+    async def _write(self, commit: Commit) -> None:
+        key = await self.load_hash_key()
+        commit.number, commit.common = self._commits + 1, _encrypted(key, self.common)
+        commit.steps = [_encrypted(key, step) for step in commit.steps]
+        commit.blobs = [_encrypted(key, blob) for blob in commit.blobs]
+        if not self._opened:
+            commit.holder, commit.lease = self._ledger.leases.holder, str(LEASE)
+        if not await self._ledger.commits.write(self.user_id, commit):
+            raise LeaseLost("The ledger was out of reach for too long; send it again")
+        self._opened, self._commits = True, commit.number

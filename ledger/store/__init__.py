@@ -1,0 +1,1 @@
+"""Encrypted content, its keys, and the places that hold it."""

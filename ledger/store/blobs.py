@@ -1,0 +1,97 @@
+"""One piece of stored content: writing it under a key of its own, and reading it back checked."""
+
+import hashlib
+import io
+import secrets
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, BinaryIO
+from uuid import UUID
+
+from ledger.store.cipher import CHUNK_BYTES, Encryptor, Key, Undecryptable, decrypting, encrypt
+from ledger.store.files import Reader
+from ledger.store.places import EXTERNAL, INTERNAL, Sink
+
+
+@dataclass(frozen=True)
+class Blob:
+    ref: str
+    sha256: str
+    size_bytes: int
+    key_id: UUID
+    wrapped_key: bytes = field(repr=False)
+    version: str | None
+    handling: dict[str, Any] | None = None
+    is_unused: bool = False
+    """An upload on which no request has started."""
+
+    @property
+    def is_external(self) -> bool:
+        return self.ref.startswith(EXTERNAL)
+
+    @property
+    def is_ephemeral(self) -> bool:
+        return self.ref.startswith(f"{INTERNAL}ephemeral/")
+
+    def row(self, handling: dict[str, Any] | None, expires_at: datetime) -> dict[str, object]:
+        """As JSON, for the `add_blobs` function."""
+        key = f"\\x{self.wrapped_key.hex()}"
+        return {**vars(self), "wrapped_key": key, "handling": handling, "expires_at": expires_at}
+
+
+class Writer:
+    def __init__(self, ref: str, sink: Sink) -> None:
+        self._ref = ref
+        self._sink = sink
+        self._secret = secrets.token_bytes(32)
+        self._encryptor = Encryptor(_file_key(ref, self._secret), ref, sink)
+        self._hash = hashlib.sha256()
+        self._size = 0
+
+    def write(self, data: bytes) -> None:
+        self._hash.update(data)
+        self._size += len(data)
+        self._encryptor.write(data)
+
+    def finish(self, data_key: Key) -> Blob:
+        self._encryptor.finish()
+        version = self._sink.finish()
+        wrapped = encrypt(data_key, self._ref, self._secret)
+        return Blob(self._ref, self._hash.hexdigest(), self._size, data_key.id, wrapped, version)
+
+
+class _Checked(Reader):
+    """Checks the hash once reads have covered it all. Each chunk is authenticated before that."""
+
+    def __init__(self, blob: Blob, file: BinaryIO) -> None:
+        self._blob, self._file = blob, file
+        super().__init__(file.seek(0, io.SEEK_END))
+        self._hash, self._hashed = hashlib.sha256(), 0
+        self._check(self._size == blob.size_bytes)
+
+    def read_at(self, position: int, most: int) -> bytes:
+        self._file.seek(position)
+        part = self._file.read(most)
+        if position <= self._hashed:
+            self._hash.update(part[self._hashed - position :])
+            self._hashed = max(self._hashed, position + len(part))
+        self._check(self._hashed < self._size or self._hash.hexdigest() == self._blob.sha256)
+        return part
+
+    def _check(self, matches: bool) -> None:
+        if not matches:
+            raise Undecryptable(f"{self._blob.ref} does not match its hash", code="HASH_MISMATCH")
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
+
+
+def reading(blob: Blob, secret: bytes, stored: BinaryIO) -> BinaryIO:
+    """A seekable view of the plaintext. Closing it closes `stored`."""
+    plain = decrypting(_file_key(blob.ref, secret), blob.ref, stored)
+    return io.BufferedReader(_Checked(blob, plain), CHUNK_BYTES)
+
+
+def _file_key(ref: str, secret: bytes) -> Key:
+    return Key(UUID(ref[-36:]), secret)

@@ -1,0 +1,177 @@
+"""Users' data keys. The master key wraps them, and they wrap the key of each file."""
+
+import asyncio
+import contextlib
+import secrets
+from uuid import UUID, uuid4
+
+from contract.errors import SetupError
+from contract.runtime.grouping import Groups
+from ledger.db.database import Database, Row, Transaction
+from ledger.log.hashes import HashKey
+from ledger.store.blobs import Blob
+from ledger.store.cipher import Key, Undecryptable, decrypt, encrypt, key_id_of
+from ledger.store.master_key import MasterKey
+
+DEFAULT = "default"
+FOR_HASHES = ""
+"""The name of the key for a user's hashes. No caller can give it, and it never retires."""
+CACHE_S = 2
+"""How long a key that another DECK has retired or erased may stay in memory."""
+
+
+class DataKeys:
+    def __init__(self, database: Database, master: MasterKey) -> None:
+        self._database = database
+        self.master = master
+        self._current: dict[tuple[UUID, str], Key] = {}
+        self._fetches = Groups(self._fetch_for_all)
+
+    @classmethod
+    async def open(cls, database: Database, master: MasterKey) -> "DataKeys":
+        async with database.transaction("all") as transaction:
+            await transaction.run("lock_setup")
+            await transaction.run("adopt_master_key", key_id=master.key.id)
+        keys = cls(database, master)
+        await keys.check_master()
+        return keys
+
+    async def check_master(self) -> None:
+        async with self._database.transaction("all") as transaction:
+            await self._wrapping_key(transaction)
+
+    async def current(self, user_id: UUID, name: str | None = None) -> Key:
+        """Names are each user's own. The first use of one makes its key."""
+        return await self._named(user_id, name or DEFAULT)
+
+    async def for_hashes(self, user_id: UUID) -> HashKey:
+        return HashKey((await self._named(user_id, FOR_HASHES)).secret)
+
+    async def _named(self, user_id: UUID, name: str) -> Key:
+        named = user_id, name
+        return self._current.get(named) or await self._fetches.join(named, None)
+
+    async def _fetch_for_all(self, named: tuple[UUID, str], callers: list[None]) -> list[Key]:
+        """Requests that wait for one key go on together, and so can share their commits."""
+        if named not in (cache := self._current):
+            cache[named] = await self._fetch_or_make(*named)
+            asyncio.get_running_loop().call_later(CACHE_S, cache.pop, named, None)
+        return [cache[named]] * len(callers)
+
+    async def decrypt(self, user_id: UUID, label: str, sealed: bytes) -> bytes:
+        """What any of the user's keys encrypted, current or retired."""
+        if key := await self._fetch("data_key", user_id, key_id=key_id_of(sealed)):
+            return decrypt(key, label, sealed)
+        raise Undecryptable(f"{label} is damaged, or its key has been deleted")
+
+    async def moved(self, user_id: UUID, blob: Blob, name: str) -> Row:
+        """Values for the `rewrap_blobs` query, which put a blob under the key of that name."""
+        key = await self.current(user_id, name)
+        secret = await self.decrypt(user_id, blob.ref, blob.wrapped_key)
+        wrapped = encrypt(key, blob.ref, secret)
+        return {"key_id": key.id, "refs": [blob.ref], "wrapped_keys": [wrapped]}
+
+    async def rewrap_under_master(self) -> None:
+        """Move every data key to the newest master key, all or nothing."""
+        async with self._database.transaction("all", limit_s=600) as transaction:
+            master = self.master.key
+            await transaction.run("set_master_key", key_id=master.id)
+            rows = await transaction.all("lock_data_keys")
+            wrapped = await asyncio.to_thread(
+                lambda: [
+                    encrypt(master, _label(row["user_id"]), unwrap(master, row).secret)
+                    for row in rows
+                ]
+            )
+            key_ids = [row["key_id"] for row in rows]
+            await transaction.run("rewrap_data_keys", key_ids=key_ids, wrapped_keys=wrapped)
+
+    async def retire_all(self) -> int:
+        retired = await self._database.all("all", "retire_data_keys")
+        self._current = {}
+        return len(retired)
+
+    async def leave_retired(self) -> int:
+        """Move files from retired keys to current ones, and say how many. Safe to cut short."""
+        async with self._database.transaction("all", limit_s=120) as transaction:
+            wrapping = await self._wrapping_key(transaction)
+            await transaction.run("delete_unused_keys")
+            retired = await transaction.all("retired_keys_in_use")
+        moved = 0
+        for row in retired:
+            new = await self._fetch_or_make(row["user_id"], row["name"])
+            moved += await self._move_files(row["user_id"], unwrap(wrapping, row), new)
+        return moved
+
+    async def _move_files(self, user_id: UUID, old: Key, new: Key) -> int:
+        moved, after = 0, ""
+        while True:
+            async with self._database.transaction(user_id) as transaction:
+                rows = await transaction.all("blobs_under_key", key_id=old.id, after=after)
+                if not rows:
+                    return moved
+                wrapped = await asyncio.to_thread(_rewrapped, rows, old, new)
+                changes = {"refs": list(wrapped), "wrapped_keys": list(wrapped.values())}
+                await transaction.run("rewrap_blobs", key_id=new.id, **changes)
+            moved, after = moved + len(wrapped), rows[-1]["ref"]
+
+    async def _fetch_or_make(self, user_id: UUID, name: str) -> Key:
+        while not (key := await self._fetch("current_data_key", user_id, name=name)):
+            async with self._database.transaction(user_id, limit_s=120) as transaction:
+                wrapping, secret = await self._wrapping_key(transaction), secrets.token_bytes(32)
+                wrapped = encrypt(wrapping, _label(user_id), secret)
+                new = {"key_id": uuid4(), "name": name, "wrapped_key": wrapped}
+                added = await transaction.first("add_data_key", user_id=user_id, **new)
+                if added and name == FOR_HASHES:
+                    await _encrypt_replay_keys(transaction, user_id, HashKey(secret))
+        return key
+
+    async def _fetch(self, query: str, user_id: UUID, **values: object) -> Key | None:
+        """Takes no lock, so a whole rotation may pass between the row and the master key."""
+        before = self.master.key
+        if row := await self._database.first(user_id, query, user_id=user_id, **values):
+            master_id = key_id_of(row["wrapped_key"])
+            return unwrap(
+                before.with_id(master_id) or wrapping_key(self.master.key, master_id), row
+            )
+        return None
+
+    async def _wrapping_key(self, transaction: Transaction) -> Key:
+        """It stays the database's master key until the transaction ends."""
+        row = await transaction.one("hold_master_key")
+        return wrapping_key(self.master.key, row["key_id"])
+
+
+def wrapping_key(master: Key, key_id: UUID) -> Key:
+    if key := master.with_id(key_id):
+        return key
+    raise SetupError(
+        "This database uses another master key. Copy master.key, vault and notario/signing.key "
+        "into DECK_HOME from the DECK that set it up or last rotated its keys."
+    )
+
+
+async def _encrypt_replay_keys(transaction: Transaction, user_id: UUID, key: HashKey) -> None:
+    """Those from before the user had a key for hashes, so that their answers are still found."""
+    old = [row["fingerprint"] for row in await transaction.all("replay_keys", user_id=user_id)]
+    if old:
+        new = await asyncio.to_thread(lambda: list(map(key.encrypt, old)))
+        await transaction.run("replace_replay_keys", user_id=user_id, old=old, new=new)
+
+
+def _rewrapped(blobs: list[Row], old: Key, new: Key) -> dict[str, bytes]:
+    wrapped = {}
+    for blob in blobs:
+        ref = blob["ref"]
+        # One damaged row must not hold up the rest. Reading it reports the damage.
+        with contextlib.suppress(Undecryptable):
+            wrapped[ref] = encrypt(new, ref, decrypt(old, ref, blob["wrapped_key"]))
+    return wrapped
+
+
+def unwrap(master: Key, row: Row) -> Key:
+    return Key(row["key_id"], decrypt(master, _label(row["user_id"]), row["wrapped_key"]))
+
+
+def _label(user_id: UUID) -> str:
+    return f"A data key of {user_id}"

@@ -1,0 +1,19 @@
+"""Where the bytes behind a reference lie: in the data folder, or in a bucket."""
+
+from ledger.store.places.base import Found, Held, Place, Sink
+from ledger.store.places.bucket import BucketSettings
+from ledger.store.places.layout import EXTERNAL, INTERNAL, NO_BUCKET, Layout, Places, run_in
+
+__all__ = [
+    "EXTERNAL",
+    "INTERNAL",
+    "NO_BUCKET",
+    "BucketSettings",
+    "Found",
+    "Held",
+    "Layout",
+    "Place",
+    "Places",
+    "Sink",
+    "run_in",
+]

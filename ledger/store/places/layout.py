@@ -1,0 +1,92 @@
+"""From references to places.
+
+    hostinger://PATH               data/PATH in the home, or MARK/data/PATH in the bucket
+    s3://BUCKET/MARK/archive/PATH  that object
+
+MARK is the database's own name for its content, so that unrelated DECKs may share a bucket.
+"""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from contract.errors import SetupError, StorageFailed
+from contract.request import Location
+from ledger.db.ids import ordered_id
+from ledger.store.places.base import Place
+from ledger.store.places.bucket import Bucket, BucketSettings
+from ledger.store.places.folder import Folder
+
+T = TypeVar("T")
+
+INTERNAL = "hostinger://"
+EXTERNAL = "s3://"
+
+
+@dataclass(frozen=True)
+class Layout:
+    bucket: Callable[[], BucketSettings | None]
+    """Asked at each use, so that a new key or address applies at once."""
+    internal_in_bucket: bool = False
+
+
+NO_BUCKET = Layout(lambda: None)
+
+
+async def run_in(place: Place, work: Callable[..., T], *arguments: object) -> T:
+    return await asyncio.get_running_loop().run_in_executor(place.threads, work, *arguments)
+
+
+class Places:
+    def __init__(self, root: Path, layout: Layout, mark: str) -> None:
+        self.folder = Folder(root)
+        self.layout = layout
+        self._mark = mark
+
+    def bucket(self) -> Bucket:
+        if settings := self.layout.bucket():
+            return Bucket(settings, f"{self._mark}/")
+        raise StorageFailed("This DECK has no bucket (storage.s3 in deployment.yaml)")
+
+    def new_ref(self, folder: str, location: Location) -> str:
+        if location is Location.EXTERNAL:
+            return self.bucket().address(f"archive/{folder}/{ordered_id()}")
+        area = "ephemeral" if location is Location.LOCAL_EPHEMERAL else folder
+        return f"{INTERNAL}{area}/{ordered_id()}"
+
+    def locate(self, ref: str) -> tuple[Place, str]:
+        """`ref` must come from the ledger, never straight from a caller."""
+        if ref.startswith(EXTERNAL):
+            return self.bucket(), ref.partition(f"/{self._mark}/")[2]
+        name = ref.removeprefix(INTERNAL)
+        if self.layout.internal_in_bucket:
+            return self.bucket(), f"data/{name}"
+        return self.folder, name
+
+    def leave_mark(self) -> None:
+        place, name = self.locate(INTERNAL + self._mark)
+        sink = place.create(name)
+        sink.write(b"This file tells DECK that its content is here.\n")
+        sink.finish()
+
+    def check_mark(self) -> None:
+        """DECKs with one database and two internal stores could not read each other's content."""
+        place, name = self.locate(INTERNAL + self._mark)
+        try:
+            place.open(name).close()
+        except FileNotFoundError:
+            mark = place.address(name)
+            raise SetupError(
+                f"{mark.rpartition('/')[0]} is not the data folder of this database. Mount, link "
+                f"or copy the right one there. If that is lost, create {mark} with any text in "
+                "it to go on without its content."
+            ) from None
+        if place is not self.folder:
+            self.folder.create(f"bucket-{self._mark}").finish()
+
+    def other_mark(self) -> Path | None:
+        """Of another database that this home has served, with files and keys unknown to ours."""
+        marks = self.folder.root.glob("*store-*")
+        return next((mark for mark in marks if not mark.name.endswith(self._mark)), None)

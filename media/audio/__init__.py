@@ -1,0 +1,1 @@
+"""Decoding, cutting and encoding audio, and writing transcripts as subtitles."""

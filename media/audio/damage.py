@@ -1,0 +1,106 @@
+"""Measuring the sound that damage has taken from a recording.
+
+A bare stream, such as MP3, has no timestamps. FFmpeg skips what it cannot read and plays on, so
+only the bytes between two good frames say how much is missing.
+"""
+
+from dataclasses import dataclass
+
+from media.audio.source import Source
+from media.audio.truncation import id3_size
+
+BARE_FORMATS = ("aac", "ac3", "eac3", "loas", "mp3")
+# Less than this is a click, or the seam of two files that were joined.
+_LEAST_LOSS_S = 0.2
+_LEAST_GAP_S = 1
+_WINDOW_BYTES = 2**17
+_HEAD_BYTES = 16
+
+
+@dataclass(frozen=True)
+class Loss:
+    start_s: float
+    end_s: float
+    is_damage: bool
+    """False where a recorder may only have paused, or the file may end in something else."""
+
+    @property
+    def seconds(self) -> float:
+        return self.end_s - self.start_s
+
+    @property
+    def is_gap(self) -> bool:
+        """Words are certainly missing."""
+        return self.is_damage and self.seconds >= _LEAST_GAP_S
+
+
+class Losses:
+    """In order of time. Damage is seldom in one run, so what lies close together is one loss."""
+
+    def __init__(self) -> None:
+        self._all: list[Loss] = []
+
+    def add(self, start_s: float, seconds: float, is_damage: bool) -> None:
+        end_s = start_s + seconds
+        if self._all and start_s - self._all[-1].end_s < _LEAST_LOSS_S:
+            last = self._all.pop()
+            start_s, is_damage = last.start_s, is_damage or last.is_damage
+        self._all.append(Loss(start_s, end_s, is_damage))
+
+    def audible(self) -> list[Loss]:
+        return [each for each in self._all if each.seconds >= _LEAST_LOSS_S]
+
+
+class BareStream:
+    """Follows the good packets through the file. Their own `pos` leaves out skipped bytes."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._window_at, self._window = 0, b""
+        self._position = self._bytes = 0
+        self._seconds = 0.0
+
+    def lost_before(self, packet: bytes, seconds: float) -> float:
+        self._skip_tags()
+        start = self._find(packet[:_HEAD_BYTES])
+        if start is None:  # part of a tag, which happened to decode
+            return 0
+        lost = self._lost_until(start)
+        self._position = start + len(packet)
+        self._bytes += len(packet)
+        self._seconds += seconds
+        return lost
+
+    def lost_at_end(self) -> float:
+        self._skip_tags()
+        has_lyrics = self._from(self._position).startswith(b"LYRICSBEGIN")
+        return 0 if has_lyrics else self._lost_until(self._source.size)
+
+    def _lost_until(self, position: int) -> float:
+        return max(0, position - self._position) * self._seconds / (self._bytes or 1)
+
+    def _skip_tags(self) -> None:
+        """Files that were joined, and recordings of radio, have tags between their frames."""
+        while size := _tag_size(self._from(self._position)):
+            self._position += size
+
+    def _find(self, head: bytes) -> int | None:
+        if self._from(self._position).startswith(head):
+            return self._position
+        for at in range(self._position, self._source.tell(), _WINDOW_BYTES):
+            if (found := self._source.read_at(at, _WINDOW_BYTES + _HEAD_BYTES).find(head)) >= 0:
+                return at + found
+        return None
+
+    def _from(self, position: int) -> bytes:
+        """The first few bytes there."""
+        if not 0 <= position - self._window_at <= len(self._window) - 2 * _HEAD_BYTES:
+            self._window_at, self._window = position, self._source.read_at(position, _WINDOW_BYTES)
+        start = position - self._window_at
+        return self._window[start : start + 2 * _HEAD_BYTES]
+
+
+def _tag_size(head: bytes) -> int:
+    if head.startswith(b"APETAGEX"):
+        return 32 + int.from_bytes(head[12:16], "little")
+    return 128 if head.startswith(b"TAG") else id3_size(head)

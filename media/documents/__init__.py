@@ -1,0 +1,1 @@
+"""Opening PDFs, images, office files, HTML and mail."""

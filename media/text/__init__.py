@@ -1,0 +1,1 @@
+"""Cleaning and cutting text, and telling its language."""

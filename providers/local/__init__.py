@@ -1,0 +1,1 @@
+"""The worker as a child process of the daemon."""

@@ -1,0 +1,69 @@
+"""Short texts of concurrent requests, embedded in one call. A call costs as much as a sentence."""
+
+import copy
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import replace
+
+from contract.errors import BadInput, TargetFailure
+from contract.modules.embeddings import Vectors, overflow_warnings
+from contract.runtime.grouping import Groups
+from providers.base import Allowance, Answer, EmbeddingJob, Job, Target
+from providers.replies import invalid
+
+Send = Callable[[Target, Job, Allowance], Awaitable[Answer]]
+
+_MOST_CHARACTERS = 1000
+_UNHURRIED_S = 60
+
+
+class SharedCalls:
+    def __init__(self, send: Send) -> None:
+        self._send = send
+        self._groups = Groups(self._together)
+
+    async def call(self, target: Target, job: Job, allowance: Allowance) -> Answer:
+        """Other work, and any in a hurry, has a call of its own."""
+        if (
+            isinstance(job, EmbeddingJob)
+            and len(job.texts) == 1
+            and len(job.texts[0]) <= _MOST_CHARACTERS
+            and allowance.total_s is None
+            and allowance.run_s >= _UNHURRIED_S
+        ):
+            # A caller may ask for any timeout, and must not make the others wait that long.
+            terms = (target, job.options.model_dump_json(), allowance.run_s // _UNHURRIED_S)
+            try:
+                if answer := await self._groups.join(terms, (job, allowance)):
+                    return answer
+            except TargetFailure as shared:
+                raise copy.copy(shared) from None  # Each request amends its own.
+        return await self._send(target, job, allowance)
+
+    async def _together(
+        self, terms: tuple[Target, str, float], group: list[tuple[EmbeddingJob, Allowance]]
+    ) -> list[Answer | None]:
+        target, *_ = terms
+        first, allowance = max(group, key=lambda each: each[1].run_s)
+        job = replace(first, texts=[each.texts[0] for each, _ in group])
+        try:
+            return list(_apart(target, job, await self._send(target, job, allowance)))
+        except BadInput:  # One text is at fault. Each will go alone, and only that one fails.
+            return [None] * len(group)
+
+
+def _apart(target: Target, job: EmbeddingJob, whole: Answer) -> Iterator[Answer]:
+    """Each text's answer, as it would have come alone."""
+    vectors = whole.data
+    if not isinstance(vectors, Vectors) or not (reading := vectors.reading):
+        raise invalid(target, "it does not say how each text was read")
+    usd_a_token = whole.cost_usd and whole.cost_usd / sum(reading.tokens)
+    for position, tokens in enumerate(reading.tokens):
+        too_long = [0] if position in reading.too_long else []
+        own = {"embeddings": [vectors.embeddings[position]], "reading": None}
+        yield replace(
+            whole,
+            data=vectors.model_copy(update=own),
+            tokens_input=tokens,
+            cost_usd=usd_a_token and usd_a_token * tokens,
+            warnings=tuple(overflow_warnings(too_long, reading.window, job.options)),
+        )

@@ -1,0 +1,173 @@
+"""Commits that share a transaction, and small files that share a flush."""
+
+import asyncio
+from uuid import uuid4
+
+import psycopg
+import pytest
+
+from contract.errors import LedgerUnavailable, StorageFailed, Unauthorized
+from ledger.db.ids import ordered_id
+from ledger.log.commits import Commit
+from ledger.log.journal import Journal, LeaseLost
+
+
+def journal_with_a_step(ledger, user_id=None, trace_id=None, **columns):
+    journal = Journal(ledger, user_id or ledger.users.owner.user_id, trace_id or uuid4())
+    journal.common["module_name"] = "HASHER"
+    journal.step("INIT", "SUCCESS", **columns)
+    return journal
+
+
+def rows(ledger, query):
+    with psycopg.connect(ledger.database.url) as connection:
+        connection.execute("SET search_path = deck; SET deck.user_id = 'all'")
+        return connection.execute(query).fetchall()
+
+
+async def test_waiting_commits_share_a_transaction_for_each_user(ledger):
+    other, _ = await ledger.users.add("ana@example.com")
+    users = [ledger.users.owner.user_id, other.user_id] * 10
+    await asyncio.gather(*(journal_with_a_step(ledger, user).close() for user in users))
+    shared = rows(ledger, "SELECT count(*) FROM steps GROUP BY user_id, xmin::text")
+    assert shared == [(10,), (10,)]
+    assert rows(ledger, "SELECT FROM runs") == []
+
+
+async def test_runs_of_one_trace_are_numbered_without_a_gap(ledger):
+    trace_id = uuid4()
+    await asyncio.gather(*(journal_with_a_step(ledger, None, trace_id).close() for _ in range(5)))
+    assert rows(ledger, "SELECT step_index FROM steps ORDER BY 1") == [(n,) for n in range(1, 6)]
+
+
+@pytest.mark.parametrize("fault", [{"module_version": "x" * 99}, {"detail": {"a": object()}}])
+async def test_a_faulty_commit_fails_alone(ledger, fault):
+    journals = [journal_with_a_step(ledger, **columns) for columns in ({}, fault, {})]
+    outcomes = await asyncio.gather(*(each.close() for each in journals), return_exceptions=True)
+    assert [outcome is None for outcome in outcomes] == [True, False, True]
+    assert len(rows(ledger, "SELECT FROM steps")) == 2
+
+
+async def test_a_commit_that_waits_for_a_lock_holds_up_no_other(ledger):
+    blocked, free = journal_with_a_step(ledger), journal_with_a_step(ledger)
+    await blocked.commit()
+    blocked.step("COMPLETE", "SUCCESS")
+    with psycopg.connect(ledger.database.url) as holder:
+        holder.execute("SET deck.user_id = 'all'; SELECT FROM deck.traces FOR UPDATE")
+        waiting = asyncio.create_task(blocked.close())
+        await free.close()
+        assert not waiting.done()
+    await waiting
+    assert len(rows(ledger, "SELECT FROM steps")) == 3
+
+
+async def test_a_commit_that_postgres_has_no_room_for_fails_alone_and_is_not_hammered(ledger):
+    with psycopg.connect(ledger.database.url) as connection:
+        connection.execute(
+            """
+            CREATE SEQUENCE deck.tries;
+            GRANT ALL ON deck.tries TO PUBLIC;
+            CREATE FUNCTION deck.no_room() RETURNS trigger LANGUAGE plpgsql
+            AS $$ BEGIN PERFORM nextval('deck.tries'); RAISE disk_full; END $$;
+            CREATE TRIGGER no_room BEFORE INSERT ON deck.steps
+            FOR EACH ROW WHEN (NEW.module_version = 'huge') EXECUTE FUNCTION deck.no_room()
+            """
+        )
+    journals = [journal_with_a_step(ledger, module_version=each) for each in ("1", "huge")]
+    fits, huge = await asyncio.gather(*(each.close() for each in journals), return_exceptions=True)
+    assert fits is None
+    assert isinstance(huge, LedgerUnavailable)
+    assert rows(ledger, "SELECT last_value FROM tries") == [(2,)]
+
+
+async def test_connections_that_postgres_has_ended_fail_no_request(ledger):
+    await journal_with_a_step(ledger).close()
+    ended = rows(
+        ledger,
+        "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity"
+        " WHERE usename = current_user AND pid <> pg_backend_pid()",
+    )
+    assert len(ended) >= 2
+    await journal_with_a_step(ledger).close()
+    assert await ledger.database.first("all", "owner")
+    assert len(rows(ledger, "SELECT FROM steps")) == 2
+
+
+@pytest.mark.parametrize("closes", [False, True])
+async def test_a_commit_sent_twice_lands_once(ledger, closes):
+    run_id, owner = ordered_id(), ledger.users.owner.user_id
+    step = {"step_id": ordered_id(), "step_type": "INIT", "status_code": "SUCCESS"}
+    common = {"run_id": run_id, "module_name": "HASHER"}
+    commit = Commit(run_id, uuid4(), 1, "holder", "20 s", closes, common, [step])
+    assert [await ledger.commits.write(owner, commit) for _ in range(2)] == [True, True]
+    assert rows(ledger, "SELECT step_count FROM traces") == [(1,)]
+    assert len(rows(ledger, "SELECT FROM runs")) == (0 if closes else 1)
+
+
+async def test_a_run_closed_as_dead_commits_nothing_more(ledger):
+    dead, alive = journal_with_a_step(ledger), journal_with_a_step(ledger)
+    await dead.commit()
+    await ledger.leases.close_dead_runs(just_started=True)
+    dead.step("COMPLETE", "SUCCESS")
+    outcomes = await asyncio.gather(dead.close(), alive.close(), return_exceptions=True)
+    assert [type(outcome) for outcome in outcomes] == [LeaseLost, type(None)]
+    assert rows(ledger, "SELECT FROM steps WHERE step_type = 'COMPLETE'") == []
+
+
+async def test_a_commit_cannot_touch_another_users_rows(ledger):
+    other, _ = await ledger.users.add("ana@example.com")
+    theirs = journal_with_a_step(ledger, other.user_id)
+    await theirs.commit()
+    closing = Commit(theirs.run_id, theirs.trace_id, number=2, closes=True)
+    assert not await ledger.commits.write(ledger.users.owner.user_id, closing)
+    assert len(rows(ledger, "SELECT FROM runs")) == 1
+
+
+async def test_a_request_is_recorded_as_soon_as_it_waits(ledger):
+    journal_with_a_step(ledger).commit_soon()
+    async with asyncio.timeout(30):
+        while not rows(ledger, "SELECT FROM runs"):
+            await asyncio.sleep(0.01)
+    assert len(rows(ledger, "SELECT FROM steps")) == 1
+
+
+async def test_a_failed_early_commit_stops_the_request(ledger):
+    journal = journal_with_a_step(ledger, module_version="x" * 99)
+    journal.commit_soon()
+    await asyncio.sleep(0)
+    journal.begin("TRANSFORM")
+    with pytest.raises(psycopg.DataError):
+        await journal.commit()
+
+
+async def test_callers_share_a_lookup_and_none_outlives_a_revocation(ledger):
+    user, token = await ledger.users.add("ana@example.com")
+    assert await asyncio.gather(*(ledger.users.authenticate(token) for _ in range(5))) == [user] * 5
+    await ledger.users.revoke_token("ana@example.com")
+    with pytest.raises(Unauthorized):
+        await ledger.users.authenticate(token)
+
+
+async def test_small_files_written_together_are_each_whole(ledger):
+    owner, texts = ledger.users.owner.user_id, [bytes([n]) * 5000 * n for n in range(1, 20)]
+    blobs = await asyncio.gather(*(ledger.content.write(owner, "original/a", t) for t in texts))
+    journal = journal_with_a_step(ledger)
+    for blob in blobs:
+        journal.add_blob(blob.row(None, "2999-01-01"))
+    await journal.close()
+    assert [await ledger.content.read(owner, blob.ref) for blob in blobs] == texts
+
+
+async def test_a_folder_that_cannot_be_written_fails_every_waiting_file(ledger, home):
+    (home.data / "original").write_text("not a folder")
+    owner = ledger.users.owner.user_id
+    writes = [ledger.content.write(owner, "original/a", b"hola") for _ in range(3)]
+    outcomes = await asyncio.gather(*writes, return_exceptions=True)
+    assert [type(outcome) for outcome in outcomes] == [StorageFailed] * 3
+
+
+def test_ids_are_version_7_and_sort_by_time():
+    ids = [ordered_id() for _ in range(2000)]
+    assert {each.version for each in ids} == {7}
+    assert len(set(ids)) == len(ids)
+    assert [each.int >> 80 for each in ids] == sorted(each.int >> 80 for each in ids)

@@ -1,0 +1,166 @@
+"""Damaged and missing files, backups that lack some, and restores that are killed."""
+
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from contract.request import Location
+from deck.admin.backup.save import save
+from deck.home import Home
+from tests.deck.admin.support import file_of, get, give_bucket, open_home, put, sql
+from tests.support.deck import COMMAND, eventually
+from tests.support.seaweed import Bucket
+
+PASSPHRASE = "open sesame"
+LARGE = random.Random(0).randbytes(200_000)
+
+
+def flip(path):
+    """In the middle, where neither the file's length nor its end shows it."""
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2] ^= 1
+    path.write_bytes(data)
+
+
+def run(folder, url, *arguments, command=COMMAND):
+    env = os.environ | {"DECK_HOME": str(folder), "DECK_BACKUP_PASSPHRASE": PASSPHRASE}
+    env |= {"DECK_DATABASE_URL": url} if url else {}
+    return subprocess.run([*command, *map(str, arguments)], env=env, capture_output=True, text=True)
+
+
+def kill_restore(folder, url, file, point):
+    script = [sys.executable, "-P", str(Path(__file__).with_name("restore_and_die.py"))]
+    killed = run(folder, url, file, point, command=script)
+    assert killed.returncode == -signal.SIGKILL, killed.stderr
+
+
+async def test_an_incomplete_backup_names_what_it_lacks_and_replaces_nothing(
+    ledger, home, tmp_path, new_database
+):
+    url, file = ledger.database.url, tmp_path / "deck.backup"
+    damaged, missing, whole = [await put(ledger, LARGE) for _ in range(3)]
+    assert run(home.folder, url, "backup", file).returncode == 0
+    complete = file.read_bytes()
+    flip(file_of(home, damaged))
+    file_of(home, missing).unlink()
+
+    done = run(home.folder, url, "backup", file, "--json")
+    assert file.read_bytes() == complete
+    saved = json.loads(done.stdout)
+    assert (done.returncode, saved["damaged"], saved["missing"]) == (3, [damaged], [missing])
+    assert saved["file"] == f"{file}.incomplete"
+    for said in (f"damaged: {damaged}", f"missing: {missing}", saved["file"]):
+        assert said in done.stderr
+    assert sql(url, "SELECT count(damage) FROM blobs") == [(2,)]
+
+    back = run(tmp_path / "new", new_url := new_database(), "restore", saved["file"], "--json")
+    assert (back.returncode, set(json.loads(back.stdout)["missing"])) == (3, {damaged, missing})
+    async with open_home(Home(tmp_path / "new"), new_url) as restored:
+        assert await get(restored, whole) == LARGE
+
+
+async def test_a_restore_says_what_has_expired(ledger, home, tmp_path, new_database):
+    url, file = ledger.database.url, tmp_path / "deck.backup"
+    old, _ = await put(ledger, b"old"), await put(ledger, b"new")
+    sql(url, "UPDATE blobs SET expires_at = now() WHERE ref = %s", old)
+    save(home, url, file, PASSPHRASE, print)
+    done = run(tmp_path / "new", new_database(), "restore", file)
+    assert done.returncode == 0
+    assert "have expired: 1." in done.stderr
+
+
+@pytest.fixture
+def spoiled(deck, user):
+    """A damaged file and a missing one, and what puts them back."""
+    refs = [user.post("/v1/content", content=LARGE).json()["ref"] for _ in range(2)]
+    first, second = paths = [file_of(deck.home, ref) for ref in refs]
+    before = {path: path.read_bytes() for path in paths}
+    flip(first)
+    second.unlink()
+    yield refs, lambda: [path.write_bytes(data) for path, data in before.items()]
+    deck.sql("DELETE FROM blobs WHERE ref = ANY(%s)", refs)
+
+
+def test_doctor_notices_until_the_files_are_back(deck, spoiled):
+    def failed():
+        checks = deck.owner.get("/v1/doctor").json()["checks"]
+        return [each["name"] for each in checks if each["state"] == "failed"]
+
+    assert "stored files" in failed()
+    spoiled[1]()
+    assert "stored files" not in failed()
+
+
+def test_verify_names_each_file(deck, spoiled):
+    (damaged, missing), put_back = spoiled
+    problems = json.loads(deck.cli("verify", "--json", status=1).stdout)["problems"]
+    for kind, ref in (("damaged", damaged), ("missing", missing)):
+        assert [each["problem"] for each in problems if ref in each["message"]] == [kind]
+    put_back()
+    deck.cli("verify")
+
+
+async def test_the_background_check_goes_on_a_part_at_a_time(ledger, home, monkeypatch):
+    from ledger.store import integrity
+
+    monkeypatch.setattr(integrity, "PART_S", -1)
+    monkeypatch.setattr(integrity, "QUICK_S", -1)
+    oldest, *_ = sorted([await put(ledger, LARGE) for _ in range(3)])
+    flip(file_of(home, oldest))
+    for _ in range(3):
+        assert (await integrity.check_quickly(ledger)).count == 0
+        await integrity.check_next_part(ledger)
+    await integrity.check_next_part(ledger)
+    report = await integrity.check_quickly(ledger)
+    assert report.files == [{"ref": oldest, "damage": "damaged"}]
+    assert report.last_pass
+
+
+def test_the_daemon_checks_by_itself(deck, spoiled):
+    deck.sql("UPDATE content_store SET checked_at = NULL, checked_down_to = NULL")
+    deck.sql(
+        "INSERT INTO procrastinate_jobs (queue_name, task_name) VALUES ('upkeep', 'check_files')"
+    )
+    query = "SELECT FROM blobs WHERE ref = ANY(%s) AND damage IS NOT NULL"
+    eventually(lambda: len(deck.sql(query, spoiled[0])) == 2)
+
+
+async def test_a_killed_restore_makes_no_new_deck_and_can_be_run_again(ledger, home, tmp_path):
+    file, new = tmp_path / "deck.backup", tmp_path / "new"
+    await put(ledger, b"hola")
+    save(home, ledger.database.url, file, PASSPHRASE, print)
+    for point in ("Checking the backup", "Restoring the database", "half moved"):
+        kill_restore(new, None, file, point)
+        refused = run(new, None, "token")
+        assert refused.returncode == 1
+        assert "`deck restore` again" in refused.stderr
+
+    assert run(new, None, "restore", file).returncode == 0
+    assert run(new, None, "token").stdout.strip() == home.master_key().owner_token
+    assert not list(new.glob("restoring*"))
+    assert (new / "postgres/data/PG_VERSION").exists()
+
+
+async def test_so_can_one_into_a_bucket_and_another_database(
+    ledger, home, tmp_path, bucket, s3, new_database
+):
+    give_bucket(home, bucket)
+    ref = await put(ledger, b"hola", Location.EXTERNAL)
+    save(home, ledger.database.url, file := tmp_path / "deck.backup", PASSPHRASE, print)
+    new, url = Home(tmp_path / "new"), new_database()
+    give_bucket(new, Bucket(s3))
+    for name in ("vault", "master.key"):
+        (new.folder / name).unlink()
+
+    for point in ("stored", "committed"):
+        kill_restore(new.folder, url, file, point)
+    done = run(new.folder, url, "restore", file)
+    assert done.returncode == 0, done.stderr
+    async with open_home(new, url) as back:
+        assert await get(back, ref) == b"hola"

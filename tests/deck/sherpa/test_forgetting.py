@@ -1,0 +1,217 @@
+"""What is forgotten cannot be read from the home, nor guessed from a hash in it."""
+
+import hashlib
+import json
+import signal
+import tempfile
+from pathlib import Path
+from uuid import uuid4
+
+import orjson
+import pytest
+
+from tests.deck.admin.support import fetch, file_of
+from tests.deck.admin.test_released import RELEASES, unpack
+from tests.deck.sherpa.support import Person, ago, settled
+from tests.support import audio
+from tests.support.batches import finished
+from tests.support.deck import Deck, embedding, eventually, running_deck, speech
+from tests.support.ledgers import hashing, post
+
+
+@pytest.fixture(scope="module")
+def own_deck():
+    """Its files hold little, and it may be killed."""
+    with running_deck({"replay": True}) as deck:
+        yield deck
+
+
+@pytest.fixture
+def deck(own_deck, pod, api):
+    own_deck.point_at(pod.url, api.url)
+    return own_deck
+
+
+def word():
+    """Stemming leaves it as it is, so the keyword index holds it too."""
+    return f"zq{uuid4().hex}7"
+
+
+def sha256(data):
+    return hashlib.sha256(data if isinstance(data, bytes) else data.encode()).hexdigest()
+
+
+def on_disk(deck, *needles):
+    found = set()
+    for path in deck.home.folder.rglob("*"):
+        try:
+            data = path.read_bytes()
+        except (FileNotFoundError, IsADirectoryError):
+            continue
+        found |= {each for each in needles if each.encode() in data}
+    return found
+
+
+def purged(deck):
+    if deck.sql("SELECT FROM pg_tables WHERE tablename = 'purges'"):
+        eventually(lambda: not deck.sql("TABLE purges"))
+
+
+def test_forgotten_and_edited_text_leaves_the_files(deck, ana):
+    forgotten, edited, tag, kept = words = [word() for _ in range(4)]
+    first = ana.remember(f"The safe opens with {forgotten}")
+    second = ana.remember(f"The alarm stops with {edited}")
+    third = ana.remember(f"The gate opens with {kept}", metadata={"topics": [tag]})
+    settled(deck, ana)
+    deck.sql("ANALYZE")
+    deck.sql("CHECKPOINT")
+    assert on_disk(deck, *words) == set(words)
+
+    deck.cli("memory", "forget", first, "--user", ana.user_id)
+    purged(deck)
+    assert not on_disk(deck, forgotten)
+    ana.call("PATCH", f"/memories/{second}", content="The alarm is gone")
+    ana.call("PATCH", f"/memories/{third}", metadata={"topics": ["house"]})
+    purged(deck)
+    assert on_disk(deck, *words) == {kept}
+    assert ana.found(kept)[0] == third
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=["stopped", "killed"])
+def test_it_leaves_them_though_the_daemon_goes_first(deck, ana, how):
+    memory_id = ana.remember(secret := word())
+    with deck.connect() as older, older.transaction():
+        # No file is rewritten while this could still see the row.
+        older.execute("SELECT pg_current_xact_id()")
+        ana.call("DELETE", f"/memories/{memory_id}")
+        deck.process.send_signal(signal.SIGSTOP)
+    deck.process.send_signal(how)
+    deck.process.send_signal(signal.SIGCONT)
+    deck.process.wait()
+    left = on_disk(deck, secret)
+    deck.start()
+    assert left == ({secret} if how == signal.SIGKILL else set())
+    purged(deck)
+    assert not on_disk(deck, secret)
+
+
+def test_a_recording_takes_its_audio_and_every_transcript_with_it(deck, ana, ben):
+    clip, other = (audio.wav(audio.speech(seconds)[0]) for seconds in (4, 5))
+    heard = ana.execute(speech(clip, context={"system_instruction": "Names: Ana"}))
+    ana.execute(speech(clip, {"word_timestamps": True}))
+    ana.post("/v1/content", content=clip).raise_for_status()
+    query = "SELECT ref, wrapped_key FROM blobs WHERE user_id = %s"
+    doomed = deck.sql(query, ana.user_id)
+    kept = [(ana, ana.execute(speech(other))), (ben, ben.execute(speech(clip)))]
+    memory = post(ana, "/memories/recordings", transcript_ref=heard["storage"]["output_ref"])
+
+    ana.call("DELETE", f"/memories/{memory['memory_id']}")
+    assert [fetch(ana, each["ref"]).status_code for each in doomed] == [404] * 6
+    purged(deck)
+    assert not any(file_of(deck.home, each["ref"]).exists() for each in doomed)
+    files = b"".join(path.read_bytes() for path in deck.home.postgres.rglob("*") if path.is_file())
+    assert not any(each["wrapped_key"] in files for each in doomed)
+    for person, reply in kept:
+        assert fetch(person, person.steps(reply)[0]["input_ref"]).is_success
+    post(deck.owner, "/v1/seal")
+    assert post(deck.owner, "/v1/verify")["ok"]
+
+
+def test_the_ledger_holds_no_plain_hash_and_replay_still_works(deck, ana, ben):
+    note, query, text, wrong, key = word(), word(), word(), word(), sha256(word())
+    ana.remember(note)
+    ana.search(query)
+    settled(deck, ana)
+    request = embedding(text, envelope={"idempotency_key": key})
+    request["payload"]["content_hash"] = sha256(text)
+    first, again = ana.execute(request), ana.execute(request)
+    assert again["metadata"]["replayed_from"] == first["envelope"]["trace_id"]
+    assert again["envelope"]["idempotency_key"] == key
+    ana.execute(request | {"payload": request["payload"] | {"content": wrong}}, 400)
+    upload = ana.post("/v1/content", content=word().encode()).json()
+    batch = json.dumps({"batch_id": str(uuid4()), "requests": [hashing(word())]})
+    (batch_id,) = {ana.post("/v1/batches", content=batch).json()["batch_id"] for _ in range(2)}
+    finished(ana, batch_id)
+    ben.execute(request)
+
+    plain = [sha256(orjson.dumps([each])) for each in (note, query)]
+    plain += [*map(sha256, (text, wrong, batch)), key, upload["sha256"]]
+    assert not on_disk(deck, *plain, first["storage"]["output_hash"])
+    replay_keys = deck.sql(
+        "SELECT fingerprint, user_id FROM answers WHERE trace_id = %s", trace(first)
+    )
+    assert len({each["fingerprint"] for each in replay_keys}) == 2
+    assert not post(deck.owner, "/v1/audit")["light"]["findings"]
+
+
+def test_a_session_that_goes_on_keeps_an_edit_and_brings_no_old_words_back(deck, ana):
+    session_id = ana.start(started_at=ago(hours=3))
+    ana.say("The quokka lives in my garden.", session_id=session_id, created_at=ago(hours=2))
+    deck.sql("UPDATE sessions SET written_at = active_at WHERE session_id = %s", session_id)
+    (first,) = eventually(ana.memories)
+    ana.call("PATCH", f"/memories/{first['memory_id']}", content="We talked about pets.")
+    ana.say("The boiler is serviced in October.", session_id=session_id)
+    ana.end(session_id)
+    later, edited = (each["content"] for each in ana.memories())
+    assert edited == "We talked about pets."
+    assert ("boiler" in later, "quokka" in later) == (True, False)
+
+
+def test_a_description_waits_for_a_model_that_is_down(deck, ana, pod):
+    deck.grace(self_hosted={"models": {"CHAT": "a/model"}})
+    deck.configure({"sherpa": {"describe_memories": True}})
+    pod.stop()
+    ana.remember("That thing with the flat")
+    waiting = "SELECT tries FROM chores WHERE user_id = %s AND kind = 'describe' AND set_aside > ''"
+    assert eventually(lambda: deck.sql(waiting, ana.user_id), 30) == [{"tries": 0}]
+    deck.sql("DELETE FROM chores")
+
+
+def trace(reply):
+    return reply["envelope"]["trace_id"]
+
+
+def test_what_the_first_release_stored_is_forgotten_as_thoroughly(pod, api, monkeypatch):
+    for name in ("DECK_CONFIG", "DECK_DATABASE_URL"):
+        monkeypatch.delenv(name, raising=False)
+    (release,) = (each for each in RELEASES if each.name == "0.1.0")
+    known = json.loads((release / "answers.json").read_text())
+    with tempfile.TemporaryDirectory(prefix="deck-") as folder:
+        unpack(release, Path(folder))
+        deck = Deck(Path(folder))
+        clip = sha256(audio.SENTENCES[0].path.read_bytes())
+        deck.point_at(pod.url, api.url)
+        try:
+            deck.start()
+            with Person(deck.url, known["token"]) as user:
+                memories = {each["source"]["kind"]: each for each in user.memories()}
+                source = memories["recording"]["source"]
+                needles = ["cacahuetes", clip, source["transcript_sha256"]]
+                assert on_disk(deck, *needles) == set(needles)
+                query = "SELECT ref FROM blobs WHERE sha256 = %s"
+                (stored,) = deck.sql(query, source["transcript_sha256"])
+                again = post(user, "/memories/recordings", transcript_ref=stored["ref"])
+                assert again["memory_id"] == memories["recording"]["memory_id"]
+                assert not deck.sql("SELECT FROM answers WHERE fingerprint ~ '^[0-9a-f]+$'")
+                user.execute(hashing("", storage={"input_ref": stored["ref"]}))
+                assert not post(deck.owner, "/v1/audit")["light"]["findings"]
+                for memory in memories.values():
+                    user.call("DELETE", f"/memories/{memory['memory_id']}")
+            deck.sql(
+                "INSERT INTO procrastinate_jobs (queue_name, task_name) VALUES ('audits', 'audit')"
+            )
+            eventually(lambda: post(deck.owner, "/v1/verify")["erased_steps"])
+            purged(deck)
+            assert not on_disk(deck, *needles)
+            unsealed = "SELECT input_hash FROM steps WHERE input_type = 'structured'"
+            assert not [each for each in deck.sql(unsealed) if is_plain(each["input_hash"])]
+            assert post(deck.owner, "/v1/verify")["ok"]
+            listed = deck.owner.get("/v1/traces").json()["requests"]
+            assert not any(each.get("damage") for each in listed)
+            deck.cli("audit")
+        finally:
+            deck.stop()
+
+
+def is_plain(stored):
+    return stored is not None and set(stored) <= set("0123456789abcdef")

@@ -1,0 +1,114 @@
+"""RapidOCR's two models: one finds the lines, and the other reads them."""
+
+import math
+import unicodedata
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import rapidocr
+from numpy.typing import NDArray
+from omegaconf import flag_override
+from PIL import Image
+
+from contract.modules.documents import Line
+from media.documents.images import as_bgr
+from media.documents.layout import quad
+from worker.engines.base import Control, Host
+from worker.engines.onnx_sessions import onnx_session
+from worker.models.store import Model
+
+Corners = NDArray[np.complex128]
+
+_FOLDER = Path(rapidocr.__file__).parent / "models"
+# They come in RapidOCR's wheel. Given their paths, it downloads nothing.
+_FILES = {"Det": "PP-OCRv6_det_small.onnx", "Rec": "PP-OCRv6_rec_small.onnx"}
+_DETECTION_PIXELS = 2_500_000
+_DETECTION_SIDE = 736
+_DETECTION_STRIDE = 32
+_LEAST_CONFIDENCE = 0.5
+_LONGEST_LINE = 100
+"""In its own heights. Reading a line takes memory by the square of that."""
+
+
+class Recogniser:
+    def __init__(self, host: Host) -> None:
+        host.report("Loading the OCR models")
+        self.model = Model(_FOLDER, "PP-OCRv6-small", f"rapidocr-{version('rapidocr')}")
+        settings = {
+            "Global.log_level": "error",
+            # Its own resizing makes a long, thin picture unreadable or enormous.
+            "Global.use_preprocess_img": False,
+            "Global.use_vertical_padding": False,
+            "Det.limit_side_len": _DETECTION_STRIDE,
+            "Det.max_candidates": 5000,
+            "Rec.rec_batch_num": 1,
+        }
+        paths = {f"{part}.model_path": str(_FOLDER / name) for part, name in _FILES.items()}
+        self._ocr = rapidocr.RapidOCR(params=settings | paths)
+        # It has no setting against spinning threads, but takes sessions that are made for it.
+        with flag_override(self._ocr.cfg, "allow_objects", True):
+            for part, name in _FILES.items():
+                session = onnx_session(_FOLDER / name, host.settings.threads, keep_buffers=False)
+                self._ocr.cfg[part].session = session
+
+    def lines(self, image: Image.Image, control: Control) -> list[Line]:
+        """In no order, with boxes in pixels. The page may be sideways or upside down."""
+        image, lines = image.convert("RGB"), []
+        for box in self._upright(image, self._boxes(image)):
+            control.check()
+            read = self._ocr.recognize_txt([_crop(image, box)])
+            text, score = unicodedata.normalize("NFC", read.txts[0]).strip(), float(read.scores[0])
+            if text and score >= _LEAST_CONFIDENCE:
+                lines.append(Line(text=text, box=quad(box.tolist()), confidence=round(score, 4)))
+        return lines
+
+    def _boxes(self, image: Image.Image) -> list[Corners]:
+        scale = min(
+            max(1, min(_DETECTION_SIDE / min(image.size), 2 * _DETECTION_SIDE / max(image.size))),
+            math.sqrt(_DETECTION_PIXELS / (image.width * image.height)),
+        )
+        width, height = (
+            max(1, round(side * scale / _DETECTION_STRIDE)) * _DETECTION_STRIDE
+            for side in image.size
+        )
+        small = as_bgr(image.resize((width, height), Image.Resampling.BILINEAR))
+        boxes = self._ocr(small, use_det=True, use_cls=False, use_rec=False).boxes
+        if boxes is None:
+            return []
+        points = np.asarray(boxes, dtype=float) * (image.width / width, image.height / height)
+        return list(points[..., 0] + 1j * points[..., 1])
+
+    def _upright(self, image: Image.Image, boxes: list[Corners]) -> list[Corners]:
+        """Starts each box at the corner where its text starts."""
+        if sum(_width(box) - _height(box) for box in boxes) < 0:
+            boxes = [np.roll(box, -1) for box in boxes]
+        along = [box for box in boxes if _height(box) < 3 * _width(box)]
+        across = [np.roll(box, -1) for box in boxes if _height(box) >= 3 * _width(box)]
+        return [*self._voted(image, along), *self._voted(image, across)]
+
+    def _voted(self, image: Image.Image, boxes: list[Corners]) -> list[Corners]:
+        """Tries a few lines both ways up. RapidOCR's own classifier overturns good lines."""
+        sample = sorted(boxes, key=lambda box: abs(_width(box) - 10 * _height(box)))[:4]
+
+        def legibility(turns: int) -> float:
+            read = self._ocr.recognize_txt([_crop(image, np.roll(box, turns)) for box in sample])
+            return float(sum(read.scores))
+
+        turns = max((0, 2), key=legibility) if boxes else 0
+        return [np.roll(box, turns) for box in boxes]
+
+
+def _width(box: Corners) -> float:
+    return float(abs(box[1] - box[0]))
+
+
+def _height(box: Corners) -> float:
+    return float(abs(box[3] - box[0]))
+
+
+def _crop(image: Image.Image, box: Corners) -> NDArray[np.uint8]:
+    height = max(1, round(_height(box)))
+    size = min(max(1, round(_width(box))), _LONGEST_LINE * height), height
+    corners = [part for corner in box[[0, 3, 2, 1]] for part in (corner.real, corner.imag)]
+    return as_bgr(image.transform(size, Image.Transform.QUAD, corners, Image.Resampling.BICUBIC))

@@ -1,0 +1,77 @@
+"""Word times, and segments short enough to be subtitles."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import fmean
+
+from worker.engines.speech.activity import Activity, Span
+from worker.engines.speech.phrases import Phrase
+from worker.engines.speech.whisper import Task
+
+_SENTENCE_ENDS = tuple(".?!…\u3002\uff1f\uff01\u061f\u0964")
+_CLAUSE_ENDS = tuple(",;:\u3001\uff0c\u060c")
+_OPENING_MARKS = "¿¡«“([\"'"
+
+
+@dataclass(frozen=True)
+class TimedWord:
+    text: str
+    """With the space before it, where the language has one."""
+    span: Span
+    probability: float
+
+
+def time_words(
+    offsets: list[float],
+    probabilities: list[float],
+    task: Task,
+    window: Span,
+    phrases: list[Phrase],
+    activity: Activity,
+) -> list[list[TimedWord]]:
+    """The words of each phrase, in order and without overlap, from their tokens' alignment."""
+    times = [min(window.start + offset, window.end) for offset in offsets]
+    timed: list[list[TimedWord]] = []
+    first = 0
+    for phrase in phrases:
+        timed.append([])
+        for text, size in _words(task, phrase.tokens):
+            last = first + size
+            # Alignment gives each pause to a neighbouring word.
+            span = activity.trim(Span(times[first], times[last]), margin=0.15)
+            timed[-1].append(TimedWord(text, span, min(1.0, fmean(probabilities[first:last]))))
+            first = last
+    return timed
+
+
+def _words(task: Task, tokens: list[int]) -> list[tuple[str, int]]:
+    """Each word with its punctuation, and its number of tokens."""
+    words: list[tuple[str, int]] = []
+    for text, own in zip(*task.tokenizer.split_to_word_tokens(tokens), strict=True):
+        is_mark = not any(map(str.isalnum, text))
+        opens = is_mark and text.startswith(" ") and text.strip() in _OPENING_MARKS
+        after_opening = words and not any(map(str.isalnum, words[-1][0]))
+        if words and (after_opening or (is_mark and not opens)):
+            words[-1] = (words[-1][0] + text, words[-1][1] + len(own))
+        else:
+            words.append((text, len(own)))
+    return words
+
+
+def split_lines(words: list[TimedWord], longest_s: float) -> Iterator[list[TimedWord]]:
+    """Cut after a sentence, else after a clause, else in a pause near the middle."""
+    start, end = words[0].span.start, words[-1].span.end
+    if end - start <= longest_s or len(words) < 2:
+        yield words
+        return
+
+    def merit(before: TimedWord, after: TimedWord) -> float:
+        mark = 2 * before.text.endswith(_SENTENCE_ENDS) + before.text.endswith(_CLAUSE_ENDS)
+        off_centre = abs(before.span.end - (start + end) / 2) / (end - start)
+        return mark + min(1, after.span.start - before.span.end) - 3 * off_centre
+
+    merits = [merit(*pair) for pair in pairwise(words)]
+    cut = merits.index(max(merits)) + 1
+    yield from split_lines(words[:cut], longest_s)
+    yield from split_lines(words[cut:], longest_s)

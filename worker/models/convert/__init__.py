@@ -1,0 +1,1 @@
+"""Downloading and converting a model, in a process that `worker.models.store` starts."""

@@ -1,0 +1,1 @@
+"""Taking jobs, over HTTP or from RunPod's queue."""
