@@ -8,7 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, Validation
 
 from contract.errors import BadInput
 
-Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{64}$", to_lower=True)]
+Sha256 = Annotated[
+    str, StringConstraints(pattern=r"^[0-9a-fA-F]{64}$", to_lower=True), Field(examples=["0" * 64])
+]
 Name = Annotated[str, StringConstraints(min_length=1, max_length=50)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 Positive = Annotated[int, Field(ge=1, lt=2**31)]
@@ -16,12 +18,24 @@ Usd = Annotated[float, Field(ge=0)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
 M = TypeVar("M", bound=BaseModel)
+T = TypeVar("T")
+
+OmittedIfNone = Annotated[T | None, Field(exclude_if=lambda value: value is None)]
+"""For a reply's field that is left out, not null, when it has no value."""
 
 
 class Block(BaseModel):
     """An unknown field is an error, so that a misspelt setting is never ignored."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
+
+
+class Record(BaseModel):
+    """A row of the database or a reply of the API: data that DECK made, not a caller."""
+
+    model_config = ConfigDict(
+        hide_input_in_errors=True, json_schema_serialization_defaults_required=True
+    )
 
 
 class Notice(Block):

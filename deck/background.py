@@ -10,14 +10,12 @@ from procrastinate import App
 from procrastinate.exceptions import ProcrastinateException
 from procrastinate.jobs import Status
 
-from contract.errors import LedgerUnavailable, StorageFailed
+from contract.errors import StorageFailed
 from deck.admin.retention import Retention
-from deck.alfred.alfred import Alfred
 from deck.batches import runner
-from deck.home import Home
 from deck.notario import notario
-from deck.sherpa import background
-from ledger.db.jobs import JobConnector
+from deck.sherpa import background as sherpa_jobs
+from ledger.ledger import Ledger
 from ledger.log import tallies
 from ledger.store import integrity
 
@@ -28,23 +26,28 @@ LAST_PURGE_S = 30
 
 
 class Background:
-    def __init__(self, alfred: Alfred, home: Home) -> None:
-        self._ledger = alfred.services.ledger
-        self._app = App(connector=JobConnector(self._ledger.database.url))
-        self.lanes = runner.BatchRunner(self._app, alfred)
-        self.upkeep = background.SherpaJobs(self._app, alfred)
-        self.retention = Retention(self._ledger, alfred.services.config)
+    def __init__(
+        self,
+        app: App,
+        ledger: Ledger,
+        batches: runner.BatchRunner,
+        sherpa: sherpa_jobs.SherpaJobs,
+        retention: Retention,
+    ) -> None:
+        self._app = app
+        self._ledger = ledger
+        self._batches = batches
+        self._sherpa = sherpa
+        self._retention = retention
         for name, work, cron in (
             ("recover", self._recover, "* * * * * */5"),
-            ("sherpa", self.upkeep.round, "* * * * * */5"),
+            ("sherpa", self._sherpa.round, "* * * * * */5"),
             ("tally", self._tally, "* * * * * */10"),
             ("expire", self._expire, "* * * * *"),
             ("check_files", self._check_files, "* * * * * 30"),
         ):
             task = self._app.task(name=name, queue=UPKEEP_QUEUE, queueing_lock=name)(work)
             self._app.periodic(cron=cron)(task)
-        self.notario = notario.Notario(alfred, home)
-        self.notario.schedule(self._app)
 
     async def _recover(self, timestamp: int = 0) -> None:
         """Pick up after any DECK that died: close its runs, and restart the batches it had."""
@@ -53,14 +56,14 @@ class Background:
         for job in await jobs.get_stalled_jobs(seconds_since_heartbeat=60):
             with contextlib.suppress(ProcrastinateException):
                 await jobs.finish_job(job, Status.FAILED, delete_job=True)
-        await self.lanes.fill()
+        await self._batches.fill()
 
     async def _tally(self, timestamp: int = 0) -> None:
         """A page counts what is left first, so this only keeps that short."""
         await tallies.count_ended(self._ledger.database)
 
     async def _expire(self, timestamp: int = 0) -> None:
-        await self.retention.round()
+        await self._retention.round()
 
     async def _check_files(self, timestamp: int = 0) -> None:
         try:
@@ -68,31 +71,26 @@ class Background:
         except StorageFailed as error:
             log.warning("Stored files could not be checked: %s", error.message)
 
-    async def wake_batches(self) -> None:
-        """Only a shortcut: `_recover` does the same every few seconds."""
-        with contextlib.suppress(ProcrastinateException, LedgerUnavailable):
-            await self.lanes.fill()
-
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with self._app.open_async():
             workers = [
                 asyncio.create_task(self._serve(UPKEEP_QUEUE, concurrency=3)),
-                asyncio.create_task(self._serve(runner.QUEUE, self.lanes.concurrency)),
-                asyncio.create_task(self._serve(background.QUEUE, len(self.upkeep.work) + 1)),
+                asyncio.create_task(self._serve(runner.QUEUE, self._batches.concurrency)),
+                asyncio.create_task(self._serve(sherpa_jobs.QUEUE, len(self._sherpa.work) + 1)),
                 asyncio.create_task(self._serve(notario.QUEUE, concurrency=1)),
             ]
             try:
-                await self.wake_batches()
+                await self._batches.wake()
                 yield
             finally:
                 for worker in workers:
                     worker.cancel()
                 await asyncio.wait(workers, timeout=15)
-                await self.lanes.close()
+                await self._batches.close()
                 # Otherwise forgotten text would stay in the files until the next start.
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self.upkeep.purger.purge_now(), LAST_PURGE_S)
+                    await asyncio.wait_for(self._sherpa.purger.purge_now(), LAST_PURGE_S)
 
     async def _serve(self, queue: str, concurrency: int) -> None:
         """Procrastinate's worker stops on any error, such as losing Postgres, so start it again."""

@@ -16,23 +16,30 @@ from dataclasses import dataclass
 import uvicorn
 import uvloop
 from filelock import Timeout
+from procrastinate import App
 
 from contract.errors import DeckError, SetupError
 from contract.runtime.folders import cache_folder
 from contract.runtime.logs import configure_logging
 from contract.runtime.tls import server_context
+from deck.admin.retention import Retention
 from deck.alfred.alfred import Alfred
 from deck.alfred.run import Services
-from deck.api.app import create_app
+from deck.app import create_app
 from deck.background import Background
+from deck.batches.runner import BatchRunner
 from deck.config.bucket import layout_of
 from deck.config.loader import ConfigFile
 from deck.config.schema import is_loopback
 from deck.config.vault import Vault
 from deck.home import Daemon, Home, start_up_settings
 from deck.monitoring.monitor import Monitor
+from deck.notario.notario import Notario
 from deck.penny.frames import MAX_FRAME_BYTES
+from deck.sherpa.background import SherpaJobs
 from deck.web.link import NoteLink
+from deck.web.parts import Parts
+from ledger.db.jobs import JobConnector
 from ledger.embedded import EmbeddedPostgres
 from ledger.ledger import open_ledger
 from providers.base import Protocol, Transport
@@ -100,9 +107,9 @@ async def _serve(home: Home, listening: Listening, background: bool, first: bool
         monitor = Monitor(alfred)
         stack.push_async_callback(monitor.close)
         stack.push_async_callback(alfred.drained)
-        queues = Background(alfred, home)
-        await stack.enter_async_context(queues.running())
-        app = monitor.around(create_app(alfred, queues, home, monitor.metrics))
+        parts, background_work = _build_parts(home, alfred, monitor)
+        await stack.enter_async_context(background_work.running())
+        app = monitor.around(create_app(parts))
         server = _Server(
             uvicorn.Config(
                 NoteLink(app, listening.mutual_tls),
@@ -136,6 +143,16 @@ async def _serve(home: Home, listening: Listening, background: bool, first: bool
             home.unpublish()
         server.should_exit = True
         await serving
+
+
+def _build_parts(home: Home, alfred: Alfred, monitor: Monitor) -> tuple[Parts, Background]:
+    ledger = alfred.services.ledger
+    jobs = App(connector=JobConnector(ledger.database.url))
+    batches, sherpa_jobs = BatchRunner(jobs, alfred), SherpaJobs(jobs, alfred)
+    notario, retention = Notario(alfred, home), Retention(ledger, alfred.services.config_file)
+    notario.schedule(jobs)
+    parts = Parts(home, alfred, batches, sherpa_jobs.sherpa, notario, retention, monitor.metrics)
+    return parts, Background(jobs, ledger, batches, sherpa_jobs, retention)
 
 
 def _holder(home: Home, seat: str) -> str:

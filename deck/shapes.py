@@ -32,21 +32,6 @@ class Note(TypedDict):
     message: str
 
 
-class Errors(TypedDict):
-    errors: list[Note]
-
-
-class Alive(TypedDict):
-    status: Literal["ok"]
-
-
-class JsonRpcReply(TypedDict):
-    jsonrpc: Literal["2.0"]
-    id: int | str | None
-    result: NotRequired[Object]
-    error: NotRequired[Object]
-
-
 # Requests and content
 
 

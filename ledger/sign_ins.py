@@ -17,21 +17,23 @@ SESSION_LIFETIME = timedelta(days=7)
 LINK_LIFETIME = timedelta(minutes=5)
 
 _LABEL = "A signed-in browser's token"
+_OF_THIS_PROCESS = "p."
+_PEPPER = secrets.token_hex(16)
 
 
 class SignIns:
-    def __init__(self, database: Database, pepper: str) -> None:
-        """A secret works only with the `pepper` that it was made with."""
+    def __init__(self, database: Database) -> None:
         self._database = database
-        self._pepper = pepper
 
-    async def add(self, user_id: UUID, token: str, *, is_link: bool = False) -> str:
+    async def add(
+        self, user_id: UUID, token: str, *, ends_with_process: bool, is_link: bool = False
+    ) -> str:
         """Returns the secret for the cookie or the link. The database never sees it."""
-        secret = secrets.token_urlsafe(32)
+        secret = (_OF_THIS_PROCESS if ends_with_process else "") + secrets.token_urlsafe(32)
         async with self._database.transaction("all") as transaction:
             await transaction.run(
                 "add_sign_in",
-                digest=self._digest(secret),
+                digest=_digest(secret),
                 user_id=user_id,
                 is_link=is_link,
                 token=encrypt(_key(secret), _LABEL, token.encode()),
@@ -48,14 +50,20 @@ class SignIns:
 
     async def end(self, secret: str) -> None:
         async with self._database.transaction("all") as transaction:
-            await transaction.run("sign_out", digest=self._digest(secret))
+            await transaction.run("sign_out", digest=_digest(secret))
 
     async def _token(self, query: str, secret: str) -> str | None:
-        row = await self._database.first("all", query, digest=self._digest(secret))
+        row = await self._database.first("all", query, digest=_digest(secret))
         return decrypt(_key(secret), _LABEL, row["token"]).decode() if row else None
 
-    def _digest(self, secret: str) -> bytes:
-        return hashlib.sha256((secret + self._pepper).encode()).digest()
+
+def pepper_for(secret: str) -> str:
+    """What must be added to a secret to use it. Only this process knows it, if there is any."""
+    return _PEPPER if secret.startswith(_OF_THIS_PROCESS) else ""
+
+
+def _digest(secret: str) -> bytes:
+    return hashlib.sha256((secret + pepper_for(secret)).encode()).digest()
 
 
 def _key(secret: str) -> Key:

@@ -70,8 +70,8 @@ async def checks(alfred: Alfred, home: Home) -> list[Check]:
     services = alfred.services
     free = shutil.disk_usage(home.folder).free
     found = [
-        Check("policy", "ok", services.config.name),
-        *(Check("policy", "warning", text) for text in config_warnings(services.config.current())),
+        Check("policy", "ok", services.config_file.name),
+        *(Check("policy", "warning", text) for text in config_warnings(services.config)),
         await _check_ledger(services.ledger.database),
         Check(
             "storage",
@@ -236,7 +236,7 @@ async def _probe(alfred: Alfred, candidates: list[Candidate]) -> Check:
     except TargetFailure as error:
         for candidate in candidates:
             services.health.of(candidate).failed(
-                services.config.current().breaker, error.message, is_outage=True
+                services.config.breaker, error.message, is_outage=True
             )
         return Check(target.name, "failed", error.message)
     if check.state == "ok":

@@ -33,7 +33,7 @@ class Alfred:
     @contextlib.contextmanager
     def admitted(self) -> Iterator[None]:
         """A door enters this before it reads a body, so that a flood costs no memory."""
-        limit = self.services.setup().config.limits.requests_in_progress
+        limit = self.services.config.limits.requests_in_progress
         if self._admitted >= limit:
             raise QueueFull(f"{limit} requests are in progress (limits.requests_in_progress)")
         self._admitted += 1

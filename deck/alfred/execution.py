@@ -103,7 +103,7 @@ class Execution:
         if isinstance(self._raw, DeckError):
             raise self._raw
         services, journal, user = self._services, self.journal, self._user
-        config = services.setup().config
+        config = services.config
         self._request = request = read_request(self._raw, user, config)
         locations = {request.storage.input_location, request.storage.output_location}
         if self._background and locations == {Location.CLIENT_SIDE}:

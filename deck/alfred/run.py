@@ -24,6 +24,7 @@ from deck.alfred.routing.health import Health
 from deck.alfred.routing.plan import Plan, make_plan
 from deck.alfred.routing.targets import Candidate, Setup
 from deck.config.loader import ConfigFile
+from deck.config.schema import Config
 from deck.config.vault import Vault
 from ledger.ledger import Ledger
 from ledger.log.journal import Columns, Journal, StepType
@@ -38,17 +39,22 @@ class Services:
     """What every request shares."""
 
     ledger: Ledger
-    config: ConfigFile
+    config_file: ConfigFile
     vault: Vault
     transports: Mapping[Protocol, Transport]
     tls_bundle: Path
     health: Health = field(default_factory=Health)
     _this_turn: list[Setup] = field(default_factory=list, init=False)
 
+    @property
+    def config(self) -> Config:
+        """The owner's policy as it stands now."""
+        return self.setup().config
+
     def setup(self) -> Setup:
         """Read once in a turn of the event loop. Whatever comes after an edit is in a later one."""
         if not self._this_turn:
-            config, secrets = self.config.current(), self.vault.secrets()
+            config, secrets = self.config_file.current(), self.vault.secrets()
             self.health.follow(config)
             self._this_turn.append(Setup(config, secrets, os.environ, self.tls_bundle))
             asyncio.get_running_loop().call_soon(self._this_turn.clear)
@@ -138,7 +144,7 @@ class Run:
             self.services,
             request,
             module,
-            options_for(module, request, self.services.setup().config),
+            options_for(module, request, self.services.config),
             self.latest_plan.handling,
             self.journal,
             self.budget,

@@ -181,7 +181,7 @@ class Steps:
 
 
 async def _perform(run: Run, content: Content) -> Outcome:
-    work = await work_for(run.module, run.request, run.services.setup().config)
+    work = await work_for(run.module, run.request, run.services.config)
     async with run.deadline.enforced():
         await work.check(content)
     plan = run.plan()

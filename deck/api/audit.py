@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from contract.base import Block, validate
+from contract.base import Block, Record, validate
 from contract.boundary import check_json, parse_json
 from deck import shapes
 from deck.admin.export import check_export, export
@@ -17,7 +17,7 @@ from deck.notario.notario import Notario
 from deck.notario.proofs import Proof
 from deck.web.caller import Authenticated, Caller, json_reply
 
-router = APIRouter(prefix="/v1")
+router = APIRouter(prefix="/v1", tags=["Audits and seals"])
 
 Days = Annotated[int, Query(ge=1, le=36_500)]
 Limit = Annotated[int, Query(ge=1, le=10_000)]
@@ -32,14 +32,9 @@ class _Erasing(Block):
     rewrite_files: bool = True
 
 
-def notario_of(caller: Caller) -> Notario:
-    notario: Notario = caller.http.app.state.background.notario
-    return notario
-
-
 def _as_owner(caller: Caller) -> Notario:
     caller.require_owner()
-    return notario_of(caller)
+    return caller.parts.notario
 
 
 async def _body(caller: Caller) -> object:
@@ -48,56 +43,68 @@ async def _body(caller: Caller) -> object:
     return body
 
 
-@router.post("/audit")
-@described(gives=shapes.Audits)
+class CallList(Record):
+    calls: list[shapes.ExternalCall]
+
+
+@router.post("/audit", response_model=shapes.Audits)
+@described(fails=[403, 429])
 async def audit(caller: Authenticated) -> Response:
+    """For the owner, audit what is pending and verify the sealed log."""
     notario = _as_owner(caller)
     with caller.alfred.admitted():
         return json_reply(await notario.audit())
 
 
-@router.get("/findings")
-@described(gives=shapes.Findings)
-async def findings(caller: Authenticated, days: Days = 7, limit: Limit = 100) -> Response:
+@router.get("/findings", response_model=shapes.Findings)
+async def list_findings(caller: Authenticated, days: Days = 7, limit: Limit = 100) -> Response:
+    """List the audits' latest findings."""
     scope = caller.user.reporting_scope
     rows = await caller.ledger.database.all(scope, "findings", days=days, limit=limit)
     totals = [row.pop("total") for row in rows]
     return json_reply({"findings": rows, "total": max(totals, default=0)})
 
 
-@router.post("/seal")
-@described(gives=shapes.Seal)
+@router.post("/seal", response_model=shapes.Seal)
+@described(fails=[403, 409, 429])
 async def seal(caller: Authenticated) -> Response:
+    """For the owner, audit and seal what is pending."""
     notario = _as_owner(caller)
     with caller.alfred.admitted():
         return json_reply(await notario.seal())
 
 
-@router.post("/verify")
-@described(_Verifying, gives=shapes.Verification)
+@router.post("/verify", response_model=shapes.Verification)
+@described(_Verifying, example={"checkpoint": None}, fails=[403, 409, 429])
 async def verify(caller: Authenticated) -> Response:
+    """For the owner, check that no sealed row was changed, removed or added.
+
+    `checkpoint` is one exported earlier, which the log must still hold.
+    """
     notario = _as_owner(caller)
     asked = validate(_Verifying, await _body(caller))
     with caller.alfred.admitted():
         return json_reply(await notario.verify(asked.checkpoint))
 
 
-@router.get("/traces/{trace_id}/proof")
-@described(gives=Proof)
-async def proof(caller: Authenticated, trace_id: UUID) -> Response:
-    return json_reply(await notario_of(caller).prove(caller.user, trace_id))
+@router.get("/traces/{trace_id}/proof", response_model=Proof)
+@described(fails=[404, 409])
+async def get_proof(caller: Authenticated, trace_id: UUID) -> Response:
+    """Get a trace's sealed rows and their proof."""
+    return json_reply(await caller.parts.notario.prove(caller.user, trace_id))
 
 
-@router.get("/external")
-@described(gives={"calls": list[shapes.ExternalCall]})
-async def what_left(caller: Authenticated, limit: Limit = 20) -> Response:
+@router.get("/external", response_model=CallList)
+async def list_external_calls(caller: Authenticated, limit: Limit = 20) -> Response:
+    """List what left the machine, and for which provider."""
     calls = await caller.ledger.database.all(caller.user.reporting_scope, "what_left", limit=limit)
     return json_reply({"calls": calls})
 
 
-@router.get("/export")
-@described(gives=shapes.Export)
+@router.get("/export", response_model=shapes.Export)
+@described(fails=[403, 404])
 async def export_user(caller: Authenticated, user: str) -> Response:
+    """For the owner, stream all that DECK holds about a user."""
     notario = _as_owner(caller)
     check_json(user, "user")
     user_id = await notario.user_named(user)
@@ -111,9 +118,18 @@ async def export_user(caller: Authenticated, user: str) -> Response:
     return StreamingResponse(parts(), media_type="application/json")
 
 
-@router.post("/erasures")
-@described(_Erasing, gives=shapes.Erasure)
+@router.post("/erasures", response_model=shapes.Erasure)
+@described(
+    _Erasing,
+    example={"user": "user@example.com", "rewrite_files": False},
+    fails=[403, 404, 409, 429],
+)
 async def erase_user(caller: Authenticated) -> Response:
+    """For the owner, destroy a user's content, memories, keys and personal details.
+
+    It cannot be undone. Every seal still holds. Requests wait while `rewrite_files` rewrites the
+    database's files.
+    """
     notario = _as_owner(caller)
     asked = validate(_Erasing, await _body(caller))
     with caller.alfred.admitted():

@@ -15,18 +15,25 @@ from deck import shapes
 from deck.alfred.handling import Handling
 from deck.alfred.link import check_link
 from deck.alfred.locations import external_bucket
-from deck.api.openapi.described import described
+from deck.api.openapi.described import BYTES, FILE, described
 from deck.config.schema import MEGABYTE
 from deck.web.caller import Admitted, Authenticated, Caller, json_reply
 from ledger.store.content import Blob
 from ledger.store.results import About, about
 
-router = APIRouter(prefix="/v1/content")
+router = APIRouter(prefix="/v1/content", tags=["Contract"])
 
 
-@router.post("")
-@described(gives=shapes.Stored, status=201)
+@router.post("", response_model=shapes.Stored, status_code=201)
+@described(
+    example="The file's bytes", media_type="application/octet-stream", body=BYTES, fails=[429]
+)
 async def upload(caller: Admitted, location: Location = Location.INTERNAL) -> Response:
+    """Store content for a request to name.
+
+    The body streams to encrypted storage. Give its `ref` as `storage.input_ref`. Unused, it lasts a
+    day.
+    """
     if location is Location.CLIENT_SIDE:
         raise BadInput("client_side content is sent inline, and never stored")
     if location is Location.EXTERNAL:
@@ -37,8 +44,13 @@ async def upload(caller: Admitted, location: Location = Location.INTERNAL) -> Re
 
 
 @router.get("")
-@described()
+@described(content={"application/octet-stream": FILE}, fails=[403, 404])
 async def download(caller: Authenticated, ref: str) -> Response:
+    """Read your stored input or output.
+
+    The header `X-Deck-Expires-At` says when it will be deleted, and `X-Deck-Warnings` has the codes
+    of a result's warnings.
+    """
     blob, facts = await _find(caller, ref)
     file = await caller.ledger.content.open(caller.user.user_id, blob.ref)
     # Damage found here gets an error reply. Found later, it can only cut the reply short.
@@ -60,9 +72,10 @@ async def download(caller: Authenticated, ref: str) -> Response:
     return StreamingResponse(chunks(), headers=headers, media_type="application/octet-stream")
 
 
-@router.get("/about")
-@described(gives=shapes.AboutContent)
-async def describe(caller: Authenticated, ref: str) -> Response:
+@router.get("/about", response_model=shapes.AboutContent)
+@described(fails=[403, 404])
+async def describe_content(caller: Authenticated, ref: str) -> Response:
+    """Get a stored result's warnings, and when content expires."""
     blob, facts = await _find(caller, ref)
     return json_reply(_stored(blob) | vars(facts))
 

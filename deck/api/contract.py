@@ -5,6 +5,7 @@ from uuid import UUID
 from fastapi import APIRouter, Response
 
 from contract import response
+from contract.base import Record
 from contract.errors import NotFound
 from contract.modules.base import ModuleContract
 from contract.request import Request
@@ -12,11 +13,11 @@ from contract.schemas import json_schema
 from deck import shapes
 from deck.admin import doctor
 from deck.api.errors import error_headers
-from deck.api.openapi.described import described
+from deck.api.openapi.described import REQUEST_EXAMPLE, RUNS_A_MODULE, described
 from deck.config.schema import Limits
 from deck.web.caller import Admitted, Authenticated, json_reply
 
-router = APIRouter(prefix="/v1")
+router = APIRouter(prefix="/v1", tags=["Contract"])
 
 
 class _OfferedModule(ModuleContract):
@@ -24,37 +25,65 @@ class _OfferedModule(ModuleContract):
     reason: str | None
 
 
-@router.post("/execute")
-@described(Request, gives=response.Response)
+class ModuleList(Record):
+    modules: list[_OfferedModule]
+    limits: Limits
+
+
+@router.post("/execute", response_model=response.Response)
+@described(Request, example=REQUEST_EXAMPLE, fails=RUNS_A_MODULE)
 async def execute(caller: Admitted) -> Response:
+    """Run a module.
+
+    Hanging up cancels the work. A failure has the same body, with `errors`. The reply: SUCCESS,
+    FALLBACK or PARTIAL.
+    """
     reply = await caller.execute(caller.json())
     if reply.error:
         return json_reply(reply.response, reply.error.http_status, error_headers(reply.error))
     return json_reply(reply.response)
 
 
-@router.get("/traces/{trace_id}/progress")
-@described(gives=shapes.Progress)
-async def progress(caller: Authenticated, trace_id: UUID) -> Response:
+@router.get("/traces/{trace_id}/progress", response_model=shapes.Progress)
+@described(fails=[404])
+async def get_progress(caller: Authenticated, trace_id: UUID) -> Response:
+    """See how far a running request is.
+
+    Only the DECK that runs it knows. Before and after, this is a 404.
+    """
     if found := caller.alfred.progress(caller.user, trace_id):
         return json_reply(found)
     raise NotFound("This DECK is not running that trace", code="TRACE_NOT_FOUND")
 
 
-@router.post("/route")
-@described(Request, gives=shapes.Plan)
+@router.post("/route", response_model=shapes.Plan)
+@described(Request, example=REQUEST_EXAMPLE, fails=[403, 404])
 async def route(caller: Authenticated) -> Response:
+    """Explain where a request would go.
+
+    It calls nobody, and needs no content.
+    """
     return json_reply(caller.alfred.explain(caller.user, await caller.json()))
 
 
-@router.get("/modules")
-@described(gives={"modules": list[_OfferedModule], "limits": Limits})
-async def modules(caller: Authenticated) -> Response:
+@router.get("/modules", response_model=ModuleList)
+async def list_modules(caller: Authenticated) -> Response:
+    """List each module's M-CONTRACT, whether it can run, and DECK's limits."""
     described = doctor.modules(caller.alfred, caller.user)
     return json_reply({"modules": described, "limits": caller.config.limits})
 
 
-@router.get("/schemas/{name}")
-@described(gives=shapes.Object)
-async def schema(caller: Authenticated, name: str) -> Response:
+@router.get("/schemas/{name}", response_model=shapes.Object)
+@described(
+    fails=[404],
+    parameters={
+        "name": {
+            "description": "`request`, `response`, `m_contract`, `session_start`, or one that an "
+            "M-CONTRACT names",
+            "example": "hasher_input_v1",
+        }
+    },
+)
+async def get_schema(caller: Authenticated, name: str) -> Response:
+    """Get a JSON Schema."""
     return json_reply(json_schema(name))

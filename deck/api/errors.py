@@ -9,6 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from contract.base import Notice, Record
 from contract.errors import BadInput, DeckError, LedgerUnavailable, QueueFull, Unauthorized
 from deck.alfred.replies import failure
 from deck.alfred.requests import Json
@@ -21,6 +22,10 @@ _OPENAI_TYPES = {
     403: "permission_error",
     429: "rate_limit_error",
 }
+
+
+class Errors(Record):
+    errors: list[Notice]
 
 
 def error_headers(error: DeckError) -> dict[str, str]:
@@ -58,7 +63,7 @@ def _reply(http: Request, raised: Exception) -> Response:
     if http.url.path.startswith(OPENAI_PATHS):
         return openai_error(error, status, {})
     response = failure(error, uuid4(), datetime.now(UTC))
-    body = response if http.url.path == "/v1/execute" else {"errors": response.errors}
+    body = response if http.url.path == "/v1/execute" else Errors(errors=response.errors)
     return json_reply(body, status, error_headers(error))
 
 

@@ -3,14 +3,16 @@
 import asyncio
 import importlib
 import logging
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import urlsplit
 
 from fastapi import APIRouter, FastAPI, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from contract.base import OmittedIfNone, Record
 from contract.errors import BadInput, PolicyRefusal, SetupError
-from deck import shapes
+from deck.alfred.requests import Json
+from deck.api.errors import Errors
 from deck.api.openapi.described import described
 from deck.config.schema import MEGABYTE
 from deck.web.caller import Admitted
@@ -20,7 +22,21 @@ if TYPE_CHECKING:
     from mcp.server.mcpserver import Context
 
 log = logging.getLogger(__name__)
-router = APIRouter()
+router = APIRouter(tags=["Memories"])
+
+
+class JsonRpcReply(Record):
+    jsonrpc: Literal["2.0"]
+    id: int | str | None
+    result: OmittedIfNone[Json] = None
+    error: OmittedIfNone[Json] = None
+
+
+_REFUSAL = {"model": Errors | JsonRpcReply, "description": "DECK's refusal, or the protocol's own"}
+_PROTOCOL_REPLIES = {
+    202: {"description": "A notification was taken"},
+    **dict.fromkeys((400, 404, 406, 415), _REFUSAL),
+}
 
 
 class _HandedOver(Response):
@@ -32,10 +48,33 @@ class _HandedOver(Response):
         await self._app(scope, receive, send)
 
 
-@router.post("/mcp")
-@described(gives=shapes.JsonRpcReply)
+@router.post("/mcp", response_model=JsonRpcReply)
+@described(
+    example={
+        "jsonrpc": "2.0",
+        "id": 1,
+        "method": "tools/call",
+        "params": {"name": "get_user_state", "arguments": {}},
+    },
+    body={
+        "type": "object",
+        "required": ["jsonrpc"],
+        "properties": {
+            "jsonrpc": {"const": "2.0"},
+            "id": {"type": ["integer", "string"]},
+            "method": {"type": "string"},
+            "params": {"type": "object"},
+        },
+    },
+    responses=_PROTOCOL_REPLIES,
+    fails=[403, 429],
+)
 async def mcp(caller: Admitted) -> Response:
-    """Stateless, so there is no stream to GET and no session to DELETE."""
+    """Call the MCP tools.
+
+    The Model Context Protocol over streamable HTTP, stateless, with JSON replies.
+    """
+    # Stateless, so there is no stream to GET and no session to DELETE.
     headers, app = caller.http.headers, caller.http.app
     if "origin" in headers and urlsplit(headers["origin"]).netloc != headers.get("host"):
         raise PolicyRefusal("Pages from other origins may not call MCP", code="FOREIGN_ORIGIN")

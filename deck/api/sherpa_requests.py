@@ -20,17 +20,14 @@ A = TypeVar("A", bound=About)
 
 
 @dataclass(frozen=True)
-class Visit:
-    caller: Caller
-
+class SherpaCaller(Caller):
     @property
     def sherpa(self) -> Sherpa:
-        sherpa: Sherpa = self.caller.http.app.state.background.upkeep.sherpa
-        return sherpa
+        return self.parts.sherpa
 
     async def read(self, model: type[M]) -> M:
         """Fields come from the query, the JSON body and the path's user_id."""
-        http, body = self.caller.http, await self.caller.body()
+        http, body = self.http, await self.body()
         given = parse_json(body) if body else {}
         if not isinstance(given, dict):
             raise BadInput("The body must be a JSON object")
@@ -39,20 +36,20 @@ class Visit:
         fields = query | given | named
         if fields.get("user_id") == "me":
             del fields["user_id"]
-        check_json(fields, max_nesting=self.caller.config.limits.json_nesting)
+        check_json(fields, max_nesting=self.config.limits.json_nesting)
         return validate(model, fields)
 
     async def about(self, model: type[A]) -> tuple[Subject, A]:
-        caller, body = self.caller, await self.read(model)
+        body = await self.read(model)
         shielded = (
-            caller.http.headers.get(AUDIENCE) == "assistant"
-            and caller.config.sherpa.mcp_ceiling != Sensitivity.HIGH
+            self.http.headers.get(AUDIENCE) == "assistant"
+            and self.config.sherpa.mcp_ceiling != Sensitivity.HIGH
         )
-        return await subject_of(caller.ledger.users, caller.user, body, shielded), body
+        return await subject_of(self.ledger.users, self.user, body, shielded), body
 
 
-async def _visit(caller: Admitted) -> Visit:
-    return Visit(caller)
+async def _for_sherpa(caller: Admitted) -> SherpaCaller:
+    return SherpaCaller(caller.http, caller.parts, caller.user)
 
 
-Visiting = Annotated[Visit, Depends(_visit)]
+ForSherpa = Annotated[SherpaCaller, Depends(_for_sherpa)]

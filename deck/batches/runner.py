@@ -45,7 +45,7 @@ class BatchRunner:
         self._task = app.task(name="batch_lane", queue=QUEUE)(self._work)
         self._store_in_doubt = False
         self._next_trial = 0.0
-        most_items = alfred.services.config.current().limits.batch_concurrency
+        most_items = alfred.services.config.limits.batch_concurrency
         self.concurrency = most_items or LANES_AT_ONCE
         self._most_let_go = 0 if most_items else MOST_IN_FLIGHT
         self._items: set[asyncio.Task[None]] = set()
@@ -65,6 +65,11 @@ class BatchRunner:
         """Queue the lanes that unfinished batches lack, and see to those that wait."""
         if await self._queue_lanes():
             self._review_soon()
+
+    async def wake(self) -> None:
+        """Start on new work now. If that fails, the periodic `fill` does it within seconds."""
+        with contextlib.suppress(ProcrastinateException, LedgerUnavailable):
+            await self.fill()
 
     def _review_soon(self) -> None:
         """In a task of its own, since a probe of a target that hangs takes seconds."""
@@ -112,7 +117,7 @@ class BatchRunner:
         turn_ends = time.monotonic() + TURN_S
         while time.monotonic() < turn_ends:
             # While the policy file is broken this raises, and the items wait instead of failing.
-            self._alfred.services.config.current()
+            self._alfred.services.setup()
             if not await self._store_works(user.user_id):
                 return
             claimed = await batches.claim(batch["batch_id"])

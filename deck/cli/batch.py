@@ -11,14 +11,7 @@ import typer
 from contract.errors import BadInput, LimitExceeded
 from deck.batches import wording
 from deck.cli.connect import connect
-from deck.cli.options import (
-    Lang,
-    Mode,
-    ModuleName,
-    Options,
-    Sensitivity,
-    parse_options,
-)
+from deck.cli.options import Lang, Mode, ModuleName, Options, Sensitivity, parse_options
 from deck.cli.progress import progress_bar
 from deck.cli.show import AsJson, local_time, note, plain, print_json, print_table
 from deck.formats import Format, render

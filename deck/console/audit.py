@@ -29,7 +29,7 @@ async def findings(visitor: SignedIn) -> Response:
 async def audit_and_seal(visitor: Working) -> Response:
     """The page itself shows damage and failed anchors, for as long as they last."""
     visitor.require_owner()
-    notario = visitor.background.notario
+    notario = visitor.parts.notario
     try:
         sealed = await notario.seal()
     except BrokenSeal:

@@ -5,11 +5,11 @@ from uuid import UUID
 from fastapi import Response
 
 from contract.errors import NotFound
-from deck.api import batches as api
 from deck.batches import wording
 from deck.console.pages import console_router, see
 from deck.console.paging import PAGE_ROWS, Window
 from deck.console.visitor import SignedIn, Visitor
+from deck.web.batch_results import results_reply
 from ledger.batches import Batches
 
 router = console_router()
@@ -47,7 +47,7 @@ async def export(visitor: SignedIn, batch_id: UUID) -> Response:
     batch = await _batches(visitor).status(batch_id, limit=0)
     if batch["counts"].keys() == {"EXPIRED"}:
         raise NotFound("Every result of this batch has expired", code="CONTENT_NOT_FOUND")
-    response = await api.export(visitor, batch_id)
+    response = results_reply(visitor, batch_id)
     response.headers["Content-Disposition"] = f'attachment; filename="batch-{batch_id}.jsonl"'
     return response
 
@@ -61,5 +61,5 @@ async def cancel(visitor: SignedIn, batch_id: UUID) -> Response:
 @router.post("/console/batches/{batch_id}/retry")
 async def retry(visitor: SignedIn, batch_id: UUID) -> Response:
     await _batches(visitor).retry(batch_id)
-    await visitor.background.wake_batches()
+    await visitor.parts.batches.wake()
     return see(f"/console/batches/{batch_id}")

@@ -3,16 +3,15 @@
 from starlette.requests import HTTPConnection
 
 from contract.errors import PolicyRefusal, Unauthorized
-from deck.console.roots import has_own_host, process_secret, root_for, root_of
+from deck.console.roots import has_own_host, root_for, root_of
 from deck.sherpa.identity import authenticate
-from deck.web.caller import bearer_token
+from deck.web.parts import parts_of
 from ledger.sign_ins import SignIns
 from ledger.users import User
 
 
 def sign_ins(connection: HTTPConnection) -> SignIns:
-    database = connection.app.state.alfred.services.ledger.database
-    return SignIns(database, process_secret(connection))
+    return SignIns(parts_of(connection).alfred.services.ledger.database)
 
 
 def cookie_name(root: str) -> str:
@@ -27,15 +26,13 @@ def session_secret(connection: HTTPConnection) -> str:
 async def signed_in_user(connection: HTTPConnection) -> User:
     secret, root = session_secret(connection), root_of(connection)
     token = secret and await sign_ins(connection).token_of_session(secret)
-    if token and (root == root_for(connection, token) if root else has_own_host(connection)):
-        return await authenticate(connection.app.state.alfred.services, token)
+    if token and (root == root_for(token, secret) if root else has_own_host(connection)):
+        return await authenticate(parts_of(connection).alfred.services, token)
     raise Unauthorized("You are signed out. Reload the page to sign in again.")
 
 
 async def socket_user(socket: HTTPConnection) -> User:
-    """A browser cannot give a WebSocket a bearer token, and any site's page may open one."""
-    if (token := bearer_token(socket)) or not session_secret(socket):
-        return await authenticate(socket.app.state.alfred.services, token)
+    """Any site's page may open a WebSocket, so its origin is checked."""
     check_origin(socket)
     return await signed_in_user(socket)
 

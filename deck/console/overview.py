@@ -75,7 +75,7 @@ async def overview(visitor: SignedIn) -> Response:
 @router.get("/console/checks")
 async def checks(visitor: SignedIn) -> Response:
     visitor.require_owner()
-    found = await doctor.checks(visitor.alfred, visitor.http.app.state.home)
+    found = await doctor.checks(visitor.alfred, visitor.parts.home)
     return visitor.page("checks.html", checks=found)
 
 

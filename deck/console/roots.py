@@ -8,17 +8,15 @@ plain HTTP, both the path and the cookie are worth nothing once this process has
 """
 
 import hmac
-import secrets
 from contextvars import ContextVar
 from urllib.parse import quote
 
 from starlette.requests import HTTPConnection
 
 from deck.config.schema import is_loopback
+from ledger.sign_ins import pepper_for
 
 PRIVATE_ROOT = "/u/{root_key}"
-
-_PROCESS_SECRET = secrets.token_hex(16)
 
 current_root: ContextVar[str] = ContextVar("root", default="")
 """Of the request that is being answered. Every link starts with it."""
@@ -29,15 +27,15 @@ def root_of(connection: HTTPConnection) -> str:
     return PRIVATE_ROOT.format(root_key=quote(key)) if key else ""
 
 
-def process_secret(connection: HTTPConnection) -> str:
-    """Goes into a session's keys. Empty with TLS or a proxy, where any DECK may serve a session."""
+def is_direct(connection: HTTPConnection) -> bool:
+    """Plain HTTP with no proxy. Otherwise any DECK may serve the session, for its whole life."""
     is_proxied = "x-forwarded-for" in connection.headers or has_own_host(connection)
-    return "" if is_proxied or connection.url.is_secure else _PROCESS_SECRET
+    return not (is_proxied or connection.url.is_secure)
 
 
-def root_for(connection: HTTPConnection, token: str) -> str:
+def root_for(token: str, session_secret: str) -> str:
     """The same at each sign-in, so that a new cookie replaces the old."""
-    label = f"console root{process_secret(connection)}"
+    label = f"console root{pepper_for(session_secret)}"
     key = hmac.new(token.encode(), label.encode(), "sha256").hexdigest()[:24]
     return PRIVATE_ROOT.format(root_key=key)
 

@@ -7,7 +7,18 @@ from fastapi import APIRouter, Request, Response
 from starlette.staticfiles import StaticFiles
 
 from contract.errors import NotFound
-from deck.console import audit, batches, memories, overview, results, signing, state, traces, trying
+from deck.console import (
+    audit,
+    batches,
+    memories,
+    overview,
+    results,
+    signing,
+    state,
+    talk,
+    traces,
+    trying,
+)
 from deck.console.pages import console_router, see
 
 _STATIC = StaticFiles(directory=Path(__file__).with_name("static"))
@@ -37,4 +48,5 @@ async def unknown() -> Response:
 router = APIRouter(include_in_schema=False)
 for _routes in (signing, overview, traces, results, trying, batches, memories, state, audit):
     router.include_router(_routes.router)
+router.include_router(talk.router)
 router.include_router(_rest)

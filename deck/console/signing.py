@@ -9,10 +9,11 @@ from contract.errors import Unauthorized
 from deck.alfred.intake import within_limit
 from deck.console.cookies import check_origin, cookie_name, session_secret, sign_ins
 from deck.console.pages import SIGN_IN, address, console_router, page, see
-from deck.console.roots import has_own_host, root_for, root_of
+from deck.console.roots import has_own_host, is_direct, root_for, root_of
 from deck.console.visitor import SignedIn, read_fields
 from deck.sherpa.identity import authenticate
 from deck.web.caller import Authenticated, bearer_token, json_reply
+from deck.web.parts import parts_of
 from ledger.sign_ins import LINK_LIFETIME, SESSION_LIFETIME
 
 router = console_router()
@@ -24,8 +25,9 @@ _OUR_PATH = re.compile(r"/($|\?|console/)")
 async def add_link(caller: Authenticated) -> Response:
     """Only the owner's: another's link could trick someone into uploading to its maker."""
     caller.require_owner()
-    code = await sign_ins(caller.http).add(
-        caller.user.user_id, bearer_token(caller.http), is_link=True
+    http = caller.http
+    code = await sign_ins(http).add(
+        caller.user.user_id, bearer_token(http), is_link=True, ends_with_process=is_direct(http)
     )
     url = str(caller.http.base_url).rstrip("/") + address(SIGN_IN, code=code)
     return json_reply({"url": url, "expires_in_s": int(LINK_LIFETIME.total_seconds())}, 201)
@@ -50,15 +52,16 @@ async def sign_in(http: Request) -> Response:
 
 async def _sign_in(http: Request, token: str, then: str, problem: str) -> Response:
     try:
-        user = await authenticate(http.app.state.alfred.services, token)
+        user = await authenticate(parts_of(http).alfred.services, token)
     except Unauthorized:
         return page(http, "sign_in.html", status=401, then=then, problem=problem)
     await sign_ins(http).end(session_secret(http))
-    root = "" if has_own_host(http) else root_for(http, token)
+    secret = await sign_ins(http).add(user.user_id, token, ends_with_process=is_direct(http))
+    root = "" if has_own_host(http) else root_for(token, secret)
     response = RedirectResponse(root + (then if _OUR_PATH.match(then) else "/"), 303)
     response.set_cookie(
         cookie_name(root),
-        await sign_ins(http).add(user.user_id, token),
+        secret,
         max_age=int(SESSION_LIFETIME.total_seconds()),
         path=f"{root}/",
         httponly=True,

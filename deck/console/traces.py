@@ -50,7 +50,7 @@ async def traces(visitor: SignedIn) -> Response:
         filters=filters.model_dump(),
         kinds=kinds,
         total=sum(kind["requests"] for kind in matching),
-        rows=await visitor.background.notario.with_damage(rows),
+        rows=await visitor.parts.notario.with_damage(rows),
         running=await database.all(scope, "in_progress", limit=IN_PROGRESS),
         people=await people.choices(visitor, about),
     )
@@ -74,7 +74,7 @@ async def _whose(visitor: Visitor, user_id: UUID) -> str | None:
 
 async def checked_runs(visitor: Visitor, trace_id: UUID) -> list[waterfall.Run]:
     steps = await history.trace_steps(visitor.ledger.database, visitor.user, trace_id)
-    found = await visitor.background.notario.trace_damage(visitor.user, trace_id)
+    found = await visitor.parts.notario.trace_damage(visitor.user, trace_id)
     return waterfall.runs(steps, range(len(steps)), found)
 
 
@@ -82,7 +82,7 @@ async def checked_runs(visitor: Visitor, trace_id: UUID) -> list[waterfall.Run]:
 async def trace(visitor: SignedIn, trace_id: UUID) -> Response:
     offset = visitor.read(Window).offset
     steps = await history.trace_steps(visitor.ledger.database, visitor.user, trace_id)
-    found = await visitor.background.notario.trace_damage(visitor.user, trace_id)
+    found = await visitor.parts.notario.trace_damage(visitor.user, trace_id)
     shown = range(offset, offset + STEPS_PER_PAGE)
     return visitor.page(
         "trace.html",
@@ -98,6 +98,6 @@ async def trace(visitor: SignedIn, trace_id: UUID) -> Response:
 
 @router.get("/console/traces/{trace_id}/proof")
 async def proof(visitor: SignedIn, trace_id: UUID) -> Response:
-    proven = await visitor.background.notario.prove(visitor.user, trace_id)
+    proven = await visitor.parts.notario.prove(visitor.user, trace_id)
     saving = {"Content-Disposition": f'attachment; filename="proof-{trace_id}.json"'}
     return json_reply(proven, headers=saving)

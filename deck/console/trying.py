@@ -76,7 +76,7 @@ async def run(visitor: Working) -> Response:
         body = {"requests": requests}
         digest = sha256_of(to_json(body))
         batch_id = await submit(visitor.ledger, visitor.config, visitor.user, body, digest)
-        await visitor.background.wake_batches()
+        await visitor.parts.batches.wake()
         return json_reply({"open": address(f"/console/batches/{batch_id}")})
     lines = (to_json(report) + b"\n" async for report in _reports(visitor, requests[0]))
     unbuffered = {"X-Accel-Buffering": "no"}

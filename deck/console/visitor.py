@@ -11,12 +11,12 @@ from fastapi import Depends, Request, Response
 from contract.base import M, validate
 from contract.boundary import check_json
 from contract.errors import BadInput, PolicyRefusal
-from deck.background import Background
 from deck.console.cookies import check_origin, session_secret, signed_in_user
 from deck.console.pages import page
-from deck.console.roots import process_secret
 from deck.sherpa.sherpa import Sherpa
 from deck.web.caller import Caller
+from deck.web.parts import parts_of
+from ledger.sign_ins import pepper_for
 
 _MOST_FIELDS = 200
 
@@ -28,17 +28,12 @@ class Visitor(Caller):
 
     @property
     def csrf_token(self) -> str:
-        key = session_secret(self.http) + process_secret(self.http)
-        return hmac.new(key.encode(), b"csrf", "sha256").hexdigest()
-
-    @property
-    def background(self) -> Background:
-        background: Background = self.http.app.state.background
-        return background
+        secret = session_secret(self.http)
+        return hmac.new((secret + pepper_for(secret)).encode(), b"csrf", "sha256").hexdigest()
 
     @property
     def sherpa(self) -> Sherpa:
-        return self.background.upkeep.sherpa
+        return self.parts.sherpa
 
     def read(self, model: type[M]) -> M:
         named = {name: self.fields[name] for name in model.model_fields.keys() & self.fields}
@@ -60,7 +55,7 @@ def read_fields(encoded: bytes) -> dict[str, str]:
 
 async def _enter(http: Request) -> Visitor:
     """Every method but GET must bring the CSRF token, so no route can forget to ask for it."""
-    visitor = http.state.visitor = Visitor(http, http.app.state.alfred, await signed_in_user(http))
+    visitor = http.state.visitor = Visitor(http, parts_of(http), await signed_in_user(http))
     visitor.alfred.touch()
     visitor.fields.update(read_fields(http.scope["query_string"]))
     if http.method != "GET":

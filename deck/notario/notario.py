@@ -34,7 +34,7 @@ QUEUE = "audits"
 class Notario:
     def __init__(self, alfred: Alfred, home: Home) -> None:
         self._home = home
-        self._config = alfred.services.config
+        self._services = alfred.services
         self._ledger = alfred.services.ledger
         self._database = self._ledger.database
         self._deep = Deep(alfred)
@@ -96,7 +96,7 @@ class Notario:
         return {"light": audited, "sealed": sealed, **await self._head(), "warnings": warnings}
 
     async def _anchor(self) -> list[str]:
-        return await anchor(self._database, self._config.current().audit.calendars)
+        return await anchor(self._database, self._services.config.audit.calendars)
 
     async def _head(self) -> Row:
         """What an outsider needs: the key, the newest checkpoint and the best anchored one."""

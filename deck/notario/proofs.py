@@ -5,14 +5,14 @@ from hashlib import sha256
 from typing import Annotated, Any, Literal
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
-from pydantic import ConfigDict, Field, StrictBool, StrictStr, StringConstraints
+from pydantic import ConfigDict, Field, StrictBool, StrictStr
 
 from contract.base import Block
 from deck.notario import checkpoints, leaves, merkle
 from deck.notario.checkpoints import BrokenSeal, Checkpoint
 
-Hash = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
-Salt = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$")]
+Hash = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$", examples=["0" * 64])]
+Salt = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$", examples=["0" * 32])]
 Integer = Annotated[int, Field(strict=True, ge=-(2**63), lt=2**63)]
 
 

@@ -49,7 +49,7 @@ class Deep:
         # An Alfred of its own, so that reviews do not count as the daemon being in use.
         self._alfred = Alfred(alfred.services)
         self._alfred.observers = alfred.observers
-        self._config = alfred.services.config
+        self._services = alfred.services
         self._database = alfred.services.ledger.database
         self._owner = alfred.services.ledger.users.owner
 
@@ -57,7 +57,7 @@ class Deep:
         """What cannot be reviewed now waits, for a week at most."""
         async with self._database.transaction("all", limit_s=120) as transaction:
             await transaction.run("lapse_reviews")
-        if not self._config.current().audit.reviews_per_hour:
+        if not self._services.config.audit.reviews_per_hour:
             return _report(Counter(), "audit.reviews_per_hour is 0")
         if self._obstacle(_request([], 0)):
             return _report(
@@ -91,7 +91,7 @@ class Deep:
             return refusal.message
 
     async def _review(self, audit: Row, steps: list[Row], counts: Counter[str]) -> None:
-        limits = self._config.current().audit
+        limits = self._services.config.audit
         async with self._database.transaction("all", limit_s=120) as transaction:
             await transaction.run("lock_audits")
             so_far = await transaction.one("reviews_so_far")

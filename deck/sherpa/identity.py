@@ -46,7 +46,7 @@ async def subject_of(users: Users, caller: User, about: About, shielded: bool) -
 
 async def authenticate(services: Services, token: str) -> User:
     """DECK's own tokens have no dots, and a JWT has two."""
-    if token.count(".") == 2 and (supabase := services.config.current().sherpa.supabase):
+    if token.count(".") == 2 and (supabase := services.config.sherpa.supabase):
         if variable := unset_variable(supabase.url):
             raise Unauthorized(f"Supabase tokens are disabled: {variable} is not set")
         issuer = f"{supabase.url.rstrip('/').removesuffix('/auth/v1')}/auth/v1"

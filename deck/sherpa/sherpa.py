@@ -31,7 +31,7 @@ class Sherpa:
 
     @property
     def config(self) -> Config:
-        return self.alfred.services.config.current()
+        return self.alfred.services.config
 
     def when(self, given: datetime | None, name: str) -> datetime:
         """The time that a caller gives for something that has happened, or else the present."""

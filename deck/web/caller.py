@@ -18,6 +18,7 @@ from deck.alfred.intake import too_large, within_limit
 from deck.alfred.parsing import Parser
 from deck.config.schema import MEGABYTE, Config
 from deck.sherpa.identity import authenticate
+from deck.web.parts import Parts, parts_of
 from ledger.ledger import Ledger
 from ledger.users import User
 from media.text.large_json import may_have_many_values, parse_request
@@ -28,8 +29,12 @@ class Caller:
     """One authenticated HTTP request."""
 
     http: Request
-    alfred: Alfred
+    parts: Parts
     user: User
+
+    @property
+    def alfred(self) -> Alfred:
+        return self.parts.alfred
 
     @property
     def ledger(self) -> Ledger:
@@ -37,7 +42,7 @@ class Caller:
 
     @property
     def config(self) -> Config:
-        return self.alfred.services.config.current()
+        return self.alfred.services.config
 
     def require_owner(self) -> None:
         if not self.user.is_owner:
@@ -49,7 +54,7 @@ class Caller:
         return within_limit(self.http.stream(), megabytes, setting)
 
     async def body(self) -> bytes:
-        chunks = self.stream(self.alfred.services.setup().config.limits.json_mb, "json_mb")
+        chunks = self.stream(self.config.limits.json_mb, "json_mb")
         return b"".join([chunk async for chunk in chunks])
 
     async def json(self) -> Any:
@@ -78,10 +83,10 @@ def bearer_token(connection: HTTPConnection) -> str:
 
 
 async def _enter(http: Request) -> Caller:
-    alfred: Alfred = http.app.state.alfred
-    user = await authenticate(alfred.services, bearer_token(http))
-    alfred.touch()
-    return Caller(http, alfred, user)
+    parts = parts_of(http)
+    user = await authenticate(parts.alfred.services, bearer_token(http))
+    parts.alfred.touch()
+    return Caller(http, parts, user)
 
 
 async def _admit(http: Request) -> AsyncIterator[Caller]:

@@ -5,9 +5,9 @@ import contextlib
 import re
 import socket
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from importlib.resources import files
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 from uuid import UUID
 
 import orjson
@@ -20,6 +20,7 @@ from psycopg_pool import AsyncConnectionPool
 
 from contract.errors import LedgerUnavailable
 
+T = TypeVar("T")
 Row = dict[str, Any]
 Pool = AsyncConnectionPool[AsyncConnection[Row]]
 Scope = UUID | Literal["all"]
@@ -79,6 +80,14 @@ class Transaction:
         (row,) = await self.all(query, **values)
         return row
 
+    async def rows(self, kind: Callable[..., T], query: str, /, **values: object) -> list[T]:
+        """`kind` is a dataclass or a model whose fields are the query's columns."""
+        return [kind(**row) for row in await self.all(query, **values)]
+
+    async def row(self, kind: Callable[..., T], query: str, /, **values: object) -> T | None:
+        found = await self.first(query, **values)
+        return None if found is None else kind(**found)
+
 
 def _pool(url: str, settings: dict[str, Any], size: int) -> Pool:
     return AsyncConnectionPool(
@@ -137,6 +146,18 @@ class Database:
     async def first(self, scope: Scope, query: str, /, **values: object) -> Row | None:
         async with self.transaction(scope) as transaction:
             return await transaction.first(query, **values)
+
+    async def rows(
+        self, scope: Scope, kind: Callable[..., T], query: str, /, **values: object
+    ) -> list[T]:
+        async with self.transaction(scope) as transaction:
+            return await transaction.rows(kind, query, **values)
+
+    async def row(
+        self, scope: Scope, kind: Callable[..., T], query: str, /, **values: object
+    ) -> T | None:
+        async with self.transaction(scope) as transaction:
+            return await transaction.row(kind, query, **values)
 
 
 @contextlib.asynccontextmanager

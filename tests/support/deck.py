@@ -22,12 +22,12 @@ from psycopg.rows import dict_row
 
 from contract.runtime.folders import cache_folder
 from deck.alfred.requests import build_request
-from deck.api.openapi.schemas import merged
 from deck.config.vault import Vault
 from deck.home import Home
 from ledger.db.database import SEARCH_PATH
 from ledger.embedded import EmbeddedPostgres
 from providers.catalogue import PROVIDERS
+from tests.support.merging import merged
 from tests.support.worker import worker_environment
 
 Json = dict[str, Any]

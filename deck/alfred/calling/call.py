@@ -69,7 +69,7 @@ class Call:
             self._job = await asyncio.to_thread(self._job.masked, masker.mask_all)
             self._masked_kinds = sorted(masker.kinds)
         estimate = self._transport.estimate_usd(self._target, self._job)
-        budgets = run.services.setup().config.budgets
+        budgets = run.services.config.budgets
         try:
             self._reservation = await run.budget.reserve(estimate, calls, plan.cost_cap, budgets)
         except CostRefusal as refusal:
@@ -127,7 +127,7 @@ class Call:
         return Outcome(answer.data, origin)
 
     async def _send(self, share_s: float, *, is_retry: bool) -> Answer:
-        run, breaker = self._run, self._run.services.setup().config.breaker
+        run, breaker = self._run, self._run.services.config.breaker
         self._health.calling(breaker)
         await run.journal.commit()
         allowance = deadline.allowance(

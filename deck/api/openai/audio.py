@@ -15,11 +15,11 @@ from deck.alfred.requests import Json
 from deck.api.openai import shapes
 from deck.api.openai.exchange import answer, contract_request
 from deck.api.openai.form import read_form
-from deck.api.openapi.described import described
+from deck.api.openapi.described import BYTES, RUNS_A_MODULE, described
 from deck.web.caller import Admitted, Caller, json_reply
 from media.audio.subtitles import srt, vtt
 
-router = APIRouter(prefix="/v1/audio")
+router = APIRouter(prefix="/v1/audio", tags=["OpenAI"])
 
 Task = Literal["transcribe", "translate"]
 _OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
@@ -37,15 +37,49 @@ class _Form(BaseModel):
     stream: bool = False
 
 
-@router.post("/transcriptions")
-@described(_Form, gives=shapes.OpenAiTranscript)
-async def transcriptions(caller: Admitted) -> Response:
+@router.post("/transcriptions", response_model=shapes.OpenAiTranscript)
+@described(
+    _Form,
+    example={"file": "The recording's bytes", "language": "es", "response_format": "verbose_json"},
+    media_type="multipart/form-data",
+    body={"properties": {"file": BYTES}, "required": ["file"]},
+    content={
+        "text/plain": {"schema": {"type": "string"}, "example": "La reunión pasa a la tarde.\n"},
+        "text/vtt": {
+            "schema": {"type": "string"},
+            "example": "WEBVTT\n\n00:00:00.000 --> 00:00:02.000\nLa reunión pasa a la tarde.\n",
+        },
+    },
+    fails=RUNS_A_MODULE,
+)
+async def create_transcription(caller: Admitted) -> Response:
+    """Turn speech into text.
+
+    The owner's policy picks the model, so `model` is ignored. Send a list's items as `name[]`.
+    """
     return await _speech(caller, "transcribe")
 
 
-@router.post("/translations")
-@described(_Form, gives=shapes.OpenAiTranscript)
-async def translations(caller: Admitted) -> Response:
+@router.post("/translations", response_model=shapes.OpenAiTranscript)
+@described(
+    _Form,
+    example={"file": "The recording's bytes", "language": "es", "response_format": "verbose_json"},
+    media_type="multipart/form-data",
+    body={"properties": {"file": BYTES}, "required": ["file"]},
+    content={
+        "text/plain": {"schema": {"type": "string"}, "example": "La reunión pasa a la tarde.\n"},
+        "text/vtt": {
+            "schema": {"type": "string"},
+            "example": "WEBVTT\n\n00:00:00.000 --> 00:00:02.000\nLa reunión pasa a la tarde.\n",
+        },
+    },
+    fails=RUNS_A_MODULE,
+)
+async def create_translation(caller: Admitted) -> Response:
+    """Turn speech into English text.
+
+    The owner's policy picks the model, so `model` is ignored. Send a list's items as `name[]`.
+    """
     return await _speech(caller, "translate")
 
 

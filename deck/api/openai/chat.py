@@ -28,10 +28,10 @@ from deck.alfred.requests import Json
 from deck.api.errors import openai_error
 from deck.api.openai import shapes
 from deck.api.openai.exchange import answer, contract_request, deck_headers
-from deck.api.openapi.described import described
+from deck.api.openapi.described import RUNS_A_MODULE, described
 from deck.web.caller import Admitted, json_reply, to_json
 
-router = APIRouter(prefix="/v1/chat")
+router = APIRouter(prefix="/v1/chat", tags=["OpenAI"])
 
 
 class _Schema(BaseModel):
@@ -62,9 +62,34 @@ class _Body(BaseModel):
     audio: None = None
 
 
-@router.post("/completions")
-@described(_Body, ChatOptions, Conversation, gives=shapes.OpenAiCompletion)
-async def completions(caller: Admitted) -> Response:
+@router.post("/completions", response_model=shapes.OpenAiCompletion)
+@described(
+    _Body,
+    ChatOptions,
+    Conversation,
+    example={
+        "model": "auto",
+        "messages": [{"role": "user", "content": "¿Dónde están las llaves?"}],
+    },
+    body={"required": ["messages"]},
+    content={
+        "text/event-stream": {
+            "schema": {
+                "description": "One event. Its data is a chunk, an error, or [DONE].",
+                "type": "object",
+                "properties": {"data": {"type": "string"}},
+                "required": ["data"],
+            },
+            "example": {"data": "[DONE]"},
+        }
+    },
+    fails=RUNS_A_MODULE,
+)
+async def create_chat_completion(caller: Admitted) -> Response:
+    """Get a language model's next message.
+
+    With `stream`, the answer comes as server-sent events.
+    """
     chat = _Chat()
 
     async def read() -> Json:

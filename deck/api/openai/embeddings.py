@@ -13,10 +13,10 @@ from contract.modules.embeddings import EMBEDDINGS
 from deck.alfred.requests import Json
 from deck.api.openai import shapes
 from deck.api.openai.exchange import answer, contract_request
-from deck.api.openapi.described import described
+from deck.api.openapi.described import RUNS_A_MODULE, described
 from deck.web.caller import Admitted, json_reply
 
-router = APIRouter(prefix="/v1")
+router = APIRouter(prefix="/v1", tags=["OpenAI"])
 
 
 class _Body(BaseModel):
@@ -26,9 +26,18 @@ class _Body(BaseModel):
     dimensions: int | None = None
 
 
-@router.post("/embeddings")
-@described(_Body, gives=shapes.OpenAiEmbeddings)
-async def embeddings(caller: Admitted) -> Response:
+@router.post("/embeddings", response_model=shapes.OpenAiEmbeddings)
+@described(
+    _Body,
+    example={"input": ["la factura de marzo"]},
+    body={"required": ["input"]},
+    fails=RUNS_A_MODULE,
+)
+async def create_embeddings(caller: Admitted) -> Response:
+    """Turn texts into vectors.
+
+    Only the named `model` may answer. Token arrays are refused.
+    """
     body = _Body()
 
     async def read() -> Json:

@@ -12,10 +12,10 @@ from contract.modules.images import IMAGE_GEN, PictureFormat
 from deck.alfred.requests import Json
 from deck.api.openai import shapes
 from deck.api.openai.exchange import answer, contract_request
-from deck.api.openapi.described import described
+from deck.api.openapi.described import RUNS_A_MODULE, described
 from deck.web.caller import Admitted, json_reply
 
-router = APIRouter(prefix="/v1/images")
+router = APIRouter(prefix="/v1/images", tags=["OpenAI"])
 
 
 class _Body(BaseModel):
@@ -32,9 +32,18 @@ class _Body(BaseModel):
     fit: str | None = None
 
 
-@router.post("/generations")
-@described(_Body, gives=shapes.OpenAiImages)
-async def generations(caller: Admitted) -> Response:
+@router.post("/generations", response_model=shapes.OpenAiImages)
+@described(
+    _Body,
+    example={"prompt": "Un faro rojo al amanecer", "size": "16x16", "seed": 7},
+    body={"required": ["prompt"]},
+    fails=RUNS_A_MODULE,
+)
+async def create_image(caller: Admitted) -> Response:
+    """Draw pictures from a description.
+
+    `model`, `quality` and `style` are ignored. `seed` and `fit` are DECK's own.
+    """
     as_url = False
 
     async def read() -> Json:

@@ -15,7 +15,7 @@ from deck.modules.chat.models import name_of
 from deck.modules.embeddings.spaces import offers
 from deck.web.caller import Authenticated, Caller, json_reply
 
-router = APIRouter(prefix="/v1/models")
+router = APIRouter(prefix="/v1/models", tags=["OpenAI"])
 
 
 def _models(caller: Caller) -> dict[str, Json]:
@@ -40,15 +40,20 @@ def _models(caller: Caller) -> dict[str, Json]:
     }
 
 
-@router.get("")
-@described(gives=shapes.OpenAiModels)
-async def models(caller: Authenticated) -> Response:
+@router.get("", response_model=shapes.OpenAiModels)
+@described(fails=[403])
+async def list_models(caller: Authenticated) -> Response:
+    """List the model names that your requests can give."""
     return json_reply({"object": "list", "data": list(_models(caller).values())})
 
 
-@router.get("/{name:path}")
-@described(gives=shapes.OpenAiModel)
-async def model(caller: Authenticated, name: str) -> Response:
+@router.get("/{name:path}", response_model=shapes.OpenAiModel)
+@described(
+    fails=[403, 404],
+    parameters={"name": {"description": "An id from /v1/models", "example": "whisper-1"}},
+)
+async def get_model(caller: Authenticated, name: str) -> Response:
+    """Get one model."""
     if found := _models(caller).get(name):
         return json_reply(found)
     raise NotFound("No such model", code="MODEL_NOT_FOUND")

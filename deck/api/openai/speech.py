@@ -11,10 +11,10 @@ from contract.errors import BadInput
 from contract.modules.tts import TTS, AudioFormat
 from deck.alfred.requests import Json
 from deck.api.openai.exchange import answer, contract_request
-from deck.api.openapi.described import described
+from deck.api.openapi.described import FILE, RUNS_A_MODULE, described
 from deck.web.caller import Admitted
 
-router = APIRouter(prefix="/v1/audio")
+router = APIRouter(prefix="/v1/audio", tags=["OpenAI"])
 
 _MEDIA_TYPES = {"mp3": "audio/mpeg", "opus": "audio/ogg"}
 
@@ -35,8 +35,26 @@ class _Body(BaseModel):
 
 
 @router.post("/speech")
-@described(_Body)
-async def speech(caller: Admitted) -> Response:
+@described(
+    _Body,
+    example={"input": "La reunión pasa a la tarde.", "response_format": "wav"},
+    body={"required": ["input"]},
+    content={
+        "audio/mpeg": FILE,
+        "audio/ogg": FILE,
+        "audio/aac": FILE,
+        "audio/flac": FILE,
+        "audio/wav": FILE,
+        "audio/pcm": FILE,
+    },
+    fails=RUNS_A_MODULE,
+)
+async def create_speech(caller: Admitted) -> Response:
+    """Turn text into speech.
+
+    `model` and `instructions` are ignored. `language` is DECK's own.
+    """
+
     async def read() -> Json:
         body = validate(_Body, await caller.json())
         if body.stream_format == "sse":

@@ -1,1 +1,1 @@
-"""The OpenAPI document, made on first request from the routes' models and `operations.yaml`."""
+"""The OpenAPI document, which FastAPI makes from the routes and their models."""

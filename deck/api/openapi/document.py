@@ -1,165 +1,171 @@
-"""Joins each route's parameters and types with its words and examples."""
+"""Gives FastAPI a copy of each route that declares what the route reads for itself."""
 
-import re
+import inspect
+from collections.abc import Callable
 from importlib.metadata import version
-from importlib.resources import files
+from typing import Annotated, Any
 
-import yaml
-from fastapi import FastAPI
+from fastapi import Body, Depends, FastAPI, Header, Query
 from fastapi.openapi.utils import get_openapi
-from fastapi.routing import iter_route_contexts
+from fastapi.routing import APIRoute, RouteContext, iter_route_contexts
+from pydantic import create_model
 
+from contract.base import Mode, Sensitivity
 from contract.modules import MODULES
-from contract.request import Request, SessionStart
+from contract.request import SessionStart
 from contract.response import Response
 from deck import shapes
 from deck.alfred.requests import Json
-from deck.api.errors import OPENAI_PATHS, openai_body
+from deck.api.errors import OPENAI_PATHS, Errors
 from deck.api.openai.shapes import OpenAiErrors
-from deck.api.openapi.described import TYPES, Types
-from deck.api.openapi.schemas import Schemas, merged
+from deck.api.openapi.common import FAILURES, PARAMETERS
+from deck.api.openapi.described import DESCRIPTIONS, Description
+from deck.api.openapi.examples import example_of
 
-JSON = "application/json"
+_INTRODUCTION = (
+    "Private speech, text and document AI on your own server, with fallback and a ledger. "
+    "`x-modules` names each module's `payload.options` and `result.data`. `x-websockets` names the "
+    "first message of a spoken conversation. Text with a NUL character or a lone surrogate is "
+    "refused, and so is a number beyond 64 bits. Any route that runs a module follows a W3C "
+    "`traceparent`."
+)
+_BEARER = {
+    "type": "http",
+    "scheme": "bearer",
+    "description": "From `deck token` or `deck user add`, or a Supabase JWT.",
+}
+_TEXT = {"schema": {"type": "string"}}
+_FAILURE_HEADERS = {401: {"WWW-Authenticate": _TEXT}, 429: {"Retry-After": _TEXT}}
+_OPENAI_HEADERS = {
+    f"x-deck-{name}": _TEXT for name in ("trace-id", "tier", "provider", "model", "warnings")
+}
+_OPENAI_PARAMETERS = {
+    "x_deck_mode": Annotated[Mode | None, Header()],
+    "x_deck_sensitivity": Annotated[Sensitivity | None, Header()],
+    "idempotency_key": Annotated[str | None, Header()],
+}
+_USER_ID = {"anyOf": [{"const": "me"}, {"type": "string", "format": "uuid"}]}
 
 
 def document(app: FastAPI) -> Json:
-    manual, replies = _load("operations.yaml"), _load("replies.yaml")
-    routes = [each for each in iter_route_contexts(app.routes) if each.endpoint in TYPES]
-    noted = [TYPES[each.endpoint] for each in routes]
-    modules = MODULES.values()
-    schemas = Schemas(
-        read=[
-            *(model for each in noted for model in each.reads),
-            *(module.options for module in modules),
-            SessionStart,
-        ],
-        given=[
-            *(each.gives for each in noted if each.gives),
-            *(module.output for module in modules),
-            *(shapes.Errors, shapes.ItemResult, OpenAiErrors),
-        ],
+    routes = [
+        each
+        for each in iter_route_contexts(app.routes)
+        if isinstance(each.route, APIRoute) and each.include_in_schema
+    ]
+    # Models that no route names. Their stand-in routes only bring their schemas in.
+    extras: dict[str, tuple[type, type]] = {
+        name: (module.options, module.output) for name, module in MODULES.items()
+    }
+    extras["voice"] = SessionStart, shapes.ItemResult
+    made = get_openapi(
+        title="DECK",
+        version=version("grace-deck"),
+        description=_INTRODUCTION,
+        routes=[_declared(each) for each in routes],
+        webhooks=[_stand_in(name, *models) for name, models in extras.items()],
     )
-    skeleton = get_openapi(title="DECK", version=version("grace-deck"), routes=routes)
-    endpoints = {
-        f"{method} {each.path_format}": each.endpoint
-        for each in routes
-        for method in each.methods or ()
-    }
-    paths: dict[str, Json] = {}
-    for tag, operations in manual["operations"].items():
-        for name, words in operations.items():
-            method, path = name.lower().split()
-            found = skeleton["paths"][path][method].get("parameters", [])
-            operation = _Operation(name, TYPES[endpoints[name]], words, manual, schemas)
-            paths.setdefault(path, {})[method] = {
-                "tags": [tag],
-                **operation.head(),
-                **operation.inputs(found),
-                "responses": operation.success(replies.get(name)) | operation.failures(),
-            }
-    body = {
-        "paths": paths,
-        "x-modules": {
-            each.name: {"options": schemas.read(each.options), "data": schemas.given(each.output)}
-            for each in modules
-        },
-        "x-websockets": {"/ws/voice": schemas.read(SessionStart)},
-    }
+    components = made["components"]["schemas"]
+    for route in routes:
+        for operation in made["paths"][route.path_format].values():
+            if operation["operationId"] == route.name:
+                _finish(operation, DESCRIPTIONS.get(route.endpoint, Description()), components)
+    schemas = {name[1:]: _schemas(each["post"]) for name, each in made.pop("webhooks").items()}
+    made["components"]["securitySchemes"] = {"bearer": _BEARER}
+    voice = {"/ws/voice": schemas.pop("voice")["options"]}
+    return made | {"security": [{"bearer": []}], "x-modules": schemas, "x-websockets": voice}
+
+
+def _taking(parameters: dict[str, Any]) -> Callable[..., None]:
+    def function() -> None: ...
+
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    function.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [
+            inspect.Parameter(name, keyword, annotation=kind)
+            if name not in _OPENAI_PARAMETERS
+            else inspect.Parameter(name, keyword, annotation=kind, default=None)
+            for name, kind in parameters.items()
+        ]
+    )
+    return function
+
+
+def _stand_in(name: str, reads: type, gives: type) -> APIRoute:
+    return APIRoute(f"/{name}", _taking({"body": reads}), methods=["POST"], response_model=gives)
+
+
+def _schemas(operation: Json) -> Json:
+    holders = {"options": operation["requestBody"], "data": operation["responses"]["200"]}
+    return {name: each["content"]["application/json"]["schema"] for name, each in holders.items()}
+
+
+def _declared(route: RouteContext) -> APIRoute:
+    said, path = DESCRIPTIONS.get(route.endpoint, Description()), route.path or ""
+    parameters: dict[str, Any] = {"user_id": str} if "{user_id}" in path else {}
+    if said.reads:
+        first, *others = said.reads
+        fields = {n: (f.annotation, f) for each in others for n, f in each.model_fields.items()}
+        model = create_model(first.__name__, __base__=first, **fields) if others else first  # type: ignore[call-overload]
+        place = Query() if said.example is None else Body(media_type=said.media_type)
+        parameters["fields"] = Annotated[model, place]
+    success: Json = {"content": said.content}
+    if path.startswith(OPENAI_PATHS) and route.methods == {"POST"}:
+        parameters |= _OPENAI_PARAMETERS
+        success["headers"] = _OPENAI_HEADERS
+    failures = {} if path == "/health" else _failures(route, said)
+    summary, _, more = route.description.partition("\n\n")
+    return APIRoute(
+        path,
+        route.route.endpoint,  # type: ignore[attr-defined]
+        methods=route.methods,
+        dependencies=[Depends(_taking(parameters))],
+        response_model=route.response_model,
+        status_code=route.status_code,
+        responses={route.status_code or 200: success, **failures, **said.responses},
+        operation_id=route.name,
+        tags=route.tags,
+        summary=summary.removesuffix("."),
+        description=more or summary,
+        openapi_extra=None if failures else {"security": []},
+    )
+
+
+def _failures(route: RouteContext, said: Description) -> dict[int | str, Json]:
+    model: type = Response if route.response_model is Response else Errors
+    if (route.path or "").startswith(OPENAI_PATHS):
+        model = OpenAiErrors
+    statuses = {400, 401, 500, 503, *said.fails, *([413] if said.reads or said.example else [])}
     return {
-        "openapi": skeleton["openapi"],
-        "info": skeleton["info"] | {"description": manual["description"]},
-        "security": [{"bearer": []}],
-        **body,
-        "components": {
-            "securitySchemes": {"bearer": manual["bearer"]},
-            "schemas": schemas.used_by(body),
-        },
+        status: {
+            "model": model,
+            "description": FAILURES[status],
+            "headers": _FAILURE_HEADERS.get(status, {}),
+        }
+        for status in sorted(statuses)
     }
 
 
-def _load(name: str) -> Json:
-    return dict(yaml.safe_load((files(__package__) / name).read_bytes()))
-
-
-class _Operation:
-    def __init__(
-        self, name: str, types: Types, words: Json, manual: Json, schemas: Schemas
-    ) -> None:
-        self._method, self._path = name.split()
-        self._types = types
-        self._words = words
-        self._manual = manual
-        self._schemas = schemas
-
-    def head(self) -> Json:
-        words = self._words
-        said = {"operationId": words["id"], "summary": words["summary"]}
-        said["description"] = words.get("description", f"{words['summary']}.")
-        return said | ({"security": []} if words.get("open") else {})
-
-    def inputs(self, found: list[Json]) -> Json:
-        """`found` are the parameters that FastAPI reads."""
-        words, reads = self._words, self._types.reads
-        in_path = re.findall(r"{(\w+)}", self._path)
-        unread = [name for name in in_path if name not in (each["name"] for each in found)]
-        found = found + [{"name": name, "in": "path", "required": True} for name in unread]
-        found += [{"name": name, "in": "header"} for name in words.get("headers", [])]
-        if "request" not in words:
-            fields = self._schemas.fields(reads)["properties"] if reads else {}
-            found += [
-                {"name": name, "in": "query", "schema": _without_null(schema)}
-                for name, schema in fields.items()
-                if name not in in_path
-            ]
-        explained = self._manual["parameters"] | words.get("parameters", {})
-        parameters = [each | explained[each["name"]] for each in found]
-        return {"parameters": parameters} | (self._body() if "request" in words else {})
-
-    def _body(self) -> Json:
-        words, reads = self._words, self._types.reads
-        if reads == (Request,):
-            schema = self._schemas.read(Request)
-        else:
-            schema = merged(self._schemas.fields(reads) if reads else {}, words.get("body", {}))
-        content = {words.get("takes", JSON): {"schema": schema, "example": words["request"]}}
-        return {"requestBody": {"required": True, "content": content}}
-
-    def success(self, example: object) -> Json:
-        words, gives = self._words, self._types.gives
-        content = dict(words.get("gives", {}))
-        if gives:
-            content[JSON] = {"schema": self._schemas.given(gives), "example": example}
-        reply = {"description": words.get("reply", "Done"), "content": content}
-        if self._path.startswith(OPENAI_PATHS) and self._method == "POST":
-            reply["headers"] = self._manual["reply_headers"]
-        return {str(self._types.status): reply}
-
-    def failures(self) -> Json:
-        words = self._words
-        if words.get("open"):
-            return {}
-        statuses = {400, 401, 500, 503, *words.get("fails", [])}
-        statuses |= {413} if self._types.reads or "request" in words else set()
-        usual = {str(status): self._failure(status) for status in sorted(statuses)}
-        return {**usual, **words.get("responses", {})}
-
-    def _failure(self, status: int) -> Json:
-        said = self._manual["failures"][status]
-        errors = {"errors": [{"code": said["code"], "message": said["message"]}]}
-        kind: object = shapes.Errors
-        if self._path.startswith(OPENAI_PATHS):
-            kind, example = OpenAiErrors, openai_body(said["code"], said["message"], status)
-        elif self._types.gives is Response:
-            code = {"status": {"code": "TIMEOUT" if status == 504 else "ERROR"}}
-            kind, example = Response, self._manual["failed_response"] | code | errors
-        else:
-            example = errors
-        content = {JSON: {"schema": self._schemas.given(kind), "example": example}}
-        headers = {"headers": said["headers"]} if "headers" in said else {}
-        return {"description": said["description"], "content": content, **headers}
-
-
-def _without_null(schema: Json) -> Json:
-    """A query has no null: the parameter is left out."""
-    kept = [each for each in schema.get("anyOf", []) if each != {"type": "null"}]
-    return kept[0] if len(kept) == 1 else schema
+def _finish(operation: Json, said: Description, components: Json) -> None:
+    """Add the examples, and take out what FastAPI assumes and DECK does not do."""
+    operation["responses"].pop("422", None)
+    found = operation.get("parameters", [])
+    in_path = {each["name"] for each in found if each["in"] == "path"}
+    found = [each for each in found if each["in"] == "path" or each["name"] not in in_path]
+    for parameter in found:
+        name = parameter["name"]
+        words, example = PARAMETERS.get(name) or ("", example_of(parameter["schema"], components))
+        parameter.setdefault("description", words)
+        parameter.update({"example": example} | said.parameters.get(name, {}))
+        if name == "user_id":
+            parameter["schema"] = _USER_ID
+    operation["parameters"] = found
+    if said.example is not None:
+        body = operation.setdefault("requestBody", {"required": True, "content": {}})
+        content = body["content"].setdefault(said.media_type, {"schema": {}})
+        content.update(schema=content["schema"] | said.body, example=said.example)
+    for response in operation["responses"].values():
+        contents = {k: v for k, v in response.get("content", {}).items() if v.get("schema")}
+        for content in contents.values():
+            content.setdefault("example", example_of(content["schema"], components))
+        response["content"] = contents

@@ -100,7 +100,7 @@ async function call() {
     },
   };
 
-  socket = new WebSocket(`${location.origin.replace("http", "ws")}${ROOT}/ws/voice`);
+  socket = new WebSocket(`${location.origin.replace("http", "ws")}${ROOT}/console/voice`);
   socket.binaryType = "arraybuffer";
   socket.onopen = () => send("session_start", {
     deployment: { mode: mode || null },

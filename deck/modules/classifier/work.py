@@ -91,7 +91,7 @@ class ClassifierWork(Reading[ClassifierOptions]):
         child = run.child(EMBEDDINGS, options=options)
         key = replay.fingerprint(child, self._texts, child.latest_plan.handling.pii_filter)
         locations = {storage.input_location, storage.output_location}
-        may_keep = run.services.config.current().replay and locations == {Location.INTERNAL}
+        may_keep = run.services.config.replay and locations == {Location.INTERNAL}
         if may_keep and (stored := (await replay.stored_answers(child, [key])).get(key)):
             run.step("ROUTE", "SUCCESS", detail={"labels_embedded_in": stored.trace_id})
             return stored.outcome.as_(Vectors)

@@ -5,29 +5,32 @@ import copy
 import json
 import subprocess
 import sys
-from importlib.resources import files
 from urllib.parse import quote
 
 import httpx
 import jsonschema_rs
 import pytest
 import schemathesis
-import yaml
 from fastapi.routing import iter_route_contexts
 
 from contract.modules import MODULES
-from deck.api.app import create_app
-from deck.api.openapi.schemas import merged
+from deck.app import create_app
 from tests.deck.api.walk import RECORDING, Walk, enclosed_deck, operations
 from tests.support.deck import embedding
 from tests.support.fake_images import drawing
+from tests.support.merging import merged
 
 CHECKS = (
     "not_a_server_error,status_code_conformance,content_type_conformance,"
     "response_headers_conformance,response_schema_conformance"
 )
-MANUAL = yaml.safe_load((files("deck.api.openapi") / "operations.yaml").read_bytes())
-ORDER = [name for section in MANUAL["operations"].values() for name in section]
+# Some examples need what another has made. The rest run between the two, in the document's order.
+FIRST = [
+    *("POST /v1/content", "POST /v1/batches", "POST /session/start", "POST /events"),
+    *("POST /artifacts", "POST /memories/recordings", "POST /memories", "POST /v1/users"),
+    "POST /v1/seal",
+]
+LAST = ["DELETE /artifacts/{artifact_id}", "DELETE /memories/{memory_id}", "POST /v1/erasures"]
 HOSTILE = [
     *("", " ", "a\0b", "\ud800", "x" * 3000, "../..", "%s{0}'\"\\", "İ\u202e😀", "NaN", "²"),
     *("0001-01-01T00:00:00+23:59", "9999-12-31T23:59:59-23:59", "1901-01-01T00:00:00+23:59"),
@@ -44,6 +47,10 @@ def enclosed():
 @pytest.fixture(scope="module")
 def document(enclosed):
     return enclosed.owner.get("/openapi.json").raise_for_status().json()
+
+
+def in_order(described):
+    return [*FIRST, *(name for name in described if name not in FIRST + LAST), *LAST]
 
 
 def faults(document, schema, value):
@@ -68,7 +75,7 @@ def test_it_is_valid_and_has_every_route_but_the_consoles(document):
     schemathesis.openapi.from_dict(copy.deepcopy(document)).validate()
     routes = {
         f"{method} {route.path_format}"
-        for route in iter_route_contexts(create_app(None, None, None, None).routes)
+        for route in iter_route_contexts(create_app(None).routes)
         for method in route.methods or ()
         if not route.endpoint.__module__.startswith("deck.console")
     }
@@ -104,7 +111,7 @@ def test_only_health_is_open(enclosed, document):
 def test_each_example_works_and_its_reply_is_as_described(enclosed, document):
     walk, strict = Walk(enclosed), closed(document)
     described = dict(operations(strict))
-    for name in ORDER:
+    for name in in_order(described):
         reply = walk.send(name, walk.example(described[name]))
         # Nothing is running by now.
         assert reply.is_success != name.endswith("/progress"), f"{name}: {reply.text}"
@@ -229,7 +236,7 @@ def spoilt(given, document, operation):
 @pytest.mark.slow
 def test_no_hostile_value_in_any_field_is_a_server_error(enclosed, document):
     walk, described, failed = Walk(enclosed), dict(operations(document)), []
-    for name in ORDER:
+    for name in in_order(described):
         for given in spoilt(walk.example(described[name]), document, described[name]):
             reply = walk.send(name, copy.deepcopy(given))
             if reply.is_server_error or str(reply.status_code) not in described[name]["responses"]:

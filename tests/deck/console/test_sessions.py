@@ -180,7 +180,7 @@ def test_a_cookie_opens_the_voice_socket_only_from_the_consoles_origin(deck, ses
     cookie = {"Cookie": "=".join(*session.cookies.items())}
 
     def opened(origin):
-        url = deck.url.replace("http", "ws") + f"{session.root}/ws/voice"
+        url = deck.url.replace("http", "ws") + f"{session.root}/console/voice"
         return connect(url, origin=origin, additional_headers=cookie, proxy=None)
 
     with opened(deck.url) as socket:

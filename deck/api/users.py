@@ -1,17 +1,16 @@
-"""Routes for the owner alone."""
+"""Users and their tokens, for the owner."""
 
 from fastapi import APIRouter, Response
 from pydantic import Field
 
-from contract.base import Block, validate
+from contract.base import Block, Record, validate
 from contract.boundary import check_json
 from deck import shapes
-from deck.admin import doctor
 from deck.api.openapi.described import described
 from deck.web.caller import Authenticated, Caller, json_reply
 from ledger.users import User
 
-router = APIRouter(prefix="/v1")
+router = APIRouter(prefix="/v1", tags=["Users"])
 
 
 class _Named(Block):
@@ -26,37 +25,41 @@ async def _named(caller: Caller) -> _Named:
     return validate(_Named, body)
 
 
-@router.get("/doctor")
-@described(gives={"checks": list[doctor.Check]})
-async def checks(caller: Authenticated) -> Response:
-    caller.require_owner()
-    return json_reply({"checks": await doctor.checks(caller.alfred, caller.http.app.state.home)})
+class UserList(Record):
+    users: list[User]
 
 
-@router.get("/users")
-@described(gives={"users": list[User]})
-async def users(caller: Authenticated) -> Response:
+@router.get("/users", response_model=UserList)
+@described(fails=[403])
+async def list_users(caller: Authenticated) -> Response:
+    """For the owner, list the users."""
     caller.require_owner()
     return json_reply({"users": await caller.ledger.users.everyone()})
 
 
-@router.post("/users")
-@described(_Named, gives=shapes.Token, status=201)
+@router.post("/users", response_model=shapes.Token, status_code=201)
+@described(_Named, example={"email": "user@example.com"}, fails=[403])
 async def add_user(caller: Authenticated) -> Response:
+    """For the owner, add a user.
+
+    The token is not shown again. A service's token may act for any user in Sherpa's routes.
+    """
     named = await _named(caller)
     user, token = await caller.ledger.users.add(named.email, named.service)
     return json_reply({"user_id": user.user_id, "token": token}, 201)
 
 
-@router.post("/tokens")
-@described(_Named, gives=shapes.Token, status=201)
+@router.post("/tokens", response_model=shapes.Token, status_code=201)
+@described(_Named, example={"email": "user@example.com"}, fails=[403, 404])
 async def replace_token(caller: Authenticated) -> Response:
+    """For the owner, give a user a new token and revoke the old one."""
     user, token = await caller.ledger.users.replace_token((await _named(caller)).email)
     return json_reply({"user_id": user.user_id, "token": token}, 201)
 
 
-@router.delete("/tokens")
-@described(_Named, gives=shapes.Token)
+@router.delete("/tokens", response_model=shapes.Token)
+@described(_Named, example={"email": "user@example.com"}, fails=[403, 404])
 async def revoke_token(caller: Authenticated) -> Response:
+    """For the owner, revoke a user's token."""
     user = await caller.ledger.users.revoke_token((await _named(caller)).email)
     return json_reply({"user_id": user.user_id, "token": None})

@@ -1,0 +1,29 @@
+"""The parts of the daemon that routes use. `deck/daemon.py` builds them."""
+
+from dataclasses import dataclass
+
+from starlette.requests import HTTPConnection
+
+from deck.admin.retention import Retention
+from deck.alfred.alfred import Alfred
+from deck.batches.runner import BatchRunner
+from deck.home import Home
+from deck.monitoring.metrics import Metrics
+from deck.notario.notario import Notario
+from deck.sherpa.sherpa import Sherpa
+
+
+@dataclass(frozen=True)
+class Parts:
+    home: Home
+    alfred: Alfred
+    batches: BatchRunner
+    sherpa: Sherpa
+    notario: Notario
+    retention: Retention
+    metrics: Metrics
+
+
+def parts_of(connection: HTTPConnection) -> Parts:
+    parts: Parts = connection.app.state.parts
+    return parts
