@@ -23,11 +23,11 @@ Days = Annotated[int, Query(ge=1, le=36_500)]
 Limit = Annotated[int, Query(ge=1, le=10_000)]
 
 
-class _Verifying(Block):
+class VerifyRequest(Block):
     checkpoint: str | None = Field(default=None, max_length=2000)
 
 
-class _Erasing(Block):
+class ErasureRequest(Block):
     user: str = Field(max_length=254)
     rewrite_files: bool = True
 
@@ -75,14 +75,14 @@ async def seal(caller: Authenticated) -> Response:
 
 
 @router.post("/verify", response_model=shapes.Verification)
-@described(_Verifying, example={"checkpoint": None}, fails=[403, 409, 429])
+@described(VerifyRequest, example={"checkpoint": None}, fails=[403, 409, 429])
 async def verify(caller: Authenticated) -> Response:
     """For the owner, check that no sealed row was changed, removed or added.
 
     `checkpoint` is one exported earlier, which the log must still hold.
     """
     notario = _as_owner(caller)
-    asked = validate(_Verifying, await _body(caller))
+    asked = validate(VerifyRequest, await _body(caller))
     with caller.alfred.admitted():
         return json_reply(await notario.verify(asked.checkpoint))
 
@@ -120,7 +120,7 @@ async def export_user(caller: Authenticated, user: str) -> Response:
 
 @router.post("/erasures", response_model=shapes.Erasure)
 @described(
-    _Erasing,
+    ErasureRequest,
     example={"user": "user@example.com", "rewrite_files": False},
     fails=[403, 404, 409, 429],
 )
@@ -131,7 +131,7 @@ async def erase_user(caller: Authenticated) -> Response:
     database's files.
     """
     notario = _as_owner(caller)
-    asked = validate(_Erasing, await _body(caller))
+    asked = validate(ErasureRequest, await _body(caller))
     with caller.alfred.admitted():
         user_id = await notario.user_named(asked.user)
         return json_reply(await notario.erase(user_id, asked.rewrite_files))

@@ -20,13 +20,13 @@ from deck.web.caller import Admitted, Authenticated, json_reply
 router = APIRouter(prefix="/v1", tags=["Contract"])
 
 
-class _OfferedModule(ModuleContract):
+class OfferedModule(ModuleContract):
     available: bool
     reason: str | None
 
 
 class ModuleList(Record):
-    modules: list[_OfferedModule]
+    modules: list[OfferedModule]
     limits: Limits
 
 

@@ -13,16 +13,16 @@ from ledger.users import User
 router = APIRouter(prefix="/v1", tags=["Users"])
 
 
-class _Named(Block):
+class NamedUser(Block):
     email: str = Field(pattern=r"^[^@\s]+@[^@\s]+$", max_length=254)
     service: bool = False
 
 
-async def _named(caller: Caller) -> _Named:
+async def _named(caller: Caller) -> NamedUser:
     caller.require_owner()
     body = await caller.json()
     check_json(body)
-    return validate(_Named, body)
+    return validate(NamedUser, body)
 
 
 class UserList(Record):
@@ -38,7 +38,7 @@ async def list_users(caller: Authenticated) -> Response:
 
 
 @router.post("/users", response_model=shapes.Token, status_code=201)
-@described(_Named, example={"email": "user@example.com"}, fails=[403])
+@described(NamedUser, example={"email": "user@example.com"}, fails=[403])
 async def add_user(caller: Authenticated) -> Response:
     """For the owner, add a user.
 
@@ -50,7 +50,7 @@ async def add_user(caller: Authenticated) -> Response:
 
 
 @router.post("/tokens", response_model=shapes.Token, status_code=201)
-@described(_Named, example={"email": "user@example.com"}, fails=[403, 404])
+@described(NamedUser, example={"email": "user@example.com"}, fails=[403, 404])
 async def replace_token(caller: Authenticated) -> Response:
     """For the owner, give a user a new token and revoke the old one."""
     user, token = await caller.ledger.users.replace_token((await _named(caller)).email)
@@ -58,7 +58,7 @@ async def replace_token(caller: Authenticated) -> Response:
 
 
 @router.delete("/tokens", response_model=shapes.Token)
-@described(_Named, example={"email": "user@example.com"}, fails=[403, 404])
+@described(NamedUser, example={"email": "user@example.com"}, fails=[403, 404])
 async def revoke_token(caller: Authenticated) -> Response:
     """For the owner, revoke a user's token."""
     user = await caller.ledger.users.revoke_token((await _named(caller)).email)

@@ -25,7 +25,7 @@ Task = Literal["transcribe", "translate"]
 _OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 
 
-class _Form(BaseModel):
+class TranscriptionForm(BaseModel):
     """`model` is ignored with any other field: the owner's policy picks the model."""
 
     language: str | None = None
@@ -39,7 +39,7 @@ class _Form(BaseModel):
 
 @router.post("/transcriptions", response_model=shapes.OpenAiTranscript)
 @described(
-    _Form,
+    TranscriptionForm,
     example={"file": "The recording's bytes", "language": "es", "response_format": "verbose_json"},
     media_type="multipart/form-data",
     body={"properties": {"file": BYTES}, "required": ["file"]},
@@ -62,7 +62,7 @@ async def create_transcription(caller: Admitted) -> Response:
 
 @router.post("/translations", response_model=shapes.OpenAiTranscript)
 @described(
-    _Form,
+    TranscriptionForm,
     example={"file": "The recording's bytes", "language": "es", "response_format": "verbose_json"},
     media_type="multipart/form-data",
     body={"properties": {"file": BYTES}, "required": ["file"]},
@@ -84,12 +84,14 @@ async def create_translation(caller: Admitted) -> Response:
 
 
 async def _speech(caller: Caller, task: Task) -> Response:
-    form = _Form()
+    form = TranscriptionForm()
 
     async def read() -> Json:
         nonlocal form
         blob, fields = await read_form(caller)
-        form = validate(_Form, {name: value for name, value in fields.items() if value != ""})
+        form = validate(
+            TranscriptionForm, {name: value for name, value in fields.items() if value != ""}
+        )
         if form.stream:
             raise BadInput("DECK does not stream transcripts: leave `stream` off")
         options = {
@@ -107,7 +109,9 @@ async def _speech(caller: Caller, task: Task) -> Response:
     return answer(reply, lambda data: _render(data, form, task, reply.response.metadata.model_id))
 
 
-def _render(data: dict[str, Any], form: _Form, task: Task, model: str | None) -> Response:
+def _render(
+    data: dict[str, Any], form: TranscriptionForm, task: Task, model: str | None
+) -> Response:
     transcript = Transcript.model_validate(data)
     match form.response_format:
         case "text":
@@ -133,7 +137,7 @@ def _render(data: dict[str, Any], form: _Form, task: Task, model: str | None) ->
     return json_reply(verbose)
 
 
-def _segment(number: int, segment: Segment, form: _Form) -> Json:
+def _segment(number: int, segment: Segment, form: TranscriptionForm) -> Json:
     text = segment.text.encode()
     return {
         "id": number,

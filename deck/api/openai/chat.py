@@ -34,27 +34,27 @@ from deck.web.caller import Admitted, json_reply, to_json
 router = APIRouter(prefix="/v1/chat", tags=["OpenAI"])
 
 
-class _Schema(BaseModel):
+class JsonSchema(BaseModel):
     schema_: Json = Field(default={"type": "object"}, alias="schema")
 
 
-class _Format(BaseModel):
+class ResponseFormat(BaseModel):
     type: Literal["text", "json_object", "json_schema"]
-    json_schema: _Schema = _Schema()
+    json_schema: JsonSchema = JsonSchema()
 
 
-class _StreamOptions(BaseModel):
+class StreamOptions(BaseModel):
     include_usage: bool | None = None
 
 
-class _Body(BaseModel):
+class ChatRequest(BaseModel):
     """What is not one of CHAT's own options. Those that would change the answer are refused."""
 
     messages: Any = None
     stream: bool | None = None
-    stream_options: _StreamOptions | None = None
+    stream_options: StreamOptions | None = None
     max_completion_tokens: int | None = None
-    response_format: _Format | None = None
+    response_format: ResponseFormat | None = None
     context: Json | None = None
     n: Literal[1] | None = None
     logprobs: Literal[False] | None = None
@@ -64,7 +64,7 @@ class _Body(BaseModel):
 
 @router.post("/completions", response_model=shapes.OpenAiCompletion)
 @described(
-    _Body,
+    ChatRequest,
     ChatOptions,
     Conversation,
     example={
@@ -94,7 +94,7 @@ async def create_chat_completion(caller: Admitted) -> Response:
 
     async def read() -> Json:
         given = await caller.json()
-        chat.body = body = validate(_Body, given)
+        chat.body = body = validate(ChatRequest, given)
         named = (name for name in ChatOptions.model_fields if given.get(name) is not None)
         options = {name: given[name] for name in named}
         if body.max_completion_tokens is not None:
@@ -131,7 +131,7 @@ class _Chat:
     running: asyncio.Task[Reply]
 
     def __init__(self) -> None:
-        self.body = _Body()
+        self.body = ChatRequest()
         self.trace_id = ""
         self._created = int(time.time())
         self._model: str | None = None

@@ -19,7 +19,7 @@ from deck.web.caller import Admitted, json_reply
 router = APIRouter(prefix="/v1", tags=["OpenAI"])
 
 
-class _Body(BaseModel):
+class EmbeddingRequest(BaseModel):
     input: str | list[Any] = ""
     model: str | None = None
     encoding_format: Literal["float", "base64"] | None = None
@@ -28,7 +28,7 @@ class _Body(BaseModel):
 
 @router.post("/embeddings", response_model=shapes.OpenAiEmbeddings)
 @described(
-    _Body,
+    EmbeddingRequest,
     example={"input": ["la factura de marzo"]},
     body={"required": ["input"]},
     fails=RUNS_A_MODULE,
@@ -38,11 +38,11 @@ async def create_embeddings(caller: Admitted) -> Response:
 
     Only the named `model` may answer. Token arrays are refused.
     """
-    body = _Body()
+    body = EmbeddingRequest()
 
     async def read() -> Json:
         nonlocal body
-        body = validate(_Body, await caller.json())
+        body = validate(EmbeddingRequest, await caller.json())
         texts = [body.input] if isinstance(body.input, str) else body.input
         if any(isinstance(each, int | list) for each in texts):
             raise BadInput(

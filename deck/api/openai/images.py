@@ -18,7 +18,7 @@ from deck.web.caller import Admitted, json_reply
 router = APIRouter(prefix="/v1/images", tags=["OpenAI"])
 
 
-class _Body(BaseModel):
+class ImageRequest(BaseModel):
     """`model`, `quality` and `style` are ignored. `seed` and `fit` are DECK's own."""
 
     prompt: str = ""
@@ -34,7 +34,7 @@ class _Body(BaseModel):
 
 @router.post("/generations", response_model=shapes.OpenAiImages)
 @described(
-    _Body,
+    ImageRequest,
     example={"prompt": "Un faro rojo al amanecer", "size": "16x16", "seed": 7},
     body={"required": ["prompt"]},
     fails=RUNS_A_MODULE,
@@ -48,7 +48,7 @@ async def create_image(caller: Admitted) -> Response:
 
     async def read() -> Json:
         nonlocal as_url
-        body = validate(_Body, await caller.json())
+        body = validate(ImageRequest, await caller.json())
         if body.stream:
             raise BadInput("DECK does not stream pictures: leave `stream` off")
         if body.background == "transparent":

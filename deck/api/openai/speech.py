@@ -19,15 +19,15 @@ router = APIRouter(prefix="/v1/audio", tags=["OpenAI"])
 _MEDIA_TYPES = {"mp3": "audio/mpeg", "opus": "audio/ogg"}
 
 
-class _Voice(BaseModel):
+class CustomVoice(BaseModel):
     id: str
 
 
-class _Body(BaseModel):
+class SpeechRequest(BaseModel):
     """`model` and `instructions` are ignored. `language` is DECK's own."""
 
     input: str = ""
-    voice: str | _Voice | None = None
+    voice: str | CustomVoice | None = None
     response_format: AudioFormat | None = None
     speed: float | None = None
     stream_format: Literal["audio", "sse"] | None = None
@@ -36,7 +36,7 @@ class _Body(BaseModel):
 
 @router.post("/speech")
 @described(
-    _Body,
+    SpeechRequest,
     example={"input": "La reunión pasa a la tarde.", "response_format": "wav"},
     body={"required": ["input"]},
     content={
@@ -56,12 +56,12 @@ async def create_speech(caller: Admitted) -> Response:
     """
 
     async def read() -> Json:
-        body = validate(_Body, await caller.json())
+        body = validate(SpeechRequest, await caller.json())
         if body.stream_format == "sse":
             raise BadInput("DECK does not send speech as events: leave `stream_format` off")
         options = {
             "language": body.language,
-            "voice": body.voice.id if isinstance(body.voice, _Voice) else body.voice or None,
+            "voice": body.voice.id if isinstance(body.voice, CustomVoice) else body.voice or None,
             "format": body.response_format,
             "speed": body.speed,
         }

@@ -17,7 +17,9 @@ from ledger.db.database import Database, Transaction, as_json
 
 class Resource(Block):
     title: Label
-    url: str | None = Field(default=None, pattern=r"^https?://", max_length=2000)
+    url: str | None = Field(
+        default=None, pattern=r"^https?://", examples=["https://example.com/guide"], max_length=2000
+    )
     blocker_type: Label | None = None
 
 
