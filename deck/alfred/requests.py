@@ -1,6 +1,7 @@
-"""How DECK's doors build contract requests. The command line imports this, so it stays light."""
+"""Building contract requests. The command line imports this, so it must not import pydantic."""
 
 import hashlib
+import json
 from typing import Any
 from uuid import uuid4
 
@@ -37,6 +38,28 @@ def build_request(
         "storage": {"input_ref": input_ref},
         "deployment": {"mode": mode and mode.upper()},
         "security": {"data_sensitivity": sensitivity.upper()} if sensitivity else {},
+    }
+
+
+def build_unstored_request(
+    module: str,
+    content: object,
+    options: Json,
+    *,
+    mode: str | None = None,
+    sensitivity: str | None = None,
+) -> Json:
+    """A request with JSON content, of which DECK stores neither the input nor the result."""
+    text = json.dumps(content, ensure_ascii=False, separators=(",", ":"))
+    payload = {
+        "type": "structured",
+        "content": text,
+        "content_hash": hashlib.sha256(text.encode()).hexdigest(),
+        "options": options,
+    }
+    request = build_request(module, payload, mode=mode, sensitivity=sensitivity)
+    return request | {
+        "storage": {"input_location": "client_side", "output_location": "client_side"}
     }
 
 

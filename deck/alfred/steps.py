@@ -5,10 +5,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from contract.base import Block, Notice, Tier
+from contract.base import Block, Notice
 from contract.errors import DeckError
 from contract.modules.base import Module
-from contract.modules.chat import CHAT
 from contract.payload import inline_bytes, sha256_of
 from contract.request import Context, Payload, PayloadType
 from deck.alfred.calling.attempts import Attempts
@@ -16,7 +15,6 @@ from deck.alfred.calling.call import error_columns, step_status
 from deck.alfred.intake import Content
 from deck.alfred.outcome import Detour, Origin, Outcome, Source, deployment_used
 from deck.alfred.recording import columns
-from deck.alfred.routing.plan import tier_order
 from deck.alfred.routing.targets import in_deck_candidate
 from deck.alfred.run import Run
 from deck.alfred.work import work_for
@@ -83,26 +81,6 @@ class Steps:
     def can_run(self, module: Module, options: Json | None = None) -> bool:
         """Whether policy allows a target that is set up for it. It may still be down."""
         return self._run.child(module, options=options).latest_plan.problem is None
-
-    @property
-    def has_language_model(self) -> bool:
-        """Whether the owner has configured one that may see this content."""
-        return self.can_run(CHAT, {"use_default_model": False})
-
-    @property
-    def language_model_goes_first(self) -> bool:
-        """A module's own method is self-hosted, so a key alone is no reason to use a provider."""
-        run = self._run
-        plan = run.child(CHAT, options={"use_default_model": False}).latest_plan
-        if plan.problem:
-            return False
-        tiers = tier_order(run.request, run.services.setup(), CHAT)
-        chain = run.request.routing.fallback_chain
-        return (
-            not plan.candidates[0].is_external
-            or next(tier for tier in tiers if tier in plan.mode.tiers) is Tier.EXTERNAL
-            or chain[:1] not in ([], [run.module.self_hosted_instance])
-        )
 
     async def child(
         self,

@@ -8,7 +8,6 @@ from typing import TypeVar
 from contract.base import Tier
 from contract.errors import BadInput, CostRefusal, LimitExceeded, PolicyRefusal, TargetFailure
 from contract.json_schema import record_schema
-from contract.modules.chat import CHAT, Completion
 from contract.modules.meaning import MAX_CHARACTERS, ClassifierOptions, SummaryOptions, TaskOptions
 from contract.request import Context
 from deck.alfred.intake import Content
@@ -16,6 +15,7 @@ from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run
 from deck.alfred.steps import Json, Steps
 from deck.alfred.work import Work
+from deck.modules.chat.questions import Question, has_language_model, language_model_goes_first
 from media.text.clean import cleaned, unwrapped
 from media.text.passages import passages
 
@@ -64,7 +64,7 @@ class Reading(Work[Options], ABC):
         except _STEP_FAILURES:
             routing = run.request.routing
             may_go_on = self.options.method == "auto" and routing.max_fallback_level != 0
-            if not (may_go_on and steps.has_language_model):
+            if not (may_go_on and has_language_model(steps)):
                 raise
         # The own method has taken level 0, which the first provider would otherwise have.
         if routing.max_fallback_level:
@@ -75,7 +75,7 @@ class Reading(Work[Options], ABC):
         return outcome
 
     def _model_goes_first(self, run: Run) -> bool:
-        return self.options.method == "auto" and Steps(run).language_model_goes_first
+        return self.options.method == "auto" and language_model_goes_first(run)
 
     async def ask(
         self,
@@ -86,19 +86,15 @@ class Reading(Work[Options], ABC):
         context: Context | None = None,
     ) -> Json:
         """The model's answer, which has each of `fields`, and fits its JSON Schema."""
-        messages = [
-            {"role": "system", "content": f"{_IS_DATA} {instruction}"},
-            {"role": "user", "content": text},
-        ]
-        options = {
-            "response_schema": record_schema(fields),
-            "use_default_model": self.options.method == "language_model",
-            "temperature": 0,
-            "max_tokens": 2000,
-        }
-        outcome = await steps.child(CHAT, "structured", {"messages": messages}, options, context)
-        answer: Json = outcome.as_(Completion).parsed
-        return answer
+        question = Question(
+            f"{_IS_DATA} {instruction}",
+            text,
+            record_schema(fields),
+            max_tokens=2000,
+            temperature=0,
+            use_default_model=self.options.method == "language_model",
+        )
+        return await question.ask(steps, context)
 
     async def ask_in_parts(
         self, steps: Steps, instruction: str, text: str, fields: Json

@@ -1,12 +1,12 @@
 """The words that matter in Spanish and English text: no case, accents, endings or filler."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from typing import Literal
 
 from Stemmer import Stemmer
 
+from media.text.folding import fold as fold
 from media.text.spacing import UNSPACED
 
 Language = Literal["es", "en"]
@@ -28,12 +28,7 @@ _STOP_WORDS: dict[Language, str] = {
 }
 STOP_WORDS = {language: frozenset(words.split()) for language, words in _STOP_WORDS.items()}
 
-_ACCENT = re.compile("[\u0300-\u036f]")
 _WORD = re.compile(rf"(?=\w)[{UNSPACED}]|[^\W_{UNSPACED}]{{1,40}}")
-
-
-def fold(text: str) -> str:
-    return _ACCENT.sub("", unicodedata.normalize("NFKD", text)).casefold()
 
 
 def words(text: str) -> list[str]:

@@ -12,7 +12,7 @@ from typing import Any
 from contract.boundary import check_json
 from contract.errors import BadInput
 from media.text.clean import cleaned
-from media.text.keywords import fold
+from media.text.folding import fold
 
 _LABEL = (
     "label",

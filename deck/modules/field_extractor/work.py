@@ -8,7 +8,6 @@ from typing import Any
 from contract.base import Notice
 from contract.errors import BadInput, CostRefusal, PolicyRefusal, TargetFailure
 from contract.json_schema import record_schema
-from contract.modules.chat import CHAT, Completion
 from contract.modules.documents import OCR, Reading
 from contract.modules.fields import Extracted, FieldOptions, Fields
 from deck.alfred.intake import Content
@@ -16,11 +15,13 @@ from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run
 from deck.alfred.steps import Steps
 from deck.alfred.work import Work
+from deck.modules.chat.questions import Question, language_model_goes_first
 from deck.modules.field_extractor import invoice
 from deck.modules.field_extractor.invoice import currencies, dates
 from deck.modules.field_extractor.invoice.amounts import numbers_in
 from deck.modules.page_work import off_loop
-from media.text.keywords import fold, words
+from media.text.folding import fold
+from media.text.keywords import words
 
 Json = dict[str, Any]
 
@@ -49,7 +50,7 @@ class FieldWork(Work[FieldOptions]):
             await super().check(content)
 
     def replay_terms(self, run: Run) -> object:
-        return Steps(run).language_model_goes_first
+        return language_model_goes_first(run)
 
     async def do(self, run: Run, content: Content) -> Outcome:
         steps, schema = Steps(run), self.options.wanted
@@ -65,7 +66,7 @@ class FieldWork(Work[FieldOptions]):
             fields, warnings = await _by_model(run, steps, text, schema, use_default_model=True)
             return steps.outcome(Fields(fields=fields), warnings=warnings)
 
-        if steps.language_model_goes_first and not self.options.rules_only:
+        if language_model_goes_first(run) and not self.options.rules_only:
             try:
                 fields, warnings = await _by_model(run, steps, text, invoice.SCHEMA)
             except (BadInput, CostRefusal, PolicyRefusal, TargetFailure):
@@ -85,20 +86,16 @@ async def _by_model(
     ambiente = context.ambiente.model_copy(
         update={"locale": context.ambiente.locale or context.lang}
     )
-    messages = [{"role": "system", "content": _INSTRUCTION}, {"role": "user", "content": text}]
-    options = {
-        "response_schema": _with_sources(schema),
-        "temperature": 0,
-        "use_default_model": use_default_model,
-    }
-    answer = await steps.child(
-        CHAT,
-        "structured",
-        {"messages": messages},
-        options,
-        context.model_copy(update={"lang": None, "ambiente": ambiente}),
+    question = Question(
+        _INSTRUCTION,
+        text,
+        _with_sources(schema),
+        temperature=0,
+        use_default_model=use_default_model,
     )
-    claims = answer.as_(Completion).parsed
+    claims = await question.ask(
+        steps, context.model_copy(update={"lang": None, "ambiente": ambiente})
+    )
     fields = await off_loop(lambda: {name: _verified(claims[name], text) for name in claims})
     # A field's name is the caller's content, which no warning may hold.
     dropped = sum(

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from typing import Literal
 
+from media.text.folding import fold
+
 Words = tuple[str, ...]
 Agreement = Literal["same", "compatible", "different"]
 
@@ -17,29 +19,30 @@ _PLACEHOLDERS = {("unknown",), ("desconocido",), ("n", "a"), ("null",), ("sin", 
 _MOST_WORDS = 10
 
 
-def fold(word: str) -> str:
-    """Without case or accents."""
-    return "".join(filter(str.isalpha, unicodedata.normalize("NFKD", word).casefold()))
+def _letters(word: str) -> str:
+    return "".join(filter(str.isalpha, fold(word)))
 
 
 def name_words(name: str) -> list[str]:
     """As written, given names first, without titles or particles such as `de la`."""
     text = _ASIDE.sub("", unicodedata.normalize("NFC", name)).replace("Mª", "María ")
     surnames, _, given = (_WORD.findall(part) for part in text.partition(","))
-    if given and surnames[1:] and fold(surnames[0]) in _TITLES:
+    if given and surnames[1:] and _letters(surnames[0]) in _TITLES:
         del surnames[0]
     suffixes = []
-    while given and fold(given[-1]) in _DEGREES | _GENERATIONS.keys():
+    while given and _letters(given[-1]) in _DEGREES | _GENERATIONS.keys():
         suffixes.append(given.pop())
     words = [*given, *surnames, *suffixes]
-    while words[1:] and (fold(words[0]) in _TITLES or (fold(words[0]) == "don" and words[2:])):
+    while words[1:] and (
+        _letters(words[0]) in _TITLES or (_letters(words[0]) == "don" and words[2:])
+    ):
         del words[0]
     last = len(words) - 1
     return [
         word
         for place, word in enumerate(words)
-        if not (0 < place < last and fold(word) in _PARTICLES and not _is_initial(word))
-        and not (place and fold(word) in _DEGREES)
+        if not (0 < place < last and _letters(word) in _PARTICLES and not _is_initial(word))
+        and not (place and _letters(word) in _DEGREES)
     ]
 
 
@@ -48,7 +51,7 @@ def _is_initial(word: str) -> bool:
 
 
 def name_key(name: str) -> Words:
-    words = [fold(word) for word in name_words(name)][:_MOST_WORDS]
+    words = [_letters(word) for word in name_words(name)][:_MOST_WORDS]
     if words[1:]:
         words[-1] = _GENERATIONS.get(words[-1], words[-1])
     key = tuple(filter(None, words))

@@ -6,12 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-_ACCENTS = str.maketrans("áéíóúüñÁÉÍÓÚÜÑİ\u2019", "aeiouunAEIOUUNI'")
-
-
-def plain(text: str) -> str:
-    """In lower case and without Spanish accents, with each character still in its place."""
-    return text.translate(_ACCENTS).lower()
+from media.text.folding import fold_spanish
+from media.text.months import MONTHS
 
 
 def _numbered(first: int, *lists: str) -> dict[str, int]:
@@ -27,13 +23,6 @@ _WEEKDAYS = _numbered(
     0,
     "lunes martes miercoles jueves viernes sabado domingo",
     "monday tuesday wednesday thursday friday saturday sunday",
-)
-_MONTHS = _numbered(
-    1,
-    """enero|ene febrero marzo abril|abr mayo junio julio agosto septiembre|setiembre octubre
-    noviembre diciembre|dic""",
-    """january|jan february|feb march|mar april|apr may june|jun july|jul august|aug
-    september|sept|sep october|oct november|nov december|dec""",
 )
 _NUMBERS = _numbered(
     1,
@@ -51,7 +40,7 @@ def _any(names: dict[str, int]) -> str:
 
 
 _WEEKDAY = rf"(?:{_any(_WEEKDAYS)})"
-_MONTH = rf"(?P<month>{_any(_MONTHS)})"
+_MONTH = rf"(?P<month>{_any(MONTHS)})"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|º|°)?"
 _YEAR = r"(?:,? (?:del? )?(?P<year>20\d\d))?"
 _ON_WEEKDAY = rf"(?:{_WEEKDAY},? )?"
@@ -106,9 +95,7 @@ def _number(written: str) -> int:
 
 
 def _named(found: Found, when: Calendar) -> date | None:
-    return when.coming(
-        _number(found["day"]), _MONTHS.get(found.get("month", "")), found.get("year")
-    )
+    return when.coming(_number(found["day"]), MONTHS.get(found.get("month", "")), found.get("year"))
 
 
 def _numeric(found: Found, when: Calendar) -> date | None:
@@ -179,7 +166,7 @@ _RULES: dict[str, Callable[[Found, Calendar], date | None]] = {
     ),
     _NEXT_MONTH: lambda _, when: when.in_month(1, 31),
     rf"(?:fin(?:al|ales)? de|end of) {_MONTH}": lambda found, when: when.in_month(
-        (_MONTHS[found["month"]] - when.today.month) % 12, 31
+        (MONTHS[found["month"]] - when.today.month) % 12, 31
     ),
     r"este mes|this month|fin(?:al|ales)? del? mes|end of (?:the )?month": lambda _, when: (
         when.in_month(0, 31)
@@ -190,7 +177,7 @@ _PATTERNS = {re.compile(rf"\b(?:{rule})\b"): resolve for rule, resolve in _RULES
 
 def dates_in(text: str, when: Calendar) -> Iterator[Due]:
     """Each phrase that names a day to come, the more exact kinds first."""
-    folded, taken = plain(text), set[int]()
+    folded, taken = fold_spanish(text), set[int]()
     for pattern, resolve in _PATTERNS.items():
         for match in pattern.finditer(folded):
             places = range(*match.span())
@@ -206,7 +193,7 @@ def dates_in(text: str, when: Calendar) -> Iterator[Due]:
 
 def due_in(clause: str, when: Calendar) -> Due | None:
     """In "send Monday's report by Friday", that is Friday."""
-    folded = plain(clause)
+    folded = fold_spanish(clause)
 
     def doubt(due: Due) -> tuple[bool, bool]:
         before = folded[: due.start]

@@ -7,7 +7,9 @@ from itertools import islice
 from typing import Literal
 
 from contract.modules.meaning import Task
-from deck.modules.task_extractor.due_dates import Calendar, dates_in, due_in, plain
+from deck.modules.people import NAME, without_openers
+from deck.modules.task_extractor.due_dates import Calendar, dates_in, due_in
+from media.text.folding import fold_spanish
 from media.text.keywords import STOP_WORDS
 from media.text.passages import passages, sentences
 
@@ -67,19 +69,17 @@ _FILLER = re.compile(
 )
 _PRONOUN = re.compile(r"\b(?:i(?:'m)?|we(?:'re)?|you|he|she|they|yo|tu|ella|nosotros|usted)\W*$")
 
-_WORD = r"[A-ZÀ-ÖØ-Þ][^\W\d_]+(?:['-](?!ll\b)[^\W\d_]+)?"
-_NAME = rf"(?:(?:Dra?|Sra?|Mrs?|Ms)\.? )?{_WORD}(?: (?:de |del |de la )?{_WORD}){{0,3}}"
 _TEAM = r"(?i:(?:el equipo|el departamento) de \w+|the \w+ team)"
-_PEOPLE = rf"@[\w.]*\w|{_TEAM}|{_NAME}(?:(?:, | y | e | and | & ){_NAME}){{0,3}}"
+_PEOPLE = rf"@[\w.]*\w|{_TEAM}|{NAME}(?:(?:, | y | e | and | & ){NAME}){{0,3}}"
 _SUBJECT = re.compile(
     rf"(?<![\w@])({_PEOPLE})(?:,|'| (?:also|también|te|me|nos|les?|l[oa]s?))?\W*$"
 )
 _SPEAKER = re.compile(rf"({_PEOPLE}|TODO|To[ -]?do|Action items?)(?::| [-\u2013—]) ")
 _ASSIGNEE = re.compile(
-    rf"(?i:responsable:?|owner:|assigned to|asignad[oa] a) ({_PEOPLE})|\(({_NAME})\)"
+    rf"(?i:responsable:?|owner:|assigned to|asignad[oa] a) ({_PEOPLE})|\(({NAME})\)"
 )
-_ASKED = re.compile(rf"\b(?:asked|told|need|ped[ií]\w*|pidió|dije) (?:a )?({_NAME}) (?:to|que) ")
-_NEEDED = re.compile(rf"\b[Nn]ecesit\w+ que ({_NAME}) ")
+_ASKED = re.compile(rf"\b(?:asked|told|need|ped[ií]\w*|pidió|dije) (?:a )?({NAME}) (?:to|que) ")
+_NEEDED = re.compile(rf"\b[Nn]ecesit\w+ que ({NAME}) ")
 _BULLET = re.compile(
     r"(?:[-*•\u2013]|\d\d?[.)])\s*(?:\[(?P<box>[ xX])\]\s*)?|\[(?P<bare>[ xX])\]\s*"
 )
@@ -88,11 +88,6 @@ _HEADING = re.compile(
     r"|tasks?|action(?: items?|s)?|next steps)\W*"
 )
 _JOINT = re.compile(r"[,;] (?:(?:y|and|pero|but) )?| (?:y|and|pero|but) ")
-_NOT_NAMES = frozenset(
-    """please hola hi hello ok okay vale bueno oye luego despues ademas then next finally first nota
-    note notes subject asunto importante urgente important urgent reminder recordatorio someone
-    everyone alguien ahora now entonces maybe yes quizas acta fecha date re fwd""".split()  # noqa: SIM905
-).union(*STOP_WORDS.values())
 
 
 @dataclass(frozen=True)
@@ -117,7 +112,7 @@ def find_tasks(text: str, when: Calendar) -> list[Task]:
     tasks: list[Task] = []
     under_heading = False
     for line in filter(None, map(str.strip, text.splitlines())):
-        if _HEADING.fullmatch(plain(line[:100])):
+        if _HEADING.fullmatch(fold_spanish(line[:100])):
             under_heading = True
             continue
         bullet = _BULLET.match(line)
@@ -126,7 +121,7 @@ def find_tasks(text: str, when: Calendar) -> list[Task]:
         line = line[bullet.end() :] if bullet else line
         is_listed, speaker = under_heading or box == " ", None
         if label := _SPEAKER.match(line[:100]):
-            is_heading = bool(_HEADING.fullmatch(plain(label[1])))
+            is_heading = bool(_HEADING.fullmatch(fold_spanish(label[1])))
             speaker = None if is_heading else _owner(_without_dates(label[1], when))
             if is_heading or speaker:
                 line, is_listed = line[label.end() :], is_listed or is_heading
@@ -136,7 +131,9 @@ def find_tasks(text: str, when: Calendar) -> list[Task]:
 
 
 def distinct(tasks: list[Task]) -> list[Task]:
-    return list({(plain(each.task), each.owner, each.due_date): each for each in tasks}.values())
+    return list(
+        {(fold_spanish(each.task), each.owner, each.due_date): each for each in tasks}.values()
+    )
 
 
 def task_of(action: str, owner: str | None, dated: str, source: str, when: Calendar) -> Task:
@@ -159,7 +156,7 @@ def _in_sentence(
         listed = _Reading("order", None, 0, opens=True) if is_listed else None
         if not (reading := _read(clause, when) or listed):
             continue
-        is_own = _FIRST_PERSON.search(plain(clause)[: reading.action or 20]) or re.search(
+        is_own = _FIRST_PERSON.search(fold_spanish(clause)[: reading.action or 20]) or re.search(
             r"\wré\b", clause
         )
         implied = speaker if is_own else (owner or speaker) if reading.kind == "order" else None
@@ -193,7 +190,7 @@ def _without_dates(text: str, when: Calendar) -> str:
 
 def _read(clause: str, when: Calendar) -> _Reading | None:
     text = _without_dates(clause, when)
-    folded = plain(text)
+    folded = fold_spanish(text)
     if request := _REQUEST.search(folded):
         reading = _after(text, request.start(), request.end())
         return replace(reading, kind="order") if reading.opens else None
@@ -210,7 +207,7 @@ def _read(clause: str, when: Calendar) -> _Reading | None:
             return None
         is_verb = cue.re in (_FUTURE, _PRESENT)
         reading = _after(text, cue.start(), cue.start() if is_verb else cue.end())
-        speaks = re.fullmatch(r"voy a |\w+(?:re|mos|o)(?: a )?", plain(cue[0]))
+        speaks = re.fullmatch(r"voy a |\w+(?:re|mos|o)(?: a )?", fold_spanish(cue[0]))
         by_person = reading.owner or _PRONOUN.search(folded[: cue.start()])
         if cue.re is _DUTY or by_person or (speaks and reading.opens):
             return reading
@@ -227,7 +224,7 @@ def _order(text: str, folded: str, before: int) -> _Reading | None:
         is_noun = re.match(r":|\W*$| (?:de|del|is|was|of|has|es|fue) ", rest) and "·" not in rest
         is_subject = before <= verb.end() + 1 or _PRESENT.match(rest, 1)
         is_addressed = (
-            "," in lead or "@" in lead or not (reading.owner or _PRONOUN.search(plain(lead)))
+            "," in lead or "@" in lead or not (reading.owner or _PRONOUN.search(fold_spanish(lead)))
         )
         if reading.opens and is_addressed and not (is_noun or is_subject):
             return replace(reading, kind="order")
@@ -239,18 +236,14 @@ def _after(text: str, cue: int, action: int) -> _Reading:
     subject = _SUBJECT.search(lead)
     owner = _owner(subject[1]) if subject else None
     # After a preposition or an article, a name is no subject: "el informe de Ana debe salir hoy".
-    rest = plain(lead[: lead.rfind(owner)] if owner else lead)
+    rest = fold_spanish(lead[: lead.rfind(owner)] if owner else lead)
     if owner and re.search(r"\b(?:de|del|a|con|en|para|of|to|for|with|in|from|at|the) $", rest):
-        owner, rest = None, plain(lead)
+        owner, rest = None, fold_spanish(lead)
     opens = not _FILLER.sub("", _PRONOUN.sub("", rest))
     return _Reading("statement", owner, action, opens)
 
 
 def _owner(written: str) -> str | None:
-    """Without the ordinary words that have a capital for opening the sentence."""
     if re.fullmatch(_TEAM, written):
         return written
-    words = written.removeprefix("@").split()
-    while words and (plain(words[0]).strip(",·") in {"", *_NOT_NAMES} or "·" in words[0]):
-        del words[0]
-    return " ".join(words) or None
+    return without_openers(written.removeprefix("@"))

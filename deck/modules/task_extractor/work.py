@@ -12,9 +12,10 @@ from contract.request import Context
 from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run
 from deck.alfred.steps import Json, Steps
-from deck.modules.task_extractor.due_dates import Calendar, due_in, plain
+from deck.modules.task_extractor.due_dates import Calendar, due_in
 from deck.modules.task_extractor.rules import distinct, find_tasks, statements, task_of
 from deck.modules.text_work import Reading
+from media.text.folding import fold_spanish
 from media.text.keywords import languages, words
 
 _INSTRUCTION = (
@@ -75,7 +76,7 @@ def _grounded(answer: Json, part: str, when: Calendar) -> Iterator[Task]:
 
 def _as_written(phrase: str, text: str) -> str:
     """With the word before it, without which "por la mañana" could be quoted as tomorrow."""
-    start = plain(text).find(plain(phrase)) if phrase else -1
+    start = fold_spanish(text).find(fold_spanish(phrase)) if phrase else -1
     if start < 0:
         return ""
     return text[text.rfind(" ", 0, max(start - 1, 0)) + 1 : start + len(phrase)]

@@ -6,23 +6,9 @@ from dataclasses import dataclass
 from datetime import date
 
 from deck.modules.field_extractor.invoice.sheet import Found, Sheet
+from media.text.months import MONTHS_IN_ALL_LANGUAGES
 
-_MONTH_NAMES = (
-    "january jan enero ene janvier janv januar gener janeiro gennaio",
-    "february feb febrero fevrier fev fevr februar febrer fevereiro febbraio",
-    "march mar marzo mars marz marc marco",
-    "april apr abril abr avril avr aprile",
-    "may mayo mai maig maio maggio",
-    "june jun junio juin juni juny junho giugno",
-    "july jul julio juillet juil juli juliol julho luglio",
-    "august aug agosto ago aout agost",
-    "september sep sept septiembre setiembre set septembre setembre setembro settembre",
-    "october oct octubre octobre oktober okt outubro ottobre",
-    "november nov noviembre novembre novembro",
-    "december dec diciembre dic decembre dezember dez desembre dezembro dicembre",
-)
-_MONTHS = {name: n for n, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
-_MONTH = rf"(?<![a-z])(?P<month>{'|'.join(_MONTHS)})(?![a-z])"
+_MONTH = rf"(?<![a-z])(?P<month>{'|'.join(MONTHS_IN_ALL_LANGUAGES)})(?![a-z])"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|o|°)?"
 # OCR often loses the space before the hour.
 _END = r"(?:(?=\d\d?:\d\d)|(?!\d|[/.-]\d+(?![\d:])|:\d))"
@@ -119,7 +105,7 @@ def _written(sheet: Sheet) -> Iterator[_Written]:
 
 def _readings(match: re.Match[str]) -> tuple[date | None, date | None]:
     year, day = int(match["year"]), int(match["day"])
-    month = _MONTHS.get(match["month"]) or int(match["month"])
+    month = MONTHS_IN_ALL_LANGUAGES.get(match["month"]) or int(match["month"])
     if year < 100:
         year += 2000 if year < 70 else 1900
     as_written = _date(year, month, day)

@@ -3,10 +3,11 @@
 import re
 import unicodedata
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
 from contract.languages import language_code
 from contract.request import Context
+from media.text.folding import fold_aligned
 
 # An invoice's heading and its totals lie at its ends.
 _MOST_ROWS = 3000
@@ -56,7 +57,7 @@ class Sheet:
         lines = [line.strip() for line in _ROW.findall(text)]
         self.is_whole = len(lines) <= _MOST_ROWS
         del lines[_MOST_ROWS // 2 : -_MOST_ROWS // 2]
-        self.rows = [Row(line, "".join(map(_folded, line))) for line in lines]
+        self.rows = [Row(line, fold_aligned(line)) for line in lines]
         tags = [tag for tag in (context.ambiente.locale, context.lang) if tag]
         self.language = next(filter(None, map(language_code, tags)), None)
         regions = (re.search(r"[-_]([A-Za-z]{2})(?![A-Za-z])", tag) for tag in tags)
@@ -87,12 +88,3 @@ class Sheet:
     @cached_property
     def has_us_address(self) -> bool:
         return self.is_english and bool(self.search(rf"[a-z], ?({_US_STATES}),? \d{{5}}\b"))
-
-
-@cache
-def _folded(character: str) -> str:
-    if character in "\xa0\u202f\u2009":
-        return " "
-    if character in "\u2212\u2013\u2014":
-        return "-"
-    return unicodedata.normalize("NFKD", character.lower())[0]

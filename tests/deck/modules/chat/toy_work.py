@@ -4,6 +4,7 @@ from contract.errors import CostRefusal, TargetFailure
 from contract.modules.chat import CHAT, Completion
 from deck.alfred.steps import Steps
 from deck.alfred.work import Work
+from deck.modules.chat.questions import has_language_model
 from tests.deck.modules.chat.toys import SHOUT, Text
 
 
@@ -21,7 +22,7 @@ class Digesting(Work):
     async def do(self, run, content):
         steps = Steps(run)
         text = (await steps.child(SHOUT, self.type, content)).as_(Text).text
-        if steps.has_language_model:
+        if has_language_model(steps):
             options = {"use_default_model": False, "max_tokens": 10}
             with contextlib.suppress(TargetFailure, CostRefusal):
                 for _ in range(2):

@@ -1,0 +1,35 @@
+"""Removing case and accents, so that text can be compared however it was typed."""
+
+import re
+import unicodedata
+from functools import cache
+
+_ACCENT = re.compile("[\u0300-\u036f]")
+_SPANISH_ACCENTS = str.maketrans("áéíóúüñÁÉÍÓÚÜÑİ\u2019", "aeiouunAEIOUUNI'")
+
+
+def fold(text: str) -> str:
+    """For comparing. The result may be of another length: "ß" becomes "ss"."""
+    return _ACCENT.sub("", unicodedata.normalize("NFKD", text)).casefold()
+
+
+def fold_aligned(text: str) -> str:
+    """One character for each, so that a match in the result can be quoted from the original.
+
+    Spaces and dashes of every kind become the plain ones.
+    """
+    return "".join(map(_fold_character, text))
+
+
+def fold_spanish(text: str) -> str:
+    """Aligned too, but it removes only Spanish accents, and leaves signs such as "º" alone."""
+    return text.translate(_SPANISH_ACCENTS).lower()
+
+
+@cache
+def _fold_character(character: str) -> str:
+    if character in "\xa0\u202f\u2009":
+        return " "
+    if character in "\u2212\u2013\u2014":
+        return "-"
+    return unicodedata.normalize("NFKD", character.lower())[0]
