@@ -5,7 +5,7 @@ import contextlib
 import heapq
 import itertools
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Iterable
 
 from contract.load import Load
@@ -23,13 +23,12 @@ class TargetHealth:
     def __init__(self) -> None:
         self.model_id: str | None = None
         """The model that last answered."""
-        self.last_error = ""
+        self._errors: dict[bool, str] = {}
+        """The last error of an outage and of the module's own, by `is_outage`. Latest last."""
         self.outstanding = 0
-        self._failures = 0
-        self.is_open = False
-        """The breaker stays open until the target answers, however long ago it failed."""
+        self._failures: Counter[bool] = Counter()
+        self._opens_at = 1
         self.last_outcome_at = 0.0
-        self._is_outage = False
         self._skipped_until = 0.0
         self.in_flight = 0
         self._terms: Candidate
@@ -41,9 +40,18 @@ class TargetHealth:
         self._waiting: list[tuple[int, int, asyncio.Future[None]]] = []
 
     @property
+    def last_error(self) -> str:
+        return next(reversed(self._errors.values()), "")
+
+    @property
+    def is_open(self) -> bool:
+        """The breaker stays open until the target answers, however long ago it failed."""
+        return self._failures.total() >= self._opens_at
+
+    @property
     def is_skipped(self) -> bool:
         """False with an open breaker once it is time for a trial call."""
-        return time.monotonic() < self._skipped_until
+        return self.is_open and time.monotonic() < self._skipped_until
 
     @property
     def lacks_engine(self) -> bool:
@@ -51,7 +59,7 @@ class TargetHealth:
 
     @property
     def is_failing(self) -> bool:
-        return self._failures > 0
+        return self._failures.total() > 0
 
     def calling(self, breaker: Breaker) -> None:
         """After the cool-down one call tries the target, while the others keep away."""
@@ -59,19 +67,18 @@ class TargetHealth:
 
     def succeeded(self, model_id: str) -> None:
         self.model_id, self.last_outcome_at = model_id, time.monotonic()
-        self._close()
+        self._failures.clear()
         self.expect_engine()
 
     def end_outage(self) -> None:
-        if self._is_outage:
-            self._close()
-
-    def _close(self) -> None:
-        self._failures, self._skipped_until, self.is_open = 0, 0, False
+        """The module's own failures, from before the outage, still count."""
+        del self._failures[True]
+        self._errors.pop(True, None)
 
     def has_no_engine(self, error: str) -> None:
         """Each asking may be a paid cold start, and only a new worker would answer otherwise."""
-        self._no_engine_until, self.last_error = time.monotonic() + _ENGINE_MISSED_S, error
+        self._no_engine_until = time.monotonic() + _ENGINE_MISSED_S
+        self._errors[False] = error
 
     def expect_engine(self) -> None:
         self._no_engine_until = 0
@@ -94,16 +101,16 @@ class TargetHealth:
             capacity *= 2
         return min(max(capacity, 1), MOST_IN_FLIGHT)
 
-    def failed(self, breaker: Breaker, error: str, *, is_outage: bool) -> None:
+    def failed(self, breaker: Breaker, error: str, *, is_outage: bool, times: int = 1) -> None:
         """An outage is of the whole worker, so an answer for any of its modules ends it."""
-        self._is_outage = is_outage and (self._is_outage or not self._failures)
-        self._failures += 1
-        self.last_error, self.last_outcome_at = error, time.monotonic()
+        self._failures[is_outage] += times
+        self._errors.pop(is_outage, None)
+        self._errors[is_outage], self.last_outcome_at = error, time.monotonic()
         self._open_if_failing(breaker)
 
     def _open_if_failing(self, breaker: Breaker) -> None:
-        if self._failures >= breaker.failures:
-            self.is_open = True
+        self._opens_at = breaker.failures
+        if self.is_open:
             self._skipped_until = time.monotonic() + breaker.cooldown_ms / 1000
 
     @contextlib.asynccontextmanager
