@@ -12,7 +12,6 @@ from starlette.requests import ClientDisconnect
 from contract.base import Notice, Record
 from contract.errors import BadInput, DeckError, LedgerUnavailable, QueueFull, Unauthorized
 from deck.alfred.replies import failure
-from deck.alfred.requests import Json
 from deck.web.caller import json_reply
 
 OPENAI_PATHS = ("/v1/audio/", "/v1/embeddings", "/v1/models", "/v1/chat/", "/v1/images/")
@@ -28,22 +27,30 @@ class Errors(Record):
     errors: list[Notice]
 
 
+class OpenAiError(Record):
+    message: str
+    type: str
+    param: None = None
+    code: str
+
+
+class OpenAiErrors(Record):
+    error: OpenAiError
+
+
 def error_headers(error: DeckError) -> dict[str, str]:
     if isinstance(error, Unauthorized):
         return {"WWW-Authenticate": "Bearer"}
     return {"Retry-After": str(math.ceil(error.retry_after_s))} if error.retry_after_s else {}
 
 
-def openai_body(code: str, message: str, status: int) -> Json:
-    kind = _OPENAI_TYPES.get(status, "invalid_request_error" if status < 500 else "server_error")
-    return {"error": {"message": message, "type": kind, "param": None, "code": code.lower()}}
-
-
 def openai_error(error: DeckError, status: int, headers: dict[str, str]) -> Response:
     # DECK has already retried and fallen back. The SDK's own retries would multiply that.
     retry = isinstance(error, QueueFull | LedgerUnavailable)
     headers = headers | error_headers(error) | {"x-should-retry": str(retry).lower()}
-    return json_reply(openai_body(error.code, error.message, status), status, headers)
+    kind = _OPENAI_TYPES.get(status, "invalid_request_error" if status < 500 else "server_error")
+    body = OpenAiError(message=error.message, type=kind, code=error.code.lower())
+    return json_reply(OpenAiErrors(error=body), status, headers)
 
 
 def _reply(http: Request, raised: Exception) -> Response:

@@ -1,6 +1,7 @@
-"""Keeps the HTTP client's imports out of `deck --help`."""
+"""How every command finds its daemon and its token. The HTTP libraries load only when used."""
 
-from typing import TYPE_CHECKING
+import os
+from typing import TYPE_CHECKING, Any
 
 from deck.cli.show import note
 
@@ -11,4 +12,16 @@ if TYPE_CHECKING:
 def connect() -> "Client":
     from deck.client import Client
 
-    return Client(report=note)
+    return Client(token=_token(), report=note)
+
+
+def connection_settings() -> dict[str, Any]:
+    """httpx's settings, for a connection that `Client` cannot make."""
+    from deck.client.connection import local_settings
+
+    return local_settings(_token(), note)
+
+
+def _token() -> str | None:
+    """None stands for the owner's."""
+    return os.environ.get("DECK_TOKEN", "").strip() or None

@@ -2,21 +2,19 @@
 
 import asyncio
 import contextlib
-import os
 from collections.abc import AsyncIterator
 
 import httpx
 
 from deck.api.mcp_tools import build_server
-from deck.cli.show import note
-from deck.client.connection import local_settings
+from deck.cli.connect import connection_settings
 
 
 def serve() -> None:
     @contextlib.asynccontextmanager
     async def connect(_: object) -> AsyncIterator[httpx.AsyncClient]:
         """Afresh for each call: an assistant stays open for longer than an idle daemon does."""
-        settings = await asyncio.to_thread(local_settings, os.environ.get("DECK_TOKEN"), note)
+        settings = await asyncio.to_thread(connection_settings)
         async with httpx.AsyncClient(**settings) as http:
             yield http
 

@@ -58,7 +58,9 @@ def _report(response: Json, text: str | None, as_json: bool, about: str = "deck"
 
 
 def _text(response: Json, format_: Format) -> str | None:
-    return render(response["result"]["data"], format_) if response["result"] else None
+    """Warnings go to stderr. They go here too in a format that keeps them apart from the words."""
+    warnings = response["warnings"] if format_ in (Format.JSON, Format.VTT) else []
+    return render(response["result"]["data"], format_, warnings) if response["result"] else None
 
 
 def _remember(client: "Client", response: Json, path: Path) -> int:

@@ -1,5 +1,6 @@
 """Where a DECK is, and how to reach it safely."""
 
+import os
 import ssl
 from collections.abc import Callable
 from pathlib import Path
@@ -9,6 +10,7 @@ from urllib.parse import urlsplit
 import httpx
 
 from contract.errors import SetupError
+from contract.runtime.folders import home_folder
 from contract.runtime.tls import client_context
 from deck.client.launch import running_daemon
 from deck.home import Daemon, Home
@@ -34,6 +36,17 @@ def daemon_settings(home: Home, daemon: Daemon, token: str | None) -> dict[str, 
     context = client_context.__wrapped__(home.tls)
     context.check_hostname = False
     return _settings(url, token, context)
+
+
+def port_of_own_daemon(url: str) -> int | None:
+    """The URL's port, if that is where this home's daemon listens now, over plain HTTP."""
+    from deck.config.schema import is_loopback
+
+    parts = urlsplit(url)
+    is_here = parts.scheme == "http" and is_loopback(parts.hostname or "")
+    daemon = Home().daemon() if is_here and os.access(home_folder(), os.W_OK) else None
+    port = urlsplit(daemon.url).port if daemon else None
+    return port if parts.netloc.endswith(f":{port}") else None
 
 
 def remote_settings(

@@ -10,8 +10,8 @@ from uuid import UUID
 
 import httpx
 
-from contract.errors import SetupError
-from deck.client.connection import Tls, daemon_settings, remote_settings
+from contract.errors import SetupError, Unreachable
+from deck.client.connection import Tls, daemon_settings, port_of_own_daemon, remote_settings
 from deck.client.failures import checked, reaching
 from deck.client.launch import running_daemon
 from deck.home import Daemon, Home
@@ -40,6 +40,7 @@ class Session:
         self._report = report
         self._finding = threading.Lock()
         self._http: httpx.Client
+        self._own_port = None if url is None else port_of_own_daemon(url)
         if url is None:
             self._find_daemon()
         else:
@@ -84,6 +85,8 @@ class Session:
     @contextlib.contextmanager
     def _connected(self) -> Iterator[httpx.Client]:
         self._find_daemon()
+        if self._own_port and self._daemon_has_gone():
+            raise Unreachable("DECK is no longer running at that address")
         with reaching():
             yield self._http
 
@@ -97,6 +100,8 @@ class Session:
 
     def _daemon_has_gone(self) -> bool:
         """Ask before every call: the port of a daemon that has gone may be anyone's."""
+        if self._own_port:
+            return port_of_own_daemon(str(self._http.base_url)) is None
         return bool(self._home and (not self._daemon or self._daemon != self._home.daemon()))
 
 

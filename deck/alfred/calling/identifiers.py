@@ -9,6 +9,8 @@ Each pattern starts only at the edge of a word or number, or reads a bounded num
 keeps the time linear.
 """
 
+import functools
+import html
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -39,14 +41,17 @@ def _grouped(*layouts: str, gap: str) -> str:
 
 # The patterns read the text as `_plain` gives it.
 _GAP = r"[ \n./_()*·•-]++"
-_CELL_GAP = r"[ \n./_()*·•,;|-]++"
+_CELL_GAP = r"[ \n./_()*·•,;|:+\\-]++"
 _CELL_END = re.compile(r"\n[ \n]*|  [ \n]*")
-_ESCAPE = re.compile(r"\\u[\da-fA-F]{4}|\\[nrt]|%20|&nbsp;")
+_ESCAPE = re.compile(r"\\u[\da-fA-F]{4}|\\[nrt]|%20|&#?\w{2,6};")
+# HTML's tags, and the marks of a quoted or a wrapped line of mail.
+_MARKUP = re.compile(r"</?[a-zA-Z][a-zA-Z\d]{0,9} ?/?>|(?<=\n)>[> ]{0,12}|=(?=\n)")
 
 _MAILBOX = r"[\w.+%\u0300-\u036f-]"
 _EMAIL = _everywhere(
     rf"(?<!{_MAILBOX}){_MAILBOX}++(?:'{_MAILBOX}++)?"
-    r"(?:@[\w-]++(?:\.[\w-]++)+| @ [\w-]++(?:\.[a-z]{2,}+)+)"
+    r"(?:@++\n*+[\w-]++(?:\.[\w-]++)+|@[\w-]++\.\n++[a-z]{2,}+(?:\.[a-z]++)*+"
+    r"| @ [\w-]++(?:\.[a-z]{2,}+)+)"
     r"|(?<![\w.+-])[\w.+-]++%40[\w-]++(?:\.[\w-]++)+"
 )
 _IBAN = _everywhere(rf"[A-Z]{{2}}(?:(?:{_GAP})?\d){{2}}(?:(?:{_GAP})?[A-Z\d]){{11,30}}")
@@ -90,7 +95,8 @@ _TRUNK_ZERO_REGIONS = ("DE", "GB", "FR", "IT", "AR", "BR", "IN")
 _DAY, _MONTH, _YEAR = r"(?:[12]\d|3[01]|0?[1-9])", r"(?:1[0-2]|0?[1-9])", r"(?:19|20)\d\d"
 _SHORT_DATE = rf"(?:{_DAY}/{_DAY}/|{_DAY}\.{_MONTH}\.|{_DAY}-{_MONTH}-)\d\d"
 _PRICE = r"(?!0\d)\d{1,7}[.,]\d\d(?![.,]?\d)"
-_AMOUNT = r"(?:\d{1,3}(?:[.,]\d{3}){1,5}|\d{1,12})(?:[.,]\d\d?)?(?![.,]?\d)"
+# Nine digits with no thousands mark are likelier a phone number than a price.
+_AMOUNT = r"(?:\d{1,3}(?:[.,]\d{3}){1,5}|\d{1,8}+)(?:[.,]\d\d?)?(?![.,]?\d)"
 _CURRENCY = r"(?:[€$£¥]|\b(?:EUR|USD|MXN|GBP|euros|pesos|dólares|dollars)\b)"
 # Never part of a phone number or a DNI.
 _ORDINARY = re.compile(
@@ -100,8 +106,9 @@ _ORDINARY = re.compile(
     rf"|{_SHORT_DATE}(?:[ \n-]++{_SHORT_DATE})+)(?!\d)"
     r"|(?<![\d+])(?<!\d[.,])(?:"
     r"(?:\d{1,3}(?:\.\d{3}){1,5},\d\d?|\d{1,3}(?:,\d{3}){1,5}\.\d\d?|0\.\d++)(?![.,]?\d)"
-    rf"|{_PRICE}(?:[ \n]++{_PRICE})+|{_AMOUNT} ?{_CURRENCY}(?! ?\d))"
-    rf"|(?<!\d)(?<!\d ){_CURRENCY} ?{_AMOUNT}(?![ -]\d)"
+    rf"|{_PRICE}(?:[ \n]++{_PRICE})+|(?<!\d ){_AMOUNT} ?{_CURRENCY}(?! ?\d))"
+    rf"|(?<!\d)(?<!\d ){_CURRENCY} ?{_AMOUNT}(?![ -]\d|[A-Z]\b)"
+    rf"|(?<![\d+])\d(?: \d{{3}}){{1,4}} ?{_CURRENCY}(?! ?\d)"
     r"|\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b|\b(?=\d*+[a-f])[\da-f]{32,}+\b"
 )
 # Ordinary too, unless a check digit or a numbering plan says otherwise.
@@ -116,7 +123,8 @@ _RUN = re.compile(rf"\(?(?:\+[ (]{{0,2}})?\d++(?:{_CELL_GAP}\d++)*+")
 _LONG_NUMBER = re.compile(r"\+?\(?\d(?:(?:[ .()-]{1,2}|\) ?- ?)?\d){8,}+")
 _LABELLED = re.compile(
     r"(?<![^\W_])(?:tel|tlf|tfno|tel[eé]fono|(?:tele)?phone|m[oó]vil|mobile|cel|cell|celular|fax"
-    rf"|whatsapp|dni|nif)[ \n.:#=_-]{{0,6}}(\(?\d(?:(?:{_GAP})?\d){{6,8}}\d*+)",
+    r"|whatsapp|dni|nif)(?: (?:number|n[uú]mero|is|es)){0,2}"
+    rf"[ \n.:#=_-]{{0,6}}(\(?\d(?:(?:{_GAP})?\d){{6,8}}\d*+)",
     re.IGNORECASE,
 )
 _BRIDGE = re.compile(r"\0++[^\0\dx]++\0++")
@@ -133,6 +141,8 @@ def find(text: str) -> Iterator[Span]:
         yield from (Span(*match.span(1), kind) for match in pattern.finditer(plain))
     undated = _without(_ORDINARY, plain)
     unexplained = _without(_LIKELY_ORDINARY, undated)
+    # After a label, what reads as two prices is a phone number.
+    unlisted = _without(_ORDINARY, re.sub(r"(?<=\d)\.(?=\d\d \d\d\.\d\d\b)", " ", plain))
     yield from _ibans(plain)
     yield from _rfcs(undated)
     yield from _dnis(undated)
@@ -151,7 +161,7 @@ def find(text: str) -> Iterator[Span]:
             # The end of one long number and the start of the next would make one of two rows.
             if not _BRIDGE.fullmatch(outside_long_numbers, span.start, span.end):
                 yield span
-    yield from (Span(*match.span(1), "NUMBER") for match in _LABELLED.finditer(undated))
+    yield from (Span(*match.span(1), "NUMBER") for match in _LABELLED.finditer(unlisted))
 
 
 def _plain(text: str) -> str:
@@ -160,13 +170,15 @@ def _plain(text: str) -> str:
     def unescaped(match: re.Match[str]) -> str:
         escape = match[0]
         is_escape = escape.startswith("\\")
-        meant = _plain_character(escape.encode().decode("unicode_escape")) if is_escape else " "
+        decoded = escape.encode().decode("unicode_escape") if is_escape else html.unescape(escape)
+        meant = " " if escape == "%20" else _plain_character(decoded[0])
         if meant == " ":  # Several spaces would read as the end of a cell.
             return " ".rjust(len(escape), "·")
         return ("\0" if meant.isdigit() else meant) * len(escape)
 
     table = {ord(each): _plain_character(each) for each in set(text)}
-    return _ESCAPE.sub(unescaped, text.translate(table))
+    plain = _ESCAPE.sub(unescaped, text.translate(table))
+    return _MARKUP.sub(lambda match: "\n" * len(match[0]), plain)
 
 
 def _plain_character(character: str) -> str:
@@ -258,15 +270,17 @@ def _international_phones(text: str, undated: str, start: int, end: int) -> Iter
 
 
 def _national_phones(text: str, start: int, end: int, in_table: bool) -> Iterator[Span]:
+    # The cache lasts for one run of digits, so that no number stays in memory.
+    is_in_plan = functools.cache(_is_in_plan)
     for pattern, regions in _NATIONAL:
         for match in pattern.finditer(text, start, end):
-            if not (in_table and _crosses_cells(match[1])) and _is_in_plan(match[1], regions):
+            if not (in_table and _crosses_cells(match[1])) and is_in_plan(match[1], regions):
                 yield Span(*match.span(1), "PHONE")
     for match in _WITH_TRUNK_ZERO.finditer(text, start, end):
         for digits, stop in _beginnings(match):
             if in_table and _crosses_cells(text[match.start() : stop]):
                 continue
-            if _is_in_plan(digits, _TRUNK_ZERO_REGIONS):
+            if is_in_plan(digits, _TRUNK_ZERO_REGIONS):
                 yield Span(match.start(), stop, "PHONE")
                 break
 

@@ -7,12 +7,11 @@ from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, BeforeValidator
 
-from contract.base import validate
+from contract.base import OmittedIfNone, Record, validate
 from contract.errors import BadInput
 from contract.languages import LANGUAGE_NAMES
 from contract.modules.asr import ASR, Segment, Transcript
 from deck.alfred.requests import Json
-from deck.api.openai import shapes
 from deck.api.openai.exchange import answer, contract_request
 from deck.api.openai.form import read_form
 from deck.api.openapi.described import BYTES, RUNS_A_MODULE, described
@@ -37,21 +36,49 @@ class TranscriptionForm(BaseModel):
     stream: bool = False
 
 
-@router.post("/transcriptions", response_model=shapes.OpenAiTranscript)
-@described(
+class OpenAiWord(Record):
+    word: str
+    start: float
+    end: float
+
+
+class OpenAiSegment(Record):
+    id: int
+    seek: int
+    start: float
+    end: float
+    text: str
+    tokens: list[int] = []
+    temperature: float
+    avg_logprob: float | None
+    compression_ratio: float
+    no_speech_prob: float | None
+
+
+class OpenAiTranscript(Record):
+    """The optional fields come with `verbose_json`."""
+
+    text: str
+    model: str | None
+    task: OmittedIfNone[Task] = None
+    language: OmittedIfNone[str] = None
+    duration: OmittedIfNone[float] = None
+    segments: OmittedIfNone[list[OpenAiSegment]] = None
+    words: OmittedIfNone[list[OpenAiWord]] = None
+
+
+_takes_a_recording = described(
     TranscriptionForm,
     example={"file": "The recording's bytes", "language": "es", "response_format": "verbose_json"},
     media_type="multipart/form-data",
     body={"properties": {"file": BYTES}, "required": ["file"]},
-    content={
-        "text/plain": {"schema": {"type": "string"}, "example": "La reunión pasa a la tarde.\n"},
-        "text/vtt": {
-            "schema": {"type": "string"},
-            "example": "WEBVTT\n\n00:00:00.000 --> 00:00:02.000\nLa reunión pasa a la tarde.\n",
-        },
-    },
+    content={kind: {"schema": {"type": "string"}} for kind in ("text/plain", "text/vtt")},
     fails=RUNS_A_MODULE,
 )
+
+
+@router.post("/transcriptions", response_model=OpenAiTranscript)
+@_takes_a_recording
 async def create_transcription(caller: Admitted) -> Response:
     """Turn speech into text.
 
@@ -60,21 +87,8 @@ async def create_transcription(caller: Admitted) -> Response:
     return await _speech(caller, "transcribe")
 
 
-@router.post("/translations", response_model=shapes.OpenAiTranscript)
-@described(
-    TranscriptionForm,
-    example={"file": "The recording's bytes", "language": "es", "response_format": "verbose_json"},
-    media_type="multipart/form-data",
-    body={"properties": {"file": BYTES}, "required": ["file"]},
-    content={
-        "text/plain": {"schema": {"type": "string"}, "example": "La reunión pasa a la tarde.\n"},
-        "text/vtt": {
-            "schema": {"type": "string"},
-            "example": "WEBVTT\n\n00:00:00.000 --> 00:00:02.000\nLa reunión pasa a la tarde.\n",
-        },
-    },
-    fails=RUNS_A_MODULE,
-)
+@router.post("/translations", response_model=OpenAiTranscript)
+@_takes_a_recording
 async def create_translation(caller: Admitted) -> Response:
     """Turn speech into English text.
 
@@ -121,31 +135,30 @@ def _render(
         case "vtt":
             return PlainTextResponse(vtt(transcript), media_type="text/vtt")
         case "json":
-            return json_reply({"text": transcript.text, "model": model})
+            return json_reply(OpenAiTranscript(text=transcript.text, model=model))
     language = "en" if task == "translate" else transcript.language or ""
-    verbose = {
-        "task": task,
-        "language": LANGUAGE_NAMES.get(language, language),
-        "duration": transcript.duration_s,
-        "text": transcript.text,
-        "model": model,
-        "segments": [_segment(*each, form) for each in enumerate(transcript.segments)],
-    }
+    verbose = OpenAiTranscript(
+        task=task,
+        language=LANGUAGE_NAMES.get(language, language),
+        duration=transcript.duration_s,
+        text=transcript.text,
+        model=model,
+        segments=[_segment(*each, form) for each in enumerate(transcript.segments)],
+    )
     if "word" in form.timestamp_granularities:
         words = (word for segment in transcript.segments for word in segment.words or [])
-        verbose["words"] = [word.model_dump(include={"word", "start", "end"}) for word in words]
+        verbose.words = [OpenAiWord(**word.model_dump()) for word in words]
     return json_reply(verbose)
 
 
-def _segment(number: int, segment: Segment, form: TranscriptionForm) -> Json:
+def _segment(number: int, segment: Segment, form: TranscriptionForm) -> OpenAiSegment:
     text = segment.text.encode()
-    return {
-        "id": number,
-        "seek": round(segment.start * 100),
-        **segment.model_dump(exclude={"words"}),
+    return OpenAiSegment(
+        id=number,
+        seek=round(segment.start * 100),
+        **segment.model_dump(exclude={"words", "text"}),
         # Clients join segments as they come, and Whisper's begin with a space.
-        "text": f" {segment.text}",
-        "tokens": [],
-        "temperature": form.temperature,
-        "compression_ratio": round(len(text) / len(zlib.compress(text)), 3),
-    }
+        text=f" {segment.text}",
+        temperature=form.temperature,
+        compression_ratio=round(len(text) / len(zlib.compress(text)), 3),
+    )

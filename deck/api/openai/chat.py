@@ -10,7 +10,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 from starlette.types import Receive, Scope, Send
 
-from contract.base import validate
+from contract.base import OmittedIfNone, Record, validate
 from contract.errors import BadInput, TargetFailure
 from contract.modules.chat import (
     CHAT,
@@ -19,6 +19,8 @@ from contract.modules.chat import (
     Completion,
     Conversation,
     Delta,
+    FinishReason,
+    ToolCall,
     merged,
 )
 from contract.response import Quality, StatusCode
@@ -26,8 +28,7 @@ from deck.alfred.execution import Reply
 from deck.alfred.outcome import Source
 from deck.alfred.requests import Json
 from deck.api.errors import openai_error
-from deck.api.openai import shapes
-from deck.api.openai.exchange import answer, contract_request, deck_headers
+from deck.api.openai.exchange import OpenAiUsage, answer, contract_request, deck_headers
 from deck.api.openapi.described import RUNS_A_MODULE, described
 from deck.web.caller import Admitted, json_reply, to_json
 
@@ -62,7 +63,28 @@ class ChatRequest(BaseModel):
     audio: None = None
 
 
-@router.post("/completions", response_model=shapes.OpenAiCompletion)
+class OpenAiMessage(Record):
+    role: Literal["assistant"] = "assistant"
+    content: str | None
+    tool_calls: OmittedIfNone[list[ToolCall]] = None
+
+
+class OpenAiChoice(Record):
+    index: int = 0
+    message: OpenAiMessage
+    finish_reason: FinishReason | None
+
+
+class OpenAiCompletion(Record):
+    id: str
+    object: Literal["chat.completion"]
+    created: int
+    model: str | None
+    choices: list[OpenAiChoice]
+    usage: OpenAiUsage | None
+
+
+@router.post("/completions", response_model=OpenAiCompletion)
 @described(
     ChatRequest,
     ChatOptions,
@@ -155,11 +177,11 @@ class _Chat:
         return answer(reply, lambda data: self._whole(data, reply.response.quality))
 
     def _whole(self, data: Json, quality: Quality) -> Response:
-        calls = data["tool_calls"]
-        message = {"role": "assistant", "content": data["text"] or (None if calls else "")}
-        message |= {"tool_calls": calls} if calls else {}
-        choice = {"index": 0, "message": message, "finish_reason": data["finish_reason"]}
-        return json_reply(self._reply("chat.completion", [choice]) | {"usage": _usage(quality)})
+        calls = data["tool_calls"] or None
+        message = OpenAiMessage(content=data["text"] or (None if calls else ""), tool_calls=calls)
+        choice = OpenAiChoice(message=message, finish_reason=data["finish_reason"])
+        fields = self._reply("chat.completion", [choice])
+        return json_reply(OpenAiCompletion(**fields, usage=_usage(quality)))
 
     async def _events(self, delta: Delta | None) -> AsyncIterator[bytes]:
         yield self._chunk({"role": "assistant", "content": ""})
@@ -189,7 +211,7 @@ class _Chat:
         choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
         return _event(to_json(self._reply("chat.completion.chunk", [choice])))
 
-    def _reply(self, kind: str, choices: list[Json]) -> Json:
+    def _reply(self, kind: str, choices: list[object]) -> Json:
         head = {"id": f"chatcmpl-{self.trace_id}", "object": kind, "created": self._created}
         return head | {"model": self._model, "choices": choices}
 
@@ -236,11 +258,11 @@ def _delta(delta: Delta) -> Json:
     return {name: value for name, value in fields.items() if value}
 
 
-def _usage(quality: Quality) -> Json | None:
+def _usage(quality: Quality) -> OpenAiUsage | None:
     asked, written = quality.tokens_input, quality.tokens_output
     if asked is None or written is None:
         return None
-    return {"prompt_tokens": asked, "completion_tokens": written, "total_tokens": asked + written}
+    return OpenAiUsage(prompt_tokens=asked, completion_tokens=written, total_tokens=asked + written)
 
 
 def _event(data: bytes) -> bytes:

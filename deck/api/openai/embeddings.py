@@ -7,12 +7,11 @@ from typing import Any, Literal
 from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
-from contract.base import validate
+from contract.base import Record, validate
 from contract.errors import BadInput
 from contract.modules.embeddings import EMBEDDINGS
 from deck.alfred.requests import Json
-from deck.api.openai import shapes
-from deck.api.openai.exchange import answer, contract_request
+from deck.api.openai.exchange import OpenAiUsage, answer, contract_request
 from deck.api.openapi.described import RUNS_A_MODULE, described
 from deck.web.caller import Admitted, json_reply
 
@@ -26,7 +25,20 @@ class EmbeddingRequest(BaseModel):
     dimensions: int | None = None
 
 
-@router.post("/embeddings", response_model=shapes.OpenAiEmbeddings)
+class OpenAiEmbedding(Record):
+    object: Literal["embedding"]
+    index: int
+    embedding: list[float] | str
+
+
+class OpenAiEmbeddings(Record):
+    object: Literal["list"]
+    model: str
+    data: list[OpenAiEmbedding]
+    usage: OpenAiUsage
+
+
+@router.post("/embeddings", response_model=OpenAiEmbeddings)
 @described(
     EmbeddingRequest,
     example={"input": ["la factura de marzo"]},
@@ -62,6 +74,7 @@ async def create_embeddings(caller: Admitted) -> Response:
             pack = struct.Struct(f"<{data['dimensions']}f").pack
             vectors = [base64.b64encode(pack(*vector)).decode() for vector in vectors]
         tokens = reply.response.quality.tokens_input
+        # As plain dicts: Alfred has checked every number, and the model would do so again.
         return json_reply(
             {
                 "object": "list",

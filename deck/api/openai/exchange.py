@@ -6,12 +6,19 @@ from urllib.parse import quote
 
 from fastapi import Response
 
+from contract.base import OmittedIfNone, Record
 from contract.errors import BadInput, TargetFailure
 from contract.response import StatusCode
 from deck.alfred.execution import Reply
 from deck.alfred.requests import Json, build_request
 from deck.api.errors import openai_error
 from deck.web.caller import Caller
+
+
+class OpenAiUsage(Record):
+    prompt_tokens: int | None
+    completion_tokens: OmittedIfNone[int] = None
+    total_tokens: int | None
 
 
 def contract_request(

@@ -6,11 +6,10 @@ from typing import Literal
 from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
-from contract.base import validate
+from contract.base import OmittedIfNone, Record, validate
 from contract.errors import BadInput
 from contract.modules.images import IMAGE_GEN, PictureFormat
 from deck.alfred.requests import Json
-from deck.api.openai import shapes
 from deck.api.openai.exchange import answer, contract_request
 from deck.api.openapi.described import RUNS_A_MODULE, described
 from deck.web.caller import Admitted, json_reply
@@ -32,7 +31,20 @@ class ImageRequest(BaseModel):
     fit: str | None = None
 
 
-@router.post("/generations", response_model=shapes.OpenAiImages)
+class OpenAiImage(Record):
+    b64_json: OmittedIfNone[str] = None
+    url: OmittedIfNone[str] = None
+    seed: int | None
+
+
+class OpenAiImages(Record):
+    created: int
+    data: list[OpenAiImage]
+    output_format: PictureFormat
+    size: str
+
+
+@router.post("/generations", response_model=OpenAiImages)
 @described(
     ImageRequest,
     example={"prompt": "Un faro rojo al amanecer", "size": "16x16", "seed": 7},
@@ -70,17 +82,19 @@ async def create_image(caller: Admitted) -> Response:
 
 
 def _render(images: list[Json], as_url: bool) -> Response:
-    def item(image: Json) -> Json:
+    def item(image: Json) -> OpenAiImage:
         # Stored content needs a token, so the only address that works anywhere holds the file.
         if as_url:
-            return {"url": f"data:image/{image['format']};base64,{image['file']}"}
-        return {"b64_json": image["file"]}
+            url = f"data:image/{image['format']};base64,{image['file']}"
+            return OpenAiImage(url=url, seed=image["seed"])
+        return OpenAiImage(b64_json=image["file"], seed=image["seed"])
 
+    first = images[0]
     return json_reply(
-        {
-            "created": int(time.time()),
-            "data": [item(image) | {"seed": image["seed"]} for image in images],
-            "output_format": images[0]["format"],
-            "size": f"{images[0]['width']}x{images[0]['height']}",
-        }
+        OpenAiImages(
+            created=int(time.time()),
+            data=[item(image) for image in images],
+            output_format=first["format"],
+            size=f"{first['width']}x{first['height']}",
+        )
     )

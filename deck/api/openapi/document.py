@@ -16,8 +16,7 @@ from contract.request import SessionStart
 from contract.response import Response
 from deck import shapes
 from deck.alfred.requests import Json
-from deck.api.errors import OPENAI_PATHS, Errors
-from deck.api.openai.shapes import OpenAiErrors
+from deck.api.errors import OPENAI_PATHS, Errors, OpenAiErrors
 from deck.api.openapi.common import FAILURES, PARAMETERS
 from deck.api.openapi.described import DESCRIPTIONS, Description
 from deck.api.openapi.examples import example_of

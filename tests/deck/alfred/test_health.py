@@ -86,3 +86,15 @@ def test_a_model_that_cannot_be_downloaded_fails_its_check_before_any_request(ap
     assert [checks[name]["state"] for name in ("ASR_ENGINE", "EMBEDDINGS")] == ["failed"] * 2
     assert "nobody/no-such-whisper is not downloaded" in checks["ASR_ENGINE"]["detail"]
     assert checks["FACE_VECTOR"]["state"] == "ok"
+
+
+def test_a_check_opens_a_dead_workers_breakers_and_its_return_closes_them(deck, user, pod):
+    pod.behaviour = "failed"
+    user.execute(speech(CLIP, security=PRIVATE), 502)
+    own_error = doctor(deck)["worker"]["detail"]
+    pod.stop()
+    assert (states(deck, "worker"), breaker(deck)) == (["failed"], "open")
+    pod.behaviour = "ok"
+    pod.start()
+    user.execute(embedding("hola"))
+    assert (doctor(deck)["worker"]["detail"], breaker(deck)) == (own_error, "closed")

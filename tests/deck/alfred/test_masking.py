@@ -104,6 +104,17 @@ def test_no_part_survives_any_separator_or_neighbour(identifier):
         ("a@x.com+bob@y.com", "[EMAIL]"),
         ("ana\u200b@x.com, ana @ x.com", "[EMAIL], [EMAIL]"),
         ("Tel: 555-2671, DNI 12345678", "Tel: [NUMBER], DNI [NUMBER]"),
+        (
+            "my phone number is 555-2671, tel 699.88 77.66",
+            "my phone number is [NUMBER], tel [NUMBER]",
+        ),
+        ("Bizum 612345678 € y $ 4155552671", "Bizum [PHONE] € y $ [PHONE]"),
+        ("Ana,612345678,50 €; Bob 612 345 678 €", "Ana,[PHONE],50 €; Bob [PHONE] €"),
+        ("€ 12345678Z", "€ [DNI]"),
+        ("> 4111 1111\n> 1111 1111", "> [CARD]"),
+        ("4111 1111 1111 =\n1111 or 4111:1111:1111:1111", "[CARD] or [CARD]"),
+        ("<td>4111</td><td>1111</td><td>1111<br>1111</td>", "<td>[CARD]</td>"),
+        ("ana&#64;example.com, ana@example.\ncom", "[EMAIL], [EMAIL]"),
         # Mistyped, or from a country whose plan is not asked.
         ("4111\n1111\n1111\n1112", "[CARD]"),
         ("12345 4111 1111 1111 1112 7", "[NUMBER]"),

@@ -152,3 +152,16 @@ def test_a_mistyped_batch_is_refused_before_its_files_are_stored(deck, tmp_path)
         "batch", "submit", "ASR_ENGINE", tmp_path, "--priority", "low", "--lang", "xx", status=1
     )
     assert deck.sql(stored) == before
+
+
+def test_commands_act_as_the_user_whose_token_is_in_the_environment(deck, user, monkeypatch):
+    monkeypatch.setitem(deck.env, "DECK_TOKEN", user.token)
+    deck.cli("embed", "hola")
+    assert len(user.get("/v1/traces").json()["requests"]) == 1
+    assert "Only the owner" in deck.cli("user", "list", status=1).stderr
+
+
+def test_json_on_stdout_holds_its_warnings(deck):
+    invoice = b"Acme Ltd\nInvoice 12\nDate: 03/04/2026\nTotal: 10.00"
+    printed = json.loads(deck.cli("run", "FIELD_EXTRACTOR", stdin=invoice).stdout)
+    assert any("other way" in each["message"] for each in printed["warnings"])

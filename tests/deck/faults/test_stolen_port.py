@@ -4,6 +4,7 @@ import httpx
 import pytest
 from aiohttp import web
 
+from contract.errors import Unreachable
 from deck.client import Client
 from tests.deck.console.support import Session, chromium
 from tests.support.deck import eventually, running_deck
@@ -35,14 +36,17 @@ def test_a_client_and_its_watcher_send_nothing_there(deck, pod, monkeypatch):
     for name, value in deck.env.items():
         monkeypatch.setenv(name, value)
     pod.delay_s, reports = 2, []
-    with Client() as client:
+    with Client() as client, Client(deck.url, deck.owner.token) as by_address:
         deck.stop()
         try:
             with Stranger(deck.port) as stranger:
                 client.embed("hola", watch=reports.extend)
+                with pytest.raises(Unreachable, match="no longer running"):
+                    by_address.embed("hola")
         finally:
             deck.cli("stop")
             deck.start()
+        assert by_address.traces()
     assert reports
     assert stranger.calls == []
 
