@@ -65,7 +65,7 @@ def _check(value: object, where: str, depth: int, max_nesting: int, named_levels
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             if isinstance(key, str) and _is_unstorable(key):
                 _check(key, f"A key in {where}", depth, max_nesting, named_levels)
-            # Naming a place costs more than checking what is there.
+            # The path to a value is built only on failure, since that costs more than the check.
             if item is None or (isinstance(item, str) and not _is_unstorable(item)):
                 continue
             place = (
@@ -75,7 +75,7 @@ def _check(value: object, where: str, depth: int, max_nesting: int, named_levels
 
 
 def _is_unstorable(text: str) -> bool:
-    """The pattern would take a tenth of a second over a recording in base64."""
+    """A quick check first, since the pattern takes a tenth of a second on a recording in base64."""
     return "\0" in text if text.isascii() else bool(_UNSTORABLE.search(text))
 
 

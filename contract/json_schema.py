@@ -21,7 +21,8 @@ MAX_CHECK_S = 1
 
 
 class UnusableSchema(BadInput):
-    """Shows only against an answer, which may have been paid for."""
+    """A fault in the schema that shows only when an answer is checked, which may have been paid
+    for."""
 
 
 def _validator(schema: dict[str, Any]) -> Validator:

@@ -49,7 +49,7 @@ class TimeShare:
             self._jobs -= 1
 
     def _count(self) -> float:
-        """The share of a job that had always been there."""
+        """A running total: the share that a job would have if it had run since the start."""
         now = monotonic()
         if self._jobs:
             self._each_s += (now - self._counted_at) / self._jobs

@@ -47,7 +47,7 @@ class Target:
     """A self-hosted endpoint's price, or a provider's for an hour of audio."""
     usd_per_million_tokens: float | None = None
     usd_per_million_chat_tokens: tuple[float, float] | None = None
-    """Input, then output."""
+    """The prices of input tokens and of output tokens."""
     usd_per_image: float | None = None
 
 
@@ -61,7 +61,10 @@ class Job(ABC):
     @property
     @abstractmethod
     def size(self) -> float:
-        """A provider gets 30 + size seconds for it, and a self-hosted target 60 + 10 * size."""
+        """The job's size, which sets its timeout.
+
+        A provider gets 30 + size seconds, and a self-hosted target 60 + 10 * size.
+        """
 
     @abstractmethod
     def payload(self) -> tuple[PayloadType, bytes]: ...
@@ -71,7 +74,10 @@ class Job(ABC):
         """The job as it may leave under `pii_filter`."""
 
     def delivered(self) -> Block | None:
-        """What the caller has been streamed, after which no other target can take over."""
+        """The part already streamed to the caller, if any.
+
+        Once there is one, DECK cannot fall back.
+        """
         return None
 
 
@@ -141,7 +147,7 @@ class ChatJob(Job):
     messages: list[Message] = field(repr=False)
     options: ChatOptions = field(repr=False)
     listener: Callable[[Delta], None] | None = None
-    """Given the answer as it is written. Its end may come only with the whole answer."""
+    """Called with each part of the answer. The last part may come only with the whole answer."""
     sent: list[Delta] = field(default_factory=list, repr=False)
     unmasked_schema: dict[str, Any] | None = field(default=None, repr=False)
     module = CHAT
@@ -150,7 +156,8 @@ class ChatJob(Job):
     def size(self) -> float:
         characters = sum(len(message.content or "") for message in self.messages)
         characters += sum(len(tool.model_dump_json()) for tool in self.options.tools or [])
-        # A CPU reads slowly, but only as much as fits its context window.
+        # Grows with the prompt, which a CPU reads slowly, up to the most that a context window
+        # holds.
         reading = characters / 2000 + min(characters, 30_000) / 200
         return reading + (self.options.max_tokens or 2000) / 20
 
@@ -164,7 +171,8 @@ class ChatJob(Job):
         messages = [message.model_copy(deep=True) for message in self.messages]
         for message in messages:
             message.content = mask(message.content)
-            message.name = None  # A mask is not a name that a provider takes.
+            # Providers refuse a name such as [EMAIL], so a masked name cannot be sent.
+            message.name = None
             for call in message.tool_calls or []:
                 call.function.arguments = mask(call.function.arguments)
         options = self.options.model_copy(deep=True)
@@ -189,13 +197,13 @@ class Allowance:
     """How long one call may take."""
 
     run_s: float
-    """For the work itself, and for an endpoint that says nothing at all."""
+    """The time for the work itself. It also runs while an endpoint gives no status."""
     cold_start_s: float = 0
-    """On top of that, while the endpoint says that the job is in its queue."""
+    """Extra time, used only while the endpoint says that the job is in its queue."""
     total_s: float | None = None
-    """A bound on everything together."""
+    """The limit on both times together, from the request's deadline."""
     spare_s: float = 0
-    """How far that bound gives way to time spent behind DECK's other jobs."""
+    """How much `total_s` may grow for time spent waiting behind DECK's other jobs."""
 
 
 @dataclass(frozen=True)
@@ -217,7 +225,10 @@ class Transport(ABC):
     """Raises only BadInput and TargetFailure, whose messages hold no content and no key."""
 
     async def prepare(self, target: Target, module: str, report: Report) -> None:  # noqa: B027
-        """Do one-time set-up, which is charged to no timeout. Quick once it is done."""
+        """Load what the target needs, such as a model.
+
+        No timeout counts this time, and later calls return at once.
+        """
 
     def estimate_usd(self, target: Target, job: Job) -> float | None:
         """The most that `call` should cost, or None if that is unknown. Follows `prepare`."""

@@ -31,7 +31,7 @@ _SPEECH_MODELS = {
     "openai": ["gpt-transcribe", "whisper-1"],
     "elevenlabs": ["scribe_v2"],
 }
-# For the other modules, by the class of their options.
+# Each provider's default model for the remaining modules, by the class of the module's options.
 _DEFAULT_MODELS: dict[type[Block], dict[str, str]] = {
     ChatOptions: {
         "groq": "openai/gpt-oss-20b",
@@ -95,12 +95,12 @@ def obstacle(protocol: Protocol, provider: str, model: str | None, options: Bloc
 
 
 def gives_times(model: str) -> bool:
-    """OpenAI's GPT transcribers answer with bare text."""
+    """Whether the model gives timestamps. OpenAI's GPT transcribers give only text."""
     return not (model.startswith("gpt-") and "transcribe" in model)
 
 
 def translates(model: str) -> bool:
-    """Whisper's turbo and distilled models were not trained to, and transcribe instead."""
+    """Whether the model translates. Whisper's turbo and distilled models transcribe instead."""
     name = model.lower()
     return gives_times(name) and not any(part in name for part in ("turbo", "distil", "scribe"))
 
@@ -109,7 +109,8 @@ def _speech_obstacle(
     protocol: Protocol, provider: str, model: str | None, options: AsrOptions
 ) -> str | None:
     if protocol in ("local", "runpod"):
-        return None  # The worker knows its own model, and says so itself.
+        # DECK's worker refuses by itself what its model cannot do.
+        return None
     if protocol == "litellm" and provider not in _SPEECH_MODELS:
         return "does not transcribe"
     if options.task == "translate":

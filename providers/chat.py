@@ -15,7 +15,7 @@ _NUL_ESCAPE = re.compile(r"(\\\\)|\\u0000")
 _TOOL_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 
 
-class Draft:
+class PartialAnswer:
     """One attempt's answer so far. Nothing is passed on before its first real content."""
 
     def __init__(self, target: Target, job: ChatJob) -> None:
@@ -28,7 +28,7 @@ class Draft:
         for call in delta.tool_calls:
             if call.index not in self._places and not _TOOL_NAME.fullmatch(call.name):
                 raise invalid(self._target, "a tool call has no usable name")
-            # Anthropic numbers its blocks of text as well.
+            # Tool calls are renumbered from 0, because Anthropic's indexes count text blocks too.
             call.index = self._places.setdefault(call.index, len(self._places))
         if not (delta.text or delta.tool_calls):
             return

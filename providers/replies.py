@@ -62,7 +62,7 @@ def parse(target: Target, model: type[M], value: object) -> M:
         return model.model_validate(value)
     except ValidationError as error:
         fault = error.errors(include_input=False, include_url=False)[0]
-    # The name of an unknown field is the target's own text.
+    # An unknown field's name is not repeated, since it is the target's text and may hold content.
     known = fault["loc"][:-1] if fault["type"] == "extra_forbidden" else fault["loc"]
     where = ".".join(map(str, known)) or model.__name__
     raise invalid(target, f"{where}: {fault['msg']}")

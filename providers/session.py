@@ -19,7 +19,8 @@ async def _refuse_redirect(
 def new_session() -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
         middlewares=[_refuse_redirect],
-        # Servers commonly close an idle connection after 5 s, and a job is never sent twice.
+        # Idle connections are dropped before the 5 s at which servers close them, because a job
+        # that fails on a closed one is not sent again.
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
         timeout=aiohttp.ClientTimeout(sock_connect=10),
         cookie_jar=aiohttp.DummyCookieJar(),

@@ -33,13 +33,13 @@ class _Timed(Reply):
         }
 
 
-class HeardWord(_Timed):
+class ServiceWord(_Timed):
     word: str = Field(validation_alias=AliasChoices("word", "text"))
     type: str = "word"
     """ElevenLabs also lists spaces and sounds."""
 
 
-class HeardSegment(_Timed):
+class ServiceSegment(_Timed):
     text: str
     avg_logprob: float | None = None
     no_speech_prob: float | None = None
@@ -54,7 +54,7 @@ class _Language(Reply):
     code: str
 
 
-class Heard(Reply):
+class ServiceTranscript(Reply):
     """OpenAI's names come first, then those of ElevenLabs and of RunPod's stock worker."""
 
     text: str = Field(validation_alias=AliasChoices("text", "transcription"))
@@ -63,13 +63,13 @@ class Heard(Reply):
         validation_alias=AliasChoices("language", "language_code", "detected_language"),
     )
     languages: list[_Language] | None = None
-    segments: list[HeardSegment] | None = None
-    words: list[HeardWord] | None = Field(
+    segments: list[ServiceSegment] | None = None
+    words: list[ServiceWord] | None = Field(
         default=None, validation_alias=AliasChoices("words", "word_timestamps")
     )
 
 
-def speech_answer(target: Target, job: SpeechJob, heard: Heard, model: str) -> Answer:
+def speech_answer(target: Target, job: SpeechJob, heard: ServiceTranscript, model: str) -> Answer:
     options = job.options
     named = heard.language or (heard.languages[0].code if heard.languages else "")
     language = options.language or language_code(named)
@@ -81,7 +81,7 @@ def speech_answer(target: Target, job: SpeechJob, heard: Heard, model: str) -> A
         if (options.word_timestamps and not words) or (options.segment_timestamps and not segments):
             raise Unsupported(f"{target.name} left out the timestamps that were asked for")
         if not segments:
-            segments = [HeardSegment(start=0, end=job.seconds, text=heard.text)]
+            segments = [ServiceSegment(start=0, end=job.seconds, text=heard.text)]
             message = f"{model} gives no times, so one segment spans all that it was sent"
             warnings = (Notice(code="NO_TIMESTAMPS", message=message),)
 
@@ -108,18 +108,18 @@ def speech_answer(target: Target, job: SpeechJob, heard: Heard, model: str) -> A
     return Answer(transcript, model, confidence=_confidence(transcript), warnings=warnings)
 
 
-def _place(words: list[HeardWord], segments: list[HeardSegment]) -> list[list[HeardWord]]:
+def _place(words: list[ServiceWord], segments: list[ServiceSegment]) -> list[list[ServiceWord]]:
     """Give each word to the segment nearest its middle."""
-    placed: list[list[HeardWord]] = [[] for _ in segments]
+    placed: list[list[ServiceWord]] = [[] for _ in segments]
     borders = [(a.end + b.start) / 2 for a, b in pairwise(segments)]
     for word in words:
         placed[bisect_right(borders, (word.start + word.end) / 2)].append(word)
     return placed
 
 
-def _sentences(words: list[HeardWord], space: str) -> list[HeardSegment]:
+def _sentences(words: list[ServiceWord], space: str) -> list[ServiceSegment]:
     """Segments for a service that times only words."""
-    segments: list[HeardSegment] = []
+    segments: list[ServiceSegment] = []
     for word in words:
         last = segments[-1] if segments else None
         if (
@@ -128,7 +128,7 @@ def _sentences(words: list[HeardWord], space: str) -> list[HeardSegment]:
             or word.start - last.end > _PAUSE_S
             or word.end - last.start > _LONGEST_SEGMENT_S
         ):
-            segments.append(HeardSegment(start=word.start, end=word.end, text=word.word.strip()))
+            segments.append(ServiceSegment(start=word.start, end=word.end, text=word.word.strip()))
         else:
             last.text, last.end = last.text + space + word.word.strip(), word.end
     return segments

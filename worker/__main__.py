@@ -34,7 +34,7 @@ def _prepare(settings: Settings) -> None:
     from worker.engines.speech.whisper import is_turbo
     from worker.models.store import converted_model
 
-    # An image is built where there is no GPU, so a named device is taken on trust.
+    # An image is built on a machine with no GPU, so the named device is not checked.
     device = choose_device("auto") if settings.device == "auto" else settings.device
     speech = converted_model("speech", settings.speech_model(device), device)
     print(speech.folder)

@@ -12,7 +12,8 @@ MOST_IN_A_GROUP = 64
 
 
 class Groups(Generic[Key, Item, Result]):
-    """Nothing waits for a timer: a group is what came while the last one of its key was at work."""
+    """Batches calls by key, with no timer: a group is the calls that arrived while the previous
+    group was running."""
 
     def __init__(self, do: Callable[[Key, list[Item]], Awaitable[Sequence[Result]]]) -> None:
         """`do` gives a result for each item. If it raises, so does every caller in line."""

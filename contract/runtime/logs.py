@@ -67,7 +67,7 @@ def configure_logging(package: str) -> None:
     handler.setFormatter(_Text() if sys.stderr.isatty() else _JsonLines())
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     logging.captureWarnings(True)
-    # No line shows these, and each request writes one.
+    # The log's format does not use these fields, so collecting them would only slow each request.
     logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
     for name, level in (_QUIETED | {package: logging.INFO}).items():
         logging.getLogger(name).setLevel(level)

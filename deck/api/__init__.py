@@ -1,1 +1,1 @@
-"""The HTTP door. It holds no logic of its own."""
+"""The HTTP API. Its routes hold no logic of their own."""

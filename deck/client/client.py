@@ -207,7 +207,7 @@ class Client(Session):
         raise NotFound(f"Unknown module {module!r}. Modules: {known}", code="UNKNOWN_MODULE")
 
     def _file_request(self, module: str, kind: str, source: Source, terms: Terms) -> Json:
-        # No limit is under a megabyte, so a small file needs no look at them.
+        # The limit is at least a megabyte, so a smaller file needs no request for it.
         if source.size_bytes > MEGABYTE:
             limit_mb = self.catalogue["limits"]["upload_mb"]
             if source.size_bytes > limit_mb * MEGABYTE:
@@ -264,7 +264,7 @@ def _check_names(terms: Terms) -> None:
 
 
 def _id(value: Id) -> UUID:
-    """Any other text could name another route."""
+    """Ids go into URLs, where any text but a UUID could reach another route."""
     try:
         return UUID(str(value))
     except ValueError:

@@ -9,7 +9,8 @@ import httpx
 from contract import errors
 from contract.errors import DeckError
 
-# Of those that share a status, the first stands for any code but the others' own.
+# Among errors with the same HTTP status, the first is used when the reply's code matches none of
+# them.
 _KINDS = (
     errors.BadInput,
     errors.Unauthorized,

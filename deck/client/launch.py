@@ -37,7 +37,8 @@ def _start(home: Home, report: Callable[[str], None]) -> Daemon:
     with home.log.open("ab") as output, home.log.open(errors="replace") as log:
         log.seek(0, os.SEEK_END)
         while not (daemon := home.daemon()):
-            # Its reports of slow steps, such as installing Postgres, are for whoever waits.
+            # The daemon logs its slow steps, such as installing Postgres. They are shown to the
+            # waiting user.
             failed, lines = child and child.poll(), _messages(log.read())
             if failed:
                 raise SetupError("\n".join(lines) or f"DECK could not start; see {home.log}")
@@ -57,7 +58,10 @@ def _start(home: Home, report: Callable[[str], None]) -> Daemon:
 
 
 def _messages(logged: str) -> list[str]:
-    """A crash, or a refusal to start, is plain text. Resumed requests are no news."""
+    """The messages in the daemon's log, without those about requests.
+
+    A crash is plain text, not JSON.
+    """
     messages = []
     for line in logged.splitlines():
         try:

@@ -114,7 +114,8 @@ class _Reader:
             if not item.tag.endswith(":null"):
                 mapping[str(key.value)] = self.value(item, path)
             elif path[-1] in ("endpoint", "api_base", "providers_allowed", "mode"):
-                # Their defaults may send content further than a blank seems to say.
+                # A blank value is refused for these, because their defaults would let content go
+                # further than the owner may expect.
                 raise self.error_at(path, "needs a value")
         return mapping
 

@@ -175,7 +175,8 @@ class Services(Block):
     factory: Service = Field(default_factory=Service)
 
     def policy(self, name: ServiceName) -> Service:
-        """What a service leaves unsaid is as in `grace`, so that silence never allows more."""
+        """A service inherits from `grace` whatever it does not set, so leaving a setting out never
+        allows more."""
         grace = self.grace
         if name == "grace":
             return grace

@@ -15,7 +15,8 @@ def sign_ins(connection: HTTPConnection) -> SignIns:
 
 
 def cookie_name(root: str) -> str:
-    """As secret as the root, so that another port's server cannot set one in its place."""
+    """The name includes the secret root, so that a server on another port cannot overwrite the
+    cookie."""
     return "deck" + root.replace("/", "_")
 
 

@@ -68,7 +68,11 @@ def page(http: Request, template: str, /, status: int = 200, **values: object) -
 
 
 def see(path: str, /, done: str | None = None, **query: object) -> Response:
-    """`done` names a notice for the next page. In the address, it would return when it is false."""
+    """Redirects.
+
+    `done` names a notice to show once; it is kept out of the address, where a reload would show it
+    again.
+    """
     response = RedirectResponse(address(path, **query), 303)
     if done:
         path = f"{current_root.get()}/"

@@ -23,7 +23,10 @@ _OUR_PATH = re.compile(r"/($|\?|console/)")
 
 @router.post("/console/links")
 async def add_link(caller: Authenticated) -> Response:
-    """Only the owner's: another's link could trick someone into uploading to its maker."""
+    """Only the owner gets links.
+
+    Another user's link could trick someone into uploading files to that user's account.
+    """
     caller.require_owner()
     http = caller.http
     code = await sign_ins(http).add(

@@ -32,7 +32,7 @@ async def send(litellm: Any, route: Route, job: ChatJob) -> None:
         **route.arguments(by_sdk=route.provider == "openai"),
         **job.conversation(),
         **fields,
-        # Reasoning models refuse temperature and the like, and should answer all the same.
+        # Reasoning models refuse options such as temperature, so LiteLLM is told to drop those.
         drop_params=True,
         _skip_responses_api_bridge=True,
     )
@@ -41,7 +41,7 @@ async def send(litellm: Any, route: Route, job: ChatJob) -> None:
 def price_usd(target: Target, model: str, job: ChatJob, answer: Answer | None) -> float | None:
     if answer and answer.cost_usd is not None:
         return answer.cost_usd
-    # A token is at least one byte.
+    # Before the call, the number of bytes is an upper bound on the number of tokens.
     sent = orjson.dumps([job.conversation(), job.options.model_dump(exclude_none=True)])
     tokens_in = (answer and answer.tokens_input) or len(sent) + _OVERHEAD_TOKENS
     tokens_out = (answer and answer.tokens_output) or job.options.max_tokens or DEFAULT_MAX_TOKENS
@@ -49,7 +49,7 @@ def price_usd(target: Target, model: str, job: ChatJob, answer: Answer | None) -
         return (tokens_in * rates[0] + tokens_out * rates[1]) / 1_000_000
     if prices.listed_rate(target.provider, model, "output_cost_per_token") is None:
         return None
-    # It knows the higher rates for long prompts.
+    # LiteLLM's own calculation includes the higher rates for long prompts.
     costs = library.loaded().cost_per_token(
         model=model,
         custom_llm_provider=target.provider,

@@ -12,7 +12,7 @@ from contract.base import Count, Usd
 from contract.errors import TargetFailure
 from contract.modules.chat import CallDelta, Delta, FinishReason, completion_of
 from providers.base import Answer, ChatJob, Target
-from providers.chat import Draft, check_completion
+from providers.chat import PartialAnswer, check_completion
 from providers.commercial.exchange import known_code
 from providers.commercial.route import Route
 from providers.replies import Reply, decode, limited, parse, read_body
@@ -91,7 +91,7 @@ class _Anthropic(Reply):
 class Reading:
     def __init__(self, target: Target, job: ChatJob) -> None:
         self._target = target
-        self.draft = Draft(target, job)
+        self.draft = PartialAnswer(target, job)
         self.finish: str | None = None
         self.usage = _Usage()
 
@@ -177,7 +177,7 @@ def answer(target: Target, route: Route, job: ChatJob, reading: Reading) -> Answ
     return Answer(
         check_completion(target, job, completion),
         route.model,
-        # No message has zero tokens: that is a server that does not count.
+        # A count of zero means that the server does not count tokens, so it is recorded as unknown.
         tokens_input=usage.prompt_tokens or usage.input_tokens or None,
         tokens_output=usage.completion_tokens or usage.output_tokens or None,
         cost_usd=usage.cost if target.provider == "openrouter" else None,

@@ -64,7 +64,7 @@ def answer_of(model: str, target: Target, job: EmbeddingJob, reply: object) -> A
     if job.options.dimensions:
         space += f"@{job.options.dimensions}"
     vectors = Vectors(embeddings=matrix.tolist(), dimensions=matrix.shape[1], space=space)
-    # No text has zero tokens: that is a server that does not count.
+    # A count of zero means that the server does not count tokens, so it is recorded as unknown.
     tokens = (embedded.usage and embedded.usage.prompt_tokens) or None
     return Answer(check_vectors(target, job, vectors), model, tokens_input=tokens)
 

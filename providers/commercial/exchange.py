@@ -38,7 +38,7 @@ _CODES_BY_PHRASE = {
     "context length": "context_length_exceeded",
     "--tool-call-parser": "no_tool_call_parser",
 }
-# Even an error's code is the provider's text, so only these are repeated.
+# DECK repeats only these error codes, since any other text from a provider may quote the content.
 _KNOWN_CODES = {
     *_QUOTA_CODES,
     *_ACCOUNT_CODES,
@@ -61,7 +61,7 @@ _KNOWN_CODES = {
 }
 
 
-class Exchanged(BaseException):
+class RequestIntercepted(BaseException):
     """Ends the library's call, passing its error handlers as a cancellation would.
 
     DECK reads the reply itself. LiteLLM would take any page of text for a transcript, quote
@@ -91,12 +91,12 @@ class Exchange(httpx.AsyncBaseTransport):
         try:
             reply = await self._send(request)
         except DeckError as failure:
-            raise Exchanged(failure=failure) from None
+            raise RequestIntercepted(failure=failure) from None
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.UnsupportedProtocol):
-            raise Exchanged(failure=failures.unreachable(self._target)) from None
+            raise RequestIntercepted(failure=failures.unreachable(self._target)) from None
         except Exception:  # noqa: BLE001 - whatever escaped, a library might send again
-            raise Exchanged(failure=failures.dropped(self._target)) from None
-        raise Exchanged(reply)
+            raise RequestIntercepted(failure=failures.dropped(self._target)) from None
+        raise RequestIntercepted(reply)
 
     async def _send(self, request: httpx.Request) -> Any:
         target = self._target
@@ -152,7 +152,7 @@ def failure_of(
 
 
 def _labels(body: bytes) -> set[str]:
-    """What an error says of itself in short: OpenAI's `error`, ElevenLabs' `detail`, or its top."""
+    """The error's code and type, from OpenAI's `error`, ElevenLabs' `detail`, or the top level."""
     try:
         reply = orjson.loads(body)
         error = reply.get("error") or reply.get("detail") or reply

@@ -21,7 +21,8 @@ from providers.replies import Reply, invalid, parse
 _RATIOS = ("1:1", "16:9", "9:16", "21:9", "9:21", "3:2", "2:3", "5:4", "4:5")
 _REPLICATE_RATIOS = (*_RATIOS, "4:3", "3:4")
 _OPENAI_SIZES = ("1024x1024", "1536x1024", "1024x1536")
-# OpenAI counts them only afterwards. At medium quality these sizes have taken up to 1,756.
+# An upper bound, since OpenAI counts a picture's tokens only afterwards. These sizes have taken up
+# to 1,756 at medium quality.
 _OPENAI_MOST_TOKENS = 2500
 
 
@@ -62,7 +63,8 @@ async def _ask_stability(route: Route, prompt: str, options: PictureOptions) -> 
     fields = {
         "prompt": prompt,
         "aspect_ratio": _nearest(_RATIOS, ":", options),
-        "seed": str(options.seed or MAX_SEED),  # It takes 0 to mean any.
+        # Stability reads a seed of 0 as a random seed.
+        "seed": str(options.seed or MAX_SEED),
         "output_format": "png",
     }
     service = route.model.removeprefix("stable-image-")
@@ -96,7 +98,8 @@ def answer(target: Target, route: Route, job: ModuleJob, reply: Any) -> Answer:
         return Answer(one_picture(target, reply, seed), route.model)
     if route.provider == "stability":
         generated = parse(target, _Generated, reply)
-        if generated.finish_reason != "SUCCESS":  # The picture is then blurred.
+        # Stability blurs a picture that its content filter caught.
+        if generated.finish_reason != "SUCCESS":
             raise Unsupported(f"The content filter of {target.name} withheld the picture")
         return Answer(one_picture(target, generated.image, seed), route.model)
     images = parse(target, _Images, reply)
@@ -115,7 +118,7 @@ def price_usd(target: Target, model: str, job: ModuleJob, answer: Answer | None)
         return target.usd_per_image
     if target.provider != "openai":
         return prices.listed_rate(target.provider, model, "output_cost_per_image")
-    # A token is at least one byte.
+    # Before the call, the number of bytes is an upper bound on the number of tokens.
     read = answer.tokens_input if answer else len(job.content)
     drawn = answer.tokens_output if answer else _OPENAI_MOST_TOKENS
     reading = prices.listed_rate("openai", model, "input_cost_per_token")

@@ -31,7 +31,8 @@ class _Prediction(Reply):
 async def submit(route: Route, inputs: dict[str, Any], seed: int | None) -> None:
     inputs = inputs | {"seed": seed, "output_format": "png"}
     if "flux-schnell" in route.model:
-        inputs["go_fast"] = False  # With it, one seed gives different pictures.
+        # With this speed-up on, the same seed gives different pictures.
+        inputs["go_fast"] = False
     base = route.api_base.rstrip("/")
     if ":" in route.model:
         await route.http.post(f"{base}/predictions", json={"version": route.model, "input": inputs})
@@ -42,7 +43,7 @@ async def submit(route: Route, inputs: dict[str, Any], seed: int | None) -> None
 async def result(target: Target, reply: object, pool: httpx.AsyncHTTPTransport) -> str:
     """The file that the prediction in `reply` comes to make, in base64."""
     prediction = parse(target, _Prediction, reply)
-    # The reply gives addresses too, but the key goes only to the one that the owner knows.
+    # The reply has addresses too, but the key is sent only to the configured one.
     url = f"{_api_base(target)}/predictions/{prediction.id}"
     key = {"authorization": f"Bearer {failures.usable_key(target)}"}
     pause_s = 0.1
@@ -87,7 +88,7 @@ def _origin(url: httpx.URL) -> tuple[str, str, int | None]:
 
 
 async def _fetch(target: Target, pool: httpx.AsyncHTTPTransport, request: httpx.Request) -> bytes:
-    """Asking again costs nothing, and the work may be paid for already."""
+    """Retries, because fetching is free and the picture may be paid for already."""
     for failed in range(1, _TRIES):
         with contextlib.suppress(TargetUnavailable):
             return await _once(target, pool, request)

@@ -10,7 +10,7 @@ from providers.commercial.exchange import PLACEHOLDER_KEY
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
-# DECK keeps the time itself. This only lifts the libraries' own limits out of the way.
+# DECK applies its own timeouts. This large value keeps the libraries' from firing first.
 _NO_TIMEOUT_S = 7 * 24 * 3600
 
 
@@ -32,7 +32,8 @@ class Route:
 
         api_base = self.api_base
         if self.provider in ("anthropic", "elevenlabs"):
-            api_base = api_base.rstrip("/").removesuffix("/v1")  # LiteLLM adds it.
+            # LiteLLM appends this part of the path itself.
+            api_base = api_base.rstrip("/").removesuffix("/v1")
         return {
             "model": f"{self.provider}/{self.model}",
             "api_base": api_base,

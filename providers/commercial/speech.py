@@ -8,7 +8,7 @@ from providers.base import Answer, SpeechJob, Target
 from providers.catalogue import gives_times
 from providers.commercial.route import Route
 from providers.replies import parse
-from providers.transcripts import Heard, speech_answer
+from providers.transcripts import ServiceTranscript, speech_answer
 
 # Groq refuses a longer prompt, where Whisper itself would keep the end of it.
 _GROQ_PROMPT_BYTES = 896
@@ -51,9 +51,10 @@ async def send(litellm: Any, route: Route, job: SpeechJob) -> None:
 
 
 def answer(target: Target, route: Route, job: SpeechJob, reply: object) -> Answer:
-    heard = parse(target, Heard, reply)
+    heard = parse(target, ServiceTranscript, reply)
     if job.options.task == "translate":
-        heard.language = None  # It names English, not what was spoken.
+        # A translation reports its language as English, not as the one that was spoken.
+        heard.language = None
     answer = speech_answer(target, job, heard, route.model)
     prompt = _prompt(route, job)
     if prompt == (job.options.prompt or ""):

@@ -32,8 +32,8 @@ from providers.base import (
 )
 from providers.catalogue import API_BASES, default_model, obstacle
 from providers.commercial import direct, embeddings, library
-from providers.commercial.exchange import Exchange, Exchanged
-from providers.commercial.kinds import KINDS
+from providers.commercial.adapters import ADAPTERS
+from providers.commercial.exchange import Exchange, RequestIntercepted
 from providers.commercial.route import Route
 from providers.failures import timed_out
 from providers.session import new_session
@@ -64,7 +64,7 @@ class LiteLlmTransport(Transport):
     def estimate_usd(self, target: Target, job: Job) -> float | None:
         if target.protocol == "openai":
             return 0.0 if target.usd_per_hour == 0 else None
-        return KINDS[job.module.name].price_usd(target, _model(target, job), job, None)
+        return ADAPTERS[job.module.name].price_usd(target, _model(target, job), job, None)
 
     async def call(self, target: Target, job: Job, allowance: Allowance) -> Answer:
         _check(target, job)
@@ -85,7 +85,7 @@ class LiteLlmTransport(Transport):
         if (bundle := target.tls_bundle) not in self._pools:
             limits = httpx.Limits(keepalive_expiry=4)
             self._pools[bundle] = httpx.AsyncHTTPTransport(client_context(bundle), limits=limits)
-        kind = KINDS[job.module.name]
+        kind = ADAPTERS[job.module.name]
         if isinstance(job, ChatJob):
             job = timer.renewed_by_content(job)
         pool = self._pools[bundle]
@@ -145,7 +145,10 @@ class _Timer:
         self._flowed_at = -math.inf
 
     def renew(self, later_s: float = 0) -> None:
-        """Count from now. `later_s` moves the bound on the whole, as far as that gives way."""
+        """Restart the timeout.
+
+        `later_s` extends the limit on the whole call, as far as the allowance lets it.
+        """
         if not self.timeout.expired():
             total_s = self._total_s + min(later_s, self._allowance.spare_s)
             self.limit_s = max(self.limit_s, min(self.age_s + self._allowance.run_s, total_s))
@@ -172,7 +175,7 @@ class _Timer:
 
 
 class _Server:
-    """What the calls to one self-hosted server know about each other."""
+    """The state that concurrent calls to one self-hosted server share."""
 
     def __init__(self) -> None:
         self.time = TimeShare()
@@ -180,7 +183,8 @@ class _Server:
 
     @contextlib.contextmanager
     def in_line(self, timer: _Timer) -> Iterator[None]:
-        """A server does not say that a call is queued, so each answer restarts the later ones."""
+        """Restarts the timeouts of later calls whenever one answers, since such a server does not
+        say that a call is only queued."""
 
         def renew_later_ones() -> None:
             for other in self._line - {timer}:
@@ -203,7 +207,7 @@ async def _reply(target: Target, send: Callable[[], Awaitable[None]], timer: _Ti
     try:
         async with timer.timeout:
             await send()
-    except Exchanged as outcome:
+    except RequestIntercepted as outcome:
         if outcome.failure is None:
             return outcome.reply
         failure = outcome.failure
@@ -240,7 +244,7 @@ def _check(target: Target, job: Job) -> None:
 
 
 def _priced(target: Target, job: Job, answer: Answer) -> Answer:
-    cost = KINDS[job.module.name].price_usd(target, answer.model_id, job, answer)
+    cost = ADAPTERS[job.module.name].price_usd(target, answer.model_id, job, answer)
     if cost and isinstance(job, ChatJob | EmbeddingJob) and answer.tokens_input is None:
         message = f"{target.name} did not count tokens, so the cost is an upper bound"
         answer = replace(answer, warnings=(Notice(code="COST_ESTIMATED", message=message),))

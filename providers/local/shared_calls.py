@@ -22,7 +22,7 @@ class SharedCalls:
         self._groups = Groups(self._together)
 
     async def call(self, target: Target, job: Job, allowance: Allowance) -> Answer:
-        """Other work, and any in a hurry, has a call of its own."""
+        """Only a single short text with no deadline shares a call. Other jobs go alone."""
         if (
             isinstance(job, EmbeddingJob)
             and len(job.texts) == 1
@@ -36,7 +36,8 @@ class SharedCalls:
                 if answer := await self._groups.join(terms, (job, allowance)):
                     return answer
             except TargetFailure as shared:
-                raise copy.copy(shared) from None  # Each request amends its own.
+                # A copy, because each request adds to its error's message.
+                raise copy.copy(shared) from None
         return await self._send(target, job, allowance)
 
     async def _together(

@@ -80,7 +80,8 @@ class LocalWorker(Transport):
         try:
             return await self._runpod.call(child.reached_as(target), job, allowance)
         except TargetTimeout:
-            # Unless the caller was in a hurry, a worker that times out is stuck for good.
+            # A worker that times out with no deadline and then ignores a probe is stuck, so it is
+            # replaced.
             if allowance.total_s is None and not await self._responds(child, target):
                 await child.kill()
             raise

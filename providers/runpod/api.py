@@ -26,7 +26,7 @@ JobInput = Callable[[], dict[str, Any]]
 """Made for each sending, so that megabytes of base64 are not kept while the job runs."""
 
 
-class Full(RateLimited):
+class WorkerQueueFull(RateLimited):
     """DECK's worker is well, and has no room for the job yet."""
 
 
@@ -111,7 +111,7 @@ class Api:
                 **more,
             ) as reply:
                 if reply.status == 429 and QUEUE_IS_FULL.encode() in await self._body(reply):
-                    raise Full(QUEUE_IS_FULL)
+                    raise WorkerQueueFull(QUEUE_IS_FULL)
                 if reply.status >= 300:
                     raise failures.status_failure(
                         f"{self.target.name} answered HTTP {reply.status}",

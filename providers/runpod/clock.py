@@ -1,4 +1,4 @@
-"""How a job's allowance is used up."""
+"""Timing a job at an endpoint: which seconds count towards its timeout."""
 
 import asyncio
 import math
@@ -23,7 +23,7 @@ all end late, so none may have ended since."""
 
 @dataclass
 class Endpoint:
-    """What the calls to one endpoint know about each other."""
+    """The state that concurrent calls to one endpoint share."""
 
     clocks: set["Clock"] = field(default_factory=set)
     running: set["Clock"] = field(default_factory=set)
@@ -37,7 +37,10 @@ class Endpoint:
 
 
 class Clock:
-    """Time lost to DECK's own other jobs is free, so that it never causes a paid fallback."""
+    """One job's timeout.
+
+    Waiting behind DECK's other jobs does not count, so it never causes a paid fallback.
+    """
 
     def __init__(self, allowance: Allowance, endpoint: Endpoint) -> None:
         self.allowance = allowance
@@ -74,7 +77,10 @@ class Clock:
         return self.run_left <= 0 or self.total_left <= 0
 
     def left(self, grace_s: float = 0) -> float:
-        """How long to wait for news, if up to `grace_s` of it may prove to be free."""
+        """How long to wait for the next status.
+
+        Up to `grace_s` of the wait may turn out not to count.
+        """
         run_left = self._charged_at + self.run_left + grace_s - monotonic()
         return min(run_left, self._total_left(self._free_s + grace_s))
 

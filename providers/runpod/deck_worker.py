@@ -20,7 +20,7 @@ from contract.payload import sha256_of
 from contract.request import CONTRACT_VERSION
 from contract.response import Response, StatusCode
 from providers.base import Answer, ChatJob, EmbeddingJob, Job, SpeechJob, Target
-from providers.chat import Draft, check_completion
+from providers.chat import PartialAnswer, check_completion
 from providers.pictures import check_pictures
 from providers.replies import check_transcript, check_vectors, invalid, parse
 
@@ -99,13 +99,13 @@ def _unpacked(target: Target, data: dict[str, Any]) -> dict[str, Any]:
         arrays = {name: unpack(value) for name, value in data.items() if is_packed(value)}
     except (ValueError, TypeError):
         raise invalid(target, "a packed array is malformed") from None
-    # Unrounded, each number would be stored and sent with eight more digits that mean nothing.
+    # Rounded, because float32 widened to float64 gains eight meaningless digits in JSON.
     return data | {name: rows.astype(float).round(9).tolist() for name, rows in arrays.items()}
 
 
 def part_reader(target: Target, job: ChatJob) -> Callable[[object], None]:
     """Parts are numbered, as a lost poll loses some. The rest then comes with the whole answer."""
-    draft, expected = Draft(target, job), 0
+    draft, expected = PartialAnswer(target, job), 0
 
     def read(output: object) -> None:
         nonlocal expected

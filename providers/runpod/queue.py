@@ -18,7 +18,7 @@ from contract.errors import (
 )
 from providers.base import Allowance
 from providers.replies import invalid
-from providers.runpod.api import WAIT_S, Api, Full, JobInput, JobState
+from providers.runpod.api import WAIT_S, Api, JobInput, JobState, WorkerQueueFull
 from providers.runpod.clock import FRESH_S, SHARING_S, Clock, Endpoint
 
 MAX_BODY_BYTES = 20_000_000
@@ -30,7 +30,8 @@ _POLLS_A_SECOND = 150
 _LONGEST_GAP_S = 2
 _CANCEL_TIMEOUT_S = 30
 _CLOSE_WAIT_S = 3
-# The policy is for when DECK dies. With this margin, DECK's own timeout otherwise comes first.
+# RunPod's own time limits only clean up after a DECK that died. This margin lets DECK's timeout
+# fire first.
 _POLICY_MARGIN_S = 10
 _WEEK_S = 7 * 24 * 3600
 
@@ -48,7 +49,7 @@ class Queue:
                     return await self._run_once(api, job_input, clock)
                 except RateLimited as refusal:
                     # The job was not taken. Where DECK's own work is the cause, it waits its turn.
-                    if not (isinstance(refusal, Full) or clock.endpoint.is_working):
+                    if not (isinstance(refusal, WorkerQueueFull) or clock.endpoint.is_working):
                         raise
                 await clock.wait_for_room()
 
@@ -136,11 +137,12 @@ async def _poll(api: Api, job_id: str, before: JobState, gap_s: float) -> JobSta
             state = await api.status(job_id)
             break
         except RateLimited:
-            # That says nothing against the job.
+            # A rate limit on polling does not mean that the job failed.
             await asyncio.sleep(_LONGEST_GAP_S)
             return before
         except TargetRefused:
-            # As after a restart. The job itself was accepted, and may have been paid for.
+            # A worker that restarted has forgotten the job. It was accepted, so it may have been
+            # paid for.
             raise TargetFailure(f"{api.target.name} no longer knows the job") from None
         except TargetFailure as error:
             failed += 1

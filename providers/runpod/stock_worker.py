@@ -6,7 +6,7 @@ from typing import Any
 
 from providers.base import Answer, SpeechJob, Target
 from providers.replies import Reply, invalid, parse
-from providers.transcripts import Heard, HeardSegment, speech_answer
+from providers.transcripts import ServiceSegment, ServiceTranscript, speech_answer
 
 _CUE = re.compile(r"^(\d+:\d\d:\d\d,\d+) --> (\d+:\d\d:\d\d,\d+)\n(.*)", re.MULTILINE)
 
@@ -35,14 +35,14 @@ def job_input(target: Target, job: SpeechJob) -> dict[str, Any]:
 
 
 def answer(target: Target, job: SpeechJob, output: object) -> Answer:
-    heard = parse(target, Heard, output)
+    heard = parse(target, ServiceTranscript, output)
     # It translates without the voice filter, so the transcript says whether anyone spoke.
     if job.options.task == "translate" and heard.text.strip():
         cues = _CUE.findall(parse(target, _Translated, output).translation)
         if not cues:
             raise invalid(target, "its translation is not in SRT")
         heard.segments = [
-            HeardSegment(start=_seconds(start), end=_seconds(end), text=text)
+            ServiceSegment(start=_seconds(start), end=_seconds(end), text=text)
             for start, end, text in cues
         ]
         heard.text = " ".join(segment.text for segment in heard.segments)

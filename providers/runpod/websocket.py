@@ -20,7 +20,7 @@ from contract.runtime.tls import client_context
 from providers import failures
 from providers.base import Allowance, Target
 from providers.replies import MAX_REPLY_BYTES, decode, invalid, parse
-from providers.runpod.api import Full, JobInput, JobState
+from providers.runpod.api import JobInput, JobState, WorkerQueueFull
 from providers.runpod.clock import Clock, Endpoint
 
 Socket = aiohttp.ClientWebSocketResponse
@@ -57,7 +57,7 @@ class Sockets:
                 socket = reused or await self._open_in_time(target, clock)
                 try:
                     state = await _follow(target, socket, job_input, clock, on_part)
-                except Full:
+                except WorkerQueueFull:
                     idle.append((socket, monotonic()))
                     await clock.wait_for_room()
                 except BaseException as error:
@@ -134,7 +134,7 @@ async def _follow(
         frame = decode(target, message.data.encode())
         state = parse(target, JobState, frame)
         if frame.get("error") == QUEUE_IS_FULL:
-            raise Full(QUEUE_IS_FULL)
+            raise WorkerQueueFull(QUEUE_IS_FULL)
         if not (state.queued or state.running or state.final):
             raise invalid(target, "it has a status that is not known")
         clock.note(state)
@@ -145,7 +145,10 @@ async def _follow(
 
 
 async def _wait(receiving: asyncio.Task[Any], state: JobState | None, clock: Clock) -> None:
-    """Keep the time meanwhile. The last state holds, since the worker reports every change."""
+    """Wait while counting towards the timeout.
+
+    The last status stays true, since the worker reports every change.
+    """
     queued_s = math.inf if state and state.queued else 0
     while not receiving.done():
         await asyncio.wait([receiving], timeout=min(_TICK_S, clock.left(queued_s)))

@@ -10,9 +10,9 @@ import pytest
 from contract.errors import Cancelled
 from tests.worker.client import eventually
 from worker.engines.base import Control
-from worker.engines.batcher import Batcher, Pace
+from worker.engines.batcher import Batcher, BatchLimits
 
-ONE_LANE = Pace(most_size=40, least_size=20, call_size=5)
+ONE_LANE = BatchLimits(most_size=40, least_size=20, call_size=5)
 
 
 class Held:
@@ -29,9 +29,9 @@ class Held:
         return self.answer(items)
 
 
-def busy(model, first=(1,), pace=ONE_LANE, size=lambda item: 10, control=None):
+def busy(model, first=(1,), batch_limits=ONE_LANE, size=lambda item: 10, control=None):
     """A batcher whose lane is held in its first batch, and that batch's future."""
-    batcher = Batcher(model, pace, size)
+    batcher = Batcher(model, batch_limits, size)
     future = batcher.submit(first, control or Control())
     model.entered.wait()
     return batcher, future
@@ -59,7 +59,7 @@ def test_one_item_does_not_wait_for_a_bulk_job_however_that_was_submitted():
 
 
 def test_no_batch_is_over_the_limit_and_every_one_is_full_while_items_wait():
-    batcher, _ = busy(model := Held(), pace=Pace(most_size=4), size=lambda item: 1)
+    batcher, _ = busy(model := Held(), batch_limits=BatchLimits(most_size=4), size=lambda item: 1)
     chance = random.Random(2)
     for count in [1, 4, *(chance.randint(1, 9) for _ in range(30))]:
         batcher.submit([1] * count, Control())
@@ -78,7 +78,7 @@ def test_a_small_item_is_not_padded_to_the_size_of_a_large_one():
 
 
 def test_a_second_lane_starts_once_enough_is_waiting():
-    batcher, _ = busy(model := Held(), pace=replace(ONE_LANE, lanes=2))
+    batcher, _ = busy(model := Held(), batch_limits=replace(ONE_LANE, lanes=2))
     for item in (2, 3):
         batcher.submit([item], Control())
     eventually(lambda: len(model.batches) == 2)
@@ -102,7 +102,7 @@ def test_running_out_of_memory_halves_this_batch_and_the_next():
         return items
 
     (model := Held(fits_five)).released.set()
-    batcher = Batcher(model, Pace(most_size=16))
+    batcher = Batcher(model, BatchLimits(most_size=16))
     assert batcher.submit(range(32), Control()).result() == list(range(32))
     sizes = list(map(len, model.batches))
     assert sizes[:7] == [16, 8, 4, 4, 8, 4, 4]
@@ -133,7 +133,9 @@ def test_unfinished_items_stay_while_others_come_and_go():
         calls.update(items)
         return [item if calls[item] == item else None for item in items]
 
-    batcher, slow = busy(model := Held(takes_as_many_calls), [5], Pace(2), size=lambda item: 1)
+    batcher, slow = busy(
+        model := Held(takes_as_many_calls), [5], BatchLimits(2), size=lambda item: 1
+    )
     quick = [batcher.submit([item], Control()) for item in (1, 2)]
     model.released.set()
     assert [job.result() for job in (slow, *quick)] == [[5], [1], [2]]

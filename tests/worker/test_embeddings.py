@@ -9,8 +9,8 @@ from contract.modules.embeddings import DEFAULT_EMBEDDING_MODEL, EmbeddingOption
 from tests.worker.client import text_job, worker_client
 from tests.worker.engines import BEST_DEVICE, run
 from worker.engines.base import Control
+from worker.engines.embeddings.batch_limits import embedding_limits
 from worker.engines.embeddings.engine import EmbeddingEngine
-from worker.engines.embeddings.pace import embedding_pace
 from worker.engines.embeddings.recipe import Recipe
 from worker.engines.embeddings.windows import Splitter
 from worker.models.store import converted_model
@@ -113,9 +113,9 @@ def test_windows_fit_and_keep_every_character(text):
 
 @pytest.mark.parametrize("threads", [1, 2, 3, 5, 6, 16, 47])
 def test_lanes_share_the_threads_that_they_were_given(threads):
-    pace = embedding_pace("cpu", threads, converted=True)
-    assert pace.lanes <= 4
-    assert 0.75 * threads <= pace.lanes * (threads // pace.lanes)
+    batch_limits = embedding_limits("cpu", threads, converted=True)
+    assert batch_limits.lanes <= 4
+    assert 0.75 * threads <= batch_limits.lanes * (threads // batch_limits.lanes)
 
 
 def small_model(folder, pooling, *extra_layers, spread=0.08):

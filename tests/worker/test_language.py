@@ -14,10 +14,10 @@ from tokenizers import AddedToken, Tokenizer
 
 from contract.errors import Cancelled, Unsupported
 from contract.modules.chat import ChatOptions, Completion, completion_of
-from worker.engines import precedence
+from worker.engines import cpu_priority
 from worker.engines.base import Control, Host, Task
-from worker.engines.language import bookmark
 from worker.engines.language import engine as engine_module
+from worker.engines.language import prompt_cache
 from worker.engines.language.engine import LanguageEngine
 from worker.engines.language.generation import Sampler
 from worker.engines.language.networks import QuantizedText
@@ -159,23 +159,23 @@ def test_a_prompts_start_is_read_once_and_only_under_its_key(engine, monkeypatch
     assert skipped(FRANCE, None) == 0
     assert 0 < skipped(FRANCE, "one") < skipped(FRANCE, "one")
     assert "Paris" in ask(engine, FRANCE, max_tokens=9, prompt_cache_key="one")[1].text
-    monkeypatch.setattr(bookmark, "_KEEP_S", 0)
+    monkeypatch.setattr(prompt_cache, "_KEEP_S", 0)
     assert skipped(FRANCE, "another") == 0
-    engine._bookmark._expiry.join()
+    engine._prompt_cache._expiry.join()
     assert skipped(FRANCE, "another") == 0
 
 
 def test_it_waits_for_speech_but_not_for_ever(engine, monkeypatch):
     deltas = []
     with ThreadPoolExecutor() as pool:
-        monkeypatch.setattr(precedence, "_GRACE_S", 600)
-        with precedence.SPEECH.taken():
+        monkeypatch.setattr(cpu_priority, "_GRACE_S", 600)
+        with cpu_priority.SPEECH.taken():
             asked = pool.submit(ask, engine, FRANCE, Control(emit=deltas.append), max_tokens=1)
             assert not wait([asked], timeout=1.5).done
         wait([asked])
         assert deltas
-    monkeypatch.setattr(precedence, "_GRACE_S", 0)
-    with precedence.SPEECH.taken():
+    monkeypatch.setattr(cpu_priority, "_GRACE_S", 0)
+    with cpu_priority.SPEECH.taken():
         assert ask(engine, FRANCE, max_tokens=2)[1].text
 
 

@@ -26,16 +26,16 @@ _REGROWTH = 1.01
 
 
 @dataclass(frozen=True)
-class Pace:
-    """How a device's time is shared out. Sizes are in the items' own unit, such as tokens."""
+class BatchLimits:
+    """The limits on a device's batches. Sizes are in the items' own unit, such as tokens."""
 
     most_size: int
     lanes: int = 1
     """Batches that run at once, each on a thread of its own."""
     least_size: int = 0
-    """What a further lane starts for."""
+    """The least waiting work for which one more thread starts a batch."""
     call_size: int = 0
-    """What calling the model costs besides its items."""
+    """The fixed cost of one call to the model, in the items' unit."""
 
 
 @dataclass(eq=False)
@@ -69,23 +69,23 @@ class Batcher(Generic[Item, Result]):
     def __init__(
         self,
         call: Callable[[list[Item]], Sequence[Result | None]],
-        pace: Pace,
+        batch_limits: BatchLimits,
         size: Callable[[Item], int] = lambda item: 1,
     ) -> None:
         """`call` gives None for an item that needs more time, which stays in the next batch."""
         self._call = call
-        self._pace = pace
+        self._limits = batch_limits
         self._size = size
-        self._most_size: float = pace.most_size
+        self._most_size: float = batch_limits.most_size
         self._changed = threading.Condition()
         self._queues: dict[Control, deque[_Entry]] = {}
         """One for each job, in the order of their turns."""
         self._waiting_size = 0
-        self._free_lanes = pace.lanes
+        self._free_lanes = batch_limits.lanes
         self._closing = False
         self._lanes = [
             threading.Thread(target=self._serve, name="batches", daemon=True)
-            for _ in range(pace.lanes)
+            for _ in range(batch_limits.lanes)
         ]
         for lane in self._lanes:
             lane.start()
@@ -112,9 +112,10 @@ class Batcher(Generic[Item, Result]):
             lane.join()
 
     def _has_work(self) -> bool:
-        """A few items cost less in a running lane's next batch than in a lane of their own."""
-        if self._free_lanes < self._pace.lanes:
-            return self._waiting_size >= self._pace.least_size
+        """A few items wait for a running thread's next batch, which is cheaper than starting
+        another thread."""
+        if self._free_lanes < self._limits.lanes:
+            return self._waiting_size >= self._limits.least_size
         return bool(self._queues)
 
     def _wake_a_lane(self) -> None:
@@ -134,7 +135,7 @@ class Batcher(Generic[Item, Result]):
                 self._wake_a_lane()
                 batch = [
                     unfinished
-                    for part in _of_like_size(_largest_first(batch), self._pace.call_size)
+                    for part in _of_like_size(_largest_first(batch), self._limits.call_size)
                     for unfinished in self._run(part)
                 ]
                 self._free_lanes += 1
@@ -142,7 +143,7 @@ class Batcher(Generic[Item, Result]):
     def _take(self, room: float) -> list[_Entry]:
         """An equal share for each job, so that one item never waits for a thousand."""
         queues = self._queues
-        room = min(room, max(self._pace.least_size, self._waiting_size / self._free_lanes))
+        room = min(room, max(self._limits.least_size, self._waiting_size / self._free_lanes))
         share = room / max(1, len(queues))
         batch: list[_Entry] = []
         while queues and room > 0:
@@ -167,7 +168,7 @@ class Batcher(Generic[Item, Result]):
             if halves := self._halves(batch, error):
                 log.warning("Halving a batch of %d after %s", len(batch), type(error).__name__)
         else:
-            self._most_size = min(self._pace.most_size, self._most_size * _REGROWTH)
+            self._most_size = min(self._limits.most_size, self._most_size * _REGROWTH)
             return [entry for entry, result in results if not _finish(entry, result)]
         # Outside the `except`, whose traceback holds the memory of the call that failed.
         for half in halves:

@@ -29,16 +29,18 @@ class Intake:
         self._busiest = max(loads, key=lambda name: _total_ms(loads[name]))
         busiest = loads[self._busiest]
         least = _least(busiest[-1].capacity)
-        # Quick jobs must last through the SDK's sleep.
+        # RunPod's SDK sleeps between fetches, so the worker must hold enough quick jobs to stay
+        # busy meanwhile.
         in_a_second = int(1000 * len(busiest) / max(_total_ms(busiest), 1))
         ideal = max(least, min(in_a_second, _MOST_FOR_SPEED))
-        # Each change is a pause, which a small gain would not repay.
+        # The SDK pauses to apply a new number, so small changes are not worth it.
         if self._wanted < least or not ideal / 2 < self._wanted < ideal * 2:
             self._wanted = ideal
         return self._wanted if module == self._busiest else _least(load.capacity)
 
     def concurrency(self, current: int, at_work: Iterable[str]) -> int:
-        """To take more, it does not stop and wait for another engine's job, which may be long."""
+        """A higher number waits until no other engine has a job, because the SDK finishes all
+        running jobs before it applies one."""
         others = any(module != self._busiest for module in at_work)
         return current if others and self._wanted > current else self._wanted
 

@@ -48,7 +48,7 @@ class Outcome:
     output: bytes
     """A contract response as JSON."""
     error: str | None = None
-    """Set when the fault is the worker's. A refused input is a job well done."""
+    """Set when the worker itself failed. Refusing bad input still completes the job."""
 
 
 class Handler:

@@ -76,5 +76,6 @@ def serve(engines: Engines, listener: socket.socket, preload: bool) -> None:
             loading.result()
 
     log.info("Listening on %s port %d, on the %s", *listener.getsockname()[:2], engines.device)
-    gc.freeze()  # What the imports made lives for good, so the collector need never walk it.
+    # Objects made by imports are never freed, so the garbage collector can skip them.
+    gc.freeze()
     uvloop.run(run())

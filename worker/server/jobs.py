@@ -116,7 +116,8 @@ class Jobs:
         raise NotFound("No such job. It may have expired.")
 
     def mark_delivered(self, job: Job) -> None:
-        """A result that was read soon goes, and goes first when memory runs short."""
+        """A result that was read expires sooner, and is the first to be dropped when memory runs
+        short."""
         if job.id in self._ended:
             self._ended.move_to_end(job.id, last=False)
             self._after(self._limits.keep_read_s, job, self.forget)

@@ -28,7 +28,7 @@ _DETECTION_SIDE = 736
 _DETECTION_STRIDE = 32
 _LEAST_CONFIDENCE = 0.5
 _LONGEST_LINE = 100
-"""In its own heights. Reading a line takes memory by the square of that."""
+"""A line's greatest length, as a multiple of its height. Memory grows with the square of this."""
 
 
 class Recogniser:
@@ -46,7 +46,8 @@ class Recogniser:
         }
         paths = {f"{part}.model_path": str(_FOLDER / name) for part, name in _FILES.items()}
         self._ocr = rapidocr.RapidOCR(params=settings | paths)
-        # It has no setting against spinning threads, but takes sessions that are made for it.
+        # RapidOCR cannot turn off spinning threads, so it is given ONNX sessions that have them
+        # off.
         with flag_override(self._ocr.cfg, "allow_objects", True):
             for part, name in _FILES.items():
                 session = onnx_session(_FOLDER / name, host.settings.threads, keep_buffers=False)

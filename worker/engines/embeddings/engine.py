@@ -9,6 +9,7 @@ from contract.errors import Unsupported
 from contract.modules.embeddings import EmbeddingOptions, overflow_warnings, same_model
 from worker.engines.base import Answer, Control
 from worker.engines.batcher import Batcher
+from worker.engines.embeddings.batch_limits import embedding_limits
 from worker.engines.embeddings.encoders import (
     ConvertedEncoder,
     Encoder,
@@ -17,7 +18,6 @@ from worker.engines.embeddings.encoders import (
     load_original,
     unit_length,
 )
-from worker.engines.embeddings.pace import embedding_pace
 from worker.engines.embeddings.recipe import Recipe
 from worker.engines.embeddings.windows import Split, Splitter, Window
 from worker.models.store import Model
@@ -43,15 +43,15 @@ class EmbeddingEngine:
     def __init__(self, model: Model, device: Device, threads: int) -> None:
         self._model = model
         self._recipe = Recipe.read(model.folder)
-        pace = embedding_pace(device, threads, converted=bool(self._recipe.pooling))
-        encoder = _load(model.folder, self._recipe, device, threads, pace.lanes)
-        # Second, because it holds the GIL: by now another engine is past its imports.
+        batch_limits = embedding_limits(device, threads, converted=bool(self._recipe.pooling))
+        encoder = _load(model.folder, self._recipe, device, threads, batch_limits.lanes)
+        # The tokenizer loads second: it holds the GIL, which would delay another engine's imports.
         self._splitter = Splitter(model.folder, self._recipe)
         # Running once also proves that the device works.
         sample = self._splitter.split(["Hello."], "default", "truncate").windows
         self._dimensions = encoder.encode(sample).shape[1]
         self._batcher: Batcher[Window, Matrix] = Batcher(
-            lambda windows: list(encoder.encode(windows)), pace, size=len
+            lambda windows: list(encoder.encode(windows)), batch_limits, size=len
         )
 
     async def embed(self, texts: list[str], options: EmbeddingOptions, control: Control) -> Answer:

@@ -16,7 +16,8 @@ from worker.settings import Device
 # A call is padded to one of these lengths, and to one of these numbers of tokens in all.
 _LENGTHS = (16, 24, 32, 48, 64, 96, 128, 256, 512)
 _CALL_TOKENS = (512, 4096, 16_384)
-# Those that have been recorded on a GPU. One that asks the CPU anything would fail to load.
+# The architectures that are known to work as CUDA graphs. One whose code reads values back to the
+# CPU cannot be recorded.
 _RECORDED_MODELS = ("bert",)
 
 _Shape = tuple[int, int]

@@ -38,7 +38,8 @@ class FaceFinder(Engine[FaceOptions]):
         self._aligner = cv2.FaceRecognizerSF.create(str(sface), "")
         # That class cannot run this network under OpenCV 5, which wants its input named.
         self._network = cv2.dnn.readNetFromONNX(str(sface))
-        # By its weights, so that a folder and the hub give one space for one model.
+        # The model is named by a hash of its weights, so that its vector space is the same from a
+        # folder or from the hub.
         digest = hashlib.sha256(sface.read_bytes()).hexdigest()[:12]
         self.model = Model(sface.parent, f"sface:{digest}", digest)
 

@@ -29,7 +29,7 @@ def image_model(name: str, report: Report = lambda progress: None) -> Model:
 
     name = full_name(name)
     folder, cache = Path(name).expanduser(), download_folder()
-    # One small file tells this, before the gigabytes.
+    # The model's type is checked from one small file, before gigabytes are downloaded.
     index = DiffusionPipeline.load_config(folder if folder.is_dir() else name, cache_dir=cache)
     if index.get("_class_name") not in _PIPELINES:
         raise SetupError(f"WORKER_IMAGE_MODEL names {name}, which is neither SDXL nor Flux")

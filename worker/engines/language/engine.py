@@ -5,14 +5,14 @@ import numpy as np
 from contract.errors import Unsupported
 from contract.modules.chat import ChatOptions, read_messages
 from worker.engines.base import Answer, Control, Engine, Host, Task
-from worker.engines.language.bookmark import Bookmark
+from worker.engines.cpu_priority import SPEECH
 from worker.engines.language.generation import Generation, Sampler
 from worker.engines.language.networks import load_network
+from worker.engines.language.prompt_cache import PromptCache
 from worker.engines.language.prompts import Prompter
 from worker.engines.language.recipe import Recipe
 from worker.engines.language.reply import Reply, callable_tools, must_call
 from worker.engines.language.vocabulary import Vocabulary
-from worker.engines.precedence import SPEECH
 from worker.models.store import converted_model
 from worker.settings import DEFAULT_CHAT_MODEL
 
@@ -35,7 +35,7 @@ class LanguageEngine(Engine[ChatOptions]):
         self._prompter = Prompter(self._recipe, self._vocabulary, self._context_tokens)
         self._network = load_network(self.model.folder, host.device, settings.threads)
         self._on_cpu = host.device == "cpu"
-        self._bookmark = Bookmark()
+        self._prompt_cache = PromptCache()
         # Running once proves that the device works.
         self._network.begin(1)([0])
 
@@ -53,7 +53,7 @@ class LanguageEngine(Engine[ChatOptions]):
         read = self._network.begin(len(prompt) + room)
         sampler = self._sampler(options)
         check = SPEECH.giving_way(control.check) if self._on_cpu else control.check
-        with self._bookmark.resuming(options.prompt_cache_key, read, prompt) as unread:
+        with self._prompt_cache.resuming(options.prompt_cache_key, read, prompt) as unread:
             generation = Generation(read, unread, room, sampler, self._step_tokens, check)
             reply = Reply(generation, self._vocabulary, options, knows_tools, control.emit)
             completion = reply.write()

@@ -104,7 +104,8 @@ class ConvertedNetwork:
         return ctranslate2.StorageView.from_array(np.stack(padded))
 
     def _padded(self, encoding: Encoding, rows: int) -> Any:
-        """With lent padding, spread evenly over the rest of the 30 seconds."""
+        """The encoding, with stock padding (see fitting.py) spread evenly over the rest of the 30
+        seconds."""
         ticks = np.linspace(encoding.ticks, TICKS, rows - encoding.ticks, endpoint=False, dtype=int)
         return np.concatenate([encoding.states, self._stock.states[ticks]])
 

@@ -61,7 +61,8 @@ class SpeechEngine:
         self.translates = not is_turbo(model.folder)
         # One piece of a recording fills a CPU's batch. More would only keep a clip waiting in DECK.
         self.capacity = network.decoder_batch if device == "cuda" else 1
-        # What is under way holds memory. Clips have places that long recordings cannot take.
+        # These limit the jobs under way, which hold memory. Clips have their own limit, so that
+        # long recordings cannot block them.
         self._clips, self._recordings, self._groups = (
             asyncio.Semaphore(max(2, network.decoder_batch)) for _ in range(3)
         )

@@ -13,7 +13,8 @@ from worker.engines.speech.activity import WINDOW_S
 from worker.models.store import Model
 from worker.settings import Device
 
-# Those that lose no accuracy by it, in noise too. whisper-base and turbo do.
+# The models that lose no accuracy with a fitted window, even in noise. whisper-base and turbo do
+# lose some.
 CHECKED_MODELS = ("openai/whisper-small",)
 
 LONGEST_CUT_S = 20

@@ -49,9 +49,12 @@ class Search:
     no_repeats: bool = False
     """Whether a run of NO_REPEAT_TOKENS may come only once."""
     is_hopeless: Callable[[list[int]], bool] = lambda tokens: False
-    """Given the text so far. If so, a network may give that text and stop."""
+    """Whether the text so far is already a failure, such as a loop.
+
+    If so, a network may stop early and return it.
+    """
     usual_tokens: int = CONTEXT
-    """No shorter text is hopeless."""
+    """The least number of tokens at which that check is worth making."""
 
     @property
     def most_tokens(self) -> int:
@@ -87,7 +90,7 @@ class Network(Protocol):
     encoder_batch: int
     decoder_batch: int
     has_spare_time: bool
-    """Whether work is so cheap that it pays to begin some that may prove needless."""
+    """Whether the device is fast enough to start work that may turn out not to be needed."""
 
     def encode(self, windows: list[Features]) -> Sequence[Encoding]: ...
 

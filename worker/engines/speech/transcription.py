@@ -124,7 +124,8 @@ class Transcription:
     ) -> list[_Turn]:
         """Store the reliable phrases, and return the parts to decode again."""
         window = turn.window.span
-        # For a loop in a fitted window, the full window is the better cure.
+        # A fitted window that loops is decoded again at full length, which works better than a
+        # higher temperature.
         if decoding.repetitive and not encoding.is_fitted:
             decoding = await self._whisper.escape_loop(encoding, task, decoding, self._control)
         phrases, missed = read_window(

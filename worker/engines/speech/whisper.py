@@ -16,7 +16,7 @@ from faster_whisper.tokenizer import Tokenizer
 
 from media.audio.clips import SAMPLE_RATE, Samples
 from worker.engines.base import Control
-from worker.engines.batcher import Batcher, Pace
+from worker.engines.batcher import Batcher, BatchLimits
 from worker.engines.speech import fitting
 from worker.engines.speech.activity import WINDOW_S
 from worker.engines.speech.features import log_mel
@@ -76,9 +76,9 @@ class Whisper:
         self._vocabulary = vocabulary
         self._pool = pool
         self.has_spare_time = network.has_spare_time
-        self._encoder = Batcher(network.encode, Pace(network.encoder_batch))
-        self._decoder = Batcher(network.generate, Pace(network.decoder_batch))
-        self._aligner = Batcher(network.align, Pace(1))
+        self._encoder = Batcher(network.encode, BatchLimits(network.encoder_batch))
+        self._decoder = Batcher(network.generate, BatchLimits(network.decoder_batch))
+        self._aligner = Batcher(network.align, BatchLimits(1))
 
     def close(self) -> None:
         for batcher in (self._encoder, self._decoder, self._aligner):

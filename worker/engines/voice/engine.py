@@ -20,8 +20,8 @@ from media.audio.encoding import speech_of
 from media.text.speakable import pieces, sentences
 from media.text.voice_language import USUAL
 from worker.engines.base import Answer, Control, Engine, Host, Task
+from worker.engines.cpu_priority import SPEECH
 from worker.engines.onnx_sessions import onnx_session
-from worker.engines.precedence import SPEECH
 from worker.engines.voice.voices import HOW_TO_ADD, Voice, voices
 from worker.models.store import Model
 
@@ -32,7 +32,8 @@ _LONG_NUMBER = re.compile(r"\d{20}(?=\d)")
 # Piper takes what stands between double brackets for phonemes.
 _BRACKETS = re.compile(r"\[+")
 
-logging.getLogger("piper").setLevel(logging.ERROR)  # It quotes the text.
+# Piper's warnings quote the user's text.
+logging.getLogger("piper").setLevel(logging.ERROR)
 
 
 class Speaker(Engine[TtsOptions]):
@@ -47,7 +48,8 @@ class Speaker(Engine[TtsOptions]):
             # The other languages still work, and a request in this one gets the error.
             with contextlib.suppress(SetupError):
                 voice.files()
-                if voice.language in USUAL:  # Or a conversation's first answer would wait for it.
+                # Loaded now, or a conversation's first answer would wait for it.
+                if voice.language in USUAL:
                     self._load(voice)
 
     def run(self, task: Task[TtsOptions], control: Control) -> Answer:
@@ -91,7 +93,7 @@ class Speaker(Engine[TtsOptions]):
 
 def _say(piper: PiperVoice, script: list[str], control: Control) -> Iterator[bytes]:
     pause, said = bytes(2 * round(_PAUSE_S * piper.config.sample_rate)), False
-    for breath in (each for piece in script for each in breaths(piper, piece)):
+    for breath in (each for piece in script for each in short_clauses(piper, piece)):
         for sentence in piper.synthesize(breath):
             control.check()
             said = True
@@ -100,7 +102,7 @@ def _say(piper: PiperVoice, script: list[str], control: Control) -> Iterator[byt
         raise BadInput("The text has no words that this voice can say", code="EMPTY_INPUT")
 
 
-def breaths(piper: PiperVoice, text: str) -> Iterator[str]:
+def short_clauses(piper: PiperVoice, text: str) -> Iterator[str]:
     """eSpeak drops, in silence, the end of a long number or of a clause of many phonemes."""
     breath, phonemes = "", 0
     for word in _WORD.findall(_LONG_NUMBER.sub(r"\g<0> ", _BRACKETS.sub("[", text))):

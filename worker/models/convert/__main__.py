@@ -15,7 +15,7 @@ from worker.parent_exit import exit_with_stdin
 
 def prepare(kind: str, source: str, precision: str, folder: Path, report: Report) -> None:
     folder.parent.mkdir(parents=True, exist_ok=True)
-    # The writer holds the lock itself, so a killed one's draft is free to be removed.
+    # The converting process holds the lock, so a draft found here was left by one that was killed.
     with FileLock(f"{folder}.lock"):
         if folder.exists():
             return

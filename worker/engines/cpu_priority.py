@@ -1,4 +1,5 @@
-"""On shared cores, speech that a listener waits for goes ahead of the words that follow it."""
+"""On shared cores, speech synthesis that a listener waits for has priority over the language
+model."""
 
 import contextlib
 import threading
@@ -8,7 +9,7 @@ from collections.abc import Callable, Iterator
 _GRACE_S = 2
 
 
-class Precedence:
+class CpuPriority:
     def __init__(self) -> None:
         self._free = threading.Event()
         self._free.set()
@@ -37,4 +38,4 @@ class Precedence:
         return give_way
 
 
-SPEECH = Precedence()
+SPEECH = CpuPriority()

@@ -24,38 +24,38 @@ async def read_json(target: Target, job: object, response: httpx.Response) -> An
 
 
 @dataclass(frozen=True)
-class Kind:
+class Adapter:
     send: Callable[[Any, Route, Any], Awaitable[None]]
-    """Has LiteLLM make the request, given the job."""
+    """Makes the request for a job, through LiteLLM."""
     answer: Callable[[Target, Route, Any, Any], Answer]
-    """Given the job and what `read` gave."""
+    """Builds the answer from the job and from what `read` returned."""
     price_usd: Callable[[Target, str, Any, Answer | None], float | None]
-    """Given the model and the job. With no answer, the most that it can cost."""
+    """The price for a model and a job. With no answer yet, the most that it can cost."""
     read: Callable[[Target, Any, httpx.Response], Awaitable[Any]] = read_json
     falls_back: Mapping[str, type[TargetFailure]] = field(default_factory=dict)
     """The codes with which an HTTP 400 is this model's failing, and not the input's."""
     follow: Callable[[Target, Any, httpx.AsyncHTTPTransport], Awaitable[Any]] | None = None
-    """Given what `read` gave, for a reply that may only say where the result will be."""
+    """Fetches the result, for a provider whose first reply only says where it will be."""
 
 
-KINDS = {
-    ASR.name: Kind(speech.send, speech.answer, prices.speech_usd),
-    EMBEDDINGS.name: Kind(embeddings.send, embeddings.answer, prices.embeddings_usd),
-    TTS.name: Kind(voice.send, voice.answer, voice.price_usd, voice.read),
-    IMAGE_GEN.name: Kind(
+ADAPTERS = {
+    ASR.name: Adapter(speech.send, speech.answer, prices.speech_usd),
+    EMBEDDINGS.name: Adapter(embeddings.send, embeddings.answer, prices.embeddings_usd),
+    TTS.name: Adapter(voice.send, voice.answer, voice.price_usd, voice.read),
+    IMAGE_GEN.name: Adapter(
         images.send,
         images.answer,
         images.price_usd,
         falls_back={"invalid_language": Unsupported},
         follow=images.follow,
     ),
-    CHAT.name: Kind(
+    CHAT.name: Adapter(
         chat.send,
         chat_replies.answer,
         chat.price_usd,
         chat_replies.read,
         falls_back={
-            # vLLM's one name for all that its model or its flags do not allow.
+            # vLLM uses this one error type for anything that its model or its flags do not allow.
             "BadRequestError": Unsupported,
             "context_length_exceeded": Unsupported,
             "exceed_context_size_error": Unsupported,

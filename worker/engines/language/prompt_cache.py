@@ -12,7 +12,7 @@ from worker.engines.language.networks import QuantizedText, Read
 _KEEP_S = 300
 
 
-class Bookmark:
+class PromptCache:
     def __init__(self) -> None:
         self._kept: dict[str, QuantizedText] = {}
         self._expiry: threading.Timer | None = None
