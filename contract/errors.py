@@ -123,6 +123,10 @@ class TargetTimeout(TargetFailure):
     reason = "TIMEOUT"
 
 
+class QueueTimeout(TargetTimeout):
+    """The job waited in the target's queue until its time ran out, and was never seen to start."""
+
+
 class TargetRefused(TargetFailure):
     """A wrong key, an exhausted quota or a retired model: asking again cannot help."""
 

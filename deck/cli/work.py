@@ -16,7 +16,7 @@ from deck.cli.connect import connect
 from deck.cli.options import Lang, Mode, ModuleName, Options, Sensitivity, parse_options
 from deck.cli.progress import showing_progress
 from deck.cli.show import AsJson, note, plain, print_json, summary
-from deck.formats import Format, Warnings, render
+from deck.formats import Format, Warnings, about_values, render
 
 if TYPE_CHECKING:
     from deck.client import Client, Result
@@ -166,7 +166,7 @@ def generate(
     response = _attempt(connect().run, "IMAGE_GEN", prompt, **terms)
     images = response["result"]["data"]["images"] if response["result"] else []
     name = f"image-{response['envelope']['trace_id'][:8]}.{format_}"
-    _write_images(images, output or Path(name))
+    _write_images(images, output or Path(name), response["warnings"])
     for image in images:
         if image["seed"] is not None:
             note(f"{image['path']}: seed {image['seed']}")
@@ -205,18 +205,18 @@ def _check_writable(path: Path) -> None:
         raise BadInput(f"Cannot write {path}: Permission denied")
 
 
-def _write_images(images: list[Json], path: Path) -> None:
+def _write_images(images: list[Json], path: Path, warnings: Warnings) -> None:
     """Several are numbered, as in cat-1.png."""
     for number, image in enumerate(images, 1):
         own = path.with_stem(f"{path.stem}-{number}") if images[1:] else path
-        _write(image, own)
+        _write(image, own, warnings)
         image["path"] = os.fsencode(own).decode(errors="replace")
 
 
 def _write(data: Json, path: Path, warnings: Warnings = ()) -> None:
     """Moves a result's file out of it. A result that has none is written whole, as JSON."""
     if "images" in data:
-        _write_images(data["images"], path)
+        _write_images(data["images"], path, warnings)
         return
     field = next((name for name in ("file", "audio") if name in data), None)
     if field:
@@ -224,10 +224,20 @@ def _write(data: Json, path: Path, warnings: Warnings = ()) -> None:
     elif data.keys() >= {"content", "media_type"}:
         content = data.pop("content").encode()
     else:
-        content = render(data, Format.JSON, warnings).encode()
+        content, warnings = render(data, Format.JSON, warnings).encode(), ()
     try:
         path.write_bytes(content)
+        _write_warnings_beside(path, warnings)
     except OSError as error:
         raise BadInput(f"Cannot write {path}: {error.strerror}") from None
     if field and mimetypes.guess_type(path)[0] != mimetypes.guess_type(f"x.{data['format']}")[0]:
         note(f"{path} is in the format {data['format']}, whatever its name says")
+
+
+def _write_warnings_beside(path: Path, warnings: Warnings) -> None:
+    """A picture or a CSV has no place for them. Those of a file that it replaced are removed."""
+    beside = path.with_name(f"{path.name}.warnings.json")
+    if path.is_file() and (doubts := about_values(warnings)):
+        beside.write_text(render({}, Format.JSON, doubts), encoding="utf-8")
+    else:
+        beside.unlink(missing_ok=True)

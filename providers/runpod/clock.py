@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from time import monotonic
 from typing import Self
 
-from contract.errors import TargetTimeout
+from contract.errors import QueueTimeout, TargetTimeout
 from providers.base import Allowance
 from providers.failures import timed_out
 from providers.runpod.api import JobState
@@ -49,6 +49,7 @@ class Clock:
         self._cold_start_left = allowance.cold_start_s
         self._sharing_left: float = SHARING_S
         self._free_s = 0.0
+        self._statuses: set[str] = set()
         self._started_at = self._charged_at = monotonic()
 
     def __enter__(self) -> Self:
@@ -87,6 +88,7 @@ class Clock:
     def note(self, state: JobState) -> None:
         """What the endpoint says of the job."""
         endpoint = self.endpoint
+        self._statuses.add(state.status)
         if not state.queued:
             endpoint.worked_at = monotonic()
         if state.running:
@@ -134,5 +136,6 @@ class Clock:
         allowance = self.allowance
         limit = allowance.run_s + allowance.cold_start_s - self._cold_start_left
         if allowance.total_s is not None and (self.total_left < 0.01 or allowance.total_s < limit):
-            return timed_out(allowance.total_s)
-        return timed_out(limit)
+            limit = allowance.total_s
+        error = timed_out(limit)
+        return QueueTimeout(error.message) if self._statuses == {"IN_QUEUE"} else error

@@ -106,6 +106,7 @@ async def _follow(api: Api, submission: asyncio.Task[JobState], clock: Clock) ->
         clock.endpoint.running.add(clock)
     clock.charge(math.inf if state.queued else (state.queued_ms or 0) / 1000)
     if clock.spent:
+        clock.note(state)
         raise clock.timeout()
 
     gap_s = 0.05
