@@ -1,45 +1,23 @@
-"""The catalogue of modules."""
+"""The modules' M-CONTRACTs, one to a file. A new file here is found without being listed."""
+
+from importlib import import_module
+from pkgutil import iter_modules
 
 from contract.errors import BadInput, NotFound
-from contract.modules.asr import ASR
-from contract.modules.avatar import AVATAR_GEN
 from contract.modules.base import Module
-from contract.modules.chat import CHAT
-from contract.modules.documents import IMG_PREPROCESS, OCR, PDF_SCANNER
-from contract.modules.embeddings import EMBEDDINGS
-from contract.modules.faces import FACE_VECTOR
-from contract.modules.fields import FIELD_EXTRACTOR
-from contract.modules.hasher import HASHER
-from contract.modules.identity import ID_CONSOLIDATION
-from contract.modules.images import IMAGE_GEN
-from contract.modules.meaning import CLASSIFIER, SIMILARITY, SUMMARIZER, TASK_EXTRACTOR
-from contract.modules.tts import TTS
-from contract.modules.utilities import INPUT_NORMALIZER, LANG_DETECT, OUTPUT_ADAPTER
 from contract.request import Request
 
-_ALL = (
-    ASR,
-    AVATAR_GEN,
-    CHAT,
-    CLASSIFIER,
-    EMBEDDINGS,
-    FACE_VECTOR,
-    FIELD_EXTRACTOR,
-    HASHER,
-    ID_CONSOLIDATION,
-    IMAGE_GEN,
-    IMG_PREPROCESS,
-    INPUT_NORMALIZER,
-    LANG_DETECT,
-    OCR,
-    OUTPUT_ADAPTER,
-    PDF_SCANNER,
-    SIMILARITY,
-    SUMMARIZER,
-    TASK_EXTRACTOR,
-    TTS,
-)
-MODULES = {module.name: module for module in _ALL}
+
+def _discover() -> dict[str, Module]:
+    found: dict[str, Module] = {}
+    for file in iter_modules(__path__):
+        for value in vars(import_module(f"{__name__}.{file.name}")).values():
+            if isinstance(value, Module) and found.setdefault(value.name, value) is not value:
+                raise ImportError(f"{file.name}.py declares a second module named {value.name}")
+    return dict(sorted(found.items()))
+
+
+MODULES = _discover()
 
 
 def module_named(name: str) -> Module:

@@ -9,7 +9,7 @@ from contract.base import Block, Fraction, validate
 from contract.boundary import clean_text
 from contract.errors import BadInput
 from contract.languages import language_code
-from contract.modules.base import Capabilities, Module, ModuleContract, QualityBaseline, SchemaNames
+from contract.modules.base import Module, QualityBaseline, m_contract
 from contract.request import Request
 
 MAX_PROMPT_CHARACTERS = 4000
@@ -99,12 +99,12 @@ def _language(tag: str) -> str | None:
 
 
 ASR = Module(
-    contract=ModuleContract(
-        module="ASR_ENGINE",
-        capabilities=Capabilities(payload_types=["audio"], expected_latency_ms=3000),
-        schemas=SchemaNames(input="asr_engine_input_v1", output="asr_engine_output_v1"),
-        fallback_chain=["ASR_FASTER_WHISPER", "ASR_GROQ", "ASR_OPENAI", "ASR_ELEVENLABS"],
-        quality_baseline=QualityBaseline(min_confidence=0.4, expected_confidence=0.75),
+    contract=m_contract(
+        "ASR_ENGINE",
+        ["audio"],
+        latency_ms=3000,
+        chain=["ASR_FASTER_WHISPER", "ASR_GROQ", "ASR_OPENAI", "ASR_ELEVENLABS"],
+        quality=QualityBaseline(min_confidence=0.4, expected_confidence=0.75),
     ),
     options=AsrOptions,
     output=Transcript,

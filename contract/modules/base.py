@@ -1,6 +1,6 @@
 """The M-CONTRACT: what one module declares on top of the S-CONTRACT."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
@@ -42,6 +42,26 @@ class ModuleContract(Block):
     quality_baseline: QualityBaseline
 
 
+def m_contract(
+    name: str,
+    payload_types: list[PayloadType],
+    *,
+    latency_ms: int,
+    chain: Sequence[str] = (),
+    quality: QualityBaseline | None = None,
+    schema_prefix: str | None = None,
+) -> ModuleContract:
+    """With no `chain`, it is NAME_LOCAL alone. The schemas are named after the module."""
+    prefix = schema_prefix or name.lower()
+    return ModuleContract(
+        module=name,
+        capabilities=Capabilities(payload_types=payload_types, expected_latency_ms=latency_ms),
+        schemas=SchemaNames(input=f"{prefix}_input_v1", output=f"{prefix}_output_v1"),
+        fallback_chain=list(chain) or [f"{name}_LOCAL"],
+        quality_baseline=quality or QualityBaseline(),
+    )
+
+
 @dataclass(frozen=True)
 class Extra:
     """An optional part of the installation, and the top-level packages that show it is there."""
@@ -75,6 +95,8 @@ class Module:
     """Its Engine in the worker."""
     work: str = "deck.alfred.work:Work"
     """Its Work in DECK. The default sends the content to a target in one job."""
+    routing: str = "deck.alfred.routing.rules:RoutingRules"
+    """Its RoutingRules in DECK, for a module that chooses among targets in its own way."""
     in_deck: bool = False
     """Its Work gives the answer, by itself or from other modules, and calls no target."""
     uses: tuple["Module", ...] = ()
@@ -90,7 +112,7 @@ class Module:
     needs_gpu: bool = False
     """With no GPU, the local worker runs it only once the owner has named its model."""
     service: ServiceName = "grace"
-    """The part of the owner's policy that governs it, unless its door names another."""
+    """The part of the owner's policy that governs it, unless `Alfred.execute` is given another."""
     component: Literal["asr", "llm", "tts"] | None = None
     """Its key in `deployment.components`."""
     options_from: Callable[[Request], Block] | None = None
@@ -119,6 +141,10 @@ class Module:
     def providers(self) -> list[str]:
         chain = self.contract.fallback_chain[1:]
         return [entry.removeprefix(f"{self.prefix}_").lower() for entry in chain]
+
+    def chain_as(self, prefix: str) -> list[str]:
+        """Its fallback chain, renamed for a module that runs it as a child step."""
+        return [f"{prefix}_{each.upper()}" for each in ("local", *self.providers)]
 
     def instance(self, provider: str) -> str:
         return f"{self.prefix}_{provider.upper()}"

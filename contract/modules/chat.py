@@ -9,13 +9,15 @@ from contract.base import Block, Count, Fraction, Positive, validate
 from contract.boundary import Clean
 from contract.errors import BadInput
 from contract.json_schema import JsonSchema
-from contract.modules.base import Capabilities, Module, ModuleContract, QualityBaseline, SchemaNames
+from contract.modules.base import Module, m_contract
 from contract.payload import read_json, read_text
 from contract.request import PayloadType
 
 ANY_MODEL = "auto"
 NO_MODEL = "none"
 """In place of a worker's model: it has none, and is not to fetch the default."""
+AUTO_METHOD = "`auto` takes a provider's model only where the request puts providers first."
+"""Describes the option `method`, in each module that may do without a language model."""
 
 ToolName = Annotated[str, Field(pattern=r"^[a-zA-Z0-9_-]{1,64}$")]
 Penalty = Annotated[float, Field(ge=-2, le=2)]
@@ -181,24 +183,18 @@ def read_messages(content: bytes, kind: PayloadType) -> list[Message]:
 
 
 CHAT = Module(
-    contract=ModuleContract(
-        module="CHAT",
-        capabilities=Capabilities(payload_types=["text", "structured"], expected_latency_ms=3000),
-        schemas=SchemaNames(input="chat_input_v1", output="chat_output_v1"),
-        fallback_chain=[
-            "CHAT_LOCAL",
-            "CHAT_GROQ",
-            "CHAT_OPENAI",
-            "CHAT_ANTHROPIC",
-            "CHAT_OPENROUTER",
-        ],
-        quality_baseline=QualityBaseline(),
+    contract=m_contract(
+        "CHAT",
+        ["text", "structured"],
+        latency_ms=3000,
+        chain=["CHAT_LOCAL", "CHAT_GROQ", "CHAT_OPENAI", "CHAT_ANTHROPIC", "CHAT_OPENROUTER"],
     ),
     options=ChatOptions,
     output=Completion,
     prefix="CHAT",
     engine="worker.engines.language.engine:LanguageEngine",
     work="deck.modules.chat.work:ChatWork",
+    routing="deck.modules.chat.models:ChatRouting",
     model_variable="WORKER_CHAT_MODEL",
     component="llm",
 )

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from contract.base import Block, Count, Notice, Positive
 from contract.boundary import clean_text
-from contract.modules.base import Capabilities, Module, ModuleContract, QualityBaseline, SchemaNames
+from contract.modules.base import Module, m_contract
 
 DEFAULT_EMBEDDING_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
@@ -55,18 +55,18 @@ class Vectors(Block):
 
 
 EMBEDDINGS = Module(
-    contract=ModuleContract(
-        module="EMBEDDINGS",
-        capabilities=Capabilities(payload_types=["text", "structured"], expected_latency_ms=50),
-        schemas=SchemaNames(input="embeddings_input_v1", output="embeddings_output_v1"),
-        fallback_chain=["EMBEDDINGS_LOCAL", "EMBEDDINGS_OPENAI", "EMBEDDINGS_OPENROUTER"],
-        quality_baseline=QualityBaseline(),
+    contract=m_contract(
+        "EMBEDDINGS",
+        ["text", "structured"],
+        latency_ms=50,
+        chain=["EMBEDDINGS_LOCAL", "EMBEDDINGS_OPENAI", "EMBEDDINGS_OPENROUTER"],
     ),
     options=EmbeddingOptions,
     output=Vectors,
     prefix="EMBEDDINGS",
     engine="worker.engines.embeddings.embedder:Embedder",
     work="deck.modules.embeddings.work:EmbeddingWork",
+    routing="deck.modules.embeddings.spaces:EmbeddingRouting",
     model_variable="WORKER_EMBEDDING_MODEL",
 )
 

@@ -3,14 +3,7 @@
 from pydantic import Field
 
 from contract.base import Block, Count, Fraction, Positive, Sensitivity
-from contract.modules.base import (
-    Capabilities,
-    Extra,
-    Module,
-    ModuleContract,
-    QualityBaseline,
-    SchemaNames,
-)
+from contract.modules.base import Extra, Module, QualityBaseline, m_contract
 
 
 class FaceOptions(Block):
@@ -43,12 +36,12 @@ class Faces(Block):
 
 
 FACE_VECTOR = Module(
-    contract=ModuleContract(
-        module="FACE_VECTOR",
-        capabilities=Capabilities(payload_types=["image"], expected_latency_ms=500),
-        schemas=SchemaNames(input="face_vector_input_v1", output="face_vector_output_v1"),
-        fallback_chain=["FACE_LOCAL"],
-        quality_baseline=QualityBaseline(min_confidence=0.5, expected_confidence=0.9),
+    contract=m_contract(
+        "FACE_VECTOR",
+        ["image"],
+        latency_ms=500,
+        chain=["FACE_LOCAL"],
+        quality=QualityBaseline(min_confidence=0.5, expected_confidence=0.9),
     ),
     options=FaceOptions,
     output=Faces,

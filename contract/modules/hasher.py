@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from contract.base import Block
-from contract.modules.base import Capabilities, Module, ModuleContract, QualityBaseline, SchemaNames
+from contract.modules.base import Module, m_contract
 
 Algorithm = Literal["sha256", "sha512", "sha3_256", "blake2b", "sha1", "md5"]
 
@@ -23,15 +23,8 @@ class Digest(Block):
 
 
 HASHER = Module(
-    contract=ModuleContract(
-        module="HASHER",
-        capabilities=Capabilities(
-            payload_types=["text", "structured", "document", "image", "audio"],
-            expected_latency_ms=10,
-        ),
-        schemas=SchemaNames(input="hasher_input_v1", output="hasher_output_v1"),
-        fallback_chain=["HASHER_LOCAL"],
-        quality_baseline=QualityBaseline(),
+    contract=m_contract(
+        "HASHER", ["text", "structured", "document", "image", "audio"], latency_ms=10
     ),
     options=HashOptions,
     output=Digest,

@@ -5,14 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from contract.base import Block, Positive
-from contract.modules.base import (
-    Capabilities,
-    Extra,
-    Module,
-    ModuleContract,
-    QualityBaseline,
-    SchemaNames,
-)
+from contract.modules.base import Extra, Module, m_contract
 
 MAX_PROMPT_CHARACTERS = 4000
 MAX_SEED = 2**32 - 2
@@ -68,12 +61,11 @@ class Pictures(Block):
 
 
 IMAGE_GEN = Module(
-    contract=ModuleContract(
-        module="IMAGE_GEN",
-        capabilities=Capabilities(payload_types=["text"], expected_latency_ms=10_000),
-        schemas=SchemaNames(input="image_gen_input_v1", output="image_gen_output_v1"),
-        fallback_chain=["IMAGE_LOCAL", "IMAGE_REPLICATE", "IMAGE_STABILITY", "IMAGE_OPENAI"],
-        quality_baseline=QualityBaseline(),
+    contract=m_contract(
+        "IMAGE_GEN",
+        ["text"],
+        latency_ms=10_000,
+        chain=["IMAGE_LOCAL", "IMAGE_REPLICATE", "IMAGE_STABILITY", "IMAGE_OPENAI"],
     ),
     options=PictureOptions,
     output=Pictures,

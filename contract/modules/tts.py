@@ -9,14 +9,7 @@ from pydantic import Field, model_validator
 from contract.base import Block, validate
 from contract.errors import BadInput
 from contract.languages import language_code
-from contract.modules.base import (
-    Capabilities,
-    Extra,
-    Module,
-    ModuleContract,
-    QualityBaseline,
-    SchemaNames,
-)
+from contract.modules.base import Extra, Module, m_contract
 from contract.request import Request
 
 SAMPLE_RATE = 24_000
@@ -77,12 +70,8 @@ def voice_language(name: str) -> str | None:
 
 
 TTS = Module(
-    contract=ModuleContract(
-        module="TTS_ENGINE",
-        capabilities=Capabilities(payload_types=["text"], expected_latency_ms=1000),
-        schemas=SchemaNames(input="tts_engine_input_v1", output="tts_engine_output_v1"),
-        fallback_chain=["TTS_LOCAL", "TTS_ELEVENLABS"],
-        quality_baseline=QualityBaseline(),
+    contract=m_contract(
+        "TTS_ENGINE", ["text"], latency_ms=1000, chain=["TTS_LOCAL", "TTS_ELEVENLABS"]
     ),
     options=TtsOptions,
     output=Speech,

@@ -14,13 +14,13 @@ from contract.base import Block, validate
 from contract.boundary import check_json
 from contract.errors import BadInput, LimitExceeded, PolicyRefusal
 from contract.modules.base import Module
-from contract.modules.embeddings import EmbeddingOptions
 from contract.payload import check_hash, inline_bytes, read_json, read_text, sha256_of
 from contract.request import Location, Request
 from contract.runtime.tls import client_context
 from deck.alfred.handling import Handling
 from deck.alfred.link import check_credentials
 from deck.alfred.locations import check_storage
+from deck.alfred.routing.rules import rules_for
 from deck.config.schema import MEGABYTE, VAULT_ROOT, Config, is_loopback
 from ledger.store.content import Blob, ContentStore
 from ledger.users import User
@@ -73,8 +73,7 @@ def read_request(raw: object, user: User, config: Config) -> Request:
 
 def options_for(module: Module, request: Request, config: Config) -> Block:
     options = module.read_options(request)
-    if isinstance(options, EmbeddingOptions):
-        options.model = config.embedding_aliases.get(options.model or "", options.model)
+    rules_for(module).apply_config(options, config)
     return options
 
 

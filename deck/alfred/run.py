@@ -12,7 +12,6 @@ from typing import Any
 from contract.base import Block
 from contract.errors import SetupError, StorageFailed, TargetFailure
 from contract.modules.base import Module, ServiceName
-from contract.modules.chat import Delta
 from contract.request import Context, Location, Payload, PayloadType, Request
 from contract.response import DeploymentUsed
 from deck.alfred.calling.budget import RequestBudget
@@ -31,7 +30,8 @@ from ledger.log.journal import Columns, Journal, StepType
 from ledger.store.content import Blob
 from providers.base import Protocol, Transport
 
-Listener = Callable[[Delta, Source], None]
+Listener = Callable[[Any, Source], None]
+"""Given each part of a streamed answer, in the module's own type, and the target that sent it."""
 
 
 @dataclass(frozen=True)

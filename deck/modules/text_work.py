@@ -8,7 +8,9 @@ from typing import TypeVar
 from contract.base import Tier
 from contract.errors import BadInput, CostRefusal, LimitExceeded, PolicyRefusal, TargetFailure
 from contract.json_schema import record_schema
-from contract.modules.meaning import MAX_CHARACTERS, ClassifierOptions, SummaryOptions, TaskOptions
+from contract.modules.classifier import ClassifierOptions
+from contract.modules.summarizer import SummaryOptions
+from contract.modules.task_extractor import TaskOptions
 from contract.request import Context
 from deck.alfred.intake import Content
 from deck.alfred.outcome import Outcome
@@ -21,6 +23,7 @@ from media.text.passages import passages
 
 Options = TypeVar("Options", SummaryOptions, TaskOptions, ClassifierOptions)
 
+MAX_CHARACTERS = 1_000_000
 # With the instruction and the answer, a part fits a window of 4,096 tokens.
 PART_WORDS = 900
 _PARTS_AT_ONCE = 4

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 
-from contract.modules.documents import Line, Page, Quad
+from contract.modules.ocr_core import Line, Page, Quad
 
 # Distances are in heights of a line.
 _CELL_GAP = 0.8

@@ -12,7 +12,7 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as pdfium_c
 from PIL import Image
 
-from contract.modules.documents import Line
+from contract.modules.ocr_core import Line
 from media.documents.images import WORKING_PIXELS, WORKING_SIDE, check_pixels
 from media.documents.layout import quad
 from media.documents.pdf import PDFIUM, opened_pdf, readable

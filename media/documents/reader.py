@@ -7,7 +7,7 @@ from email.headerregistry import HeaderRegistry
 from email.message import Message
 
 from contract.errors import BadInput, LimitExceeded
-from contract.modules.utilities import CleanText, InputFormat, NormalizerOptions
+from contract.modules.input_normalizer import CleanText, InputFormat, NormalizerOptions
 from media.documents.markup import MAX_INFLATION_MB, read_docx, read_html
 from media.text.clean import cleaned, decoded, is_unicode
 

@@ -10,7 +10,7 @@ from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from contract.errors import BadInput
 from contract.languages import language_code
-from contract.modules.utilities import Detection
+from contract.modules.lang_detect import Detection
 from media.text.clean import cleaned
 from media.text.spacing import UNSPACED
 

@@ -8,11 +8,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from contract.errors import (
-    BadInput,
     CostRefusal,
     DeckError,
     NoEngine,
-    NotFound,
     NotInstalled,
     TargetFailure,
     TargetRefused,
@@ -23,9 +21,10 @@ from deck.alfred.calling import deadline
 from deck.alfred.calling.call import Call
 from deck.alfred.outcome import Detour, Outcome
 from deck.alfred.routing.plan import Plan
+from deck.alfred.routing.rules import rules_for
 from deck.alfred.routing.targets import Candidate
 from deck.alfred.run import FailedAttempt, Run
-from providers.base import EmbeddingJob, Job
+from providers.base import Job
 
 RETRY_PAUSE_S = 0.2
 LONGEST_RETRY_PAUSE_S = 10
@@ -156,10 +155,8 @@ class Attempts:
             return NotInstalled(plan.problem)
         causes = [f"{name}: {error.message}" for name, error in failures.items()]
         if all(isinstance(error, Unsupported) for error in failures.values()):
-            job = self._job
-            if isinstance(job, EmbeddingJob) and job.options.model and not job.options.dimensions:
-                return NotFound("; ".join(causes), code="MODEL_NOT_FOUND")
-            return BadInput("; ".join(causes), code="UNSUPPORTED")
+            rules = rules_for(self._run.module)
+            return rules.unsupported_error(self._job.options, "; ".join(causes))
         causes += [f"{name} {reason}" for name, reason in plan.skipped.items()]
         *_, last = failures.values()
         last.message = "; ".join(causes)

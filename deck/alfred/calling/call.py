@@ -8,7 +8,6 @@ from contract.errors import (
     BadInput,
     CostRefusal,
     DeckError,
-    InvalidOutput,
     NoEngine,
     RateLimited,
     TargetFailure,
@@ -19,15 +18,14 @@ from contract.errors import (
     WorkerDied,
 )
 from contract.json_schema import UnusableSchema
-from contract.modules.embeddings import Vectors, same_model
 from deck.alfred.calling import deadline
 from deck.alfred.calling.masking import Masker
 from deck.alfred.outcome import Detour, Origin, Outcome, Source, deployment_used
 from deck.alfred.recording import columns as record
 from deck.alfred.routing.plan import Plan
+from deck.alfred.routing.rules import rules_for
 from deck.alfred.routing.targets import Candidate
 from deck.alfred.run import Run
-from deck.modules.embeddings import spaces
 from ledger.log.journal import Columns
 from ledger.log.spend import Reservation
 from providers.base import Answer, Job
@@ -138,7 +136,7 @@ class Call:
             if self._unready:
                 raise self._unready
             answer = await self._transport.call(self._target, self._job, allowance)
-            self._check_space(answer)
+            rules_for(run.module).check_answer(self._target, answer.data)
         except (BadInput, NoEngine) as error:
             run.services.health.answered(self._target)
             if isinstance(error, NoEngine):
@@ -170,15 +168,6 @@ class Call:
             and not self._candidate.is_external
             and error is not self._unready
         )
-
-    def _check_space(self, answer: Answer) -> None:
-        expected = spaces.space(self._target) if self._target.protocol == "runpod" else None
-        data = answer.data
-        if isinstance(data, Vectors) and expected and not same_model(expected, data.space):
-            raise InvalidOutput(
-                f"It answered with {data.space}, not {expected}. Name its model under `models` in "
-                "deployment.yaml."
-            )
 
     def _cost_nothing(self, error: BaseException) -> bool:
         if not self._candidate.is_external and self._target.usd_per_hour == 0:

@@ -6,12 +6,11 @@ A request only narrows the owner's policy. `health.py` then orders the plan by w
 from dataclasses import dataclass, field, replace
 
 from contract.base import Block, Encryption, Mode, Notice, Sensitivity, Tier
-from contract.errors import BadInput, DeckError, NotFound, NotInstalled, PolicyRefusal
+from contract.errors import BadInput, DeckError, NotInstalled, PolicyRefusal
 from contract.modules.base import Module, ServiceName
-from contract.modules.chat import CHAT, NO_MODEL, ChatOptions
-from contract.modules.embeddings import EmbeddingOptions, same_model
 from contract.request import Request
 from deck.alfred.handling import Handling, handling_for, owners_mode
+from deck.alfred.routing.rules import Choices, RoutingRules, rules_for
 from deck.alfred.routing.targets import (
     Candidate,
     Setup,
@@ -20,8 +19,6 @@ from deck.alfred.routing.targets import (
     self_hosted_candidates,
 )
 from deck.config.schema import LOCAL, VAULT_ROOT, unset_variable
-from deck.modules.chat import models
-from deck.modules.embeddings import spaces
 from providers.catalogue import obstacle
 
 NOT_FOR_BACKGROUND = "is not in security.background_providers"
@@ -60,15 +57,8 @@ class Plan:
         """The error for a plan with no candidates."""
         if self.module.in_deck:
             return NotInstalled(f"{self.module.name} cannot run. {self.module.missing_extra()}")
-        if isinstance(options, EmbeddingOptions) and options.model and self.permitted:
-            offered = [name for each in self.permitted for name in spaces.offers(each.target)]
-            if not any(same_model(options.model, name) for name in offered):
-                return NotFound(
-                    f"No permitted target runs {options.model}. Embedding models that can answer: "
-                    f"{', '.join(offered) or 'the one that the worker runs'}"
-                    f"{self.background_hint}",
-                    code="MODEL_NOT_FOUND",
-                )
+        if options is not None and (error := rules_for(self.module).no_target_error(self, options)):
+            return error
         reasons = "; ".join(f"{name} {reason}" for name, reason in self.skipped.items())
         return PolicyRefusal(f"No target may run this: {reasons}", code="NO_PERMITTED_TARGET")
 
@@ -118,7 +108,8 @@ def make_plan(
             permitted.append(_on_request_terms(candidate, request))
     permitted.sort(key=lambda candidate: _rank(candidate, request, setup, module))
 
-    able = _able(permitted, request, options, mode, known, skipped)
+    rules, choices = rules_for(module), Choices(request, mode, known, permitted)
+    able = _able(rules, options, choices, skipped)
     instances = list(dict.fromkeys(candidate.target.instance for candidate in able))
     last_level = request.routing.max_fallback_level
     candidates = []
@@ -130,8 +121,7 @@ def make_plan(
             candidates.append(replace(candidate, level=level))
 
     warnings = _warnings(request, mode, handling, cap, self_hosted)
-    if isinstance(options, ChatOptions):
-        warnings += models.substitution(options, known)
+    warnings += rules.warnings(options, choices)
     ceiling = config.security.external_ceiling
     return Plan(module, mode, handling, cap, candidates, skipped, permitted, warnings, ceiling)
 
@@ -175,8 +165,8 @@ def _forbidden(
         return "is not the endpoint that the request names"
     elif target.protocol in ("local", "runpod") and not module.engine:
         return f"has no engine for {module.name}"
-    elif module is CHAT and target.model == NO_MODEL:
-        return "has no chat model"
+    elif reason := rules_for(module).not_set_up(target):
+        return reason
     elif target.protocol == "local" and module.needs_gpu and not (target.model or setup.has_gpu):
         return (
             f"has no GPU (name a GPU worker under services.{setup.service} in deployment.yaml, "
@@ -261,28 +251,13 @@ def _rank(candidate: Candidate, request: Request, setup: Setup, module: Module) 
 
 
 def _able(
-    permitted: list[Candidate],
-    request: Request,
-    options: Block,
-    mode: Mode,
-    known: list[Candidate],
-    skipped: dict[str, str],
+    rules: RoutingRules[Block], options: Block, choices: Choices, skipped: dict[str, str]
 ) -> list[Candidate]:
-    """Those that can do the job. Notes in `skipped` why the others cannot."""
+    """The permitted candidates that can do the job. Notes in `skipped` why the others cannot."""
     able = []
-    self_hosted = [each for each in known if not each.is_external]
-    for candidate in permitted:
-        reason = None
-        if isinstance(options, EmbeddingOptions):
-            if options.model:
-                candidate = spaces.running(candidate, options.model)
-                reason = spaces.other_space(candidate.target, options.model)
-            elif not (candidate.is_external and request.routing.fallback_chain):
-                first = spaces.space(permitted[0].target)
-                usual = first if mode is Mode.EXTERNAL else spaces.usual_space(self_hosted)
-                reason = spaces.other_space(candidate.target, usual)
-        elif isinstance(options, ChatOptions):
-            reason = models.passed_over(candidate, options, permitted, known)
+    for permitted in choices.permitted:
+        candidate = rules.adapted(permitted, options)
+        reason = rules.unsuitable(candidate, options, choices)
         target = candidate.target
         if reason := reason or obstacle(target.protocol, target.provider, target.model, options):
             skipped[target.name] = reason

@@ -7,9 +7,8 @@ from urllib.parse import urlsplit
 
 from contract.base import Block, Tier
 from contract.modules.base import Module, ServiceName
-from contract.modules.chat import CHAT
-from contract.modules.embeddings import DEFAULT_EMBEDDING_MODEL, EMBEDDINGS
 from contract.runtime.gpu import has_gpu
+from deck.alfred.routing.rules import rules_for
 from deck.config.schema import LOCAL, Config, Endpoint, Provider, Service, is_loopback
 from providers.base import Target
 from providers.catalogue import default_model
@@ -73,16 +72,13 @@ def self_hosted_candidates(setup: Setup, module: Module, scope: str) -> list[Can
     # Endpoints that a service shares with `grace` keep their keys.
     if scope == setup.service and not getattr(setup.config.services, scope).has_endpoints:
         scope = "grace"
-    embedders = [each for _, each in endpoints if _embeds(each)]
+    rules, all_endpoints = rules_for(module), [each for _, each in endpoints]
     candidates = []
     for name, endpoint in endpoints:
         local = endpoint.endpoint == LOCAL
         model = endpoint.models.get(module.name)
         if local and module.model_variable:
             model = setup.environment.get(module.model_variable, "").strip() or None
-        # A lone remote worker may run any model. Among several, each must run a known one.
-        if module is EMBEDDINGS and endpoint.protocol == "runpod" and (local or embedders[1:]):
-            model = model or DEFAULT_EMBEDDING_MODEL
         target = Target(
             name=name,
             tier=Tier.SELF_HOSTED,
@@ -90,7 +86,7 @@ def self_hosted_candidates(setup: Setup, module: Module, scope: str) -> list[Can
             provider=_provider(name, endpoint),
             instance=module.self_hosted_instance,
             url=endpoint.endpoint,
-            model=model,
+            model=model or rules.assumed_model(endpoint, all_endpoints),
             key=None if local else setup.key(scope, endpoint.key),
             tls_bundle=setup.tls_bundle if endpoint.mtls else None,
             usd_per_hour=_hourly_price(endpoint),
@@ -99,7 +95,7 @@ def self_hosted_candidates(setup: Setup, module: Module, scope: str) -> list[Can
         candidates.append(
             Candidate(
                 target,
-                max_in_flight=in_flight or _usual_in_flight(endpoint, module),
+                max_in_flight=in_flight or rules.max_in_flight(endpoint),
                 follows_workers=in_flight is None,
                 timeout_ms=endpoint.timeout_ms,
                 cold_start_ms=endpoint.cold_start_ms,
@@ -118,17 +114,6 @@ def _provider(name: str, endpoint: Endpoint) -> str:
 def reported_name(name: str, url: str) -> str:
     """A remote worker's `provider_used`. Speaking RunPod's protocol does not put it at RunPod."""
     return "runpod" if (urlsplit(url).hostname or "").endswith(".runpod.ai") else name
-
-
-def _usual_in_flight(endpoint: Endpoint, module: Module) -> int:
-    """Most work is heavy and runs in turn. Embeddings share batches, as a server's chats do."""
-    if module is EMBEDDINGS or (module is CHAT and endpoint.protocol == "openai"):
-        return 32
-    return 1 if endpoint.endpoint == LOCAL else 2
-
-
-def _embeds(endpoint: Endpoint) -> bool:
-    return endpoint.protocol == "runpod" or EMBEDDINGS.name in endpoint.models
 
 
 def _hourly_price(endpoint: Endpoint) -> float | None:

@@ -9,7 +9,7 @@ from font_source_sans_pro import font_files_ttf
 from PIL import Image, ImageDraw, ImageFont
 
 from contract.errors import BadInput
-from contract.modules.avatar import AvatarOptions
+from contract.modules.avatar_gen import AvatarOptions
 from contract.modules.faces import Box
 from deck.modules.id_consolidation.names import generation, name_key, name_words
 

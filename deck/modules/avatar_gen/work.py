@@ -9,7 +9,7 @@ from PIL import Image
 from contract.base import Notice
 from contract.errors import BadInput, CostRefusal, LimitExceeded, PolicyRefusal, TargetFailure
 from contract.languages import language_code
-from contract.modules.avatar import MAX_NAME_CHARACTERS, Avatar, AvatarOptions
+from contract.modules.avatar_gen import MAX_NAME_CHARACTERS, Avatar, AvatarOptions
 from contract.modules.faces import FACE_VECTOR, Faces
 from contract.modules.images import IMAGE_GEN, Picture, Pictures
 from deck.alfred.intake import Content

@@ -1,8 +1,11 @@
 """Which language model may answer."""
 
 from contract.base import Notice
-from contract.modules.chat import ANY_MODEL, ChatOptions
+from contract.modules.chat import ANY_MODEL, NO_MODEL, ChatOptions
+from deck.alfred.routing.rules import Choices, RoutingRules
 from deck.alfred.routing.targets import Candidate
+from deck.config.schema import Endpoint
+from providers.base import Target
 
 
 def name_of(candidate: Candidate) -> str:
@@ -15,25 +18,34 @@ def _is_named(candidate: Candidate, wanted: str | None) -> bool:
     return (wanted or "").casefold() in map(str.casefold, (name, model, f"{name}/{model}"))
 
 
-def passed_over(
-    candidate: Candidate, options: ChatOptions, permitted: list[Candidate], known: list[Candidate]
-) -> str | None:
-    """Why the candidate is not to answer, or None if it may."""
-    is_default = candidate.target.model is None
-    if is_default and not options.use_default_model:
-        return "has no language model that the owner configured"
-    if any(_is_named(each, options.model) for each in known):
-        return None if _is_named(candidate, options.model) else "runs another model"
-    # Self-hosted endpoints share the load, and the small default must not take the owner's turn.
-    if is_default and any(each.target.model and not each.is_external for each in permitted):
-        return "runs only the default model, and the owner has configured another"
-    return None
+class ChatRouting(RoutingRules[ChatOptions]):
+    def max_in_flight(self, endpoint: Endpoint) -> int:
+        """A server such as vLLM answers many chats in one batch."""
+        return 32 if endpoint.protocol == "openai" else super().max_in_flight(endpoint)
 
+    def not_set_up(self, target: Target) -> str | None:
+        return "has no chat model" if target.model == NO_MODEL else None
 
-def substitution(options: ChatOptions, known: list[Candidate]) -> list[Notice]:
-    """Clients must name a model, and many name one that this DECK has never heard of."""
-    wanted = options.model or ANY_MODEL
-    if wanted == ANY_MODEL or any(_is_named(each, wanted) for each in known):
-        return []
-    message = "No target runs the model that was named, so the owner's policy chose one"
-    return [Notice(code="MODEL_SUBSTITUTED", message=message)]
+    def unsuitable(
+        self, candidate: Candidate, options: ChatOptions, choices: Choices
+    ) -> str | None:
+        is_default = candidate.target.model is None
+        if is_default and not options.use_default_model:
+            return "has no language model that the owner configured"
+        if any(_is_named(each, options.model) for each in choices.known):
+            return None if _is_named(candidate, options.model) else "runs another model"
+        # Self-hosted endpoints share the load, so the small default model would otherwise answer
+        # some of the requests that are meant for the owner's.
+        if is_default and any(
+            each.target.model and not each.is_external for each in choices.permitted
+        ):
+            return "runs only the default model, and the owner has configured another"
+        return None
+
+    def warnings(self, options: ChatOptions, choices: Choices) -> list[Notice]:
+        """An unknown model is no error: OpenAI's clients must name one, and often hard-code it."""
+        wanted = options.model or ANY_MODEL
+        if wanted == ANY_MODEL or any(_is_named(each, wanted) for each in choices.known):
+            return []
+        message = "No target runs the model that was named, so the owner's policy chose one"
+        return [Notice(code="MODEL_SUBSTITUTED", message=message)]

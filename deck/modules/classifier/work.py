@@ -10,8 +10,8 @@ from contract.base import Notice
 from contract.boundary import clean_text
 from contract.errors import BadInput, InvalidOutput, LimitExceeded
 from contract.languages import language_code
+from contract.modules.classifier import Classification, ClassifierOptions
 from contract.modules.embeddings import EMBEDDINGS, Vectors
-from contract.modules.meaning import Classification, ClassifierOptions
 from contract.request import Location, Request
 from deck.alfred.intake import Content
 from deck.alfred.outcome import Outcome

@@ -8,8 +8,8 @@ from typing import Any
 from contract.base import Notice
 from contract.errors import BadInput, CostRefusal, PolicyRefusal, TargetFailure
 from contract.json_schema import record_schema
-from contract.modules.documents import OCR, Reading
-from contract.modules.fields import Extracted, FieldOptions, Fields
+from contract.modules.field_extractor import Extracted, FieldOptions, Fields
+from contract.modules.ocr_core import OCR, Reading
 from deck.alfred.intake import Content
 from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from contract.errors import BadInput, LimitExceeded
-from contract.modules.identity import MAX_FACES, Record
+from contract.modules.id_consolidation import MAX_FACES, Record
 
 Vector = NDArray[np.float32]
 Portrait = tuple[str, Vector]

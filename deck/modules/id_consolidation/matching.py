@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import combinations, product
 from typing import Any, Literal
 
-from contract.modules.identity import (
+from contract.modules.id_consolidation import (
     Clue,
     ConsolidationOptions,
     Doubt,

@@ -4,7 +4,13 @@ from typing import Any
 
 from contract.base import validate
 from contract.errors import BadInput, LimitExceeded
-from contract.modules.identity import MAX_RECORDS, ConsolidationOptions, People, Record, Records
+from contract.modules.id_consolidation import (
+    MAX_RECORDS,
+    ConsolidationOptions,
+    People,
+    Record,
+    Records,
+)
 from contract.payload import read_json
 from deck.modules.id_consolidation.matching import Matching, record_ids
 

@@ -3,7 +3,7 @@
 import phonenumbers
 
 from contract.errors import BadInput
-from contract.modules.identity import ConsolidationOptions
+from contract.modules.id_consolidation import ConsolidationOptions
 from deck.alfred.intake import Content
 from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run

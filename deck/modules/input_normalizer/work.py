@@ -3,7 +3,7 @@
 import asyncio
 
 from contract.base import Notice
-from contract.modules.utilities import CleanText, NormalizerOptions
+from contract.modules.input_normalizer import CleanText, NormalizerOptions
 from deck.alfred.intake import Content
 from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run

@@ -1,7 +1,7 @@
 """LANG_DETECT."""
 
 from contract.base import Notice
-from contract.modules.utilities import DetectionOptions
+from contract.modules.lang_detect import DetectionOptions
 from deck.alfred.intake import Content
 from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run

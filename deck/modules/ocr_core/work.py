@@ -1,46 +1,16 @@
-"""IMG_PREPROCESS, OCR_CORE and PDF_SCANNER: choosing the pages to send, and joining the answers."""
+"""OCR_CORE: choosing the pages that need OCR, and sending them."""
 
 from collections.abc import Awaitable
-from statistics import fmean
 
-from contract.base import Notice
-from contract.modules.documents import (
-    ImageOptions,
-    OcrOptions,
-    PreparedImage,
-    Reading,
-    Scan,
-    ScannedPage,
-    ScanOptions,
-)
+from contract.modules.ocr_core import OcrOptions, Reading
 from deck.alfred.intake import Content
 from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run
 from deck.alfred.steps import Steps
 from deck.alfred.work import Work
-from deck.modules.ocr_core.merging import reading_of, scan_of, tiff_of
+from deck.modules.ocr_core.merging import reading_of
 from deck.modules.page_work import Document
-from media.documents import layout, pdf_pages
-
-_SIGNATURE_LOST = Notice(
-    code="SIGNATURE_LOST",
-    message="The PDF was signed, and that does not hold for this copy. Keep the original",
-)
-
-
-class PreprocessWork(Work[ImageOptions]):
-    parses_files = True
-
-    async def check(self, content: Content) -> None:
-        self._document = await Document.checked(content, self.limits, may_be_pdf=False)
-
-    async def do(self, run: Run, content: Content) -> Outcome:
-        steps, document = Steps(run), self._document
-        done = await document.send(steps, list(range(document.count)))
-        if document.failures:
-            raise document.failures[0]
-        parts = [each.as_(PreparedImage) for each in done.values()]
-        return steps.outcome(await document.parser.run(tiff_of, parts) if parts[1:] else parts[0])
+from media.documents import layout
 
 
 class OcrWork(Work[OcrOptions]):
@@ -68,41 +38,3 @@ class OcrWork(Work[OcrOptions]):
         reading = await (read() if wanted else steps.perform(read, model="pdfium"))
         confidence = layout.mean_confidence(line for each in reading.pages for line in each.lines)
         return steps.outcome(reading, confidence, warnings, coverage)
-
-
-class ScanWork(Work[ScanOptions]):
-    parses_files = True
-
-    async def check(self, content: Content) -> None:
-        self._document = await Document.checked(content, self.limits)
-
-    async def do(self, run: Run, content: Content) -> Outcome:
-        steps, document = Steps(run), self._document
-        own = document.pdf_pages
-        wanted = [i for i in range(document.count) if not own or _may_be_a_scan(own[i])]
-        done = await document.send(steps, wanted)
-        if document.failures and not own:
-            raise document.failures[0]
-        warnings, coverage = document.gaps([index for index in wanted if index not in done])
-        scans = {index: each.as_(Scan) for index, each in done.items()}
-        if own:
-            scans = {i: scan for i, scan in scans.items() if _is_a_scan(own[i], scan.pages[0])}
-
-        def join() -> Awaitable[Scan]:
-            return document.parser.run(scan_of, document.data if own else None, own, scans)
-
-        scan = await (join() if wanted else steps.perform(join, model="pdfium"))
-        if scans and document.is_pdf and b"/ByteRange" in document.data:
-            warnings.append(_SIGNATURE_LOST)
-        rated = [each.origin.confidence for each in done.values() if each.origin.confidence]
-        return steps.outcome(scan, round(fmean(rated), 4) if rated else None, warnings, coverage)
-
-
-def _may_be_a_scan(page: pdf_pages.PdfPage) -> bool:
-    return page.pictured > (0.5 if page.lines else 0.05)
-
-
-def _is_a_scan(page: pdf_pages.PdfPage, seen: ScannedPage) -> bool:
-    """Whether its words are in the picture. A photo, or a letterhead behind real text, is not."""
-    known = sum(len(line.text) + 1 for line in page.lines)
-    return len(seen.text) - known > min(known, 300)

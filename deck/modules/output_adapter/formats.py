@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from contract.errors import BadInput, LimitExceeded
-from contract.modules.utilities import Adapted, AdapterOptions
+from contract.modules.output_adapter import Adapted, AdapterOptions
 from contract.payload import read_json, read_text
 from contract.request import PayloadType
 

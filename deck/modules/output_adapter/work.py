@@ -1,6 +1,6 @@
 """OUTPUT_ADAPTER."""
 
-from contract.modules.utilities import AdapterOptions
+from contract.modules.output_adapter import AdapterOptions
 from deck.alfred.intake import Content
 from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from contract.base import Notice
 from contract.errors import BadInput
 from contract.modules.embeddings import EMBEDDINGS, Vectors, same_model
-from contract.modules.meaning import Similarity, SimilarityOptions
+from contract.modules.similarity import Similarity, SimilarityOptions
 from deck.alfred.intake import Content
 from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run

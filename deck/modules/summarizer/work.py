@@ -1,7 +1,7 @@
 """SUMMARIZER. A language model reads a long text in parts, and then its own notes on them."""
 
 from contract.boundary import clean_text
-from contract.modules.meaning import Summary, SummaryOptions
+from contract.modules.summarizer import Summary, SummaryOptions
 from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run
 from deck.alfred.steps import Json, Steps

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal
 
-from contract.modules.meaning import Task
+from contract.modules.task_extractor import Task
 from deck.modules.people import NAME, without_openers
 from deck.modules.task_extractor.due_dates import Calendar, dates_in, due_in
 from media.text.folding import fold_spanish

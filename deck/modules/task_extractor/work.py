@@ -7,7 +7,7 @@ from datetime import date
 
 from contract.boundary import clean_text
 from contract.json_schema import record_schema
-from contract.modules.meaning import Task, TaskOptions, Tasks
+from contract.modules.task_extractor import Task, TaskOptions, Tasks
 from contract.request import Context
 from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run

@@ -1,7 +1,7 @@
 """An invoice's or a receipt's main fields, by rules. Spanish and English come first."""
 
 from contract.base import Notice
-from contract.modules.fields import Extracted
+from contract.modules.field_extractor import Extracted
 from contract.request import Context
 from deck.modules.field_extractor.invoice import currencies, dates, names, totals
 from deck.modules.field_extractor.invoice.sheet import Sheet

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from contract.modules.identity import ConsolidationOptions
+from contract.modules.id_consolidation import ConsolidationOptions
 from deck.modules.id_consolidation import matching
 from deck.modules.id_consolidation.names import compare, name_key
 from deck.modules.id_consolidation.records import read_records

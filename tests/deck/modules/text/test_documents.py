@@ -4,7 +4,7 @@ from email.message import EmailMessage
 import pytest
 
 from contract.errors import BadInput
-from contract.modules.utilities import NormalizerOptions
+from contract.modules.input_normalizer import NormalizerOptions
 from media.documents.reader import normalized
 from media.text.clean import unwrapped
 from tests.deck.modules.text.files import docx, pdf, zipped

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from contract.base import validate
-from contract.modules.meaning import task_options
+from contract.modules.task_extractor import task_options
 from contract.request import Request
 from tests.deck.modules.text.files import pdf
 from tests.support.deck import contract, embedding

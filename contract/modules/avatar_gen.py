@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from contract.base import Block, Positive, Sensitivity
-from contract.modules.base import Capabilities, Module, ModuleContract, QualityBaseline, SchemaNames
+from contract.modules.base import Module, m_contract
 from contract.modules.faces import FACE_VECTOR, Box
 from contract.modules.images import IMAGE_GEN, PictureFormat, Seed
 
@@ -38,12 +38,8 @@ class Avatar(Block):
 
 
 AVATAR_GEN = Module(
-    contract=ModuleContract(
-        module="AVATAR_GEN",
-        capabilities=Capabilities(payload_types=["image", "text"], expected_latency_ms=500),
-        schemas=SchemaNames(input="avatar_gen_input_v1", output="avatar_gen_output_v1"),
-        fallback_chain=["AVATAR_LOCAL", "AVATAR_REPLICATE", "AVATAR_STABILITY", "AVATAR_OPENAI"],
-        quality_baseline=QualityBaseline(),
+    contract=m_contract(
+        "AVATAR_GEN", ["image", "text"], latency_ms=500, chain=IMAGE_GEN.chain_as("AVATAR")
     ),
     options=AvatarOptions,
     output=Avatar,

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field, StringConstraints
 
 from contract.base import Block, Count, Fraction, Sensitivity
-from contract.modules.base import Capabilities, Module, ModuleContract, QualityBaseline, SchemaNames
+from contract.modules.base import Module, m_contract
 
 MAX_RECORDS = 100_000
 MAX_FACES = 20_000
@@ -102,12 +102,8 @@ class People(Block):
 
 
 ID_CONSOLIDATION = Module(
-    contract=ModuleContract(
-        module="ID_CONSOLIDATION",
-        capabilities=Capabilities(payload_types=["structured"], expected_latency_ms=100),
-        schemas=SchemaNames(input="id_consolidation_input_v1", output="id_consolidation_output_v1"),
-        fallback_chain=["IDENTITY_LOCAL"],
-        quality_baseline=QualityBaseline(),
+    contract=m_contract(
+        "ID_CONSOLIDATION", ["structured"], latency_ms=100, chain=["IDENTITY_LOCAL"]
     ),
     options=ConsolidationOptions,
     output=People,

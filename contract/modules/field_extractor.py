@@ -6,9 +6,9 @@ from pydantic import ConfigDict, Field, model_validator
 
 from contract.base import Block
 from contract.json_schema import JsonSchema
-from contract.modules.base import Capabilities, Module, ModuleContract, QualityBaseline, SchemaNames
+from contract.modules.base import Module, m_contract
 from contract.modules.chat import CHAT
-from contract.modules.documents import OCR
+from contract.modules.ocr_core import OCR
 
 
 class FieldOptions(Block):
@@ -38,14 +38,11 @@ class Fields(Block):
 
 
 FIELD_EXTRACTOR = Module(
-    contract=ModuleContract(
-        module="FIELD_EXTRACTOR",
-        capabilities=Capabilities(
-            payload_types=["text", "document", "image"], expected_latency_ms=4000
-        ),
-        schemas=SchemaNames(input="field_extractor_input_v1", output="field_extractor_output_v1"),
-        fallback_chain=["FIELDS_LOCAL", *(f"FIELDS_{name.upper()}" for name in CHAT.providers)],
-        quality_baseline=QualityBaseline(),
+    contract=m_contract(
+        "FIELD_EXTRACTOR",
+        ["text", "document", "image"],
+        latency_ms=4000,
+        chain=CHAT.chain_as("FIELDS"),
     ),
     options=FieldOptions,
     output=Fields,

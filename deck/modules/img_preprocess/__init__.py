@@ -1,0 +1,1 @@
+"""IMG_PREPROCESS: a picture, straightened and cleaned for reading."""

@@ -1,0 +1,1 @@
+"""PDF_SCANNER: a searchable PDF from scans."""
