@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import cast
 
 from cryptography import x509
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
@@ -18,6 +19,7 @@ from ledger.store.files import replacing
 AUTHORITY_LIFE = timedelta(days=20 * 365)
 IDENTITY_LIFE = timedelta(days=2 * 365)
 
+_AUTHORITY_WITH_KEY = "authority.pem"
 _SERVER, _CLIENT = ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH
 _PEM = serialization.Encoding.PEM
 _LOOPBACK = ["localhost", "127.0.0.1", "::1"]
@@ -28,7 +30,7 @@ class Authority:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        secret = folder / "authority.pem"
+        secret = folder / _AUTHORITY_WITH_KEY
         if not secret.exists():
             _write(secret, _new_authority())
         pem = secret.read_bytes()
@@ -78,6 +80,26 @@ def issued(folder: Path) -> dict[Path, x509.Certificate]:
     """The certificate of each bundle."""
     paths = sorted(folder.rglob(IDENTITY))
     return {path.parent: x509.load_pem_x509_certificate(path.read_bytes()) for path in paths}
+
+
+def is_whole(name: str, pem: bytes, authority: bytes | None) -> bool:
+    """Whether a bundle's file parses, is signed, and has its certificate's key if it needs one.
+
+    `authority` is the `ca.pem` beside it. Files that `deck tls` does not write always pass.
+    """
+    if name not in (AUTHORITY, IDENTITY, _AUTHORITY_WITH_KEY):
+        return True
+    try:
+        certificate = x509.load_pem_x509_certificate(pem)
+        if name != IDENTITY:
+            certificate.verify_directly_issued_by(certificate)
+        elif authority and is_whole(AUTHORITY, authority, None):
+            certificate.verify_directly_issued_by(x509.load_pem_x509_certificate(authority))
+        return name == AUTHORITY or (
+            serialization.load_pem_private_key(pem, None).public_key() == certificate.public_key()
+        )
+    except (ValueError, TypeError, InvalidSignature, UnsupportedAlgorithm, x509.InvalidVersion):
+        return False
 
 
 def _new_authority() -> bytes:

@@ -36,6 +36,7 @@ from providers.local.worker import model_problems
 from providers.runpod import RunPodTransport
 
 LOW_DISK_BYTES = 4 * 1024**3
+_IF_LOST = "`deck verify` lists them, and `deck gc --lost` gives up those that you cannot repair"
 
 State = Literal["ok", "warning", "failed"]
 
@@ -110,7 +111,7 @@ async def _check_stored_files(ledger: Ledger) -> Check:
     if report.count:
         first = report.files[0]
         detail = f"{report.count} damaged or missing, such as {first['ref']} ({first['damage']})"
-        return Check(name, "failed", f"{detail}; `deck verify` lists them")
+        return Check(name, "failed", f"{detail}; {_IF_LOST}")
     last = f"on {report.last_pass:%Y-%m-%d}" if report.last_pass else "never"
     return Check(name, "ok", f"the newest {report.checked} are whole; all were last read: {last}")
 

@@ -13,6 +13,7 @@ from contract.errors import SetupError
 from deck.config.loader import ConfigFile
 from ledger.db.database import as_json
 from ledger.ledger import Ledger
+from ledger.store import integrity
 from ledger.store.content import LONGEST_UPLOAD
 from ledger.store.places import INTERNAL, Found, Place, run_in
 from ledger.store.places.folder import AREAS
@@ -71,11 +72,14 @@ class Retention:
         for problem in report.problems:
             log.warning("Retention: %s", problem)
 
-    async def collect(self, *, dry_run: bool) -> Report:
+    async def collect(self, *, dry_run: bool, lost: bool = False) -> Report:
+        """With `lost`, the owner also gives up the files that are damaged or missing."""
         report = Report(dry_run)
         async with self._turn:
             await self._lengthen(report)
             await self._count_expired(report)
+            if lost:
+                await self._give_up_lost(report)
             if not dry_run:
                 await self._expire(report, wait_for_backup=True)
             await self._sweep(report)
@@ -108,6 +112,13 @@ class Retention:
                 report.add(kind, row["ref"], row["size_bytes"])
                 report.counts["replays"] += row["replay"]
             after = rows[-1]["ref"]
+
+    async def _give_up_lost(self, report: Report) -> None:
+        report.counts["lost"] = 0
+        for file in await integrity.lost_files(self._ledger):
+            report.add("lost", file["ref"], file["size_bytes"])
+            if not report.dry_run:
+                await integrity.give_up(self._ledger, file["ref"])
 
     async def _expire(self, report: Report, wait_for_backup: bool) -> None:
         async with self._database.transaction("all", limit_s=120) as transaction:

@@ -13,10 +13,13 @@ router = APIRouter(prefix="/v1", tags=["Operating"])
 
 @router.post("/gc", response_model=Report)
 @described(fails=[403, 429])
-async def collect(caller: Admitted, dry_run: bool = False) -> Response:
-    """For the owner, remove expired content and orphans now."""
+async def collect(caller: Admitted, dry_run: bool = False, lost: bool = False) -> Response:
+    """For the owner, remove expired content and orphans now.
+
+    With `lost`, also give up the stored files that were found damaged or missing, and still are.
+    """
     caller.require_owner()
-    return json_reply(await caller.parts.retention.collect(dry_run=dry_run))
+    return json_reply(await caller.parts.retention.collect(dry_run=dry_run, lost=lost))
 
 
 @router.get("/keys", response_model=shapes.Keys)

@@ -28,10 +28,13 @@ MOST_NAMED = 20
 @app.command()
 def gc(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would go.")] = False,
+    lost: Annotated[
+        bool, typer.Option("--lost", help="Also give up stored files that are damaged or missing.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Remove expired content and orphans now. DECK also does so by itself."""
-    report = connect().post(f"/v1/gc?dry_run={dry_run}")
+    report = connect().post(f"/v1/gc?dry_run={dry_run}&lost={lost}")
     if as_json:
         print_json(report)
     else:
@@ -158,6 +161,11 @@ def _name_lost_files(missing: list[str], damaged: list[str]) -> None:
             note(f"{damage}: {ref}")
         if more := len(refs[MOST_NAMED:]):
             note(f"{damage}: {more} more, which --json lists")
+    is_content = {"://" in name for name in missing + damaged}
+    if True in is_content:
+        note("Copy stored files back from an earlier backup, or give them up: `deck gc --lost`.")
+    if False in is_content:
+        note("Copy the home's own files back from an earlier backup: see docs/backups.md.")
 
 
 def _passphrase(*, confirm: bool) -> str:

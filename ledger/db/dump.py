@@ -79,7 +79,7 @@ class Snapshot:
 
 def _stored_files(connection: psycopg.Connection) -> Iterator[Row]:
     """Everything that has not expired."""
-    everything = {"before": None, "only_damaged": False, "limit": None}
+    everything = {"before": None, "refs": None, "limit": None}
     with connection.cursor("content", row_factory=dict_row) as cursor:
         yield from cursor.execute(QUERIES["stored_files"].text, everything)
 

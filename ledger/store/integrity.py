@@ -99,9 +99,9 @@ async def check_all(ledger: Ledger) -> Report:
 async def check_quickly(ledger: Ledger) -> Report:
     """For a second each, the files known to be damaged and the newest. The rest is not read."""
     checked: set[str] = set()
-    for only_damaged in (True, False):
+    for refs in (await _known_damage(ledger, MOST_LISTED), None):
         stop_at = time.monotonic() + QUICK_S
-        async for name in _check(ledger, only_damaged=only_damaged, quickly=True):
+        async for name in _check(ledger, refs=refs, quickly=True):
             checked.add(name)
             if time.monotonic() > stop_at:
                 break
@@ -119,16 +119,33 @@ async def check_next_part(ledger: Ledger) -> None:
     return None
 
 
+async def lost_files(ledger: Ledger) -> list[Row]:
+    """Those reported as damaged or missing that still are, when read again now."""
+    # If the whole store is only unmounted, its files are not lost.
+    await asyncio.to_thread(ledger.content.places.check_mark)
+    async for _ in _check(ledger, refs=await _known_damage(ledger, None)):
+        pass
+    return await ledger.database.all("all", "lost_files")
+
+
+async def give_up(ledger: Ledger, ref: str) -> None:
+    """Makes the file expire now, so that retention deletes it with its key and its replays."""
+    async with ledger.database.transaction("all") as transaction:
+        await transaction.run("give_up_file", ref=ref)
+
+
+async def _known_damage(ledger: Ledger, limit: int | None) -> list[str]:
+    return [row["ref"] for row in await ledger.database.all("all", "damaged_files", limit=limit)]
+
+
 async def _check(
-    ledger: Ledger, before: str = _NEWEST, only_damaged: bool = False, quickly: bool = False
+    ledger: Ledger, before: str = _NEWEST, refs: list[str] | None = None, quickly: bool = False
 ) -> AsyncIterator[str]:
     """Newest first. Gives each file's name once what was found is recorded."""
     database, places = ledger.database, ledger.content.places
     while True:
         earlier = ledger.keys.master.key
-        rows = await database.all(
-            "all", "stored_files", before=before, only_damaged=only_damaged, limit=PAGE
-        )
+        rows = await database.all("all", "stored_files", before=before, refs=refs, limit=PAGE)
         if not rows:
             return
         # A rotation may have come meanwhile, and must not pass for damage.

@@ -14,8 +14,7 @@ from pydantic import BaseModel
 
 from contract.errors import SetupError, StorageFailed
 from contract.runtime.folders import cache_folder
-from deck.admin.backup import archive
-from deck.admin.backup.save import HOME_FILES
+from deck.admin.backup import archive, home_files
 from deck.config.bucket import layout_of
 from deck.config.loader import ConfigFile
 from deck.config.vault import Vault
@@ -131,7 +130,7 @@ def _not_empty(home: Home, what: str) -> SetupError:
 
 
 def _refuse_data(home: Home) -> None:
-    for path in (home.postgres, home.data, *(home.folder / name for name in HOME_FILES)):
+    for path in (home.postgres, home.data, *(home.folder / name for name in home_files.NAMES)):
         if path.is_file() or (path.is_dir() and any(path.iterdir())):
             raise _not_empty(home, f"already holds data ({path.name})")
 
@@ -176,6 +175,7 @@ class _Build:
         restored = Restored(taken_at=manifest["taken_at"])
         for entry, data in islice(entries, manifest["home_files"]):
             self._write_file(entry["name"], data, restored)
+        self._check_home_files(restored)
         with (
             self._places(manifest["mark"]) as places,
             self._database() as url,
@@ -196,6 +196,15 @@ class _Build:
             self._state.built = restored
             self._state.save(self._home)
         return restored
+
+    def _check_home_files(self, restored: Restored) -> None:
+        """A damaged one is renamed, since DECK can start without it but not with it."""
+        files = home_files.read_all(self._aside)
+        restored.missing += home_files.missing(files)
+        for name in home_files.damaged(files, self._aside.master_key().key):
+            (self._aside.folder / name).rename(self._aside.folder / f"{name}.damaged")
+            restored.damaged.append(name)
+            restored.notes.append(f"The backup's {name} is damaged, and is now {name}.damaged.")
 
     def _check_content(self, loader: dump.Loader, places: Places, restored: Restored) -> None:
         """The backup may be incomplete, or from a version that copied damaged files unchecked."""

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from contract.errors import SetupError
-from deck.admin.backup import archive
+from deck.admin.backup import archive, home_files
 from deck.config.bucket import layout_of
 from deck.config.loader import ConfigFile
 from deck.config.vault import Vault
@@ -18,9 +18,6 @@ from ledger.store.data_keys import wrapping_key
 from ledger.store.integrity import Damage, FileDamaged, checked_file
 from ledger.store.places import Places
 
-HOME_FILES = ("vault", "notario", "tls", "master.key")
-"""With the policy, what a backup takes from the home. Folders go whole."""
-
 
 @dataclass
 class Saved:
@@ -29,9 +26,9 @@ class Saved:
     files: int = 0
     size_bytes: int = 0
     missing: list[str] = field(default_factory=list)
-    """Content that the ledger names and its store has lost."""
+    """References of stored content, and paths of the home's files."""
     damaged: list[str] = field(default_factory=list)
-    """Content that cannot be read back as it was stored. It is left out."""
+    """Likewise. Damaged content is left out. A damaged file of the home is copied as it is."""
 
     @property
     def is_complete(self) -> bool:
@@ -45,6 +42,8 @@ def save(home: Home, url: str, path: Path, passphrase: str, report: Callable[[st
         snapshot, master, files = _at_one_moment(home, url, stack)
         places = Places(home.data, layout, snapshot.mark)
         places.check_mark()
+        saved.missing += home_files.missing(files)
+        saved.damaged += home_files.damaged(files, master)
         files[home.config.name] = config.source()
         out = stack.enter_context(archive.writing(path, passphrase, lambda: Path(saved.file)))
         out.add(
@@ -78,23 +77,14 @@ def _at_one_moment(
 ) -> tuple[dump.Snapshot, Key, dict[str, bytes]]:
     """Keys and checkpoints must match the rows, so a rotation or a seal means starting again."""
     while True:
-        files = _home_files(home)
+        files = home_files.read_all(home)
         with contextlib.ExitStack() as attempt:
             snapshot = attempt.enter_context(dump.snapshot(url))
             master = home.master_key().key
-            if files == _home_files(home):
+            if files == home_files.read_all(home):
                 wrapping_key(master, snapshot.master_key_id)
                 stack.push(attempt.pop_all())
                 return snapshot, master, files
-
-
-def _home_files(home: Home) -> dict[str, bytes]:
-    files = {}
-    for top in (home.folder / name for name in HOME_FILES):
-        for path in (top, *top.rglob("*")) if top.is_dir() else (top,):
-            if path.is_file() and path.suffix not in (".lock", ".new"):
-                files[str(path.relative_to(home.folder))] = path.read_bytes()
-    return files
 
 
 def _copy_content(

@@ -1,14 +1,16 @@
--- plan: afresh, since `only_damaged` decides which index serves.
+-- plan: afresh, since `refs` decides which index serves.
 
 -- name: stored_files
--- With the wrapped keys that open each. A null limit gives them all.
-SELECT ref, file_name, user_id, sha256, size_bytes, key_id, wrapped_key, version, damage,
+-- With the wrapped keys that open each. A null `refs` or `limit` gives them all. A backup may run
+-- this before migration 0009 has added the column `damage`, so that is read through to_jsonb.
+SELECT ref, file_name, user_id, sha256, size_bytes, key_id, wrapped_key, version,
+       to_jsonb(blobs) ->> 'damage' AS damage,
        (SELECT wrapped_key FROM data_keys WHERE key_id = blobs.key_id) AS data_key,
        (SELECT wrapped_key FROM data_keys
         WHERE user_id = blobs.user_id AND name = '' AND retired_at IS NULL) AS hash_key
 FROM blobs
 WHERE (%(before)s::text IS NULL OR file_name < %(before)s)
-  AND (NOT %(only_damaged)s OR damage IS NOT NULL)
+  AND (%(refs)s::text[] IS NULL OR ref = ANY(%(refs)s))
   AND (expires_at > now() OR NOT is_expired(blobs))
 ORDER BY file_name DESC LIMIT %(limit)s;
 
@@ -19,6 +21,13 @@ UPDATE blobs SET damage = %(damage)s WHERE ref = %(ref)s;
 SELECT ref, damage, count(*) OVER () AS total FROM blobs
 WHERE damage IS NOT NULL AND NOT is_expired(blobs)
 ORDER BY file_name DESC LIMIT %(limit)s;
+
+-- name: lost_files
+SELECT ref, size_bytes FROM blobs WHERE damage IS NOT NULL AND NOT is_expired(blobs);
+
+-- name: give_up_file
+-- A date from before it was stored, as forgotten content has, so that no longer retention revives it.
+UPDATE blobs SET expires_at = 'epoch', is_unused = false WHERE ref = %(ref)s;
 
 -- name: file_check_due
 SELECT checked_down_to FROM content_store

@@ -11,9 +11,14 @@ from pathlib import Path
 import pytest
 
 from contract.request import Location
+from deck.admin.backup import home_files
 from deck.admin.backup.save import save
+from deck.admin.certificates import Authority
 from deck.home import Home
-from tests.deck.admin.support import file_of, get, give_bucket, open_home, put, sql
+from deck.notario import checkpoints
+from deck.notario.key_store import KeyStore
+from ledger.db import migrate
+from tests.deck.admin.support import file_of, get, give_bucket, open_home, put, sql, vault_of
 from tests.support.deck import COMMAND, eventually
 from tests.support.seaweed import Bucket
 
@@ -55,7 +60,7 @@ async def test_an_incomplete_backup_names_what_it_lacks_and_replaces_nothing(
     saved = json.loads(done.stdout)
     assert (done.returncode, saved["damaged"], saved["missing"]) == (3, [damaged], [missing])
     assert saved["file"] == f"{file}.incomplete"
-    for said in (f"damaged: {damaged}", f"missing: {missing}", saved["file"]):
+    for said in (f"damaged: {damaged}", f"missing: {missing}", saved["file"], "deck gc --lost"):
         assert said in done.stderr
     assert sql(url, "SELECT count(damage) FROM blobs") == [(2,)]
 
@@ -63,6 +68,61 @@ async def test_an_incomplete_backup_names_what_it_lacks_and_replaces_nothing(
     assert (back.returncode, set(json.loads(back.stdout)["missing"])) == (3, {damaged, missing})
     async with open_home(Home(tmp_path / "new"), new_url) as restored:
         assert await get(restored, whole) == LARGE
+
+
+def fill_home(home):
+    vault_of(home).set("groq", "not-a-real-key")
+    keys = KeyStore(home)
+    keys.keep(checkpoints.sign(keys.key, 0, bytes(32)))
+    Authority(home.tls).issue_own([])
+
+
+def test_damage_to_any_file_of_the_home_is_found(home):
+    fill_home(home)
+    files, master = home_files.read_all(home), home.master_key().key
+    assert (len(files), home_files.damaged(files, master)) == (8, [])
+    for name in files.keys() - {"master.key"}:
+        flip(home.folder / name)
+        assert home_files.damaged(home_files.read_all(home), master) == [name]
+        (home.folder / name).write_bytes(files[name])
+    del files["notario/signing.key"]
+    assert home_files.missing(files) == ["notario/signing.key"]
+
+
+async def test_a_damaged_vault_or_signing_key_replaces_no_backup_and_is_restored_aside(
+    ledger, home, tmp_path, new_database
+):
+    url, file = ledger.database.url, tmp_path / "deck.backup"
+    names = ["notario/signing.key", "vault"]
+    fill_home(home)
+    assert save(home, url, file, PASSPHRASE, print).is_complete
+    for name in names:
+        flip(home.folder / name)
+    saved = save(home, url, file, PASSPHRASE, print)
+    assert (saved.damaged, saved.file) == (names, f"{file}.incomplete")
+
+    back = run(tmp_path / "new", new_database(), "restore", saved.file, "--json")
+    assert (back.returncode, json.loads(back.stdout)["damaged"]) == (3, names)
+    new = Home(tmp_path / "new")
+    assert vault_of(new).secrets() == {}
+    assert KeyStore(new).checkpoint().size == 0
+
+
+async def test_a_database_is_backed_up_before_it_is_migrated(
+    home, tmp_path, new_database, monkeypatch
+):
+    url, file = new_database(), tmp_path / "deck.backup"
+    released = {name: text for name, text in migrate.migrations().items() if name < "0009"}
+    with monkeypatch.context() as patch:
+        patch.setattr(migrate, "migrations", lambda: released)
+        async with open_home(home, url) as old:
+            whole, missing = await put(old, b"hola"), await put(old, b"adios")
+    file_of(home, missing).unlink()
+    assert save(home, url, file, PASSPHRASE, print).missing == [missing]
+    new_url = new_database()
+    assert run(tmp_path / "new", new_url, "restore", file).returncode == 3
+    async with open_home(Home(tmp_path / "new"), new_url) as restored:
+        assert await get(restored, whole) == b"hola"
 
 
 async def test_a_restore_says_what_has_expired(ledger, home, tmp_path, new_database):
@@ -95,6 +155,17 @@ def test_doctor_notices_until_the_files_are_back(deck, spoiled):
     assert "stored files" in failed()
     spoiled[1]()
     assert "stored files" not in failed()
+
+
+def test_the_owner_can_give_up_lost_files_but_not_one_that_is_back(deck, spoiled):
+    (damaged, missing), put_back = spoiled
+    assert "`deck gc --lost`" in deck.owner.get("/v1/doctor").text
+    assert missing in deck.cli("gc", "--lost", "--dry-run").stdout
+    put_back()
+    file_of(deck.home, missing).unlink()
+    assert deck.owner.post("/v1/gc?lost=true").json()["counts"]["lost"] == 1
+    assert deck.sql("SELECT ref FROM blobs WHERE ref = ANY(%s)", spoiled[0]) == [{"ref": damaged}]
+    assert "`deck gc --lost`" not in deck.owner.get("/v1/doctor").text
 
 
 def test_verify_names_each_file(deck, spoiled):
