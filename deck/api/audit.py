@@ -8,11 +8,12 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from contract.base import Block, Record, validate
+from contract.base import Block, OmittedIfNone, Record, validate
 from contract.boundary import check_json, parse_json
 from deck import shapes
 from deck.admin.export import check_export, export
 from deck.api.openapi.described import described
+from deck.notario import damage
 from deck.notario.notario import Notario
 from deck.notario.proofs import Proof
 from deck.web.caller import Authenticated, Caller, json_reply
@@ -45,6 +46,7 @@ async def _body(caller: Caller) -> object:
 
 class CallList(Record):
     calls: list[shapes.ExternalCall]
+    warnings: OmittedIfNone[list[str]] = None
 
 
 @router.post("/audit", response_model=shapes.Audits)
@@ -98,7 +100,7 @@ async def get_proof(caller: Authenticated, trace_id: UUID) -> Response:
 async def list_external_calls(caller: Authenticated, limit: Limit = 20) -> Response:
     """List what left the machine, and for which provider."""
     calls = await caller.ledger.database.all(caller.user.reporting_scope, "what_left", limit=limit)
-    return json_reply({"calls": calls})
+    return json_reply(await damage.with_warnings(caller.ledger.database, {"calls": calls}))
 
 
 @router.get("/export", response_model=shapes.Export)

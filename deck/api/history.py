@@ -6,9 +6,10 @@ from uuid import UUID
 from fastapi import APIRouter, Query, Response
 from typing_extensions import TypedDict
 
-from contract.base import Record
+from contract.base import OmittedIfNone, Record
 from deck import shapes
 from deck.api.openapi.described import described
+from deck.notario import damage
 from deck.web.caller import Authenticated, json_reply
 from ledger.log import history
 
@@ -24,6 +25,11 @@ class Trace(TypedDict):
 
 class RequestList(Record):
     requests: list[shapes.EndedRequest]
+    warnings: OmittedIfNone[list[str]] = None
+
+
+class Costs(shapes.Costs):
+    warnings: NotRequired[list[str]]
 
 
 @router.get("/traces", response_model=RequestList)
@@ -35,7 +41,8 @@ async def list_traces(
     Newest first. The owner sees everyone's.
     """
     requests = await history.recent_requests(caller.ledger.database, caller.user, limit)
-    return json_reply({"requests": await caller.parts.notario.with_damage(requests)})
+    checked = await caller.parts.notario.with_damage(requests)
+    return json_reply(await damage.with_warnings(caller.ledger.database, {"requests": checked}))
 
 
 @router.get("/traces/{trace_id}", response_model=Trace)
@@ -43,15 +50,16 @@ async def list_traces(
 async def get_trace(caller: Authenticated, trace_id: UUID) -> Response:
     """Get a trace's steps, in order."""
     steps = await history.trace_steps(caller.ledger.database, caller.user, trace_id)
-    if damage := await caller.parts.notario.trace_damage(caller.user, trace_id):
+    if found := await caller.parts.notario.trace_damage(caller.user, trace_id):
         flagged = [step | {"audit_status": "FLAGGED"} for step in steps]
-        return json_reply({"steps": flagged, "damage": damage})
+        return json_reply({"steps": flagged, "damage": found})
     return json_reply({"steps": steps})
 
 
-@router.get("/costs", response_model=shapes.Costs)
+@router.get("/costs", response_model=Costs)
 async def get_costs(
     caller: Authenticated, days: Annotated[int, Query(ge=1, le=36_500)] = 30
 ) -> Response:
     """Get spending by UTC day, module and provider."""
-    return json_reply(await history.costs(caller.ledger.database, caller.user, days))
+    costs = await history.costs(caller.ledger.database, caller.user, days)
+    return json_reply(await damage.with_warnings(caller.ledger.database, costs))

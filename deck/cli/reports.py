@@ -6,7 +6,6 @@ from uuid import UUID
 import typer
 
 from contract.errors import DeckError
-from deck import shapes
 from deck.cli.connect import connect
 from deck.cli.options import Mode, ModuleName, Options, Sensitivity, parse_options
 from deck.cli.show import AsJson, local_time, money, note, print_json, print_table, seconds
@@ -73,9 +72,9 @@ def log(
     """List the latest requests, newest first."""
     if external:
         return _external_log(limit, as_json)
-    requests = connect().traces(limit)
+    reply = _read_log("/v1/traces", limit=limit)
     if as_json:
-        return print_json({"requests": requests})
+        return print_json(reply)
     return print_table(
         ["TIME", "TRACE", "MODULE", "STATUS", "PROVIDER", "TOOK", "COST", "NOTE"],
         (
@@ -88,12 +87,20 @@ def log(
                 money(each["cost_units"]),
                 each["error_code"] or each["human_readable"],
             ]
-            for each in requests
+            for each in reply["requests"]
         ),
     )
 
 
-def _outcome(request: shapes.EndedRequest) -> tuple[str, str | None]:
+def _read_log(path: str, **query: int) -> dict[str, Any]:
+    """Prints the reply's warnings, which say that the log is damaged and rows may be missing."""
+    reply: dict[str, Any] = connect().get(path, **query)
+    for warning in reply.get("warnings", []):
+        note(f"warning: {warning}")
+    return reply
+
+
+def _outcome(request: dict[str, Any]) -> tuple[str, str | None]:
     """Its status, and who answered or was last tried."""
     if request["damage"]:
         return "DAMAGED", None
@@ -103,7 +110,7 @@ def _outcome(request: shapes.EndedRequest) -> tuple[str, str | None]:
 
 
 def _external_log(limit: int, as_json: bool) -> None:
-    reply = connect().get("/v1/external", limit=limit)
+    reply = _read_log("/v1/external", limit=limit)
     if as_json:
         return print_json(reply)
     if not reply["calls"]:
@@ -134,17 +141,17 @@ def trace(trace_id: Annotated[UUID, typer.Argument(metavar="ID")], as_json: AsJs
     else:
         _print_steps(reply["steps"])
     if damage := reply.get("damage"):
-        note(f"The trace is damaged. {'. '.join(damage)}. Run: deck verify")
+        note(f"The trace is damaged. {'. '.join(damage)}. Run: deck audit")
         raise typer.Exit(1)
 
 
-def _print_steps(steps: list[shapes.Step]) -> None:
-    def remark(step: shapes.Step) -> str | None:
+def _print_steps(steps: list[dict[str, Any]]) -> None:
+    def remark(step: dict[str, Any]) -> str | None:
         if step["error_code"]:
             return f"{step['error_code']}: {step['error_message']}"
         if first := (step["detail"] or {}).get("replayed_from"):
             return f"Replayed from {first}"
-        return step["model_id"] or step["output_ref"]
+        return str(step["model_id"] or step["output_ref"] or "") or None
 
     print_table(
         ["#", "STEP", "STATUS", "PROVIDER", "TOOK", "COST", "NOTE"],
@@ -163,7 +170,7 @@ def _print_steps(steps: list[shapes.Step]) -> None:
 @app.command()
 def costs(days: Annotated[int, typer.Option(min=1)] = 30, as_json: AsJson = False) -> None:
     """Show what was spent by UTC day, module and provider."""
-    reply = connect().get("/v1/costs", days=days)
+    reply = _read_log("/v1/costs", days=days)
     if as_json:
         return print_json(reply)
     columns = ["day", "module", "provider", "calls", "answered"]
@@ -180,7 +187,7 @@ def costs(days: Annotated[int, typer.Option(min=1)] = 30, as_json: AsJson = Fals
     return None
 
 
-def _cost(row: shapes.DayCost) -> str:
+def _cost(row: dict[str, Any]) -> str:
     """A failure that cost nothing must not make its neighbours' unknown price look like zero."""
     if not row["unknown_costs"]:
         return money(row["cost_usd"])

@@ -16,12 +16,22 @@ MESSAGE = "The sealed log is damaged, so traces and figures may be wrong. Run: d
 class Known:
     is_damaged: bool
     anchor_failures: list[str]
+    damaged_files: int
 
 
 async def known(database: Database) -> Known:
     """As the latest audits left it. Nothing is checked now."""
     (row,) = await database.all("all", "known_damage")
     return Known(**row)
+
+
+async def warnings(database: Database) -> list[str]:
+    """For a list or a total read from the log, which cannot show a row that was deleted."""
+    return [MESSAGE] if (await known(database)).is_damaged else []
+
+
+async def with_warnings(database: Database, reply: Row) -> Row:
+    return reply | {"warnings": found} if (found := await warnings(database)) else reply
 
 
 async def check_all(database: Database, key_store: KeyStore) -> Row:

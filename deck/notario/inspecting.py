@@ -9,11 +9,10 @@ from deck.notario import checkpoints, merkle
 from deck.notario.checkpoints import Checkpoint
 from deck.notario.key_store import KeyStore
 from deck.notario.log import Subtrees
-from deck.notario.verifying import NOT_AS_AUDITED, UNANNOUNCED, request_problems
+from deck.notario.verifying import MISCOUNTED, NOT_AS_AUDITED, UNANNOUNCED, request_problems
 from ledger.db.database import Database, Row, Transaction
 from ledger.log.paging import MOST_REQUESTS, steps_by_run
 
-_MISCOUNTED = "The trace does not have the number of steps that DECK wrote"
 _UNPROVEN = "The request's seal does not lead to a signed checkpoint"
 
 
@@ -22,7 +21,7 @@ async def damage_to_trace(
 ) -> list[str]:
     (trace,) = await database.all("all", "runs_of_trace", trace_id=trace_id, user_id=user_id)
     if not trace["run_ids"]:
-        return [_MISCOUNTED] if trace["step_count"] else []
+        return [MISCOUNTED] if trace["step_count"] else []
     found = await damage_by_run(database, home, trace["run_ids"])
     return list(dict.fromkeys(message for messages in found.values() for message in messages))
 
@@ -52,7 +51,7 @@ def _miscounts(request: Row) -> list[str]:
         return [NOT_AS_AUDITED]
     if request["lacks_seal"]:
         return ["The request's seal is gone"]
-    return [] if request["trace_adds_up"] else [_MISCOUNTED]
+    return [] if request["trace_adds_up"] else [MISCOUNTED]
 
 
 async def _broken_seals(

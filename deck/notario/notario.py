@@ -90,9 +90,7 @@ class Notario:
     async def seal(self) -> Row:
         audited = await light.audit(self._ledger)
         sealed = await self._seal()
-        warnings = await self._anchor()
-        if (await damage.known(self._database)).is_damaged:
-            warnings.append(damage.MESSAGE)
+        warnings = await self._anchor() + await damage.warnings(self._database)
         return {"light": audited, "sealed": sealed, **await self._head(), "warnings": warnings}
 
     async def _anchor(self) -> list[str]:

@@ -18,6 +18,7 @@ MOST_PROBLEMS = 1000
 FIRST_RUN = UUID(int=0)
 UNANNOUNCED = "A step belongs to no request that DECK knows of"
 NOT_AS_AUDITED = "The request does not have the steps that were audited"
+MISCOUNTED = "The trace does not have the number of steps that DECK wrote"
 _FIRST, _LAST = -(2**63), 2**63 - 1
 
 
@@ -136,10 +137,12 @@ class Check:
     async def shortened(
         self, transaction: Transaction, start: UUID = FIRST_RUN, end: UUID | None = None
     ) -> None:
-        """Requests that lost steps after their audit, and have no seal that shows it."""
+        """Requests that lost steps, and have no seal that shows it."""
         part = {"start": start, "end": end, "limit": MOST_PROBLEMS}
         for request in await transaction.all("shortened_requests", **part):
             self._problem("removed", NOT_AS_AUDITED, request["trace_id"], None, request["run_id"])
+        for trace in await transaction.all("shortened_traces", **part):
+            self._problem("removed", MISCOUNTED, trace["trace_id"])
 
     def _check_end(self) -> None:
         if (signed := max([self._signed_size, *self._expected])) > self._end:

@@ -2,7 +2,8 @@
 
 -- name: known_damage
 SELECT EXISTS (SELECT FROM log_checks WHERE is_damaged) AS is_damaged,
-       ARRAY(SELECT message FROM anchor_failures ORDER BY 1) AS anchor_failures;
+       ARRAY(SELECT message FROM anchor_failures ORDER BY 1) AS anchor_failures,
+       (SELECT count(*) FROM blobs WHERE damage IS NOT NULL AND NOT is_expired(blobs)) AS damaged_files;
 
 -- name: log_checks
 SELECT subject, resume_at FROM log_checks;

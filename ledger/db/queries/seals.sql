@@ -66,6 +66,19 @@ WHERE run_id >= %(start)s AND (%(end)s::uuid IS NULL OR run_id < %(end)s) AND re
   AND remaining >= coalesce((SELECT length(hashes) / 32 FROM seals WHERE run_id = audits.run_id), 0)
 LIMIT %(limit)s;
 
+-- name: shortened_traces
+-- Traces that lost steps before an audit counted them. Losses since then are found by request.
+SELECT trace_id::text FROM (
+    SELECT trace_id, user_id, sum(greatest(steps - remaining, 0)) AS lost_since_audit FROM audits,
+    LATERAL (SELECT count(*) AS remaining FROM steps WHERE run_id = audits.run_id) AS counted
+    WHERE run_id >= %(start)s AND (%(end)s::uuid IS NULL OR run_id < %(end)s)
+    GROUP BY trace_id, user_id
+) AS named
+WHERE (SELECT step_count FROM traces WHERE (trace_id, user_id) = (named.trace_id, named.user_id))
+    > (SELECT count(*) FROM steps WHERE (trace_id, user_id) = (named.trace_id, named.user_id))
+      + lost_since_audit
+LIMIT %(limit)s;
+
 -- name: run_after_steps
 SELECT run_id FROM steps WHERE run_id > %(start)s ORDER BY run_id OFFSET %(steps)s LIMIT 1;
 

@@ -14,7 +14,17 @@ WITH taken AS (
 ), ended AS (
     SELECT whose.user_id, taken.step_id, trace_id, run_id, ended_at, duration_ms,
            -- Version 0.1.0 gave a replay the status of the request that it repeated.
-           CASE WHEN status_code = 'FALLBACK' AND calls = 0 THEN 'SUCCESS' ELSE status_code END AS status_code,
+           CASE WHEN status_code = 'FALLBACK' AND calls = 0 THEN 'SUCCESS'
+                -- A batch's item that went back to the queue to wait for its target has not failed.
+                WHEN status_code IN ('ERROR', 'TIMEOUT') AND (
+                    SELECT put_backs > 0 AND (item.status <> ending.status_code OR EXISTS (
+                        SELECT FROM steps WHERE (trace_id, user_id) = (ending.trace_id, ending.user_id)
+                                            AND step_index > ending.step_index))
+                    FROM batch_items AS item
+                    WHERE (item.batch_id, item.user_id, item_index)
+                        = (ending.batch_id, ending.user_id, batch_item_index)
+                ) THEN 'REQUEUED'
+                ELSE status_code END AS status_code,
            -- Any other name is only what a caller typed.
            CASE WHEN module_name = ANY(%(modules)s) THEN module_name ELSE 'UNKNOWN' END AS module_name,
            CASE WHEN external IS NOT NULL THEN 'EXTERNAL'
@@ -24,11 +34,11 @@ WITH taken AS (
     FROM taken,
     LATERAL (
         SELECT user_id, trace_id, run_id, module_name, status_code, timestamp_created AS ended_at,
-               duration_ms, step_type = 'COMPLETE' AS is_complete
+               duration_ms, step_type = 'COMPLETE' AS is_complete, step_index, batch_id, batch_item_index
         FROM steps WHERE step_id = taken.step_id OFFSET 0
     ) AS ending,
     LATERAL (
-        -- `ledger/calls.py` has the same rules.
+        -- `ledger/log/calls.py` has the same rules.
         SELECT count(*) AS calls,
                string_agg(DISTINCT target, ', ') FILTER (WHERE has_left) AS external,
                string_agg(DISTINCT target, ', ') FILTER (
@@ -100,13 +110,15 @@ FROM tallies WHERE user_id = %(user_id)s AND period = %(period)s AND starts_at >
 GROUP BY 1, 2;
 
 -- name: tallies_by_place
-SELECT module_name, tier, providers, sum(requests)::bigint AS requests,
+SELECT module_name, tier, providers,
+       tier = 'NONE' AND providers = '' AND status_code = 'SUCCESS' AS is_replay,
+       sum(requests)::bigint AS requests,
        coalesce(sum(requests) FILTER (WHERE status_code = ANY(%(answered)s)), 0)::bigint AS answered,
        coalesce(sum(requests) FILTER (WHERE status_code IN ('ERROR', 'TIMEOUT')), 0)::bigint AS failed,
        coalesce(sum(requests) FILTER (WHERE status_code = 'FALLBACK'), 0)::bigint AS fell_back,
        sum(self_hosted_usd + external_usd)::float AS usd, sum(unknown_costs)::bigint AS unknown_costs
 FROM tallies WHERE user_id = %(user_id)s AND period = %(period)s AND starts_at >= %(since)s
-GROUP BY 1, 2, 3 ORDER BY requests DESC, 1, 2, 3;
+GROUP BY 1, 2, 3, 4 ORDER BY requests DESC, 1, 2, 3, 4;
 
 -- name: latency_quantiles
 -- Each is the mean of the bin that it falls in. The rows with no `starts_at` cover the whole time.

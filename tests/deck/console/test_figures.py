@@ -5,7 +5,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from deck.alfred.routing.targets import reported_name
 from ledger.db.migrate import migrations
 from tests.support import audio
-from tests.support.deck import contract, embedding, speech
+from tests.support.batches import finished, submit
+from tests.support.deck import contract, embedding, eventually, speech
 from tests.support.ledgers import hashing, post, unguarded
 
 CLIP = audio.wav(audio.speech(2)[0])
@@ -57,8 +58,8 @@ def test_a_request_that_never_ran_is_not_self_hosted(deck, user, session, pod):
     before = counted(deck, "deck_requests_total", tier="SELF_HOSTED")
     trace_id = user.execute(speech(CLIP, **HIGH), 503)["envelope"]["trace_id"]
     assert "1 self-hosted · 0 external" in session.text("/", "chart-requests")
-    assert "Transcription No answer from worker 1" in session.text("/", "places")
-    assert "Where No answer from worker" in session.text(f"/console/traces/{trace_id}")
+    assert "Transcription No result from worker 1" in session.text("/", "places")
+    assert "Where No result from worker" in session.text(f"/console/traces/{trace_id}")
     assert "Transcription" not in session.text("/console/traces", "traces", tier="SELF_HOSTED")
     assert counted(deck, "deck_requests_total", tier="SELF_HOSTED") == before
 
@@ -89,6 +90,20 @@ def test_a_replay_is_no_new_fallback_and_no_new_call(deck, user, session, pod):
     assert "Success Replayed" in session.text("/console/traces")
     assert [counted(deck, "deck_requests_total", **each) for each in labels] == before
     assert "SUCCESS  (replayed)" in deck.cli("log", "-n", 1).stdout
+    user.execute(speech(b"not audio"), 400)
+    places = session.text("/", "places")
+    assert "Transcription Replayed 1" in places
+    assert "Transcription Stopped before any call 1" in places
+
+
+def test_an_item_that_waited_out_an_outage_is_not_counted_as_failed(deck, user, session, pod):
+    pod.stop()
+    batch_id = submit(user, [embedding("hola", deployment={"mode": "SELF_HOSTED"})])
+    eventually(lambda: user.get(f"/v1/batches/{batch_id}").json()["waiting_for"])
+    pod.start()
+    assert finished(user, batch_id)["counts"] == {"SUCCESS": 1}
+    assert "0 failed" in session.text("/", "totals")
+    assert "Requeued" in session.text("/console/traces")
 
 
 def test_rows_and_tallies_from_the_first_release_are_put_right(deck, user, session, pod):

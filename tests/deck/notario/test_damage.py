@@ -115,7 +115,11 @@ def test_the_commands_fail_on_a_damaged_log_until_it_is_put_back(deck, owner, le
         assert "A sealed step is gone" in deck.cli("trace", left, status=1).stderr
         assert "DAMAGED" in deck.cli("log", "-n", 1).stdout
         assert "damaged" in post(deck.owner, "/v1/seal")["warnings"][0]
+        for report in (["log"], ["log", "--external"], ["costs"]):
+            assert "warning: The sealed log is damaged" in deck.cli(*report).stderr
     assert json.loads(deck.cli("audit", "--json").stdout)["log"]["ok"]
+    for path in ("/v1/traces", "/v1/external", "/v1/costs"):
+        assert "warnings" not in deck.owner.get(path).json()
     assert not notices(owner.page("/"))
 
 
@@ -127,8 +131,10 @@ def test_a_step_deleted_from_a_request_with_no_seal_shows_too(deck, owner, audit
     with tampering(deck) as db:
         db.execute(f"{DELETE_STEPS} AND step_type = 'TRANSFORM'", {"id": trace_id})
         assert "Damaged Not known" in listed(owner, trace_id)
-        assert audit_now(owner) == ["bad" if audited else "warn"]
-        assert [trace for trace, _ in found(deck)] == [trace_id]
+        (problem,) = post(deck.owner, "/v1/audit")["log"]["problems"]
+        assert (problem["problem"], problem["trace_id"]) == ("removed", trace_id)
+        assert audit_now(owner) == ["bad"]
+        assert {trace for trace, _ in found(deck)} == {trace_id}
 
 
 def test_a_scheduled_round_makes_one_finding_of_damage(deck, owner, left):
@@ -206,3 +212,12 @@ def test_a_failed_anchor_is_shown_for_as_long_as_it_lasts(deck, owner):
     assert calendar.origin in post(deck.owner, "/v1/audit")["warnings"][0]
     deck.configure({"audit": {"calendars": []}})
     assert audit_now(owner) == ["good"]
+
+
+def test_damaged_stored_files_are_shown_until_they_are_found_whole(deck, owner):
+    ref = deck.owner.execute(speech(CLIP))["storage"]["output_ref"]
+    deck.sql("UPDATE blobs SET damage = 'missing' WHERE ref = %s", ref)
+    for path in ("/", "/console/audit"):
+        assert "Stored files are damaged or missing: 1." in owner.text(path)
+    post(deck.owner, "/v1/verify")
+    assert not notices(owner.page("/"))
