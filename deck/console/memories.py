@@ -48,7 +48,7 @@ async def add(visitor: Working) -> Response:
 @router.get(LIST + "/{memory_id}")
 async def one(visitor: SignedIn, memory_id: UUID) -> Response:
     about = await people.subject(visitor)
-    async with visitor.ledger.database.transaction(about.user_id) as transaction:
+    async with visitor.sherpa.database.transaction(about.user_id) as transaction:
         memory = memories.shown(await memories.find(transaction, about, memory_id))
     other = people.other_name(visitor, about.user)
     return visitor.page("memory.html", memory=memory, named=people.named(visitor), other=other)

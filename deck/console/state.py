@@ -25,7 +25,7 @@ async def state(visitor: SignedIn) -> Response:
         playbook=found.playbook,
         is_new=found.facts.active_at is None,
         advice=[each.recommendation() for each in found.advice],
-        events=await timeline.page(visitor.ledger.database, about, asked),
+        events=await timeline.page(visitor.sherpa.database, about, asked),
         event_types=CATEGORIES,
         people=await people.choices(visitor, about),
     )

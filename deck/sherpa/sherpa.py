@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 from contract.errors import BadInput
 from deck.alfred.alfred import Alfred
 from deck.config.schema import Config
+from deck.sherpa.connections import Connections
 from deck.sherpa.memory.embedder import Embedder
 from deck.sherpa.models import Models
 
@@ -20,9 +21,9 @@ class Sherpa:
         """`wake` starts a kind of chore now, instead of at the next round."""
         self.alfred = alfred
         self.ledger = alfred.services.ledger
-        self.database = self.ledger.database
+        self.database = Connections(self.ledger.database)
         self.models = Models(alfred)
-        self.embedder = Embedder(self.ledger, self.models)
+        self.embedder = Embedder(self.ledger.users, self.database, self.models)
         self.closing: WeakValueDictionary[UUID, asyncio.Lock] = WeakValueDictionary()
         self.wake = wake
 

@@ -8,6 +8,7 @@ from deck.sherpa.events import record
 from deck.sherpa.events.timeline import Event
 from deck.sherpa.identity import Subject
 from deck.sherpa.inputs import NewArtifact
+from deck.sherpa.memory import purging
 from deck.sherpa.sherpa import Sherpa
 from deck.sherpa.state.current import LockedState
 from ledger.db.database import Row, as_json
@@ -48,6 +49,8 @@ async def find(sherpa: Sherpa, subject: Subject, artifact_id: UUID) -> Row:
 
 
 async def delete(sherpa: Sherpa, subject: Subject, artifact_id: UUID) -> None:
-    await sherpa.database.all(
-        subject.user_id, "delete_artifact", **await find(sherpa, subject, artifact_id)
-    )
+    artifact = await find(sherpa, subject, artifact_id)
+    async with sherpa.database.transaction(subject.user_id) as transaction:
+        await transaction.run("delete_artifact", **artifact)
+        await purging.queue(transaction, "artifacts")
+    await sherpa.wake("purge")

@@ -109,6 +109,12 @@ LEVEL_SIGNALS = (
     "readiness_increase_detected",
 )
 
+WORDLESS_KEYS = (
+    *("playbook_id", "module_id", "score", "completion_time_seconds", "priority", "severity"),
+    *("blocker_id", "blocker_type", "interest_level", "related_offer", "source_event_id"),
+    *("artifact_id", "artifact_type", "sherpa_id", "duration_seconds", "abandoned"),
+)
+"""What a payload keeps when its words are forgotten: ids, labels and numbers."""
 _TEXT_KEYS = (
     *("message", "text", "content", "message_text", "response", "response_text"),
     *("goal_text", "constraint_text", "blocker_text", "phrase", "raw_message"),

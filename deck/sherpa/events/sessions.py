@@ -17,8 +17,6 @@ from deck.sherpa.sherpa import Sherpa
 from deck.sherpa.state.current import LockedState
 from ledger.db.database import Row, as_json
 
-MOST_EVENTS = 1000
-
 
 async def start(sherpa: Sherpa, subject: Subject, body: SessionStart) -> dict[str, Any]:
     session_id, at = uuid4(), sherpa.when(body.started_at, "started_at")
@@ -93,10 +91,10 @@ async def _summarise(
 ) -> Row | None:
     """None if the session changed while its summary was being made."""
     database, key = sherpa.database, {"session_id": session["session_id"], **subject.key}
-    happened = await database.all(subject.user_id, "session_events", limit=MOST_EVENTS, **session)
+    happened = await database.all(subject.user_id, "session_events", **session)
     earlier = await database.all(subject.user_id, "memory", **session)
     care = Care.strictest(map(Care.of, [session, *happened, *earlier]))
-    told = await recap(sherpa.models, subject.user, care, session, happened[::-1])
+    told = await recap(sherpa.models, subject.user, care, session, happened)
     spoken = {"spoken": True} if is_spoken(session) else {}
     replaced = None if session["summary_method"] == "edited" else session["memory_id"]
     memory = memories.Memory(

@@ -7,10 +7,11 @@ from uuid import UUID, uuid4
 
 from contract.errors import NotFound
 from deck.sherpa.care import Care
+from deck.sherpa.connections import Connections
 from deck.sherpa.events.catalogue import CATEGORIES
 from deck.sherpa.identity import Subject
 from deck.sherpa.inputs import Timeline
-from ledger.db.database import Database, Row, Transaction, as_json
+from ledger.db.database import Row, Transaction, as_json
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ async def append(
     await transaction.run("add_event", chores=chores, **event.columns(subject))
 
 
-async def page(database: Database, subject: Subject, asked: Timeline) -> list[Row]:
+async def page(database: Connections, subject: Subject, asked: Timeline) -> list[Row]:
     """Newest first."""
     async with database.transaction(subject.user_id) as transaction:
         cursor: Row | None = {"before": datetime.max.replace(tzinfo=UTC), "before_sequence": 0}

@@ -13,11 +13,11 @@ from weakref import WeakValueDictionary
 from contract.base import Sensitivity
 from contract.errors import BadInput, CostRefusal, DeckError, LedgerUnavailable, NotFound
 from deck.sherpa.care import Care
+from deck.sherpa.connections import Connections
 from deck.sherpa.models import Embedded, Models, Space
 from ledger.db.database import Row, Transaction
-from ledger.ledger import Ledger
 from ledger.log.leases import LEASE
-from ledger.users import User
+from ledger.users import User, Users
 from media.text.passages import Span, passages
 
 log = logging.getLogger(__name__)
@@ -51,9 +51,9 @@ async def live_spaces(transaction: Transaction) -> dict[str, Row]:
 class Embedder:
     """An `embed` chore gives an item vectors in the current space, and `reembed` in the next."""
 
-    def __init__(self, ledger: Ledger, models: Models) -> None:
-        self._users = ledger.users
-        self._database = ledger.database
+    def __init__(self, users: Users, database: Connections, models: Models) -> None:
+        self._users = users
+        self._database = database
         self._models = models
         self._turns: WeakValueDictionary[tuple[UUID, Kind], asyncio.Lock] = WeakValueDictionary()
         self._outages: dict[Kind, Outage] = {}

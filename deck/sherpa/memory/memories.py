@@ -6,14 +6,19 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID, uuid4
 
+import orjson
+
 from contract.base import Sensitivity
 from contract.errors import NotFound
+from contract.payload import sha256_of
 from deck.sherpa.care import Care
+from deck.sherpa.events.catalogue import WORDLESS_KEYS
 from deck.sherpa.events.record import in_session
 from deck.sherpa.identity import Subject
 from deck.sherpa.inputs import Filtered, MemoryEdit, MemoryPage, NewMemory
 from deck.sherpa.memory import metadata, purging, ranking
 from deck.sherpa.sherpa import Sherpa
+from deck.sherpa.state.current import LockedState
 from ledger.db.database import Row, Transaction, as_json
 from media.text.passages import passages
 
@@ -126,13 +131,33 @@ async def edit(sherpa: Sherpa, subject: Subject, memory_id: UUID, body: MemoryEd
 
 
 async def forget(sherpa: Sherpa, subject: Subject, memory_id: UUID) -> None:
-    """With it go its vectors, its words, and the summary or recording that it was made from."""
+    """With it go its vectors, its keywords, and the conversation or recording that it came from."""
     hash_key = await sherpa.ledger.keys.for_hashes(subject.user_id)
     async with sherpa.database.transaction(subject.user_id, limit_s=120) as transaction:
+        row = await find(transaction, subject, memory_id)
+        subject = replace(subject, named_product=row["product"])
+        # The state is locked before the shelf, as when a session ends, or the two could deadlock.
+        of_session = row["source"]["kind"] == "session"
+        state = await LockedState.open(transaction, subject, sherpa) if of_session else None
         row = await _locked(transaction, subject, memory_id)
         await transaction.run("forget_session_summary", **row)
         await transaction.run("delete_memory", **row)
         await purging.queue(transaction, *purging.MEMORY_TABLES)
+        spans = await asyncio.to_thread(passages, row["content"])
+        embedded = sha256_of(orjson.dumps([span.of(row["content"]) for span in spans]))
+        await transaction.run("forget_plain_hash", sha256=embedded, **subject.key)
+        if state:
+            await transaction.run("allow_erasing", setting="on")
+            await transaction.run(
+                "forget_words_of_events",
+                session_id=row["source_session_id"],
+                until=row["created_at"],
+                kept_keys=list(WORDLESS_KEYS),
+                **subject.key,
+            )
+            await transaction.run("allow_erasing", setting="off")
+            await state.settle()
+            await purging.queue(transaction, *purging.EVENT_TABLES)
         if sha256 := row["source"].get("transcript_sha256"):
             theirs = {"user_id": subject.user_id, "transcript": hash_key.forms(sha256)}
             heard = await transaction.all("audio_hashes", **theirs)

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from datetime import timedelta
 
 from contract.errors import LedgerUnavailable, SetupError
 from ledger.db.database import Transaction
@@ -13,14 +14,18 @@ log = logging.getLogger(__name__)
 MEMORY_TABLES = ("memories", "memory_terms", "vocabulary", "memory_vectors", "sessions")
 CONTENT_TABLES = ("blobs", "batch_items")
 """They hold a file's key, and a queued request."""
+EVENT_TABLES = ("events", "state")
 REST_FACTOR = 10
-LONGEST_REST_S = 1800
+LONGEST_REST_S = 30
 RETRY_S = 15
 
 
 async def queue(transaction: Transaction, *tables: str) -> None:
-    """In the transaction that deletes the rows, so that no crash can come between."""
-    await transaction.run("add_purge", tables=list(tables))
+    """In the transaction that deletes the rows, so that no crash can come between.
+
+    The SQL function `queue_purge` decides how long each table may wait.
+    """
+    await transaction.run("queue_purge", tables=list(tables))
 
 
 class Purger:
@@ -31,29 +36,31 @@ class Purger:
     async def work(self) -> None:
         """Rewriting locks the tables, so they then get ten times as long in peace."""
         if time.monotonic() >= self._rest_until:
-            await self.purge_now()
+            await self.purge_now(ahead=timedelta())
 
-    async def purge_now(self) -> None:
+    async def purge_now(self, ahead: timedelta = timedelta(hours=1)) -> None:
+        """`ahead` brings in what is not due yet. An hour covers every table that holds text."""
         try:
-            rest_s = min(REST_FACTOR * await self._purge(), LONGEST_REST_S)
+            rest_s = min(REST_FACTOR * await self._purge(ahead), LONGEST_REST_S)
         except LedgerUnavailable as error:
             log.warning("Forgotten text may still be in the database's files. %s", error.message)
             rest_s = RETRY_S
         self._rest_until = time.monotonic() + rest_s
 
-    async def _purge(self) -> float:
+    async def _purge(self, ahead: timedelta) -> float:
         """Returns how long tables were locked."""
         database = self._ledger.database
-        if not (purges := await database.all("all", "purges")):
+        if not (purges := await database.all("all", "due_purges", ahead=ahead)):
             return 0
-        tables = {table for each in purges for table in each["tables"]}
+        tables = {each["table_name"] for each in purges}
         if "blobs" in tables:
             try:
                 await self._ledger.content.remove_expired()
             except SetupError as error:
                 # Its row has gone, and its key with that. The sweep for orphans takes the file.
                 log.warning("A forgotten file could not be deleted yet: %s", error.message)
+        purge_ids = [purge_id for each in purges for purge_id in each["purge_ids"]]
         locked_s = await rewrite_files(database.url, tables)
         async with database.transaction("all") as transaction:
-            await transaction.run("end_purges", purge_ids=[each["purge_id"] for each in purges])
+            await transaction.run("end_purges", purge_ids=purge_ids)
         return locked_s

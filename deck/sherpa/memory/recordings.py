@@ -9,12 +9,14 @@ from contract.errors import BadInput, LimitExceeded
 from contract.modules.asr import Transcript
 from deck.alfred.handling import Handling
 from deck.config.schema import MEGABYTE
+from deck.formats import about_values
 from deck.sherpa.care import Care
 from deck.sherpa.identity import Subject
 from deck.sherpa.inputs import MEMORY_CHARACTERS, NewRecording, tidy
 from deck.sherpa.memory import memories
 from deck.sherpa.sherpa import Sherpa
 from ledger.db.database import Row
+from ledger.store.results import about
 
 
 async def remember(sherpa: Sherpa, subject: Subject, body: NewRecording) -> Row | None:
@@ -47,13 +49,18 @@ async def remember(sherpa: Sherpa, subject: Subject, body: NewRecording) -> Row 
         if old := await sherpa.database.first(subject.user_id, "memory", **key):
             break
     cares = [_care(Handling.model_validate(blob.handling)), *([Care.of(old)] if old else [])]
-    source = {
+    source: dict[str, object] = {
         "kind": "recording",
         "name": body.name,
         "trace_id": body.trace_id,
         "duration_s": transcript.duration_s,
         "transcript_sha256": stored_hash,
     }
+    stored_with = await about(sherpa.ledger.database, subject.user_id, blob.ref)
+    if warnings := about_values(stored_with.warnings):
+        source["warnings"] = warnings
+    if transcript.gaps:
+        source["gaps"] = [gap.model_dump() for gap in transcript.gaps]
     care = Care.strictest(cares).for_keeping(sherpa.config)
     memory = memories.Memory(
         content, care, sherpa.now(), source, timeline=timeline, memory_id=memory_id

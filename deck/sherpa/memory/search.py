@@ -65,13 +65,22 @@ async def best_hits(
     if meaning.vector:
         seeds += await transaction.all("places_by_meaning", **values)
     places = {seed["place"] for seed in seeds}
-    evidence = await transaction.all("evidence", places=list(places), **values)
+    evidence = await _evidence(transaction, places, values)
     # No turn rises above the one that lifts it, so only the best few can bring in others.
     best = ranking.scored(question, evidence, asked.limit)[: asked.limit]
     if beside := {place for hit in best for place in ranking.around(hit)} - places:
-        evidence += await transaction.all("evidence", places=list(beside), **values)
+        evidence += await _evidence(transaction, beside, values)
     hits = ranking.in_context(ranking.scored(question, evidence, asked.limit))
     return {hit["place"]: hit for hit in hits[: asked.limit]}, question
+
+
+async def _evidence(transaction: Transaction, places: set[int], values: Row) -> list[Row]:
+    rows = await transaction.all("evidence", places=list(places), **values)
+    nearest = {}
+    if values["vector"]:
+        found = await transaction.all("nearest_passages", places=list(places), **values)
+        nearest = {each["place"]: each for each in found}
+    return [row | nearest.get(row["place"], {"similarity": None}) for row in rows]
 
 
 async def _meaning(
@@ -81,6 +90,9 @@ async def _meaning(
     user, embedder = subject.user, sherpa.embedder
     async with sherpa.database.transaction(user.user_id) as transaction:
         live = await live_spaces(transaction)
+        if await transaction.all("vectors_are_locked"):
+            message = "Searched by keyword only, because the vectors' files are being rewritten"
+            return Meaning(), [{"code": "KEYWORD_ONLY", "message": message}]
     cause, ttl_ms = "", min(QUERY_TTL_MS, patience_s * 1000)
     for role in ("current", "next") if "next" in live else ("current",):
         space = space_of(live[role]) if live else None

@@ -11,8 +11,9 @@ from pydantic import Field, model_validator
 from contract.base import Block, validate
 from contract.boundary import check_json
 from contract.errors import BadInput
+from deck.sherpa.connections import Connections
 from deck.sherpa.events.catalogue import Label
-from ledger.db.database import Database, Transaction, as_json
+from ledger.db.database import Transaction, as_json
 
 
 class Resource(Block):
@@ -79,7 +80,7 @@ def example() -> Playbook:
     return parse((files("deck.sherpa.state") / "example_playbook.yaml").read_bytes())
 
 
-async def add(database: Database, source: bytes) -> Playbook:
+async def add(database: Connections, source: bytes) -> Playbook:
     playbook = parse(source)
     async with database.transaction("all") as transaction:
         definition = as_json(playbook.model_dump())
@@ -93,6 +94,6 @@ async def find(transaction: Transaction, playbook_id: str) -> Playbook | None:
     return example() if playbook_id == example().id else None
 
 
-async def every(database: Database) -> list[Playbook]:
+async def every(database: Connections) -> list[Playbook]:
     added = [Playbook(**row["definition"]) for row in await database.all("all", "playbooks")]
     return list({each.id: each for each in (example(), *added)}.values())

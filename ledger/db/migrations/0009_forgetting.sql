@@ -9,13 +9,40 @@ ALTER TABLE content_store ADD checked_at timestamptz, ADD checked_down_to text;
 -- Tables whose files still hold something that was forgotten. Added in the deletion's transaction.
 CREATE TABLE purges (
     purge_id      uuid PRIMARY KEY DEFAULT gen_random_uuid(),
-    tables        text[] NOT NULL
+    table_name    text NOT NULL,
+    due_at        timestamptz NOT NULL
 );
+
+-- A rewrite locks its table, so one that would be slow waits, and serves every deletion meanwhile.
+-- Vectors always wait: they hold no text, and their index is slow to build at any size.
+CREATE FUNCTION queue_purge(tables text[]) RETURNS void
+LANGUAGE sql SET search_path FROM CURRENT AS $$
+    INSERT INTO purges (table_name, due_at)
+    SELECT name, now() + CASE
+        WHEN name = 'memory_vectors' THEN interval '24 hours'
+        WHEN pg_total_relation_size(name::regclass) < 32 * 2 ^ 20 THEN interval '0'
+        WHEN name IN ('steps', 'seals', 'blobs', 'batch_items') THEN interval '24 hours'
+        ELSE interval '1 hour' END
+    FROM unnest(tables) AS name
+$$;
 
 CREATE INDEX transcriptions ON steps (user_id)
     WHERE module_name = 'ASR_ENGINE' AND step_type IN ('INIT', 'COMPLETE');
+CREATE INDEX requests_on_results ON steps (input_ref)
+    WHERE step_type = 'INIT' AND input_ref NOT LIKE '%/original/%';
 
--- Version 0.1.0 logged plain hashes. A sealed request can lose them only as an erased user's does.
+-- Forgetting a session's memory takes the words out of its events.
+CREATE OR REPLACE FUNCTION refuse_event_change() RETURNS trigger
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF TG_OP IN ('DELETE', 'UPDATE') AND is_erasing() THEN
+        RETURN NULL;
+    END IF;
+    RAISE EXCEPTION 'events are append-only';
+END $$;
+
+-- Requests whose rows hold a forgotten file's name, or a plain hash that version 0.1.0 logged.
+-- Sealed rows can lose those only as an erased user's do.
 CREATE TABLE runs_to_erase (run_id uuid PRIMARY KEY);
 
 -- Whole traces, so that none is left with a gap.
@@ -44,7 +71,7 @@ BEGIN
     DELETE FROM endings
     WHERE user_id = of_user AND step_id IN (SELECT step_id FROM steps WHERE run_id = ANY(its_runs));
     DELETE FROM runs_to_erase WHERE run_id = ANY(its_runs);
-    INSERT INTO purges (tables) VALUES ('{steps, seals}');
+    PERFORM queue_purge('{steps, seals}');
     PERFORM set_config('deck.erasing', 'off', true);
 END $$;
 
@@ -52,12 +79,43 @@ END $$;
 -- the text of those that it forgot, in the files.
 SELECT set_config('deck.user_id', 'all', true), set_config('deck.erasing', 'on', true);
 
+-- That version did not mark Sherpa's calls. A request counts as one only if it is alone in its trace
+-- and has exactly the envelope, settings and options of a search or a summary. Its calls to embed
+-- memories are left alone, because they look like any program's that embeds documents.
 INSERT INTO runs_to_erase
-SELECT run_id FROM steps AS init
-WHERE step_type = 'INIT' AND input_type = 'structured' AND human_readable IS NULL
-  AND detail -> 'storage' = '{"input_location": "client_side", "output_location": "client_side"}'
-  AND (module_name = 'EMBEDDINGS' AND profile = 'LITE'
-       OR module_name = 'CHAT' AND detail #> '{envelope, ttl_ms}' = '60000');
+SELECT init.run_id FROM steps AS init
+JOIN steps AS checked USING (trace_id, user_id, run_id),
+LATERAL jsonb_build_object(
+    'contract_version', '2.1',
+    'profile', init.profile,
+    'routing', jsonb_build_object('module', init.module_name),
+    'payload', jsonb_build_object('type', 'structured', 'content_hash', init.input_hash),
+    'envelope', jsonb_build_object(
+        'trace_id', trace_id, 'idempotency_key', init.idempotency_key,
+        'ttl_ms', init.detail #> '{envelope, ttl_ms}'),
+    'storage', '{"input_location": "client_side", "output_location": "client_side"}'::jsonb
+) AS common_settings
+WHERE init.step_type = 'INIT' AND checked.step_type = 'VALIDATE' AND init.batch_id IS NULL
+  AND init.input_type = 'structured' AND init.input_ref IS NULL
+  AND init.detail - '{context, deployment, security}'::text[] = common_settings
+  AND coalesce(init.detail -> 'context', '{}') = '{}'
+  AND coalesce(init.detail -> 'security', '{}') - 'data_sensitivity' = '{}'
+  AND coalesce(init.detail #>> '{deployment, mode}', 'SELF_HOSTED') = 'SELF_HOSTED'
+  AND CASE init.module_name
+      WHEN 'EMBEDDINGS' THEN init.profile = 'LITE' AND init.idempotency_key = init.input_hash
+          AND init.detail #> '{envelope, ttl_ms}' IN ('2000', '10000')
+          AND coalesce(init.detail -> 'deployment', '{}') - 'mode' = '{}'
+          AND checked.detail IN (SELECT jsonb_build_object('role', 'query', 'model', name) FROM spaces)
+      WHEN 'CHAT' THEN init.profile = 'FULL' AND init.detail #> '{envelope, ttl_ms}' = '60000'
+          AND init.detail ? 'context'
+          AND ((init.detail -> 'deployment') - 'mode') #- '{external, providers_allowed}'
+              = '{"external": {}}'
+          AND checked.detail = '{"max_tokens": 1000, "use_default_model": false}'
+      END
+  AND NOT EXISTS (
+      SELECT FROM steps
+      WHERE (trace_id, user_id) = (init.trace_id, init.user_id)
+        AND step_type = 'INIT' AND run_id <> init.run_id);
 
 WITH unsealed AS (
     DELETE FROM runs_to_erase
@@ -67,10 +125,9 @@ WITH unsealed AS (
         detail = detail #- '{envelope, idempotency_key}' #- '{payload, content_hash}'
     WHERE run_id IN (SELECT run_id FROM unsealed) RETURNING true
 )
-INSERT INTO purges (tables) SELECT '{steps}' WHERE EXISTS (SELECT FROM blanked);
+SELECT queue_purge('{steps}') WHERE EXISTS (SELECT FROM blanked);
 
-INSERT INTO purges (tables)
-SELECT '{memories, memory_terms, vocabulary, memory_vectors, sessions}'
-WHERE EXISTS (SELECT FROM shelves);
+SELECT queue_purge('{memories, memory_terms, vocabulary, memory_vectors, sessions, artifacts}')
+WHERE EXISTS (SELECT FROM shelves) OR EXISTS (SELECT FROM state);
 
 SELECT set_config('deck.erasing', 'off', true);

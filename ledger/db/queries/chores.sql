@@ -7,7 +7,7 @@ FROM unnest('{embed, reembed, describe, notify}'::text[]) AS kinds (kind), LATER
     SELECT due_at FROM chores WHERE kind = kinds.kind ORDER BY due_at LIMIT 1
 ) AS first
 UNION ALL SELECT 'reembed', true, true FROM spaces WHERE role = 'next'
-UNION ALL SELECT 'purge', true, true WHERE EXISTS (SELECT FROM purges)
+UNION ALL SELECT 'purge', true, true WHERE EXISTS (SELECT FROM purges WHERE due_at <= now())
 UNION ALL SELECT 'review', EXISTS (SELECT FROM state WHERE review_at <= %(now)s), false
 UNION ALL SELECT 'close', EXISTS (
     SELECT FROM sessions WHERE ended_at IS NULL AND active_at < %(idle_since)s), false;

@@ -42,8 +42,9 @@ INSERT INTO chores (user_id, event_id, kind)
 SELECT user_id, event_id, kind FROM event, unnest(%(chores)s::text[]) AS kind;
 
 -- name: is_same_event
-SELECT (product, session_id, event_type, payload) IS NOT DISTINCT FROM
-       (%(product)s, %(session_id)s::uuid, %(event_type)s, %(payload)s) AS same
+SELECT (product, session_id, event_type) IS NOT DISTINCT FROM
+       (%(product)s, %(session_id)s::uuid, %(event_type)s)
+       AND (payload = %(payload)s OR payload @> '{"forgotten": true}') AS same
 FROM events WHERE event_id = %(event_id)s AND user_id = %(user_id)s;
 
 -- name: event_cursor
@@ -74,26 +75,30 @@ SELECT latest.* FROM unnest(%(types)s::text[]) AS wanted, LATERAL (
 ORDER BY at DESC, sequence DESC;
 
 -- name: open_blockers
--- Of the last 50, those that no later event resolves.
-WITH blockers AS (
-    SELECT event_id, payload ->> 'blocker_type' AS kind, created_at AS at, sequence FROM events
-    WHERE user_id = %(user_id)s AND product = %(product)s AND event_type = 'blocker_detected'
-      AND created_at <= %(at)s
-    ORDER BY created_at DESC, sequence DESC LIMIT 50
-), resolutions AS MATERIALIZED (
+-- Of each type, the latest blocker that no later event resolves by its id, by its type or outright.
+WITH resolutions AS MATERIALIZED (
     SELECT (payload ->> 'blocker_id')::uuid AS event_id, payload ->> 'blocker_type' AS kind,
            created_at AS at, sequence
     FROM events
     WHERE user_id = %(user_id)s AND product = %(product)s AND event_type = 'blocker_resolved'
-      AND created_at BETWEEN (SELECT min(at) FROM blockers) AND %(at)s
+      AND created_at <= %(at)s
+), latest AS MATERIALIZED (
+    SELECT DISTINCT ON (kind) event_id, kind, at, sequence FROM (
+        SELECT event_id, payload ->> 'blocker_type' AS kind, created_at AS at, sequence FROM events
+        WHERE user_id = %(user_id)s AND product = %(product)s AND event_type = 'blocker_detected'
+          AND created_at <= %(at)s
+    ) AS blocker
+    WHERE NOT EXISTS (
+        SELECT FROM resolutions
+        WHERE event_id = blocker.event_id AND (at, sequence) > (blocker.at, blocker.sequence))
+    ORDER BY kind, at DESC, sequence DESC
 )
-SELECT DISTINCT ON (kind) event_id, kind, at FROM blockers AS blocker
+SELECT event_id, kind, at FROM latest
 WHERE NOT EXISTS (
     SELECT FROM resolutions
-    WHERE (at, sequence) > (blocker.at, blocker.sequence)
-      AND CASE WHEN event_id IS NOT NULL THEN event_id = blocker.event_id
-               ELSE kind IS NULL OR kind = blocker.kind END)
-ORDER BY kind, at DESC, sequence DESC;
+    WHERE event_id IS NULL AND (kind IS NULL OR kind = latest.kind)
+      AND (at, sequence) > (latest.at, latest.sequence))
+ORDER BY kind;
 
 -- name: setting_of_events
 SELECT

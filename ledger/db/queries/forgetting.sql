@@ -1,10 +1,12 @@
 -- plan: afresh, since one kept from when the tables were small would scan them.
 
--- name: add_purge
-INSERT INTO purges (tables) VALUES (%(tables)s);
+-- name: queue_purge
+SELECT queue_purge(%(tables)s);
 
--- name: purges
-SELECT * FROM purges;
+-- name: due_purges
+-- One rewrite of a table also serves its purges that are not due yet.
+SELECT table_name, array_agg(purge_id) AS purge_ids FROM purges
+GROUP BY table_name HAVING min(due_at) <= now() + %(ahead)s;
 
 -- name: end_purges
 DELETE FROM purges WHERE purge_id = ANY(%(purge_ids)s);
@@ -15,35 +17,74 @@ WHERE user_id = %(user_id)s AND module_name = 'ASR_ENGINE' AND step_type = 'COMP
   AND output_hash = ANY(%(transcript)s::bpchar[]) AND input_hash IS NOT NULL;
 
 -- name: forget_recording
--- Every transcription of that audio, failed ones included, with whatever each stored.
-WITH run AS (
-    SELECT run_id, trace_id, timestamp_started, input_hash FROM steps
+-- Every transcription of that audio, failed ones included, and every request that read one's result
+-- or a result made from that, with whatever each stored.
+WITH RECURSIVE run AS (
+    SELECT run_id, trace_id, module_name, timestamp_started, input_hash, human_readable FROM steps
     WHERE user_id = %(user_id)s AND module_name = 'ASR_ENGINE' AND step_type = 'INIT'
       AND input_hash = ANY(%(audio)s::bpchar[])
+    UNION
+    SELECT reader.run_id, reader.trace_id, reader.module_name, reader.timestamp_started,
+           reader.input_hash, reader.human_readable
+    FROM run JOIN steps AS stored USING (run_id, trace_id)
+    JOIN steps AS reader ON (reader.input_ref, reader.user_id) = (stored.output_ref, stored.user_id)
+    WHERE reader.step_type = 'INIT' AND reader.input_ref NOT LIKE '%%/original/%%'
 ), step AS (
-    SELECT run.*, output_hash, timestamp_created FROM run JOIN steps USING (run_id, trace_id)
+    SELECT run.*, output_hash, output_ref, timestamp_created
+    FROM run JOIN steps USING (run_id, trace_id)
 ), pieces AS (
     -- A caller may use one trace for other requests too.
     SELECT trace_id::text, min(timestamp_started) - interval '1 second' AS since,
            max(timestamp_created) + interval '1 second' AS until
     FROM step GROUP BY run_id, trace_id
-), hashed_plainly AS (
-    INSERT INTO runs_to_erase SELECT run_id FROM run WHERE input_hash ~ '^[0-9a-f]+$'
+), named_or_hashed_plainly AS (
+    INSERT INTO runs_to_erase SELECT run_id FROM run WHERE trace_id IN (
+        SELECT trace_id FROM run WHERE human_readable IS NOT NULL OR input_hash ~ '^[0-9a-f]+$')
     ON CONFLICT DO NOTHING
-), retries AS (
-    UPDATE batch_items SET request = NULL
-    WHERE user_id = %(user_id)s AND request IS NOT NULL AND status <> 'PENDING'
-      AND module_name = 'ASR_ENGINE' AND trace_id IN (SELECT trace_id FROM run)
+), items AS (
+    UPDATE batch_items SET request = NULL, name = NULL
+    WHERE user_id = %(user_id)s AND status <> 'PENDING'
+      AND (trace_id, module_name) IN (SELECT trace_id, module_name FROM run)
 )
 -- No change of policy brings back a file whose date is before it was made.
 UPDATE blobs SET expires_at = 'epoch'
 WHERE user_id = %(user_id)s AND (
     sha256 = ANY(%(audio)s::bpchar[] || %(transcript)s::bpchar[])
-    OR sha256 IN (SELECT output_hash FROM step)
+    OR sha256 IN (SELECT output_hash FROM step WHERE module_name = 'ASR_ENGINE')
+    -- By reference, since an unrelated request may have the same short result.
+    OR ref IN (SELECT output_ref FROM step)
     OR EXISTS (
         SELECT FROM pieces
         WHERE position('/intermediate/' || trace_id IN ref) > 0
           AND created_at BETWEEN since AND until));
+
+-- name: forget_plain_hash
+-- Version 0.1.0's call to embed a memory, where the memory was the call's only input.
+INSERT INTO runs_to_erase
+SELECT run_id FROM steps
+WHERE step_type = 'INIT' AND idempotency_key = %(sha256)s::bpchar AND input_hash = idempotency_key
+  AND user_id = %(user_id)s AND module_name = 'EMBEDDINGS' AND input_ref IS NULL
+ON CONFLICT DO NOTHING;
+
+-- name: allow_erasing
+SELECT set_config('deck.erasing', %(setting)s, true);
+
+-- name: forget_words_of_events
+-- The events that a session's memory covers: those up to its time, and after the memory before it.
+WITH blanked AS (
+    UPDATE events SET space_id = NULL, embedding = NULL, payload = '{"forgotten": true}' || (
+        SELECT coalesce(jsonb_object_agg(key, value), '{}') FROM jsonb_each(payload)
+        WHERE key = ANY(%(kept_keys)s))
+    WHERE session_id = %(session_id)s AND user_id = %(user_id)s AND created_at <= %(until)s
+      AND payload - %(kept_keys)s::text[] <> '{}' AND created_at > ALL (
+          SELECT created_at FROM memories
+          WHERE user_id = %(user_id)s AND product = %(product)s AND created_at < %(until)s
+            AND source_session_id = %(session_id)s AND source ->> 'kind' = 'session')
+    RETURNING event_id
+)
+-- Without its chore, a vector that is being made from the old words is not saved.
+DELETE FROM chores
+WHERE user_id = %(user_id)s AND kind IN ('embed', 'reembed') AND event_id IN (TABLE blanked);
 
 -- name: traces_to_erase
 -- One user's, once all their requests have been audited and sealed.
@@ -53,6 +94,11 @@ WHERE step_type = 'INIT' AND NOT EXISTS (
     SELECT FROM steps JOIN audits USING (run_id, user_id)
     WHERE (steps.trace_id, user_id) = (queued.trace_id, queued.user_id)
       AND (light_ts IS NULL OR awaits_seal))
+  -- A trace that the caller also used for other requests stays whole.
+  AND NOT EXISTS (
+      SELECT FROM steps
+      WHERE (steps.trace_id, user_id) = (queued.trace_id, queued.user_id) AND step_type = 'INIT'
+        AND run_id NOT IN (TABLE runs_to_erase))
   -- What an erased user left has been through this already.
   AND input_hash IS NOT NULL
 GROUP BY user_id LIMIT 1;

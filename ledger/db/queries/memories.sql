@@ -84,7 +84,7 @@ GROUP BY place ORDER BY sum(rarity * weight) DESC, place DESC LIMIT %(breadth)s;
 
 -- name: evidence
 -- OFFSET 0 keeps each subquery a lookup by index, whatever the statistics say.
-SELECT memory.*, best.*
+SELECT memory.*
 FROM unnest(%(places)s::int[]) AS wanted, LATERAL (
     SELECT place, is_turn, extract(epoch FROM created_at)::float AS time,
            ARRAY(SELECT coalesce((terms -> term)::int, 0) FROM unnest(%(terms)s::text[]) AS term)
@@ -93,14 +93,21 @@ FROM unnest(%(places)s::int[]) AS wanted, LATERAL (
         %(user_id)s, %(product)s,
         (%(types)s, %(since)s, %(until)s, %(sensitivities)s)::memory_filter)
     WHERE place = wanted OFFSET 0
-) AS memory
-LEFT JOIN LATERAL (
+) AS memory;
+
+-- name: nearest_passages
+SELECT wanted AS place, best.* FROM unnest(%(places)s::int[]) AS wanted, LATERAL (
     SELECT 1 - (embedding <=> %(vector)s::vector) AS similarity, starts_at, ends_at
     FROM memory_vectors
     WHERE user_id = %(user_id)s AND product = %(product)s AND place = wanted
       AND space_id = %(space_id)s
     ORDER BY 1 DESC LIMIT 1
-) AS best ON true;
+) AS best;
+
+-- name: vectors_are_locked
+SELECT FROM pg_locks
+WHERE relation = 'memory_vectors'::regclass AND mode = 'AccessExclusiveLock'
+  AND database = (SELECT oid FROM pg_database WHERE datname = current_database());
 
 -- name: memories_at
 SELECT memory.* FROM unnest(%(places)s::int[]) WITH ORDINALITY AS wanted (at, rank), LATERAL (

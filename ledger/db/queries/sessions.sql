@@ -28,7 +28,7 @@ WHERE session_id = %(session_id)s AND user_id = %(user_id)s AND (ended_at IS NUL
 SELECT event_type, payload, module_id, sensitivity, mode FROM events
 WHERE session_id = %(session_id)s AND user_id = %(user_id)s
   AND coalesce(created_at > %(forgotten_until)s, true)
-ORDER BY created_at DESC, sequence DESC LIMIT %(limit)s;
+ORDER BY created_at, sequence;
 
 -- name: end_session
 UPDATE sessions

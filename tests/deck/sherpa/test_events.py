@@ -240,3 +240,17 @@ def test_artifacts_and_profiles(ana):
     ana.call("PATCH", "/users/me", name="Ana", profile={"role": "HR", "industry": "food"})
     user = ana.call("PATCH", "/users/me", profile={"role": None})
     assert (user["name"], user["profile"]) == ("Ana", {"industry": "food"})
+
+
+def test_a_summary_covers_the_start_of_a_long_session(deck, ana):
+    session_id = ana.start()
+    ana.event("user_goal_declared", {"goal_text": "Open a second shop"}, session_id=session_id)
+    deck.sql(
+        """INSERT INTO events (event_id, user_id, product, session_id, event_type, event_category,
+                               payload, derived, sensitivity, mode, created_at)
+           SELECT gen_random_uuid(), %s, 'default', %s, 'content_consumed', 'progress', '{}', false,
+                  'MEDIUM', 'SEMI', now() FROM generate_series(1, 1000)""",
+        ana.user_id,
+        session_id,
+    )
+    assert "second shop" in ana.end(session_id)["summary"]

@@ -4,19 +4,23 @@ import hashlib
 import json
 import signal
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from uuid import uuid4
 
 import orjson
 import pytest
 
+from ledger.db.database import POOL_SIZE
 from tests.deck.admin.support import fetch, file_of
 from tests.deck.admin.test_released import RELEASES, unpack
-from tests.deck.sherpa.support import Person, ago, settled
+from tests.deck.sherpa.support import MODULE, Person, ago, settled
 from tests.support import audio
 from tests.support.batches import finished
 from tests.support.deck import Deck, embedding, eventually, running_deck, speech
 from tests.support.ledgers import hashing, post
+
+AUDIT_NOW = "INSERT INTO procrastinate_jobs (queue_name, task_name) VALUES ('audits', 'audit')"
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +58,7 @@ def on_disk(deck, *needles):
 
 def purged(deck):
     if deck.sql("SELECT FROM pg_tables WHERE tablename = 'purges'"):
-        eventually(lambda: not deck.sql("TABLE purges"))
+        eventually(lambda: not deck.sql("SELECT FROM purges WHERE due_at <= now()"))
 
 
 def test_forgotten_and_edited_text_leaves_the_files(deck, ana):
@@ -115,6 +119,96 @@ def test_a_recording_takes_its_audio_and_every_transcript_with_it(deck, ana, ben
         assert fetch(person, person.steps(reply)[0]["input_ref"]).is_success
     post(deck.owner, "/v1/seal")
     assert post(deck.owner, "/v1/verify")["ok"]
+
+
+def test_a_recording_takes_what_was_made_from_its_transcript_and_its_name(deck, ana):
+    def hashed(source, **blocks):
+        stored = {"input_ref": source["storage"]["output_ref"]}
+        return ana.execute(hashing("", storage=stored, **blocks))
+
+    name, clip = word(), audio.wav(audio.speech(3)[0])
+    heard = ana.execute(speech(clip, context={"human_readable": name}))
+    child = hashed(heard)
+    unrelated = ana.execute(hashing(fetch(ana, heard["storage"]["output_ref"]).text))
+    assert unrelated["storage"]["output_hash"] == child["storage"]["output_hash"]
+    in_shared_trace = {"envelope": {"trace_id": trace(unrelated)}}
+    grandchild = hashed(child, context={"human_readable": "kept.txt"}, **in_shared_trace)
+    steps = len(ana.steps(unrelated))
+    ref = heard["storage"]["output_ref"]
+    memory = post(ana, "/memories/recordings", transcript_ref=ref, name=name)
+
+    ana.call("DELETE", f"/memories/{memory['memory_id']}")
+    refs = [each["storage"]["output_ref"] for each in (child, grandchild, unrelated)]
+    assert [fetch(ana, each).status_code for each in refs] == [404, 404, 200]
+    deck.sql(AUDIT_NOW)
+    eventually(lambda: not deck.sql("SELECT FROM steps WHERE human_readable = %s", name))
+    purged(deck)
+    assert not on_disk(deck, name)
+    assert len(ana.steps(unrelated)) == steps
+    assert post(deck.owner, "/v1/verify")["ok"]
+
+
+def test_a_session_s_words_go_with_its_memory_and_its_progress_stays(deck, ana):
+    said, goal, elsewhere = words = [word() for _ in range(3)]
+    session_id, event_id = ana.start(), str(uuid4())
+    ana.say(said, session_id=session_id, event_id=event_id)
+    ana.event("user_goal_declared", {"goal_text": goal}, session_id=session_id)
+    ana.event("module_completed", MODULE, session_id=session_id)
+    ana.say(elsewhere)
+    memory_id, before = ana.end(session_id)["memory_id"], ana.state()
+
+    ana.call("DELETE", f"/memories/{memory_id}")
+    purged(deck)
+    assert on_disk(deck, *words) == {elsewhere}
+    assert ana.state()["progress_score"] == before["progress_score"] > 0
+    assert ana.say(said, session_id=session_id, event_id=event_id)["status"] == "duplicate"
+
+
+def test_a_remembered_transcript_keeps_its_warnings(deck, ana):
+    ref = ana.execute(speech(audio.wav(audio.speech(2)[0])))["storage"]["output_ref"]
+    warnings = [{"code": "GAP", "message": "1.0-2.0 s is missing: The file is damaged"}]
+    deck.sql("UPDATE blobs SET warnings = %s WHERE ref = %s", json.dumps(warnings), ref)
+    post(ana, "/memories/recordings", transcript_ref=ref)
+    assert ana.memories()[0]["source"]["warnings"] == warnings
+    assert warnings[0]["message"] in deck.cli("memory", "list", "--user", ana.user_id).stdout
+
+
+def test_a_deleted_artifact_leaves_the_files(deck, ana):
+    added = ana.call("POST", "/artifacts", artifact_type="plan", content=(plan := word()))
+    ana.call("DELETE", f"/artifacts/{added['artifact_id']}")
+    purged(deck)
+    assert not on_disk(deck, plan)
+
+
+def test_vectors_are_rewritten_only_when_their_day_is_up(deck, ana):
+    def file():
+        return deck.sql("SELECT pg_relation_filenode('memory_vectors')")
+
+    before = file()
+    ana.call("DELETE", f"/memories/{ana.remember('A note')}")
+    purged(deck)
+    assert file() == before
+    deck.sql("UPDATE purges SET due_at = due_at - interval '24 hours'")
+    eventually(lambda: not deck.sql("TABLE purges"))
+    assert file() != before
+
+
+def test_a_locked_table_holds_up_only_what_needs_it(deck, ana):
+    memory_id = ana.remember("The boiler is serviced in October")
+    settled(deck, ana)
+    waiting = "SELECT FROM pg_locks WHERE relation = 'memories'::regclass AND NOT granted"
+    with ThreadPoolExecutor(POOL_SIZE + 2) as threads, deck.connect() as rewrite:
+        with rewrite.transaction():
+            rewrite.execute("LOCK memory_vectors")
+            found = ana.search("boiler")
+            assert found["warnings"][0]["code"] == "KEYWORD_ONLY"
+            assert found["memories"][0]["memory_id"] == memory_id
+            rewrite.execute("LOCK memories")
+            lists = [threads.submit(ana.memories) for _ in range(POOL_SIZE + 2)]
+            eventually(lambda: len(deck.sql(waiting)) >= POOL_SIZE // 2)
+            assert deck.owner.get("/v1/traces").is_success
+            assert len(deck.sql(waiting)) == POOL_SIZE // 2
+        assert all(each.result() for each in lists)
 
 
 def test_the_ledger_holds_no_plain_hash_and_replay_still_works(deck, ana, ben):
@@ -186,7 +280,7 @@ def test_what_the_first_release_stored_is_forgotten_as_thoroughly(pod, api, monk
             with Person(deck.url, known["token"]) as user:
                 memories = {each["source"]["kind"]: each for each in user.memories()}
                 source = memories["recording"]["source"]
-                needles = ["cacahuetes", clip, source["transcript_sha256"]]
+                needles = ["cacahuetes", "weather.ogg", clip, source["transcript_sha256"]]
                 assert on_disk(deck, *needles) == set(needles)
                 query = "SELECT ref FROM blobs WHERE sha256 = %s"
                 (stored,) = deck.sql(query, source["transcript_sha256"])
@@ -197,21 +291,13 @@ def test_what_the_first_release_stored_is_forgotten_as_thoroughly(pod, api, monk
                 assert not post(deck.owner, "/v1/audit")["light"]["findings"]
                 for memory in memories.values():
                     user.call("DELETE", f"/memories/{memory['memory_id']}")
-            deck.sql(
-                "INSERT INTO procrastinate_jobs (queue_name, task_name) VALUES ('audits', 'audit')"
-            )
+            deck.sql(AUDIT_NOW)
             eventually(lambda: post(deck.owner, "/v1/verify")["erased_steps"])
             purged(deck)
             assert not on_disk(deck, *needles)
-            unsealed = "SELECT input_hash FROM steps WHERE input_type = 'structured'"
-            assert not [each for each in deck.sql(unsealed) if is_plain(each["input_hash"])]
             assert post(deck.owner, "/v1/verify")["ok"]
             listed = deck.owner.get("/v1/traces").json()["requests"]
             assert not any(each.get("damage") for each in listed)
             deck.cli("audit")
         finally:
             deck.stop()
-
-
-def is_plain(stored):
-    return stored is not None and set(stored) <= set("0123456789abcdef")

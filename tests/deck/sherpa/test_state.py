@@ -163,3 +163,14 @@ def test_a_blocker_is_resolved_however_many_resolutions_came_between(deck, ana):
     assert ana.levels()[0] == "low"
     ana.event("blocker_resolved", {"blocker_id": blocker_id.upper()})
     assert ana.levels()[0] == "medium"
+
+
+def test_an_old_blocker_stays_open_however_many_follow(ana):
+    ana.event("blocker_detected", {"blocker_type": "budget"}, created_at=ago(hours=2))
+    for _ in range(51):
+        ana.event("blocker_detected", {"blocker_type": "time"}, created_at=ago(hours=1))
+    ana.event("blocker_resolved", {"blocker_type": "time"})
+    advice = ana.call("GET", "/recommendations/me")["recommendations"]
+    assert [each["payload"]["blocker_type"] for each in advice if each["type"] == "blocker"] == [
+        "budget"
+    ]
