@@ -18,10 +18,11 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import cache
 from importlib.machinery import ModuleSpec
+from multiprocessing import forkserver
 from multiprocessing.connection import Connection
 from multiprocessing.context import ForkServerContext
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import psutil
 from pebble import ProcessExpired, concurrent
@@ -66,9 +67,9 @@ class Child(Generic[T]):
     """A running parser. The caps are enforced while someone calls `check` or `result`."""
 
     def __init__(
-        self, future: Future[T], lifeline: Connection, caps: Caps, stop: threading.Event | None
+        self, future: Future[T], parent_pipe: Connection, caps: Caps, stop: threading.Event | None
     ) -> None:
-        self._future, self._lifeline, self._caps, self._stop = future, lifeline, caps, stop
+        self._future, self._parent_pipe, self._caps, self._stop = future, parent_pipe, caps, stop
         self._pid = self._first_rss = 0
 
     def result(self) -> T:
@@ -94,9 +95,9 @@ class Child(Generic[T]):
         # Once the child has gone, `result` says how.
         with contextlib.suppress(EOFError, psutil.NoSuchProcess):
             if not self._pid:
-                if not self._lifeline.poll():
+                if not self._parent_pipe.poll():
                     return
-                self._pid, self._first_rss = self._lifeline.recv()
+                self._pid, self._first_rss = self._parent_pipe.recv()
             process = psutil.Process(self._pid)
             if process.memory_info().rss - self._first_rss > self._caps.memory_mb * _MEGABYTE:
                 raise self._caps.out_of_memory()
@@ -117,6 +118,7 @@ def started(
     """Leaving the block kills the child."""
     context = _context()
     _leave_deleted_folder()
+    _replace_unreachable_server()
     ours, theirs = context.Pipe()
     with ours:
         try:
@@ -154,14 +156,39 @@ def _leave_deleted_folder() -> None:
         os.chdir("/")
 
 
-def _in_child(work: Callable[[], T], lifeline: Connection, caps: Caps) -> T:
+def _replace_unreachable_server() -> None:
+    """A cleaner of /tmp may delete the fork server's socket, and multiprocessing does not notice.
+
+    It has no public way to start again, so its state is reset here. An abstract socket could not
+    be deleted, but any local user could connect to it.
+    """
+    server: Any = forkserver._forkserver
+    with server._lock:
+        if server._forkserver_pid is None or _is_our_socket(Path(server._forkserver_address)):
+            return
+        # The old server exits once its running parsers have, and is reaped then.
+        os.close(server._forkserver_alive_fd)
+        threading.Thread(target=os.waitpid, args=(server._forkserver_pid, 0), daemon=True).start()
+        server._forkserver_pid = server._forkserver_alive_fd = server._forkserver_address = None
+        multiprocessing.current_process()._config["tempdir"] = None  # type: ignore[attr-defined]
+
+
+def _is_our_socket(path: Path) -> bool:
+    """Once its folder is gone, another user could make one of the same name."""
+    try:
+        return path.parent.lstat().st_uid == os.geteuid() and path.is_socket()
+    except OSError:
+        return False
+
+
+def _in_child(work: Callable[[], T], parent_pipe: Connection, caps: Caps) -> T:
     memory = psutil.Process().memory_info()
     # The kernel kills this process when the other end closes, even by the parent's `kill -9`.
     # A thread could not, while a parser holds the GIL.
-    fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
-    fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
-    lifeline.send((os.getpid(), memory.rss))
+    fcntl.fcntl(parent_pipe, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(parent_pipe, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(parent_pipe, fcntl.F_SETFL, os.O_ASYNC)
+    parent_pipe.send((os.getpid(), memory.rss))
     # A service manager signals every process at once, which must not pass for a bad file.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     # A core dump would hold the file in plaintext.

@@ -5,6 +5,11 @@ from pydantic import Field
 from contract.base import Block, Count, Fraction, Positive, Sensitivity
 from contract.modules.base import Extra, Module, QualityBaseline, m_contract
 
+SEARCH_SIDE = 1280
+"""Faces are sought in a copy of the picture whose longer side is this at most."""
+SMALLEST_FACE = 20
+"""In pixels of the picture itself. A smaller face is left out."""
+
 
 class FaceOptions(Block):
     min_confidence: float = Field(

@@ -38,6 +38,8 @@ class Content:
     sha256: str
     size_bytes: int
     source: bytes | Blob
+    is_batch: bool
+    """Whether it came in a batch, whose files are parsed in a queue of their own."""
 
     @property
     def inherited(self) -> Handling:
@@ -97,9 +99,10 @@ async def take_in(request: Request, user_id: UUID, store: ContentStore, config: 
     if isinstance(source, bytes):
         large = len(source) > MEGABYTE
         sha256 = await asyncio.to_thread(sha256_of, source) if large else sha256_of(source)
-        content = Content(store, user_id, sha256, len(source), source)
+        size_bytes = len(source)
     else:
-        content = Content(store, user_id, source.sha256, source.size_bytes, source)
+        sha256, size_bytes = source.sha256, source.size_bytes
+    content = Content(store, user_id, sha256, size_bytes, source, request.batch.is_batch)
     check_hash(payload, content.sha256)
     if not content.size_bytes:
         raise BadInput("The content is empty", code="EMPTY_INPUT")

@@ -22,17 +22,21 @@ SMALL_TEXT_BYTES = MEGABYTE
 
 
 class Slots:
-    """One user may fill a third of them, so that another's small job finds one free."""
+    """Limits how many files are parsed at once.
+
+    A user's batches may take a third of the slots, and their other requests another third. So
+    they never wait behind their own batch, and no one user can keep the others waiting.
+    """
 
     def __init__(self, per_user: int) -> None:
         self._per_user = per_user
         self._all = asyncio.Semaphore(3 * per_user)
-        self._of_user: WeakValueDictionary[UUID, asyncio.Semaphore] = WeakValueDictionary()
+        self._shares: WeakValueDictionary[object, asyncio.Semaphore] = WeakValueDictionary()
 
     @contextlib.asynccontextmanager
-    async def held_by(self, user_id: UUID) -> AsyncIterator[None]:
-        own = self._of_user.setdefault(user_id, asyncio.Semaphore(self._per_user))
-        async with own, self._all:
+    async def held_by(self, user_id: UUID, is_batch: bool) -> AsyncIterator[None]:
+        share = self._shares.setdefault((user_id, is_batch), asyncio.Semaphore(self._per_user))
+        async with share, self._all:
             yield
 
 
@@ -45,13 +49,14 @@ class Parser:
 
     user_id: UUID
     limits: Limits
+    is_batch: bool = False
 
     async def run(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """In a child process, which a cancellation kills."""
         from media import sandbox  # Not at start: a daemon may never see a file.
 
         caps = sandbox.Caps(self.limits.parse_memory_mb, self.limits.parse_seconds)
-        async with _SLOTS.held_by(self.user_id):
+        async with _SLOTS.held_by(self.user_id, self.is_batch):
             with Supervisor() as supervisor:
                 work = partial(function, *args, **kwargs)
                 return await supervisor.run(lambda: sandbox.run(work, caps, supervisor.stop))

@@ -96,7 +96,8 @@ class Steps:
             if not isinstance(content, bytes):
                 content = inline_bytes(Payload(type="text", content=content))
             store, user_id = run.services.ledger.content, run.journal.user_id
-            content = Content(store, user_id, sha256_of(content), len(content), content)
+            is_batch = run.request.batch.is_batch
+            content = Content(store, user_id, sha256_of(content), len(content), content, is_batch)
         child = run.child(module, kind, options, context)
         child.columns |= columns.input_columns(kind, content, child.latest_plan.handling)
         try:

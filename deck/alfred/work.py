@@ -41,7 +41,7 @@ class Work(Generic[Options]):
             await self.parser(content).read(check_is_json, await content.read())
 
     def parser(self, content: Content) -> Parser:
-        return Parser(content.user_id, self.limits)
+        return Parser(content.user_id, self.limits, content.is_batch)
 
     def check_size(self, content: Content) -> None:
         """For content that is read into memory whole."""

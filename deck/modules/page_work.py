@@ -1,8 +1,10 @@
 """What the document modules share: checking a file, and sending it to a target page by page."""
 
 import asyncio
-from collections.abc import Callable
+import random
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from statistics import fmean, median
 from typing import TypeVar
 
 from contract.base import Notice
@@ -23,14 +25,28 @@ _PAGES_A_PARSE = 20
 _FAILURES_BEFORE_STOPPING = 5
 _PAGE_WEIGHT = 12
 # What a line of a PDF's text takes, with its box, in all its copies on the way to the reply.
-_LINE_BYTES = 4000
+_LINE_BYTES = 2600
 _CHARACTER_BYTES = 16
+# A PDF is refused on an estimate alone only if that is well over the limit.
+_ESTIMATE_MARGIN = 1.5
 # So few, that many large texts at once neither fill the memory nor hold up other requests.
 _THREADS = ThreadPoolExecutor(2, "pages")
 
 
 async def off_loop(work: Callable[..., T], *arguments: object) -> T:
     return await asyncio.get_running_loop().run_in_executor(_THREADS, work, *arguments)
+
+
+def in_groups(indexes: list[int]) -> list[list[int]]:
+    """A parser gets a few pages at a time, so that its caps suit a document of any length."""
+    starts = range(0, len(indexes), _PAGES_A_PARSE)
+    return [indexes[start : start + _PAGES_A_PARSE] for start in starts]
+
+
+def pages_notice(code: str, message: str, indexes: Iterable[int]) -> list[Notice]:
+    """A warning that lists these pages, or none if there are none."""
+    numbers = ", ".join(str(index + 1) for index in sorted(indexes))
+    return [Notice(code=code, message=f"{message}: {numbers}")] if numbers else []
 
 
 class Document:
@@ -42,6 +58,8 @@ class Document:
         self.is_pdf = is_pdf
         self.count = 0
         self.pdf_pages: list[pdf_pages.PdfPage] = []
+        self.image_sizes: list[tuple[int, int]] = []
+        """Of each page of an image, in pixels."""
         self.sizes: dict[int, Size] = {}
         """Of each page that was sent as a picture which may be smaller."""
         self.failures: list[DeckError] = []
@@ -51,14 +69,15 @@ class Document:
         """Refuses a file that is encrypted, damaged or too large."""
         if content.size_bytes > limits.document_mb * MEGABYTE:
             raise too_large(limits.document_mb, "document_mb")
-        data, parser = await content.read(), Parser(content.user_id, limits)
+        data, parser = await content.read(), Parser(content.user_id, limits, content.is_batch)
         document = cls(data, parser, may_be_pdf and is_pdf(data))
         if document.is_pdf:
             await document._survey()
         else:
-            document.count = await parser.run(
-                images.check_image, data, limits.image_megapixels, limits.document_pages
+            document.image_sizes = await parser.run(
+                images.checked_sizes, data, limits.image_megapixels, limits.document_pages
             )
+            document.count = len(document.image_sizes)
         return document
 
     async def send(self, steps: Steps, indexes: list[int]) -> dict[int, Outcome]:
@@ -104,20 +123,23 @@ class Document:
         return [Notice(code="GAP", message=message)], round(1 - len(missing) / self.count, 4)
 
     async def _survey(self) -> None:
-        parser, limits, held_bytes = self.parser, self.parser.limits, 0
+        parser, limits = self.parser, self.parser.limits
         self.count = await parser.run(page_count, self.data, limits.document_pages)
-        # A few pages at a time, so that the caps suit a PDF of any length.
-        for start in range(0, self.count, _PAGES_A_PARSE):
-            indexes = range(self.count)[start : start + _PAGES_A_PARSE]
-            pages = await parser.run(pdf_pages.survey, self.data, indexes, limits.image_megapixels)
-            self.pdf_pages += pages
-            lines = [len(line.text) for page in pages for line in page.lines]
-            held_bytes += _LINE_BYTES * len(lines) + _CHARACTER_BYTES * sum(lines)
-            if held_bytes > limits.parse_memory_mb * MEGABYTE:
+        most_bytes = limits.parse_memory_mb * MEGABYTE
+        # In a mixed order, so that the first pages read are a fair sample of the rest.
+        order = random.Random(0).sample(range(self.count), self.count)  # noqa: S311
+        found: list[pdf_pages.PdfPage] = []
+        for indexes in in_groups(order):
+            found += await parser.run(pdf_pages.survey, self.data, indexes, limits.image_megapixels)
+            sizes = [_LINE_BYTES * e.line_count + _CHARACTER_BYTES * e.characters for e in found]
+            expected = min(fmean(sizes), median(sizes)) * self.count
+            if sum(sizes) > most_bytes or expected > _ESTIMATE_MARGIN * most_bytes:
                 raise LimitExceeded(
                     "The PDF's text takes more memory than the limit of "
                     f"{limits.parse_memory_mb} MB (limits.parse_memory_mb)"
                 )
+        by_index = dict(zip(order, found, strict=True))
+        self.pdf_pages = [by_index[index] for index in range(self.count)]
 
     async def _files(self, indexes: list[int]) -> list[PageFile]:
         """At least the first of these pages."""

@@ -7,7 +7,7 @@ only the bytes between two good frames say how much is missing.
 from dataclasses import dataclass
 
 from media.audio.source import Source
-from media.audio.truncation import id3_size
+from media.audio.truncation import id3_size, xing_end
 
 BARE_FORMATS = ("aac", "ac3", "eac3", "loas", "mp3")
 # Less than this is a click, or the seam of two files that were joined.
@@ -15,6 +15,10 @@ _LEAST_LOSS_S = 0.2
 _LEAST_GAP_S = 1
 _WINDOW_BYTES = 2**17
 _HEAD_BYTES = 16
+# The last frame may be lost with the padding, since FFmpeg reads the two as one packet.
+_LONGEST_FRAME_BYTES = 1441
+# With no header to say where the sound ends, more zeros than this are taken for lost sound.
+_MOST_PADDING_BYTES = 2**16
 
 
 @dataclass(frozen=True)
@@ -73,8 +77,22 @@ class BareStream:
 
     def lost_at_end(self) -> float:
         self._skip_tags()
-        has_lyrics = self._from(self._position).startswith(b"LYRICSBEGIN")
-        return 0 if has_lyrics else self._lost_until(self._source.size)
+        if self._from(self._position).startswith(b"LYRICSBEGIN"):
+            return 0
+        end = _start_of_final_tags(self._source)
+        return 0 if self._is_padding(end) else self._lost_until(end)
+
+    def _is_padding(self, end: int) -> bool:
+        """Whether only zeros are left, and not in the place of sound that was never written."""
+        stated_end = xing_end(self._source) or 0
+        if stated_end > self._position + _LONGEST_FRAME_BYTES:
+            return False
+        if not stated_end and end - self._position > _MOST_PADDING_BYTES:
+            return False
+        return not any(
+            self._source.read_at(at, min(_WINDOW_BYTES, end - at)).strip(b"\0")
+            for at in range(self._position + _LONGEST_FRAME_BYTES, end, _WINDOW_BYTES)
+        )
 
     def _lost_until(self, position: int) -> float:
         return max(0, position - self._position) * self._seconds / (self._bytes or 1)
@@ -98,6 +116,18 @@ class BareStream:
             self._window_at, self._window = position, self._source.read_at(position, _WINDOW_BYTES)
         start = position - self._window_at
         return self._window[start : start + 2 * _HEAD_BYTES]
+
+
+def _start_of_final_tags(source: Source) -> int:
+    """An APE tag may have only a footer, so it is found from the end, behind any ID3v1 tag."""
+    end = source.size
+    if source.read_at(max(0, end - 128), 3) == b"TAG":
+        end -= 128
+    footer = source.read_at(max(0, end - 32), 32)
+    if footer.startswith(b"APETAGEX"):
+        has_header = int.from_bytes(footer[20:24], "little") >> 31
+        end -= int.from_bytes(footer[12:16], "little") + 32 * has_header
+    return end
 
 
 def _tag_size(head: bytes) -> int:

@@ -6,7 +6,7 @@ Bare streams (ADTS, MPEG-TS, MP3 without a Xing frame) state neither.
 """
 
 import struct
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from av.audio.stream import AudioStream
 
@@ -195,8 +195,19 @@ def _element(data: bytes, offset: int) -> tuple[bytes, int, int]:
     return data[offset:middle], middle + width, size if is_whole and size != unknown else 0
 
 
-def _xing_seconds(source: Source) -> float | None:
-    """The length in an MP3's Xing frame, unless every byte that it counts is there."""
+def xing_end(source: Source) -> int | None:
+    """Where an MP3's sound ends, if it has a Xing frame that counts its bytes."""
+    xing = _xing(source)
+    return xing.end if xing else None
+
+
+class _Xing(NamedTuple):
+    frame: bytes
+    frames: int | None
+    end: int | None
+
+
+def _xing(source: Source) -> _Xing | None:
     offset = 0
     while size := id3_size(source.read_at(offset, 10)):
         offset += size
@@ -205,7 +216,14 @@ def _xing_seconds(source: Source) -> float | None:
     if start < 4 or frame[0] != 0xFF:
         return None
     flags, frames, size = (_number(frame[start + at : start + at + 4]) for at in (4, 8, 12))
-    if not flags & 1 or frames >= _PLACEHOLDER or (flags & 2 and size <= source.size - offset):
+    has_frames = flags & 1 and frames < _PLACEHOLDER
+    return _Xing(frame, frames if has_frames else None, offset + size if flags & 2 else None)
+
+
+def _xing_seconds(source: Source) -> float | None:
+    """The length in an MP3's Xing frame, unless every byte that it counts is there."""
+    frame, frames, end = _xing(source) or (b"", None, None)
+    if frames is None or (end is not None and end <= source.size):
         return None
     # MPEG-2 and 2.5 halve and quarter the rate, and both halve the samples in a frame.
     is_mpeg_2_5 = frame[1] & 0x18 == 0

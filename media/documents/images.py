@@ -61,11 +61,16 @@ def image_pages(
 
 
 def check_image(data: bytes, megapixels: float = MAX_MEGAPIXELS, max_pages: int = MAX_PAGES) -> int:
-    """Refuses a damaged or oversized image, decoding as little as it can. Gives its page count."""
-    count = 0
+    """Refuses a damaged or oversized image. Gives its page count."""
+    return len(checked_sizes(data, megapixels, max_pages))
+
+
+def checked_sizes(data: bytes, megapixels: float, max_pages: int) -> list[tuple[int, int]]:
+    """Each page's size as stored. It decodes only as much as it takes to notice damage."""
+    sizes = []
     with _refusing_damage():
         for page in _pages(data, megapixels, max_pages):
-            count += 1
+            sizes.append(page.size)
             if isinstance(page, TiffImagePlugin.TiffImageFile):
                 _check_strips(page, len(data))
             elif page.format == "PNG":
@@ -73,7 +78,7 @@ def check_image(data: bytes, megapixels: float = MAX_MEGAPIXELS, max_pages: int 
             else:
                 page.draft("L", (1, 1))  # A JPEG then decodes at an eighth of its size.
                 page.load()
-    return count
+    return sizes
 
 
 def check_pixels(size: tuple[int, int], megapixels: float, what: str = "The image") -> None:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import pypdfium2 as pdfium
 import pypdfium2.raw as pdfium_c
 from PIL import Image
+from pydantic import TypeAdapter
 
 from contract.modules.ocr_core import Line
 from media.documents.images import WORKING_PIXELS, WORKING_SIDE, check_pixels
@@ -22,16 +23,25 @@ _LINE_POINTS = 12
 _SOFT_HYPHEN = "\x02"
 _ANY_LENGTH = 2**31
 _DENSE_OBJECTS = 50_000
+_LINES = TypeAdapter(list[Line])
 
 
 @dataclass(frozen=True)
 class PdfPage:
     size: tuple[float, float]
-    lines: list[Line]
-    """Its own text."""
+    packed_lines: bytes
+    """Its own text, as JSON. As objects, a long PDF's lines would take ten times the memory."""
+    line_count: int
+    characters: int
     pictured: float
     """The share of it that is pictures with next to no text over them."""
     objects: int
+    picture_pixels: int
+    """Of its largest picture."""
+
+    @property
+    def lines(self) -> list[Line]:
+        return _LINES.validate_json(self.packed_lines)
 
     @property
     def is_dense(self) -> bool:
@@ -41,7 +51,7 @@ class PdfPage:
     @property
     def needs_ocr(self) -> bool:
         """A scan, with or without a stamp of real text, or letters drawn as shapes."""
-        return self.pictured >= 0.15 or (self.objects > 0 and not self.lines)
+        return self.pictured >= 0.15 or (self.objects > 0 and not self.line_count)
 
 
 def survey(data: bytes, indexes: Iterable[int], megapixels: float) -> list[PdfPage]:
@@ -90,6 +100,19 @@ def with_pages(data: bytes | None, pages: Mapping[int, bytes]) -> bytes:
         return saved(whole)
 
 
+def linked_pages(data: bytes, indexes: Iterable[int]) -> list[int]:
+    """Those of these pages that have a link on them, or a bookmark to them."""
+    with opened_pdf(data, _ANY_LENGTH) as document:
+        bookmarked = {to.get_index() for each in document.get_toc() if (to := each.get_dest())}
+        return [index for index in indexes if index in bookmarked or _has_link(document, index)]
+
+
+def _has_link(document: pdfium.PdfDocument, index: int) -> bool:
+    with closing(document[index]) as page:
+        start, link = ctypes.c_int(0), pdfium_c.FPDF_LINK()
+        return bool(pdfium_c.FPDFLink_Enumerate(page, ctypes.byref(start), ctypes.byref(link)))
+
+
 def saved(document: pdfium.PdfDocument) -> bytes:
     file = io.BytesIO()
     document.save(file)
@@ -98,7 +121,7 @@ def saved(document: pdfium.PdfDocument) -> bytes:
 
 def _survey(page: pdfium.PdfPage, megapixels: float) -> PdfPage:
     width, height = page.get_size()
-    picture_area, has_text_layer, objects = 0.0, False, 0
+    picture_area, has_text_layer, objects, pixels = 0.0, False, 0, 0
     scales = {0: 1.0}
     for item in page.get_objects():
         objects += 1
@@ -111,12 +134,14 @@ def _survey(page: pdfium.PdfPage, megapixels: float) -> PdfPage:
             if item.type == pdfium_c.FPDF_PAGEOBJ_IMAGE:
                 check_pixels(item.get_px_size(), megapixels, "A picture in the PDF")
                 picture_area += area
+                pixels = max(pixels, math.prod(item.get_px_size()))
     lines = _own_lines(page)
     # By length alone, or a watermark's large letters would pass for a page of text.
     text_area = _LINE_POINTS * sum(math.dist(*line.box[:2]) for line in lines)
     is_covered = (lines and has_text_layer) or text_area > 0.3 * picture_area
     pictured = 0 if is_covered else min(1, picture_area / (width * height))
-    return PdfPage((width, height), lines, pictured, objects)
+    packed, characters = _LINES.dump_json(lines), sum(len(line.text) for line in lines)
+    return PdfPage((width, height), packed, len(lines), characters, pictured, objects, pixels)
 
 
 def _own_lines(page: pdfium.PdfPage) -> list[Line]:

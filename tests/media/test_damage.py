@@ -80,3 +80,15 @@ def test_a_damaged_mp3_gives_a_partial_transcript_that_names_the_gap(deck, user)
     form = {"files": {"file": ("a.mp3", damaged)}, "data": {"model": "whisper-1"}}
     refused = user.post("/v1/audio/transcriptions", **form)
     assert (refused.status_code, "damaged" in refused.text) == (400, True)
+
+
+def ape_without_header(size):
+    sizes = (2000, size + 32, 1, 0, 0, 0)
+    return noise(size) + b"APETAGEX" + b"".join(each.to_bytes(4, "little") for each in sizes)
+
+
+@pytest.mark.parametrize("xing", ["0", "1"])
+@pytest.mark.parametrize("tail", [bytes(32_768), ape_without_header(50_000)], ids=["zeros", "ape"])
+@pytest.mark.parametrize("id3v1", [b"", b"TAG" + b" " * 125], ids=["", "id3v1"])
+def test_padding_or_a_tag_at_the_end_of_an_mp3_is_no_loss(xing, tail, id3v1):
+    assert not surveyed(encoded("mp3", write_xing=xing) + tail + id3v1).losses

@@ -29,7 +29,7 @@ class Recording:
     async def checked(cls, content: Content, limits: Limits) -> "Recording":
         caps = Caps(limits.parse_memory_mb, limits.parse_seconds * (1 + 2 * limits.recording_hours))
         lengths = limits.recording_hours * 3600, limits.piece_seconds
-        async with _SLOTS.held_by(content.user_id):
+        async with _SLOTS.held_by(content.user_id, content.is_batch):
             with Supervisor() as supervisor:
                 file = supervisor.opened.enter_context(await content.open())
                 found = await supervisor.run(

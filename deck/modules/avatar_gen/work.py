@@ -18,6 +18,7 @@ from deck.alfred.run import Run
 from deck.alfred.steps import Steps
 from deck.alfred.work import Work
 from deck.modules.avatar_gen import drawing
+from deck.modules.face_vector.work import SMALL_FACES_MISSED
 from deck.modules.image_gen.finishing import opened, portrait_in
 from media.documents.images import check_image
 
@@ -102,7 +103,11 @@ class AvatarWork(Work[AvatarOptions]):
             code="SEVERAL_FACES", message="Of the faces in the photo, it is the largest"
         )
         avatar = await steps.perform(cut, model="portrait")
-        return steps.outcome(avatar, largest.confidence, [several] if others else [])
+        outcome = steps.outcome(avatar, largest.confidence, [several] if others else [])
+        # A face too small to find would not have been the largest.
+        origin = outcome.origin
+        origin.warnings = [each for each in origin.warnings if each.code != SMALL_FACES_MISSED]
+        return outcome
 
     def _initials(self, language: str | None) -> Avatar:
         letters = drawing.initials(self._name, language)

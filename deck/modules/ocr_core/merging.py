@@ -2,18 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 
-from contract.modules.ocr_core import Page, Reading
+from contract.modules.ocr_core import Page
 from media.documents import layout
 from media.documents.pages import Size
 from media.documents.pdf_pages import PdfPage
 
 
-def reading_of(
+def merged_pages(
     indexes: Sequence[int],
     own: Mapping[int, PdfPage],
     recognised: Mapping[int, Page],
     sizes: Mapping[int, Size],
-) -> Reading:
+) -> list[Page]:
     def page(index: int) -> Page:
         if index not in recognised:
             read = layout.page_of(index + 1, own[index].size, own[index].lines)
@@ -24,5 +24,4 @@ def reading_of(
         own_lines = own[index].lines if own else []
         return layout.page_of(index + 1, size, layout.merged(own_lines, lines))
 
-    pages = [page(index) for index in indexes]
-    return Reading(text=layout.text_of(pages), pages=pages)
+    return [page(index) for index in indexes]

@@ -1,15 +1,13 @@
 """OCR_CORE: choosing the pages that need OCR, and sending them."""
 
-from collections.abc import Awaitable
-
-from contract.modules.ocr_core import OcrOptions, Reading
+from contract.modules.ocr_core import OcrOptions, Page, Reading
 from deck.alfred.intake import Content
 from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run
 from deck.alfred.steps import Steps
 from deck.alfred.work import Work
-from deck.modules.ocr_core.merging import reading_of
-from deck.modules.page_work import Document
+from deck.modules.ocr_core.merging import merged_pages
+from deck.modules.page_work import Document, in_groups
 from media.documents import layout
 
 
@@ -32,8 +30,15 @@ class OcrWork(Work[OcrOptions]):
         indexes = sorted(set(range(document.count)) - set(missing))
         seen = {index: each.as_(Reading).pages[0] for index, each in done.items()}
 
-        def read() -> Awaitable[Reading]:
-            return document.parser.run(reading_of, indexes, own, seen, document.sizes)
+        async def read() -> Reading:
+            pages: list[Page] = []
+            for group in in_groups(indexes):
+                own_part = {index: own[index] for index in group if index in own}
+                seen_part = {index: seen[index] for index in group if index in seen}
+                pages += await document.parser.run(
+                    merged_pages, group, own_part, seen_part, document.sizes
+                )
+            return Reading(text=layout.text_of(pages), pages=pages)
 
         reading = await (read() if wanted else steps.perform(read, model="pdfium"))
         confidence = layout.mean_confidence(line for each in reading.pages for line in each.lines)

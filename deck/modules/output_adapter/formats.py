@@ -16,7 +16,9 @@ from contract.payload import read_json, read_text
 from contract.request import PayloadType
 
 MAX_CELLS = 4_000_000
+_MOST_WARNING_CODES = 50
 
+_WARNING_CODE = re.compile(r"[A-Z][A-Z_]{2,39}")
 _FORMULA = re.compile(r"[\t\r\n]|[\s\ufeff\u200b]*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 _SIGNED_NUMBER = re.compile(r"[+-]\d[\d.,]*")
 # An underscore inside a word starts no emphasis.
@@ -34,30 +36,60 @@ _Dumper.add_implicit_resolver(
 )
 
 
-def adapted(data: bytes, kind: PayloadType, options: AdapterOptions) -> Adapted:
-    value = _value(data, kind, options.field)
+def adapted(data: bytes, kind: PayloadType, options: AdapterOptions) -> tuple[Adapted, list[str]]:
+    """The file, and the codes of the warnings that the content came with."""
+    whole = _parsed(data, kind)
+    value, warnings = _field(whole, options.field), _warnings_in(whole)
+    # Picking a field leaves the warnings behind. JSON and CSV have no place to put them back.
+    notes = [] if options.field in (None, "warnings") else list(map(_note, warnings))
     match options.format:
         case "json":
             text, media_type = f"{as_json(value)}\n", "application/json"
         case "yaml":
             text, media_type = as_yaml(value), "application/yaml"
+            text += "".join(f"# {note}\n" for note in notes)
         case "csv":
             text, media_type = as_csv(value, options.delimiter), "text/csv"
         case "markdown":
             text, media_type = as_markdown(value), "text/markdown"
-    return Adapted(content=text, format=options.format, media_type=media_type)
+            text += "".join(f"\n> {_escaped(note)}\n" for note in notes)
+    codes = list(dict.fromkeys(each["code"] for each in warnings))[:_MOST_WARNING_CODES]
+    return Adapted(content=text, format=options.format, media_type=media_type), codes
 
 
-def _value(data: bytes, kind: PayloadType, field: str | None) -> Any:
+def _parsed(data: bytes, kind: PayloadType) -> Any:
     value: Any = read_text(data) if kind == "text" else read_json(data)
     if kind == "text" and value.lstrip().startswith(("[", "{")):
         with contextlib.suppress(BadInput):
             value = read_json(data)
+    return value
+
+
+def _field(value: Any, field: str | None) -> Any:
     if field is None:
         return value
     if not isinstance(value, dict) or field not in value:
         raise BadInput("payload.options.field: the content has no such field")
     return value[field]
+
+
+def _warnings_in(value: Any) -> list[dict[str, str]]:
+    """Those in DECK's own form, as `deck run` writes them beside a result's data."""
+    listed = value.get("warnings") if isinstance(value, dict) else None
+    return [
+        each
+        for each in (listed if isinstance(listed, list) else [])
+        if isinstance(each, dict)
+        and isinstance(each.get("message"), str)
+        and isinstance(each.get("code"), str)
+        and _WARNING_CODE.fullmatch(each["code"])
+    ]
+
+
+def _note(warning: dict[str, str]) -> str:
+    """On one line, so that it cannot break out of a comment."""
+    message = "".join(each if each.isprintable() else " " for each in warning["message"])
+    return f"Warning: {message} ({warning['code']})"
 
 
 def as_json(value: Any, indent: int | None = 2) -> str:

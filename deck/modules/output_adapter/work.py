@@ -1,5 +1,6 @@
-"""OUTPUT_ADAPTER."""
+"""OUTPUT_ADAPTER: writes the file, and passes on the warnings of the result in it."""
 
+from contract.base import Notice
 from contract.modules.output_adapter import AdapterOptions
 from deck.alfred.intake import Content
 from deck.alfred.outcome import Outcome
@@ -12,7 +13,12 @@ from deck.modules.output_adapter.formats import adapted
 class AdapterWork(Work[AdapterOptions]):
     async def do(self, run: Run, content: Content) -> Outcome:
         steps, parser, data = Steps(run), self.parser(content), await content.read()
-        written = await steps.perform(
+        written, codes = await steps.perform(
             lambda: parser.read(adapted, data, self.type, self.options), self.options.format
         )
-        return steps.outcome(written)
+        # Warnings are stored unencrypted, so the caller's own messages are not repeated in them.
+        warnings = [
+            Notice(code=code, message=f"The input has the warning {code}. See its `warnings`")
+            for code in codes
+        ]
+        return steps.outcome(written, warnings=warnings)

@@ -1,11 +1,12 @@
 """Putting cleaned pages back into their PDF. It runs in a parser process."""
 
 import base64
+import math
 from collections.abc import Mapping, Sequence
 
 from contract.modules.pdf_scanner import Scan, ScannedPage
 from media.documents import layout
-from media.documents.pdf_pages import PdfPage, with_pages
+from media.documents.pdf_pages import PdfPage, survey, with_pages
 
 
 def scan_of(pdf: bytes | None, own: Sequence[PdfPage], scans: Mapping[int, Scan]) -> Scan:
@@ -22,3 +23,11 @@ def scan_of(pdf: bytes | None, own: Sequence[PdfPage], scans: Mapping[int, Scan]
     file = pdf if pdf and not files else with_pages(pdf, files)
     pages = [page(index) for index in range(len(own or scans))]
     return Scan(file=base64.b64encode(file).decode(), pages=pages)
+
+
+def scanned_pixels(scans: Mapping[int, Scan]) -> dict[int, int]:
+    """The size of the picture on each page that a worker has made."""
+    return {
+        index: survey(base64.b64decode(scan.file), [0], math.inf)[0].picture_pixels
+        for index, scan in scans.items()
+    }

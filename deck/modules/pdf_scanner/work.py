@@ -1,5 +1,6 @@
 """PDF_SCANNER: only the pages that look like scans are sent, and replaced in the PDF."""
 
+import math
 from collections.abc import Awaitable
 from statistics import fmean
 
@@ -10,10 +11,12 @@ from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run
 from deck.alfred.steps import Steps
 from deck.alfred.work import Work
-from deck.modules.page_work import Document
-from deck.modules.pdf_scanner.merging import scan_of
+from deck.modules.page_work import Document, pages_notice
+from deck.modules.pdf_scanner.merging import scan_of, scanned_pixels
 from media.documents import pdf_pages
 
+# Drawing a page rounds its size, which is no loss.
+_REDUCED_SHARE = 0.95
 _SIGNATURE_LOST = Notice(
     code="SIGNATURE_LOST",
     message="The PDF was signed, and that does not hold for this copy. Keep the original",
@@ -42,17 +45,32 @@ class ScanWork(Work[ScanOptions]):
             return document.parser.run(scan_of, document.data if own else None, own, scans)
 
         scan = await (join() if wanted else steps.perform(join, model="pdfium"))
-        if scans and document.is_pdf and b"/ByteRange" in document.data:
-            warnings.append(_SIGNATURE_LOST)
+        if scans:
+            warnings += await self._losses(scans)
         rated = [each.origin.confidence for each in done.values() if each.origin.confidence]
         return steps.outcome(scan, round(fmean(rated), 4) if rated else None, warnings, coverage)
 
+    async def _losses(self, scans: dict[int, Scan]) -> list[Notice]:
+        """What the pages that were replaced no longer have."""
+        document = self._document
+        before = [each.picture_pixels for each in document.pdf_pages]
+        before += map(math.prod, document.image_sizes)
+        after = await document.parser.run(scanned_pixels, scans)
+        reduced = [index for index in scans if 0 < after[index] < _REDUCED_SHARE * before[index]]
+        losses = pages_notice("IMAGE_REDUCED", "These pages have fewer pixels than before", reduced)
+        if document.is_pdf:
+            linked = await document.parser.run(pdf_pages.linked_pages, document.data, list(scans))
+            losses += pages_notice("LINKS_LOST", "These pages lost links or bookmarks", linked)
+            if b"/ByteRange" in document.data:
+                losses.append(_SIGNATURE_LOST)
+        return losses
+
 
 def _may_be_a_scan(page: pdf_pages.PdfPage) -> bool:
-    return page.pictured > (0.5 if page.lines else 0.05)
+    return page.pictured > (0.5 if page.line_count else 0.05)
 
 
 def _is_a_scan(page: pdf_pages.PdfPage, seen: ScannedPage) -> bool:
     """Whether its words are in the picture. A photo, or a letterhead behind real text, is not."""
-    known = sum(len(line.text) + 1 for line in page.lines)
+    known = page.characters + page.line_count
     return len(seen.text) - known > min(known, 300)

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import shutil
 import socket
 import zlib
 from pathlib import Path
@@ -165,3 +166,35 @@ def test_a_dense_page_within_the_caps_reaches_the_worker_as_a_picture(deck, pod,
 def test_a_worker_draws_pages_outside_its_own_process(dense):
     with pytest.raises(LimitExceeded, match="more memory"):
         list(pictures(dense))
+
+
+def test_a_users_own_batch_does_not_hold_up_their_other_requests(deck, user):
+    batch_id = submit(user, [request("INPUT_NORMALIZER", ENDLESS + b"\n" * n) for n in range(8)])
+    running = eventually(lambda: parsers(deck)[2:] and parsers(deck)[1:], 30)
+    user.execute(request("INPUT_NORMALIZER", pdf(INVOICE)))
+    assert all(map(is_alive, running))
+    user.post(f"/v1/batches/{batch_id}/cancel")
+    eventually(lambda: not parsers(deck)[1:], 10)
+
+
+def test_files_are_still_read_after_the_temporary_folder_is_cleaned(deck, user):
+    user.execute(request("INPUT_NORMALIZER", pdf(INVOICE)))
+    server = parsers(deck)[0]
+    (address,) = (each.laddr for each in server.net_connections("unix") if each.laddr)
+    shutil.rmtree(Path(address).parent)
+    user.execute(request("INPUT_NORMALIZER", pdf(INVOICE[:1])))
+    eventually(lambda: not is_alive(server), 10)
+
+
+def test_a_pdf_of_tables_is_read_unless_its_text_would_not_fit_in_memory(deck, user):
+    table = [(20 + 70 * c, 20 + 14 * r, f"{r * c}.50") for r in range(55) for c in range(8)]
+    # 38 such pages are to this limit as 600 are to the default.
+    deck.configure({"limits": {"parse_memory_mb": 64}})
+    pages = [[*table, (20, 820, f"Page {n}")] for n in range(38)]
+    reply = user.execute(request("OCR_CORE", pdf(*pages, size=(595, 842))))
+    endings = [each["text"].rpartition("\n")[2] for each in reply["result"]["data"]["pages"]]
+    assert endings == [f"Page {n}" for n in range(38)]
+    (error,) = user.execute(request("OCR_CORE", pdf(*[table] * 100, size=(595, 842))), 413)[
+        "errors"
+    ]
+    assert "The PDF's text takes more memory" in error["message"]
