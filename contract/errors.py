@@ -134,6 +134,10 @@ class TargetRefused(TargetFailure):
     reason = "REFUSED"
 
 
+class RouteNotFound(TargetRefused):
+    """HTTP 404: a wrong address or model, or a proxy whose worker is away."""
+
+
 class Unsupported(TargetRefused):
     """The target is healthy, but this job is too large for it or needs something it lacks."""
 

@@ -11,6 +11,7 @@ from deck.api import (
     history,
     mcp,
     memories,
+    personal,
     sherpa,
     storage,
     users,
@@ -36,7 +37,7 @@ def create_app(parts: Parts) -> FastAPI:
     for routes in (
         # Routes are tried in turn, so those that are called most come first.
         *(embeddings, contract, chat, audio, speech, images, models),
-        *(content, history, batches, users, storage, audit),
+        *(content, history, batches, users, storage, audit, personal),
         *(sherpa, memories, mcp, voice),
         *(daemon, console),
     ):

@@ -6,6 +6,7 @@ from email.utils import parsedate_to_datetime
 
 from contract.errors import (
     RateLimited,
+    RouteNotFound,
     TargetFailure,
     TargetRefused,
     TargetTimeout,
@@ -19,7 +20,7 @@ def status_failure(message: str, status: int, retry_after: str | None) -> Target
     if status in (401, 402, 403):
         return TargetRefused(f"{message}: check its key and its account", unbilled=True)
     if status == 404:
-        return TargetRefused(f"{message}: check its address and model", unbilled=True)
+        return RouteNotFound(f"{message}: check its address and model", unbilled=True)
     if 300 <= status < 400:
         return TargetRefused(f"{message}: DECK follows no redirects", unbilled=True)
     if status == 413:

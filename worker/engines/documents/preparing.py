@@ -6,7 +6,7 @@ from pathlib import Path
 import PIL
 
 from contract.errors import BadInput
-from contract.modules.documents import ImageOptions, ImagePage, PreparedImage
+from contract.modules.img_preprocess import ImageOptions, ImagePage, PreparedImage
 from media.documents.images import WORKING_SIDE, check_image, encoded, fitted, open_image
 from worker.engines.base import Answer, Control, Engine, Host, Task
 from worker.engines.documents import cleaning

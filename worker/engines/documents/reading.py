@@ -1,6 +1,6 @@
 """OCR_CORE. It reads every page as a picture: DECK keeps those that have text of their own."""
 
-from contract.modules.documents import OcrOptions, Reading
+from contract.modules.ocr_core import OcrOptions, Reading
 from media.documents import layout
 from media.documents.pages import pictures
 from worker.engines.base import Answer, Control, Engine, Host, Task

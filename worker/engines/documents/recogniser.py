@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from omegaconf import flag_override
 from PIL import Image
 
-from contract.modules.documents import Line
+from contract.modules.ocr_core import Line
 from media.documents.images import as_bgr
 from media.documents.layout import quad
 from worker.engines.base import Control, Host

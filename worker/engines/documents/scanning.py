@@ -13,7 +13,8 @@ import pypdfium2.raw as pdfium_c
 from PIL import Image
 
 from contract.base import Notice
-from contract.modules.documents import Line, Page, Scan, ScannedPage, ScanOptions
+from contract.modules.ocr_core import Line, Page
+from contract.modules.pdf_scanner import Scan, ScannedPage, ScanOptions
 from media.documents import layout, pdf_pages
 from media.documents.images import fitted
 from media.documents.pages import pictures

@@ -10,7 +10,7 @@ from PIL import Image
 
 from contract.base import Notice
 from contract.errors import SetupError
-from contract.modules.faces import Box, Face, FaceOptions, Faces
+from contract.modules.faces import SEARCH_SIDE, SMALLEST_FACE, Box, Face, FaceOptions, Faces
 from media.documents.images import as_bgr, open_image
 from worker.engines.base import Answer, Control, Engine, Host, Task
 from worker.models.hub import hub_file
@@ -22,8 +22,7 @@ HUB_FILES = {
 }
 _OTHERWISE = "Or set WORKER_FACE_MODEL to a folder with the .onnx files of YuNet and SFace."
 # YuNet knows faces of about 10 to 300 pixels, so a close-up is found only in a small copy.
-_LONGEST_SIDES = (1280, 320)
-_SMALLEST_FACE = 20
+_LONGEST_SIDES = (SEARCH_SIDE, 320)
 _ALIGNED_SIDE = 112
 
 Row = NDArray[np.float32]
@@ -69,7 +68,7 @@ class FaceFinder(Engine[FaceOptions]):
         for side in {min(side, max(picture.size)) for side in _LONGEST_SIDES}:
             scale = side / max(picture.size)
             size = round(picture.width * scale), round(picture.height * scale)
-            if min(size) < _SMALLEST_FACE:
+            if min(size) < SMALLEST_FACE:
                 continue
             self._detector.setInputSize(size)
             _, found = self._detector.detect(as_bgr(picture.resize(size, reducing_gap=2)))
@@ -78,7 +77,7 @@ class FaceFinder(Engine[FaceOptions]):
         boxes, scores = [row[:4].tolist() for row in rows], [float(row[-1]) for row in rows]
         distinct = [rows[index] for index in cv2.dnn.NMSBoxes(boxes, scores, 0, 0.3)]
         # A vector made from fewer pixels would say nothing about whose face it is.
-        large = [row for row in distinct if row[3] >= _SMALLEST_FACE]
+        large = [row for row in distinct if row[3] >= SMALLEST_FACE]
         return sorted(large, key=lambda row: -row[2] * row[3])
 
     def _embed(self, picture: Image.Image, row: Row) -> list[float]:
