@@ -1,5 +1,6 @@
 """Commands that look at DECK and its ledger."""
 
+from collections.abc import Callable
 from typing import Annotated, Any
 from uuid import UUID
 
@@ -11,6 +12,8 @@ from deck.cli.options import Mode, ModuleName, Options, Sensitivity, parse_optio
 from deck.cli.show import AsJson, local_time, money, note, print_json, print_table, seconds
 
 app = typer.Typer()
+
+Json = dict[str, Any]
 
 
 @app.command()
@@ -70,12 +73,20 @@ def log(
     as_json: AsJson = False,
 ) -> None:
     """List the latest requests, newest first."""
-    if external:
-        return _external_log(limit, as_json)
-    reply = _read_log("/v1/traces", limit=limit)
-    if as_json:
-        return print_json(reply)
-    return print_table(
+    path, show = ("/v1/external", _print_calls) if external else ("/v1/traces", _print_requests)
+    _report(connect().get(path, limit=limit), print_json if as_json else show)
+
+
+def _report(reply: Json, show: Callable[[Json], None]) -> None:
+    """Warnings say that the log is damaged. Rows may then be missing, so the command fails."""
+    show(reply)
+    for warning in reply.get("warnings", []):
+        note(f"warning: {warning}")
+    raise typer.Exit(1 if reply.get("warnings") else 0)
+
+
+def _print_requests(reply: Json) -> None:
+    print_table(
         ["TIME", "TRACE", "MODULE", "STATUS", "PROVIDER", "TOOK", "COST", "NOTE"],
         (
             [
@@ -92,15 +103,7 @@ def log(
     )
 
 
-def _read_log(path: str, **query: int) -> dict[str, Any]:
-    """Prints the reply's warnings, which say that the log is damaged and rows may be missing."""
-    reply: dict[str, Any] = connect().get(path, **query)
-    for warning in reply.get("warnings", []):
-        note(f"warning: {warning}")
-    return reply
-
-
-def _outcome(request: dict[str, Any]) -> tuple[str, str | None]:
+def _outcome(request: Json) -> tuple[str, str | None]:
     """Its status, and who answered or was last tried."""
     if request["damage"]:
         return "DAMAGED", None
@@ -109,11 +112,8 @@ def _outcome(request: dict[str, Any]) -> tuple[str, str | None]:
     return request["status_code"], request["target"]
 
 
-def _external_log(limit: int, as_json: bool) -> None:
-    reply = _read_log("/v1/external", limit=limit)
-    if as_json:
-        return print_json(reply)
-    if not reply["calls"]:
+def _print_calls(reply: Json) -> None:
+    if not (reply["calls"] or reply.get("warnings")):
         return note("No call to a provider or a webhook is on record.")
     named = ("trace_id", "provider_used", "model_id", "module_name", "data_sensitivity")
     return print_table(
@@ -145,8 +145,8 @@ def trace(trace_id: Annotated[UUID, typer.Argument(metavar="ID")], as_json: AsJs
         raise typer.Exit(1)
 
 
-def _print_steps(steps: list[dict[str, Any]]) -> None:
-    def remark(step: dict[str, Any]) -> str | None:
+def _print_steps(steps: list[Json]) -> None:
+    def remark(step: Json) -> str | None:
         if step["error_code"]:
             return f"{step['error_code']}: {step['error_message']}"
         if first := (step["detail"] or {}).get("replayed_from"):
@@ -170,9 +170,10 @@ def _print_steps(steps: list[dict[str, Any]]) -> None:
 @app.command()
 def costs(days: Annotated[int, typer.Option(min=1)] = 30, as_json: AsJson = False) -> None:
     """Show what was spent by UTC day, module and provider."""
-    reply = _read_log("/v1/costs", days=days)
-    if as_json:
-        return print_json(reply)
+    _report(connect().get("/v1/costs", days=days), print_json if as_json else _print_costs)
+
+
+def _print_costs(reply: Json) -> None:
     columns = ["day", "module", "provider", "calls", "answered"]
     print_table(
         [*(column.upper() for column in columns), "COST"],
@@ -184,10 +185,9 @@ def costs(days: Annotated[int, typer.Option(min=1)] = 30, as_json: AsJson = Fals
     print(f"Total: {money(reply['total_usd'])}{unknown}")
     if reply["self_hosted_share"] is not None:
         print(f"Self-hosted: {reply['self_hosted_share']:.0%} of answered calls")
-    return None
 
 
-def _cost(row: dict[str, Any]) -> str:
+def _cost(row: Json) -> str:
     """A failure that cost nothing must not make its neighbours' unknown price look like zero."""
     if not row["unknown_costs"]:
         return money(row["cost_usd"])
@@ -208,7 +208,7 @@ def doctor(as_json: AsJson = False) -> None:
     raise typer.Exit(any(check["state"] == "failed" for check in checks))
 
 
-def _what_was_sent(call: dict[str, Any]) -> str:
+def _what_was_sent(call: Json) -> str:
     kinds = (call["part"] or {}).get("masked")
     if kinds is None:  # The filter was off, or the row is from before kinds were recorded.
         return f"masked {call['input_type']}" if call["masked"] else call["input_type"]

@@ -113,10 +113,10 @@ def test_the_commands_fail_on_a_damaged_log_until_it_is_put_back(deck, owner, le
         db.execute(DELETE_CALL, {"id": left})
         assert f"{left}  LIGHT  damaged_log" in deck.cli("audit", status=1).stdout
         assert "A sealed step is gone" in deck.cli("trace", left, status=1).stderr
-        assert "DAMAGED" in deck.cli("log", "-n", 1).stdout
+        assert "DAMAGED" in deck.cli("log", "-n", 1, status=1).stdout
         assert "damaged" in post(deck.owner, "/v1/seal")["warnings"][0]
         for report in (["log"], ["log", "--external"], ["costs"]):
-            assert "warning: The sealed log is damaged" in deck.cli(*report).stderr
+            assert "warning: The sealed log is damaged" in deck.cli(*report, status=1).stderr
     assert json.loads(deck.cli("audit", "--json").stdout)["log"]["ok"]
     for path in ("/v1/traces", "/v1/external", "/v1/costs"):
         assert "warnings" not in deck.owner.get(path).json()
@@ -124,7 +124,7 @@ def test_the_commands_fail_on_a_damaged_log_until_it_is_put_back(deck, owner, le
 
 
 @pytest.mark.parametrize("audited", [False, True])
-def test_a_step_deleted_from_a_request_with_no_seal_shows_too(deck, owner, audited):
+def test_a_step_deleted_from_a_request_with_no_seal_shows_too(deck, owner, left, audited):
     trace_id = deck.owner.execute(embedding("hola"))["envelope"]["trace_id"]
     if audited:
         post(deck.owner, "/v1/audit")
