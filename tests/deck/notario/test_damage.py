@@ -124,7 +124,9 @@ def test_the_commands_fail_on_a_damaged_log_until_it_is_put_back(deck, owner, le
 
 
 @pytest.mark.parametrize("audited", [False, True])
-def test_a_step_deleted_from_a_request_with_no_seal_shows_too(deck, owner, left, audited):
+def test_a_step_deleted_from_a_request_with_no_seal_shows_too(deck, owner, audited):
+    deck.owner.execute(hashing())
+    post(deck.owner, "/v1/seal")
     trace_id = deck.owner.execute(embedding("hola"))["envelope"]["trace_id"]
     if audited:
         post(deck.owner, "/v1/audit")
