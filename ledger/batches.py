@@ -24,6 +24,7 @@ MOST_FAILURES = 3
 
 Probe = Literal["UP", "DOWN", "UNKNOWN"]
 
+_LOST = "The stored result is damaged or missing"
 _NEEDS_NO_RETRY = ("SUCCESS", "FALLBACK", "PENDING", "RUNNING")
 
 
@@ -149,7 +150,12 @@ class Batches:
         async with self._database.transaction(self._user_id, BULK_LIMIT_S) as transaction:
             items = await transaction.all("items", **self._key(batch_id), **window)
         expired = {"error_code": "CONTENT_NOT_FOUND", "error_message": EXPIRED}
-        return [item | expired if item["status"] == "EXPIRED" else item for item in items]
+        for item in items:
+            if item.pop("is_lost"):
+                item |= {"error_code": "RESULT_LOST", "error_message": _LOST}
+            elif item["status"] == "EXPIRED":
+                item |= expired
+        return items
 
     async def recent(self) -> list[Row]:
         async with self._database.transaction(self._user_id) as transaction:

@@ -2,9 +2,10 @@
 
 import asyncio
 import shutil
+import time
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, get_args
 
 from contract.errors import (
@@ -21,6 +22,7 @@ from contract.modules.embeddings import EMBEDDINGS
 from deck.admin.certificates import issued
 from deck.alfred.alfred import Alfred
 from deck.alfred.requests import build_request
+from deck.alfred.routing.health import TargetHealth
 from deck.alfred.routing.plan import Plan
 from deck.alfred.routing.targets import Candidate
 from deck.config.loader import config_warnings
@@ -36,6 +38,7 @@ from providers.local.worker import model_problems
 from providers.runpod import RunPodTransport
 
 LOW_DISK_BYTES = 4 * 1024**3
+_UNTRIED = "its worker answers, and has not been asked to run it yet"
 _IF_LOST = "`deck verify` lists them, and `deck gc --lost` gives up those that you cannot repair"
 
 State = Literal["ok", "warning", "failed"]
@@ -144,7 +147,12 @@ async def _check_modules_and_targets(alfred: Alfred) -> list[Check]:
         if candidate.target.protocol == "local" and module.name in no_model:
             return Check(name, "failed", no_model[module.name])
         called = _from_calls(alfred, candidate)
-        return _worst([probed.get(name, called), called])
+        check = _worst([probed.get(name, called), called])
+        is_remote = name in probed and candidate.target.protocol != "local"
+        if check.state == "ok" and is_remote and not candidate.is_external:
+            is_tried = alfred.services.health.of(candidate).last_outcome_at
+            return check if is_tried else Check(name, "ok", _UNTRIED)
+        return check
 
     own = {
         plan.module.name: _module_check(
@@ -155,7 +163,7 @@ async def _check_modules_and_targets(alfred: Alfred) -> list[Check]:
     return [
         *(_as_reported(plan.module, own) for plan in plans),
         *(
-            _worst([probed[name], *(_breaker_check(alfred, each) for each in candidates)])
+            _worst([probed[name], *_breaker_checks(alfred, candidates)])
             for name, candidates in by_target.items()
         ),
     ]
@@ -165,8 +173,28 @@ def _worst(found: list[Check]) -> Check:
     return max(found, key=lambda check: get_args(State).index(check.state))
 
 
-def _breaker_check(alfred: Alfred, candidate: Candidate) -> Check:
-    name, health = candidate.target.name, alfred.services.health.of(candidate)
+def _breaker_checks(alfred: Alfred, candidates: list[Candidate]) -> list[Check]:
+    """For all that one target was asked to do, including work outside the usual plans."""
+    first_choice_last = sorted(candidates, key=lambda each: -each.level)
+    by_address = {(each.target.name, each.target.url): each for each in first_choice_last}
+    return [
+        _target_check(by_address[name, url], health)
+        for (name, _, url), health in alfred.services.health.seen()
+        if name and (name, url) in by_address
+    ]
+
+
+def _target_check(candidate: Candidate, health: TargetHealth) -> Check:
+    name = candidate.target.name
+    if health.is_open and candidate.is_external and candidate.level > 0 and not health.is_skipped:
+        # Nothing may call a fallback again for weeks, so its breaker has no chance to close.
+        ago = timedelta(seconds=round(time.monotonic() - health.last_outcome_at))
+        return Check(name, "warning", f"Its last call failed, {ago} ago: {health.last_error}")
+    return _breaker_check(candidate, health)
+
+
+def _breaker_check(candidate: Candidate, health: TargetHealth) -> Check:
+    name = candidate.target.name
     if health.is_open:
         return Check(name, "failed", f"Its breaker is open: {health.last_error}")
     if health.is_failing:
@@ -179,7 +207,7 @@ def _from_calls(alfred: Alfred, candidate: Candidate) -> Check:
     health = alfred.services.health.of(candidate)
     if health.lacks_engine:
         return Check(candidate.target.name, "failed", health.last_error)
-    return _breaker_check(alfred, candidate)
+    return _breaker_check(candidate, health)
 
 
 def _module_check(plan: Plan, targets: list[Check]) -> Check:
@@ -188,8 +216,9 @@ def _module_check(plan: Plan, targets: list[Check]) -> Check:
     if plan.problem:
         return Check(name, "failed", plan.problem)
     pairs = list(zip(plan.candidates, targets, strict=True))
-    if any(candidate.level == 0 and check.state == "ok" for candidate, check in pairs):
-        return Check(name, "ok", "available")
+    if working := [check for each, check in pairs if each.level == 0 and check.state == "ok"]:
+        is_untried = all(check.detail == _UNTRIED for check in working)
+        return Check(name, "ok", _UNTRIED if is_untried else "available")
     causes = "; ".join(f"{each.name}: {each.detail}" for each in targets if each.state != "ok")
     if fallback := next((each.name for each in targets if each.state == "ok"), None):
         return Check(name, "warning", f"Falls back to {fallback} where allowed. {causes}")
@@ -201,7 +230,11 @@ def _as_reported(module: Module, own: dict[str, Check]) -> Check:
     check = own[module.name]
     lacking = [used.name for used in module.uses if own[used.name].state == "failed"]
     if check.state == "ok" and lacking:
-        return Check(module.name, "warning", f"It uses {' and '.join(lacking)}, which cannot run")
+        return Check(
+            module.name,
+            "warning",
+            f"{' and '.join(lacking)} cannot run, so it does only what needs no such step",
+        )
     # An owner may well do without the other modules.
     if check.state == "failed" and module not in (ASR, EMBEDDINGS):
         return replace(check, state="warning")
@@ -235,10 +268,13 @@ async def _probe(alfred: Alfred, candidates: list[Candidate]) -> Check:
     try:
         check = await probing
     except TargetFailure as error:
-        for candidate in candidates:
-            services.health.of(candidate).failed(
-                services.config.breaker, error.message, is_outage=True
-            )
+        # Only a failure to connect proves that calls would fail: a proxy may refuse /health alone.
+        if type(error) is TargetUnavailable and error.unbilled:
+            breaker = services.config.breaker
+            for candidate in candidates:
+                services.health.of(candidate).failed(
+                    breaker, error.message, is_outage=True, times=breaker.failures
+                )
         return Check(target.name, "failed", error.message)
     if check.state == "ok":
         services.health.answered(target)

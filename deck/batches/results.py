@@ -21,7 +21,11 @@ async def results(ledger: Ledger, user_id: UUID, batch_id: UUID) -> AsyncIterato
     while items := await batches.items(batch_id, offset, PAGE):
         offset += len(items)
         for item in items:
-            ref = None if item["status"] == "EXPIRED" else item["output_ref"]
+            ref = (
+                None
+                if item["status"] == "EXPIRED" or item["error_code"] == "RESULT_LOST"
+                else item["output_ref"]
+            )
             yield item | await _data(ledger, user_id, ref)
 
 

@@ -11,6 +11,7 @@ import asyncio
 import contextlib
 import logging
 import time
+from typing import Any
 from uuid import UUID
 
 from procrastinate import App
@@ -49,6 +50,10 @@ class BatchRunner:
         self.concurrency = most_items or LANES_AT_ONCE
         self._most_let_go = 0 if most_items else MOST_IN_FLIGHT
         self._items: set[asyncio.Task[None]] = set()
+        self._busy: dict[asyncio.Future[None], UUID] = {}
+        """The user of each item that is using DECK's cores and memory, until its future is done."""
+        self._slow: set[asyncio.Future[None]] = set()
+        """Those of the busy items that go on without their job."""
         self._review: asyncio.Task[None] | None = None
         self._item_ended = False
         self._closed = False
@@ -120,37 +125,66 @@ class BatchRunner:
             self._alfred.services.setup()
             if not await self._store_works(user.user_id):
                 return
-            claimed = await batches.claim(batch["batch_id"])
+            if list(self._busy.values()).count(user.user_id) >= self.concurrency:
+                return
+            idle = asyncio.get_running_loop().create_future()
+            self._busy[idle] = user.user_id
+            idle.add_done_callback(self._busy.pop)
+            claimed = None
+            try:
+                claimed = await batches.claim(batch["batch_id"])
+            finally:
+                if claimed is None:
+                    idle.set_result(None)
             if claimed is None:
                 return
-            item, queued = claimed
+            task = asyncio.create_task(self._run(user, *claimed, idle))
+            self._items.add(task)
+            task.add_done_callback(self._items.discard)
+            await asyncio.wait([idle], timeout=TURN_S)
+            if batch["mode"] == BatchMode.SEQUENTIAL or not self._most_let_go:
+                await task
+            elif not idle.done() and self._may_leave_slow_item(idle):
+                break
+            else:
+                await asyncio.wait([task if len(self._items) > self._most_let_go else idle])
+        await self._queue(ticket, lane, batch["priority"])
+
+    def _may_leave_slow_item(self, idle: asyncio.Future[None]) -> bool:
+        """So that one user's slow items do not hold every job while another user's batch waits."""
+        if len(self._slow) >= self.concurrency:
+            return False
+        self._slow.add(idle)
+        idle.add_done_callback(self._slow.discard)
+        idle.add_done_callback(lambda _: self._queue_soon())
+        return True
+
+    def _queue_soon(self) -> None:
+        self._item_ended = True
+        self._review_soon()
+
+    async def _run(self, user: User, item: Item, queued: Any, idle: asyncio.Future[None]) -> None:
+        """`idle` is resolved once the item has ended, or only waits for a target's answer."""
+
+        def set_idle() -> None:
+            if not idle.done():
+                idle.set_result(None)
+
+        try:
             if item.starts > MOST_STARTS:
                 message = f"DECK stopped {MOST_STARTS} times while running this item"
                 request = DeckError(message, code="INTERRUPTED")
             else:
                 request = BadInput(**queued["error"]) if "error" in queued else queued["request"]
-            free = asyncio.Event()
-            task = asyncio.create_task(self._run(user, request, item, free))
-            self._items.add(task)
-            task.add_done_callback(self._items.discard)
-            await free.wait()
-            if batch["mode"] == BatchMode.SEQUENTIAL or len(self._items) > self._most_let_go:
-                await task
-        await self._queue(ticket, lane, batch["priority"])
-
-    async def _run(self, user: User, request: object, item: Item, free: asyncio.Event) -> None:
-        """`free` is set once the item no longer needs its lane."""
-        try:
-            reply = await self._alfred.execute(user, request, item, on_all_sent=free.set)
+            reply = await self._alfred.execute(user, request, item, on_all_sent=set_idle)
         finally:
-            free.set()
+            set_idle()
         if isinstance(reply.error, StorageFailed):
             log.warning("%s. Batches wait while results cannot be stored.", reply.error.message)
             self._store_in_doubt = True
         # It may have been put back, or have ended a wait, after its batch's lanes had all left.
         if item.trial or item.failures or reply.response.status.code not in _WHOLE:
-            self._item_ended = True
-            self._review_soon()
+            self._queue_soon()
 
     async def _store_works(self, user_id: UUID) -> bool:
         """After one failure to store, no item is paid for until a trial write has worked."""

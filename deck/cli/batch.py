@@ -187,7 +187,8 @@ def export(
         if item["status"] not in _DONE or data is None:
             missing += 1
             note(f"{name}: {item['error_message'] or item['status']}")
-        gone += data is None and item["status"] in (*_DONE, "EXPIRED")
+        had_result = item["status"] in (*_DONE, "EXPIRED") or item["error_code"] == "RESULT_LOST"
+        gone += data is None and had_result
         for warning in item["warnings"]:
             note(f"{name}: warning: {warning['message']}")
         if folder is None:

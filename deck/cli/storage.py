@@ -97,7 +97,14 @@ def rotate(
 
 
 @app.command()
-def backup(file: Path, as_json: AsJson = False) -> None:
+def backup(
+    file: Path,
+    accept_damaged_log: Annotated[
+        bool,
+        typer.Option("--accept-damaged-log", help="Count the backup as complete all the same."),
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """Write the database, content, policy and keys to one encrypted file."""
     from deck.admin.backup.archive import check_target
     from deck.admin.backup.save import save
@@ -109,13 +116,18 @@ def backup(file: Path, as_json: AsJson = False) -> None:
     check_target(file)
     passphrase = _passphrase(confirm=True)
     with _database_of(home) as url:
-        saved = save(home, url, file, passphrase, note)
+        saved = save(home, url, file, passphrase, note, accept_damaged_log)
     if as_json:
         print_json(asdict(saved))
     else:
         print(f"Saved {saved.tables} tables and {saved.files} files: {saved.size_bytes:,} bytes.")
     if not saved.is_complete:
         _name_lost_files(saved.missing, saved.damaged)
+        if saved.log_is_damaged:
+            note(
+                "damaged: the sealed log. Restore an earlier backup to repair it. If there is "
+                "none, add --accept-damaged-log."
+            )
         beside = f" It is in {saved.file}, and {file} is as it was."
         note(f"warning: this backup is incomplete.{beside if saved.file != str(file) else ''}")
         raise typer.Exit(INCOMPLETE)

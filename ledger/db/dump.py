@@ -67,6 +67,13 @@ class Snapshot:
         ((self.mark,),) = connection.execute(QUERIES["store_mark"].text)
         ((self.master_key_id,),) = connection.execute(QUERIES["master_key_id"].text)
 
+    def log_is_damaged(self) -> bool:
+        """As far as audits have found. Before migration 0011 they kept no verdict."""
+        if "log_checks" not in self.schema.columns:
+            return False
+        ((found,),) = self.connection.execute(QUERIES["log_is_damaged"].text)
+        return bool(found)
+
     def rows(self, table: str) -> Iterator[bytes]:
         # Only the query form of COPY works under row-level security.
         query = sql.SQL("COPY (SELECT {} FROM ONLY {}) TO STDOUT")

@@ -29,19 +29,28 @@ class Saved:
     """References of stored content, and paths of the home's files."""
     damaged: list[str] = field(default_factory=list)
     """Likewise. Damaged content is left out. A damaged file of the home is copied as it is."""
+    log_is_damaged: bool = False
 
     @property
     def is_complete(self) -> bool:
-        return not (self.missing or self.damaged)
+        return not (self.missing or self.damaged or self.log_is_damaged)
 
 
-def save(home: Home, url: str, path: Path, passphrase: str, report: Callable[[str], None]) -> Saved:
+def save(
+    home: Home,
+    url: str,
+    path: Path,
+    passphrase: str,
+    report: Callable[[str], None],
+    accept_damaged_log: bool = False,
+) -> Saved:
     saved, config = Saved(str(path)), ConfigFile(home.config)
     layout = layout_of(config, Vault(home.vault, home.master_key()))
     with dump.holding_content(url), contextlib.ExitStack() as stack:
         snapshot, master, files = _at_one_moment(home, url, stack)
         places = Places(home.data, layout, snapshot.mark)
         places.check_mark()
+        saved.log_is_damaged = not accept_damaged_log and snapshot.log_is_damaged()
         saved.missing += home_files.missing(files)
         saved.damaged += home_files.damaged(files, master)
         files[home.config.name] = config.source()

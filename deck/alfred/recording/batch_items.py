@@ -6,7 +6,9 @@ from contract.errors import (
     CostRefusal,
     DeckError,
     InvalidOutput,
+    QueueTimeout,
     RateLimited,
+    RouteNotFound,
     TargetFailure,
     TargetRefused,
     TargetTimeout,
@@ -25,10 +27,11 @@ BENEFIT_OF_DOUBT = timedelta(minutes=15)
 def end_item(
     journal: Journal, item: Item, run: Run | None, response: Response, error: DeckError | None
 ) -> None:
-    if run and (failures := _passing_failures(run, response, error)):
+    if run and (failures := _temporary_failures(item, run, response, error)):
         suspect = any(_may_have_caused(item, each) for each in failures)
-        if item.failures + suspect < MOST_FAILURES:
-            _put_back(run, item, failures, suspect)
+        counts = suspect or _paid_in_vain(run, response)
+        if item.failures + counts < MOST_FAILURES:
+            _put_back(run, item, failures, suspect, counts)
             return
     journal.also(
         "finish_item",
@@ -42,7 +45,9 @@ def end_item(
         journal.also("end_wait", batch_id=item.batch.batch_id, module_name=item.module_name)
 
 
-def _passing_failures(run: Run, response: Response, error: DeckError | None) -> list[FailedAttempt]:
+def _temporary_failures(
+    item: Item, run: Run, response: Response, error: DeckError | None
+) -> list[FailedAttempt]:
     """Those that cost the item its result, or a part of it, and that may not happen again."""
     # Sending a partial result's item again must not pay twice for the parts that it has.
     resumable = response.status.code is StatusCode.PARTIAL and (
@@ -50,14 +55,32 @@ def _passing_failures(run: Run, response: Response, error: DeckError | None) -> 
     )
     if not (resumable or isinstance(error, TargetFailure | CostRefusal)):
         return []
-    lasting = TargetRefused | InvalidOutput
-    return [each for each in run.failures if not isinstance(each.error, lasting)]
+    return [each for each in run.failures if _is_temporary(item, each)]
+
+
+def _is_temporary(item: Item, failure: FailedAttempt) -> bool:
+    if isinstance(failure.error, RouteNotFound) and not failure.candidate.is_external:
+        # A proxy answers 404 while its worker is away. A probe of /health tells if that is so.
+        return item.trial is None or item.trial.probe == "DOWN"
+    return not isinstance(failure.error, TargetRefused | InvalidOutput)
+
+
+def _paid_in_vain(run: Run, response: Response) -> bool:
+    """Whether the next try would pay again for answers that this one got."""
+    # With `persist_intermediate`, the references may be of steps that no later try reuses.
+    if response.storage.intermediate_refs and not run.request.storage.persist_intermediate:
+        return False
+    return any(
+        (step["step_type"], step["status_code"]) == ("TRANSFORM", "SUCCESS")
+        and step.get("cost_units", 0) != 0
+        for step in run.journal.finished
+    )
 
 
 def _may_have_caused(item: Item, failure: FailedAttempt) -> bool:
     """An item that kills its worker looks like an outage, unless the worker was down before it."""
     error, trial = failure.error, item.trial
-    if isinstance(error, RateLimited) or (error.unbilled and _is_silence(error)):
+    if isinstance(error, RateLimited | QueueTimeout) or (error.unbilled and _is_silence(error)):
         return False
     if trial is None:
         return True
@@ -70,7 +93,9 @@ def _is_silence(error: TargetFailure) -> bool:
     return isinstance(error, TargetUnavailable | TargetTimeout)
 
 
-def _put_back(run: Run, item: Item, failures: list[FailedAttempt], suspect: bool) -> None:
+def _put_back(
+    run: Run, item: Item, failures: list[FailedAttempt], suspect: bool, counts: bool
+) -> None:
     latest = {each.candidate.target.name: each for each in failures}
     own = [each for each in latest.values() if not each.candidate.is_external]
     # Where failures run on from item to item, the fault is the target's, whatever its probe says.
@@ -81,7 +106,7 @@ def _put_back(run: Run, item: Item, failures: list[FailedAttempt], suspect: bool
     pause_s = min(2**tries, LONGEST_PAUSE_S) if spreading or not suspect else 0
     run.journal.also(
         "put_back_item",
-        suspect=suspect,
+        suspect=counts,
         targets=list(latest),
         reason="; ".join(each.error.message for each in latest.values()),
         probed_module=own[-1].module.name if own else None,

@@ -16,7 +16,9 @@ WHERE (blobs.user_id, blobs.sha256) = (answer.user_id, answer.sha256)
 -- Copied from each item's result, so that a batch is summed up without a look at every one.
 ALTER TABLE batch_items
     ADD result_expires_at timestamptz,
-    ADD has_warnings      boolean NOT NULL DEFAULT false;
+    ADD has_warnings      boolean NOT NULL DEFAULT false,
+    -- Its file is damaged or missing, or its row was deleted early. It then counts as expired too.
+    ADD result_is_lost    boolean NOT NULL DEFAULT false;
 UPDATE batch_items SET (result_expires_at, has_warnings) = (
     SELECT coalesce(min(expires_at), 'epoch'), coalesce(bool_or(warnings <> '[]'), false)
     FROM blobs WHERE ref = output_ref)
@@ -29,19 +31,26 @@ CREATE INDEX items_with_warnings ON batch_items (batch_id, user_id) WHERE has_wa
 
 CREATE FUNCTION copy_expiry() RETURNS trigger
 LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_seqscan = off AS $$
+DECLARE
+    is_lost boolean := TG_OP = 'DELETE' OR NEW.damage IS NOT NULL;
 BEGIN
-    UPDATE batch_items SET result_expires_at = NEW.expires_at WHERE output_ref = NEW.ref;
+    UPDATE batch_items
+    SET result_expires_at = CASE WHEN is_lost THEN 'epoch' ELSE NEW.expires_at END,
+        result_is_lost = is_lost
+    WHERE output_ref = OLD.ref;
     RETURN NULL;
 END $$;
-CREATE TRIGGER copy_expiry AFTER UPDATE OF expires_at ON blobs
+CREATE TRIGGER copy_expiry AFTER UPDATE OF expires_at, damage ON blobs
     FOR EACH ROW WHEN (NEW.ref NOT LIKE '%/original/%') EXECUTE FUNCTION copy_expiry();
+CREATE TRIGGER copy_deletion AFTER DELETE ON blobs
+    FOR EACH ROW WHEN (OLD.expires_at > now()) EXECUTE FUNCTION copy_expiry();
 
 CREATE FUNCTION shown_status(item batch_items) RETURNS text
 LANGUAGE sql STABLE
 RETURN CASE
     WHEN item.status = 'PENDING' AND item.run_id IS NOT NULL THEN 'RUNNING'
     WHEN item.status IN ('SUCCESS', 'FALLBACK', 'PARTIAL') AND item.result_expires_at <= now()
-    THEN 'EXPIRED'
+    THEN CASE WHEN item.result_is_lost THEN 'ERROR' ELSE 'EXPIRED' END
     ELSE item.status END;
 
 -- True if it gained time. Content that was forgotten or erased has a date from before it was stored.

@@ -86,10 +86,11 @@ WHERE (batch_id, user_id, item_index) = (%(batch_id)s, %(user_id)s, %(item_index
 
 -- name: finish_item
 UPDATE batch_items
-SET status = %(status)s, output_ref = coalesce(%(output_ref)s, output_ref),
+SET status = %(status)s, output_ref = coalesce(%(output_ref)s::text, output_ref),
     (result_expires_at, has_warnings) = (
         SELECT min(expires_at), coalesce(bool_or(warnings <> '[]'), false) FROM blobs
         WHERE ref = coalesce(%(output_ref)s, output_ref)),
+    result_is_lost = result_is_lost AND %(output_ref)s::text IS NULL,
     error_code = %(error_code)s, error_message = %(error_message)s,
     expires_at = now() + retention,
     request = CASE WHEN %(status)s::varchar IN ('SUCCESS', 'FALLBACK') THEN NULL ELSE request END

@@ -38,3 +38,6 @@ FROM (
     FROM tables JOIN pg_constraint ON conrelid = name WHERE contype = 'f'
 ) AS guard
 ORDER BY turn;
+
+-- name: log_is_damaged
+SELECT EXISTS (SELECT FROM log_checks WHERE is_damaged);

@@ -42,7 +42,7 @@ SELECT status, count(*), count(*) FILTER (WHERE is_kept) AS retryable FROM (
     FROM batch_items AS item
     WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND status <> 'SUCCESS'
     UNION ALL
-    SELECT 'EXPIRED', false FROM batch_items
+    SELECT shown_status(item), false FROM batch_items AS item
     WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND status = 'SUCCESS'
       AND result_expires_at <= now()
 ) AS items
@@ -58,6 +58,7 @@ SELECT (SELECT count(*) FROM kept WHERE has_warnings) AS with_warnings,
 
 -- name: items
 SELECT item_index, trace_id, name, output_ref, error_code, error_message,
+       result_is_lost AND status IN ('SUCCESS', 'FALLBACK', 'PARTIAL') AS is_lost,
        shown_status(item) AS status,
        CASE WHEN result_expires_at > now() THEN result_expires_at END AS expires_at,
        coalesce(CASE WHEN has_warnings AND result_expires_at > now()

@@ -18,7 +18,17 @@ from deck.home import Home
 from deck.notario import checkpoints
 from deck.notario.key_store import KeyStore
 from ledger.db import migrate
-from tests.deck.admin.support import file_of, get, give_bucket, open_home, put, sql, vault_of
+from tests.deck.admin.support import (
+    file_of,
+    get,
+    give_bucket,
+    hashing,
+    open_home,
+    put,
+    sql,
+    vault_of,
+)
+from tests.support.batches import finished, submit
 from tests.support.deck import COMMAND, eventually
 from tests.support.seaweed import Bucket
 
@@ -166,6 +176,29 @@ def test_the_owner_can_give_up_lost_files_but_not_one_that_is_back(deck, spoiled
     assert deck.owner.post("/v1/gc?lost=true").json()["counts"]["lost"] == 1
     assert deck.sql("SELECT ref FROM blobs WHERE ref = ANY(%s)", spoiled[0]) == [{"ref": damaged}]
     assert "`deck gc --lost`" not in deck.owner.get("/v1/doctor").text
+
+
+def test_a_batch_shows_a_lost_result_as_an_error_until_it_is_repaired(deck, user):
+    batch = finished(user, submit(user, [hashing("a"), hashing("b")]))
+    damaged, deleted = (item["output_ref"] for item in batch["items"])
+    deck.sql("DELETE FROM blobs WHERE ref = %s", deleted)
+    for counts in ({"ERROR": 2}, {"ERROR": 1, "SUCCESS": 1}):
+        flip(file_of(deck.home, damaged))
+        deck.owner.get("/v1/doctor")
+        shown = user.get(f"/v1/batches/{batch['batch_id']}").json()
+        assert (shown["counts"], bool(shown["expires_at"])) == (counts, "SUCCESS" in counts)
+        assert shown["items"][1]["error_code"] == "RESULT_LOST"
+
+
+async def test_a_damaged_log_replaces_no_backup_unless_the_owner_accepts_it(ledger, home, tmp_path):
+    url, file = ledger.database.url, tmp_path / "deck.backup"
+    save(home, url, file, PASSPHRASE, print)
+    good = file.read_bytes()
+    sql(url, "INSERT INTO log_checks VALUES ('leaves', NULL, false, true)")
+    done = run(home.folder, url, "backup", file)
+    assert (done.returncode, file.read_bytes()) == (3, good)
+    assert "--accept-damaged-log" in done.stderr
+    assert save(home, url, file, PASSPHRASE, print, accept_damaged_log=True).file == str(file)
 
 
 def test_verify_names_each_file(deck, spoiled):

@@ -5,6 +5,7 @@ import json
 import psycopg
 import pytest
 
+from deck.cli.work import _write
 from deck.formats import Format, render
 from ledger.db.migrate import apply_missing, migrations
 from tests.deck.console.support import Session
@@ -64,6 +65,21 @@ def test_a_batch_shows_and_exports_its_items_warnings(deck, tmp_path):
     assert written["warnings"] == batch["items"][0]["warnings"]
     with Session(deck.url, deck.owner.token) as session:
         assert DOUBT in session.text(f"/console/batches/{batch_id}", troubled=True)
+
+
+def test_a_file_that_a_module_made_is_never_written_without_its_warnings(deck, tmp_path):
+    converted = contract("OUTPUT_ADAPTER", {"type": "structured", "options": {"format": "csv"}})
+    converted["storage"]["input_ref"] = deck.owner.execute(invoice())["storage"]["output_ref"]
+    batch_id = finished(deck.owner, submit(deck.owner, [converted]))["batch_id"]
+    deck.cli("batch", "export", batch_id, tmp_path)
+    assert DOUBT in (tmp_path / "0.json").read_text()
+
+    table, beside = tmp_path / "a.csv", tmp_path / "a.csv.warnings.json"
+    doubts = [{"code": "AMBIGUOUS_DATE", "message": DOUBT}]
+    for warnings in (doubts, []):
+        _write({"content": "a,b", "media_type": "text/csv"}, table, warnings)
+        assert table.read_text() == "a,b"
+        assert (json.loads(beside.read_text())["warnings"] if beside.exists() else []) == warnings
 
 
 @pytest.mark.parametrize("format_", Format)

@@ -98,3 +98,23 @@ def test_a_check_opens_a_dead_workers_breakers_and_its_return_closes_them(deck, 
     pod.start()
     user.execute(embedding("hola"))
     assert (doctor(deck)["worker"]["detail"], breaker(deck)) == (own_error, "closed")
+
+
+def test_a_refused_health_check_opens_no_breaker(deck, pod):
+    pod.behaviour = 404
+    assert (states(deck, "worker"), breaker(deck)) == (["failed"], "closed")
+
+
+def test_a_module_that_a_remote_worker_has_never_run_is_not_called_available(deck, user):
+    user.execute(embedding("hola"))
+    checks = doctor(deck)
+    assert checks["EMBEDDINGS"]["detail"] == "available"
+    assert "not been asked" in checks["ASR_ENGINE"]["detail"]
+
+
+def test_a_fallback_that_failed_outside_the_usual_plan_is_a_warning_with_its_age(deck, user, api):
+    deck.configure({"breaker": {"failures": 1, "cooldown_ms": 1}})
+    api.behaviour = 503
+    user.execute(embedding("hola", deployment={"mode": "EXTERNAL"}), 503)
+    check = doctor(deck)["openai"]
+    assert (check["state"], " ago: " in check["detail"]) == ("warning", True)

@@ -1,9 +1,11 @@
 """A batch waits for a target that is down. An item that fails a healthy one ends as failed."""
 
+import json
+
 from tests.deck.console.support import Session
 from tests.support import audio
 from tests.support.batches import finished, statuses, submit, texts_sent
-from tests.support.deck import embedding, eventually, speech
+from tests.support.deck import contract, embedding, eventually, speech
 from tests.support.ledgers import hashing
 
 STAYS = {"deployment": {"mode": "SELF_HOSTED"}}
@@ -65,6 +67,50 @@ def test_behind_a_proxy_that_answers_503_it_waits_in_order_and_can_be_cancelled(
     batch = user.post(f"/v1/batches/{batch_id}/cancel").json()
     assert (batch["counts"], batch["waiting_for"]) == ({"CANCELLED": 3}, [])
     assert texts_sent(pod) == ["item 0"]
+
+
+def test_a_worker_that_answers_but_never_starts_a_job_is_waited_for(deck, user, pod):
+    deck.grace(self_hosted={"timeout_ms": 100, "cold_start_ms": 0})
+    pod.behaviour = "queued"
+    batch_id = submit(user, numbered(1))
+    waiting(user, batch_id)
+    assert deck.sql("SELECT FROM batch_items WHERE batch_id = %s AND failures = 0", batch_id)
+    deck.grace(self_hosted={"timeout_ms": 30_000})
+    pod.behaviour = "ok"
+    assert statuses(finished(user, batch_id)) == ["SUCCESS"]
+
+
+def test_a_404_is_waited_out_only_while_the_worker_fails_its_health_check_too(deck, user, pod):
+    pod.behaviour = 404
+    batch_id = submit(user, numbered(1))
+    waiting(user, batch_id)
+    pod.behaviour = "ok"
+    assert statuses(finished(user, batch_id)) == ["SUCCESS"]
+    pod.behaviour = lambda job: 404
+    assert statuses(finished(user, submit(user, [embedding("other", **STAYS)]))) == ["ERROR"]
+
+
+def test_an_item_whose_every_try_pays_for_a_part_is_not_tried_for_ever(deck, user, api):
+    deck.grace(external={"providers_allowed": ["openai"]})
+    api.chat = json.dumps({"summary": "A summary.", "key_points": ["a"]})
+    api.behaviour = lambda call: 429 if "THE END" in str(call) else "ok"
+    text = "This sentence tells of the meeting and its budget. " * 500 + "THE END"
+    payload = {"type": "text", "content": text, "options": {"method": "language_model"}}
+    batch_id = submit(user, [contract("SUMMARIZER", payload, deployment={"mode": "EXTERNAL"})])
+    eventually(
+        lambda: deck.sql("SELECT FROM batch_items WHERE batch_id = %s AND failures > 0", batch_id)
+    )
+    user.post(f"/v1/batches/{batch_id}/cancel")
+
+
+def test_slow_items_of_one_user_hold_up_no_batch_of_another(deck, user, pod):
+    deck.grace(self_hosted={"max_in_flight": 1})
+    pod.behaviour = "stuck"
+    batch_id = submit(user, numbered(16))
+    eventually(lambda: user.get(f"/v1/batches/{batch_id}").json()["counts"].get("RUNNING", 0) >= 8)
+    assert statuses(finished(deck.owner, submit(deck.owner, [hashing("other")]))) == ["SUCCESS"]
+    assert user.get(f"/v1/batches/{batch_id}").json()["counts"] == {"RUNNING": 9, "PENDING": 7}
+    user.post(f"/v1/batches/{batch_id}/cancel")
 
 
 def test_a_waiting_batch_still_ends_at_its_deadline(deck, user, pod):
