@@ -33,7 +33,7 @@ T = TypeVar("T")
 
 POLL_S = 0.025
 _MEGABYTE = 2**20
-# Time is counted on the processor, so that a busy machine refuses no file. This ends a hang.
+# The cap is on CPU time, so that a busy machine refuses no file. A wall-clock limit ends a hang.
 _WALL_CLOCK_FACTOR = 10
 _PRELOADED = [
     "contract.modules",
@@ -139,9 +139,9 @@ def warm_up() -> None:
 
 @cache
 def _context() -> ForkServerContext:
-    # Or the server would import from the current folder, whatever that holds.
+    # Otherwise the server would import from the current folder, whatever that holds.
     os.environ["PYTHONSAFEPATH"] = "1"
-    # Or each child would run the main module's imports again. One of this name is skipped.
+    # Otherwise each child would import the main module again. With this spec it does not.
     sys.modules["__main__"].__spec__ = ModuleSpec("__main__", None)
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(_PRELOADED)

@@ -1,10 +1,9 @@
-"""Alfred: the one path that every door hands its requests to."""
+"""Alfred: every request runs through here, whichever route, command or feature it came from."""
 
 import asyncio
 import contextlib
 import time
 from collections.abc import Callable, Coroutine, Iterator
-from typing import Any
 from uuid import UUID
 
 from contract.errors import QueueFull
@@ -14,6 +13,7 @@ from deck.alfred.execution import Execution, Reply
 from deck.alfred.handling import Handling
 from deck.alfred.intake import options_for, read_request
 from deck.alfred.recording.columns import plan_summary
+from deck.alfred.routing.explanation import RouteExplanation
 from deck.alfred.routing.plan import Plan, make_plan
 from deck.alfred.run import Listener, Progress, Services
 from ledger.batches import Item
@@ -32,7 +32,7 @@ class Alfred:
 
     @contextlib.contextmanager
     def admitted(self) -> Iterator[None]:
-        """A door enters this before it reads a body, so that a flood costs no memory."""
+        """Count a request in. A route does this before reading the body, so a flood is cheap."""
         limit = self.services.config.limits.requests_in_progress
         if self._admitted >= limit:
             raise QueueFull(f"{limit} requests are in progress (limits.requests_in_progress)")
@@ -54,11 +54,14 @@ class Alfred:
         on_all_sent: Callable[[], None] = lambda: None,
         background: bool = False,
     ) -> Reply:
-        """Raises only if the calling task is cancelled, which cancels the remote work too.
+        """Run a request. A failure is in the reply; only a cancellation is raised.
 
-        `listener` is given a chat answer as it is written. Its end may come only with the reply.
+        Cancelling the calling task cancels the remote work too.
+
+        `cancel_on` is awaited meanwhile, and cancels the request if it returns.
+        `listener` gets a streamed answer as it is written. The last part may be only in the reply.
         `service` is the part of the owner's policy to follow, in place of the module's own.
-        `on_all_sent` is called if the request comes to have nothing left but to wait for targets.
+        `on_all_sent` is called once all jobs are sent, and the request only awaits their answers.
         `background` marks DECK's own work, which reaches only `security.background_providers`.
         """
         execution = Execution(
@@ -67,7 +70,7 @@ class Alfred:
         task = asyncio.create_task(execution.reply())
 
         def cancel(*_: object) -> None:
-            # A second cancellation would cut short the record of the first.
+            # A second cancellation would interrupt the task while it logs the first.
             if not task.cancelling():
                 task.cancel()
 
@@ -92,7 +95,7 @@ class Alfred:
                 done = task.done() and not task.cancelled()
                 reply = task.result() if done else execution.cancelled_reply()
                 for observe in self.observers:
-                    # After the reply has gone out.
+                    # Scheduled, so that observers do not delay the reply.
                     asyncio.get_running_loop().call_soon(observe, execution.journal, reply)
         return reply
 
@@ -106,12 +109,12 @@ class Alfred:
         options = options_for(module, request, setup.config)
         return make_plan(request, module, options, setup, Handling(), service, background)
 
-    def explain(self, user: User, raw: object) -> dict[str, Any]:
+    def explain(self, user: User, raw: object) -> RouteExplanation:
         plan, health = self.plan(user, raw), self.services.health
         summary = plan_summary(plan)
         for attempt, candidate in zip(summary["attempts"], plan.candidates, strict=True):
             attempt["breaker"] = "open" if health.of(candidate).is_open else "closed"
-        return summary | {"warnings": plan.warnings}
+        return RouteExplanation(**summary, warnings=plan.warnings)
 
     def progress(self, user: User, trace_id: UUID) -> Progress | None:
         for execution in self._running:

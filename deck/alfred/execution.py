@@ -19,7 +19,7 @@ from deck.alfred import replies
 from deck.alfred.calling.budget import RequestBudget
 from deck.alfred.calling.call import error_columns, step_status
 from deck.alfred.calling.deadline import Deadline, check_not_overdue
-from deck.alfred.intake import Content, handling_of, read_request, take_in
+from deck.alfred.intake import Content, handling_of, load_content, read_request
 from deck.alfred.link import check_link
 from deck.alfred.locations import input_location
 from deck.alfred.outcome import Outcome
@@ -57,7 +57,7 @@ class Execution:
         on_all_sent: Callable[[], None],
         background: bool,
     ) -> None:
-        """`raw` is the caller's JSON, or the error that kept a door from reading it."""
+        """`raw` is the caller's JSON, or the error that kept a route from reading it."""
         self._services = services
         self._user = user
         self._raw = raw
@@ -72,7 +72,7 @@ class Execution:
         self._initiated = False
         self._fresh_input_refs: list[str] = []
         self._input_location = Location.INTERNAL
-        self.progress = Progress()
+        self.progress = Progress(done_s=0, total_s=None, note="")
         trace_id = item.trace_id if item else record.claimed_trace_id(raw) or uuid4()
         opened_run = item.run_id if item else None
         self.journal = Journal(services.ledger, user.user_id, trace_id, opened_run)
@@ -107,7 +107,8 @@ class Execution:
         self._request = request = read_request(self._raw, user, config)
         locations = {request.storage.input_location, request.storage.output_location}
         if self._background and locations == {Location.CLIENT_SIDE}:
-            # A memory or a query: nothing will be looked up by its hash, which would outlive it.
+            # This is a memory or a search query. Its hash would outlive it in the ledger, so the
+            # hash is encrypted under a key that is never saved.
             journal.hash_key = HashKey.unsaved()
         if self._item:
             request.batch = self._item.batch
@@ -119,7 +120,7 @@ class Execution:
         work = await work_for(module, request, config)
         deadline = Deadline(request)
         async with deadline.enforced():
-            content = await take_in(request, user.user_id, services.ledger.content, config)
+            content = await load_content(request, user.user_id, services.ledger.content, config)
         budget = RequestBudget(services.ledger.database, journal, user)
         self._run = run = Run(
             services,
@@ -138,7 +139,8 @@ class Execution:
         )
         check_link(run.latest_plan.handling)
         await self._initiate(run, content)
-        # A claim needs the run's row, and stored input must be restricted before it is read.
+        # Commit now if it cannot wait: a replay's claim refers to this run's row, and stored input
+        # must have its stricter handling recorded before it is read.
         if config.replay or isinstance(content.source, Blob):
             await journal.commit()
         else:
@@ -224,7 +226,7 @@ class Execution:
             columns |= {"detail": {"replayed_from": replayed_from}, "cost_units": 0}
         self.journal.step("COMPLETE", response.status.code, self._arrived, **columns)
         self._finish_item(response, None)
-        # The ledger keeps DECK's own reference, since a caller's name may move to a later result.
+        # Set after logging: the caller's own name for the result may later point to another.
         response.storage.output_ref = run.request.storage.output_ref or stored.output_ref
         return response
 
@@ -237,7 +239,7 @@ class Execution:
         return Reply(response, error)
 
     def _cancelled(self) -> Reply:
-        """A batch item stays as it is: cancelled with its batch, or waiting for the next start."""
+        """A batch item is only released: its batch was cancelled, or it will run again."""
         self._log_arrival([])
         self.journal.step("CANCEL", "CANCELLED", self._arrived)
         if self._item:

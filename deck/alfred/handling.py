@@ -31,7 +31,7 @@ _LEAST_ENCRYPTION = {
 
 
 class Handling(Block):
-    """Stored beside content, so that work built on it is at least as strict."""
+    """The restrictions on content. They are stored with it, and bind all work that reads it."""
 
     sensitivity: Sensitivity = Sensitivity.LOW
     encryption: Encryption = Encryption.NONE
@@ -39,7 +39,7 @@ class Handling(Block):
     pii_filter: bool = False
     self_hosted_only: bool = False
     owners_days: int | None = Field(default=None, exclude=True)
-    """The owner's retention for this sensitivity. It is the policy's, so it is not stored."""
+    """The owner's retention for this sensitivity. It may change, so it is not stored."""
 
     def retention(self, location: Location, requested_days: int | None) -> timedelta:
         if self.owners_days and location in (Location.INTERNAL, Location.EXTERNAL):

@@ -1,4 +1,4 @@
-"""Taking in a request, and its content, whether inline, stored or at a URL."""
+"""Validating a request, and loading its content, whether inline, stored or at a URL."""
 
 import asyncio
 import io
@@ -31,7 +31,7 @@ _FETCH_TIMEOUT = aiohttp.ClientTimeout(total=3600, sock_connect=15, sock_read=60
 
 @dataclass(frozen=True)
 class Content:
-    """A handle: large content stays on disk."""
+    """A request's input. Large content stays on disk until it is read."""
 
     store: ContentStore
     user_id: UUID
@@ -79,7 +79,9 @@ def options_for(module: Module, request: Request, config: Config) -> Block:
     return options
 
 
-async def take_in(request: Request, user_id: UUID, store: ContentStore, config: Config) -> Content:
+async def load_content(
+    request: Request, user_id: UUID, store: ContentStore, config: Config
+) -> Content:
     payload, storage = request.payload, request.storage
     await check_storage(storage, user_id, store)
     inline = payload.content is not None and payload.encoding != "url"
@@ -110,9 +112,9 @@ async def take_in(request: Request, user_id: UUID, store: ContentStore, config: 
 
 
 async def handling_of(content: Content, module: Module, config: Config) -> Handling:
-    """How it was stored, or stricter for what the module sees in it."""
+    """The handling that the content was stored with, raised if the module finds it sensitive."""
     handling = content.inherited
-    # Larger content is refused unread.
+    # The module will refuse larger content, so there is no need to read it here.
     if module.sensitivity_of and content.size_bytes <= config.limits.json_mb * MEGABYTE:
         floor = await asyncio.to_thread(module.sensitivity_of, await content.read())
         handling.sensitivity = handling.sensitivity.at_least(floor)
@@ -140,7 +142,7 @@ async def _fetch(url: str, hosts: list[str]) -> AsyncIterator[bytes]:
         parts = urlsplit(url)
     except ValueError:
         raise BadInput("payload.content is not a URL") from None
-    # A listed host stands for its usual port; any other port is listed with it.
+    # An entry with no port allows only the default port.
     if parts.netloc.lower() not in hosts:
         raise PolicyRefusal("The URL's host is not in security.url_hosts", code="URL_NOT_ALLOWED")
     if parts.scheme != "https" and not (

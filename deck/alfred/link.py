@@ -1,4 +1,4 @@
-"""How the caller of the current request is connected, which limits what may pass between them."""
+"""How the current request's caller is connected. Secret content needs loopback or mTLS."""
 
 from contextvars import ContextVar
 from enum import Enum, auto

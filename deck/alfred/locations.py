@@ -14,7 +14,7 @@ LONGEST_NAME = 500
 
 
 async def check_storage(storage: Storage, user_id: UUID, store: ContentStore) -> None:
-    """Before any work, so that none is paid for whose result cannot be kept."""
+    """Called before any work, so that nothing is paid for whose result could not be stored."""
     start = INTERNAL
     if Location.EXTERNAL in (storage.input_location, storage.output_location):
         bucket = external_bucket(store)
@@ -45,7 +45,7 @@ def external_bucket(store: ContentStore) -> BucketSettings:
 
 
 def input_location(storage: Storage, source: bytes | Blob) -> Location:
-    """Content that is already stored has the retention of where it really is."""
+    """For stored content this is where it really is, whatever the request says."""
     if isinstance(source, bytes) or storage.input_location is Location.LOCAL_EPHEMERAL:
         return storage.input_location
     if source.is_ephemeral:

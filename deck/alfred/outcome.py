@@ -1,9 +1,10 @@
 """Finished work, and where it came from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from pydantic import Field
+from pydantic import AliasChoices, ConfigDict, Field
 
 from contract.base import Block, Mode, Notice, Tier
 from contract.modules.base import Module
@@ -41,7 +42,7 @@ class Source(Block):
         return (self.name, self.url, self.model) == (target.name, target.url, target.model)
 
 
-class Detour(Block):
+class FallbackCause(Block):
     """Why the first choice did not answer."""
 
     reason: str
@@ -49,24 +50,33 @@ class Detour(Block):
     error: str
 
 
-def deployment_used(mode: Mode, source: Source, detour: Detour | None) -> DeploymentUsed:
+def deployment_used(
+    mode: Mode, source: Source, fallback_cause: FallbackCause | None
+) -> DeploymentUsed:
     return DeploymentUsed(
         mode=mode,
         tier_used=source.tier,
         provider_used=source.provider,
         endpoint_used=source.url if source.tier is Tier.SELF_HOSTED else None,
-        fallback_activated=detour is not None,
-        fallback_reason=detour and detour.reason,
-        original_tier=detour and detour.tier,
-        original_error=detour and detour.error,
+        fallback_activated=fallback_cause is not None,
+        fallback_reason=fallback_cause and fallback_cause.reason,
+        original_tier=fallback_cause and fallback_cause.tier,
+        original_error=fallback_cause and fallback_cause.error,
     )
 
 
 class Origin(Block):
-    """Kept beside a stored answer. It holds no content."""
+    """Which targets made a result, and how that went. It is stored for replays, without content."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
 
     sources: list[Source]
-    detour: Detour | None = None
+    # Stored answers have it under the key "detour".
+    fallback_cause: FallbackCause | None = Field(
+        default=None,
+        validation_alias=AliasChoices("fallback_cause", "detour"),
+        serialization_alias="detour",
+    )
     confidence: float | None = None
     tokens_input: int | None = None
     tokens_output: int | None = None
@@ -74,8 +84,34 @@ class Origin(Block):
 
     @property
     def furthest(self) -> Source:
-        """The source that a reply names: an external one, if any part of the content left."""
+        """The source that the reply names: a provider if any was used, or the deepest fallback."""
         return max(self.sources, key=lambda source: (source.tier is Tier.EXTERNAL, source.level))
+
+    @property
+    def detour(self) -> FallbackCause | None:
+        return self.fallback_cause
+
+    @detour.setter
+    def detour(self, cause: FallbackCause | None) -> None:
+        self.fallback_cause = cause
+
+
+def merge_origins(parts: Sequence[Origin]) -> Origin:
+    """The origin of a result that was made in parts. Each source and warning is listed once."""
+    sources = {each.model_dump_json(): each for part in parts for each in part.sources}
+    warnings = {each.message: each for part in parts for each in part.warnings}
+    return Origin(
+        sources=list(sources.values()),
+        fallback_cause=next((part.fallback_cause for part in parts if part.fallback_cause), None),
+        tokens_input=_total([part.tokens_input for part in parts]),
+        tokens_output=_total([part.tokens_output for part in parts]),
+        warnings=list(warnings.values()),
+    )
+
+
+def _total(counts: list[int | None]) -> int | None:
+    known = [count for count in counts if count is not None]
+    return sum(known) if known else None
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Parsing users' files outside the daemon's process, in a fair share of processes."""
+"""Parsing users' files in child processes, which are shared fairly among users."""
 
 import asyncio
 import contextlib
@@ -21,7 +21,7 @@ SMALL_TEXT_BYTES = MEGABYTE
 """Plain text or JSON up to this size is quickly read, in little memory."""
 
 
-class Slots:
+class ParserSlots:
     """Limits how many files are parsed at once.
 
     A user's batches may take a third of the slots, and their other requests another third. So
@@ -40,12 +40,12 @@ class Slots:
             yield
 
 
-_SLOTS = Slots(per_user=min(max(2, len(os.sched_getaffinity(0)) // 4), 4))
+_SLOTS = ParserSlots(per_user=min(max(2, len(os.sched_getaffinity(0)) // 4), 4))
 
 
 @dataclass(frozen=True)
 class Parser:
-    """`function` is pickled, so it belongs to a module that imports little, as in `media`."""
+    """Runs a function on a user's file. The child imports its module, so keep that light."""
 
     user_id: UUID
     limits: Limits
@@ -53,13 +53,13 @@ class Parser:
 
     async def run(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """In a child process, which a cancellation kills."""
-        from media import sandbox  # Not at start: a daemon may never see a file.
+        from media import sandbox  # Imported late, so that the daemon starts sooner.
 
         caps = sandbox.Caps(self.limits.parse_memory_mb, self.limits.parse_seconds)
         async with _SLOTS.held_by(self.user_id, self.is_batch):
-            with Supervisor() as supervisor:
+            with ParserThread() as thread:
                 work = partial(function, *args, **kwargs)
-                return await supervisor.run(lambda: sandbox.run(work, caps, supervisor.stop))
+                return await thread.run(lambda: sandbox.run(work, caps, thread.stop))
 
     async def read(
         self,
@@ -71,24 +71,24 @@ class Parser:
     ) -> T:
         """For plain text or JSON, which needs a child process only if it is large."""
         if len(data) <= SMALL_TEXT_BYTES:
-            with Supervisor() as supervisor:
-                return await supervisor.run(partial(function, data, *args, **kwargs))
+            with ParserThread() as thread:
+                return await thread.run(partial(function, data, *args, **kwargs))
         return await self.run(function, data, *args, **kwargs)
 
 
-class Supervisor:
+class ParserThread:
     """A thread for one parse, so that it holds up no other request's file work."""
 
     def __init__(self) -> None:
         self.stop = threading.Event()
         self.opened = contextlib.ExitStack()
-        """Closed on the thread, once that has stopped using it."""
+        """Files that the parse reads. They are closed on its thread, after it has ended."""
         self._thread = ThreadPoolExecutor(1, "parser")
 
     async def run(self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, work)
 
-    def __enter__(self) -> "Supervisor":
+    def __enter__(self) -> "ParserThread":
         return self
 
     def __exit__(self, *_: object) -> None:

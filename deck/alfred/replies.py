@@ -26,8 +26,8 @@ def success(
     run: Run, arrived: datetime, outcome: Outcome, data: dict[str, Any], stored: StoredOutput
 ) -> Response:
     origin, source = outcome.origin, outcome.origin.furthest
-    code = StatusCode.FALLBACK if origin.detour else StatusCode.SUCCESS
-    # A child step's target stands under the name that it has in this module's chain.
+    code = StatusCode.FALLBACK if origin.fallback_cause else StatusCode.SUCCESS
+    # If a child step called the target, name it as this module's own chain does.
     module, external = run.module, source.tier is Tier.EXTERNAL
     instance = module.instance(source.provider) if external else module.self_hosted_instance
     status = Status(
@@ -35,7 +35,7 @@ def success(
         fallback_level_used=source.level,
         provider_used=source.provider,
         module_instance=f"{instance}_V{module.contract.version.split('.')[0]}",
-        deployment_used=deployment_used(run.latest_plan.mode, source, origin.detour),
+        deployment_used=deployment_used(run.latest_plan.mode, source, origin.fallback_cause),
     )
     response = _response(status, run.journal.trace_id, arrived, run.request, run)
     response.result = Result(schema_name=run.module.contract.schemas.output, data=data)
@@ -102,7 +102,7 @@ def _response(
 
 
 def request_warnings(run: Run) -> list[Notice]:
-    """Those about how the request was served, whatever its result."""
+    """Warnings about how the request was served, as opposed to doubts about its result."""
     warnings = list(run.latest_plan.warnings)
     if run.budget.total_usd is not None and (unknown := run.budget.unknown_costs):
         message = f"cost_units leaves out {unknown} of the attempts, whose cost is unknown"
@@ -129,7 +129,7 @@ def _shortened_retention(run: Run) -> str | None:
 
 
 def columns(response: Response) -> Columns:
-    """The reply, as the ledger's last step has it. Costs stand on the attempts alone."""
+    """The columns of the request's last step. It has no cost, since each attempt logs its own."""
     status = response.status
     return {
         "provider_used": status.provider_used,

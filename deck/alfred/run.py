@@ -52,7 +52,7 @@ class Services:
         return self.setup().config
 
     def setup(self) -> Setup:
-        """Read once in a turn of the event loop. Whatever comes after an edit is in a later one."""
+        """The policy and keys. They are cached only until the event loop's next iteration."""
         if not self._this_turn:
             config, secrets = self.config_file.current(), self.vault.secrets()
             self.health.follow(config)
@@ -63,9 +63,11 @@ class Services:
 
 @dataclass
 class Progress:
-    done_s: float = 0
-    total_s: float | None = None
-    note: str = ""
+    """Seconds of audio done so far, and a note on any slow step, such as loading a model."""
+
+    done_s: float
+    total_s: float | None
+    note: str
 
 
 @dataclass(frozen=True)
@@ -82,19 +84,20 @@ class Run:
     module: Module
     options: Block
     inherited: Handling
+    """The handling of the stored input or the parent step. This run is at least as strict."""
     journal: Journal
     budget: RequestBudget
     deadline: Deadline
     progress: Progress
     listener: Listener | None = None
     service: ServiceName | None = None
-    """The door's, in place of each module's own."""
+    """The part of the policy to follow, if the caller of `Alfred.execute` named one."""
     background: bool = False
     """Whether it is DECK's own work, which no user asked for."""
     on_all_sent: Callable[[], None] = lambda: None
-    """Called once the request's last job has its turn at a target. A child step's is not that."""
+    """Called when the request's last job gets a slot at a target. Child steps do not call it."""
     columns: Columns = field(default_factory=dict)
-    """What sets a child step's rows apart from the request's."""
+    """The ledger columns in which a child step's rows differ from the request's."""
     intermediate_refs: list[str] = field(default_factory=list)
     """Shared with child steps."""
     failures: list[FailedAttempt] = field(default_factory=list)
@@ -105,14 +108,14 @@ class Run:
     last_deployment: DeploymentUsed | None = None
     last_source: Source | None = None
     latest_plan: Plan = field(init=False)
-    """For keeping a result, which must not fail because the policy file has since broken."""
+    """Kept so that a result can be stored even if the policy file has since broken."""
     _planned_for: tuple[object, ...] = field(default=(), init=False)
 
     def __post_init__(self) -> None:
         self.plan()
 
     def plan(self) -> Plan:
-        """From the setup as it stands, so that an edit applies to the next attempt."""
+        """Plan again if the policy or keys have changed, so that the next attempt follows them."""
         setup = self.services.setup()
         if self._planned_for != (terms := (setup.config, setup.secrets, self.inherited)):
             self.latest_plan = make_plan(
@@ -158,7 +161,7 @@ class Run:
         )
 
     def _child_request(self, module: Module, payload: Payload, context: Context | None) -> Request:
-        """This request's terms, for another module. A chain carries over as its providers."""
+        """This request, for another module. Its `fallback_chain` becomes a list of providers."""
         routing, deployment = self.request.routing, self.request.deployment.model_copy(deep=True)
         preferred, chain = routing.provider_preference, []
         if routing.fallback_chain:
@@ -169,7 +172,7 @@ class Run:
                 name for name in chained if allowed is None or name in map(str.lower, allowed)
             ]
             preferred = [*chained, *preferred]
-            # A module that only wraps another has named that one's instances.
+            # If this module only wraps the child, the caller's chain is meant for the child.
             if self.module.uses == (module,):
                 chain = [module.instance(name) for name in chained if name in module.providers]
         own = {"module": module.name, "fallback_chain": chain, "provider_preference": preferred}
@@ -200,7 +203,7 @@ class Run:
         return datetime.now(UTC) + self.latest_plan.handling.retention(location, days)
 
     def set_expiry(self, refs: list[str], expires_at: datetime) -> None:
-        """At the job's end. Content that another request gave less time does not gain any."""
+        """Count retention from the job's end, but never extend what another request shortened."""
         took_s = (datetime.now(UTC) - self.began).total_seconds()
         for ref in refs:
             self.journal.set_expiry(ref, expires_at, took_s)
@@ -216,7 +219,7 @@ class Run:
         return blob, expires_at
 
     async def store_output(self, folder: str, data: bytes) -> tuple[Blob, datetime]:
-        """Finished work is not lost to a bucket that is down: the internal store takes it."""
+        """If the external bucket is down, use the internal store, so that the work is not lost."""
         location = self.request.storage.output_location
         if location is Location.EXTERNAL:
             with contextlib.suppress(StorageFailed):
@@ -225,7 +228,7 @@ class Run:
         return await self.store(folder, data, location)
 
     async def keep_intermediate(self, outcome: Outcome) -> None:
-        """A piece's or a child step's result, if the request asks for those."""
+        """Store a piece's or a child step's result, if `persist_intermediate` asks for that."""
         storage = self.request.storage
         if storage.persist_intermediate and storage.output_location is not Location.CLIENT_SIDE:
             data = outcome.data.model_dump_json().encode()

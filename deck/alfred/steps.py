@@ -13,7 +13,14 @@ from contract.request import Context, Payload, PayloadType
 from deck.alfred.calling.attempts import Attempts
 from deck.alfred.calling.call import error_columns, step_status
 from deck.alfred.intake import Content
-from deck.alfred.outcome import Detour, Origin, Outcome, Source, deployment_used
+from deck.alfred.outcome import (
+    FallbackCause,
+    Origin,
+    Outcome,
+    Source,
+    deployment_used,
+    merge_origins,
+)
 from deck.alfred.recording import columns
 from deck.alfred.routing.targets import in_deck_candidate
 from deck.alfred.run import Run
@@ -28,14 +35,14 @@ _THREADS = ThreadPoolExecutor(4, "module")
 
 
 class Steps:
-    """Each method logs its step. `outcome` then says where the whole result came from."""
+    """Runs and logs the steps of one Work. `outcome` then combines them into its result."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
         self._here = Source.of(in_deck_candidate(run.module), run.module)
         self._done: list[Outcome] = []
         self._failures: list[Notice] = []
-        self._detour: Detour | None = None
+        self._fallback_cause: FallbackCause | None = None
 
     async def compute(self, work: Callable[[], T], model: str | None = None) -> T:
         """Run `work` inside DECK, off the event loop. `model` names the method for the ledger."""
@@ -69,7 +76,7 @@ class Steps:
         options: Block | None = None,
         jobs_left: float = 1,
     ) -> Outcome:
-        """One piece of this module's own work, such as a few pages, which falls back on its own."""
+        """Send one piece of this module's work, such as a page. Each falls back on its own."""
         run = self._run
         job = ModuleJob(
             run.journal.trace_id, run.module, kind, content, options or run.options, weight
@@ -79,7 +86,7 @@ class Steps:
         return outcome
 
     def can_run(self, module: Module, options: Json | None = None) -> bool:
-        """Whether policy allows a target that is set up for it. It may still be down."""
+        """Whether policy allows a target that is set up for the module. It may still be down."""
         return self._run.child(module, options=options).latest_plan.problem is None
 
     async def child(
@@ -109,7 +116,7 @@ class Steps:
             run.retries += child.retries
             run.queue_wait_ms += child.queue_wait_ms
             run.last_deployment = child.last_deployment or run.last_deployment
-        # What is built on a result is handled at least as strictly as that.
+        # The child may have raised the sensitivity, and this result is made from its result.
         handling = child.latest_plan.handling
         if handling.sensitivity.rank > run.latest_plan.handling.sensitivity.rank:
             run.inherited = handling
@@ -127,19 +134,15 @@ class Steps:
     ) -> Outcome:
         """PARTIAL if `coverage` is under 1, or if a step's result was."""
         origins = [each.origin for each in self._done]
-        # Of sources that went equally far, the reply names the first in this list.
-        sources = [source for each in reversed(origins) for source in each.sources]
-        if self._run.module.in_deck or not sources:
-            sources.append(self._here)
-        notices = [*(notice for each in origins for notice in each.warnings), *self._failures]
-        origin = Origin(
-            sources=list({each.model_dump_json(): each for each in sources}.values()),
-            detour=next((each.detour for each in origins if each.detour), self._detour),
-            confidence=confidence,
-            tokens_input=_total([each.tokens_input for each in origins]),
-            tokens_output=_total([each.tokens_output for each in origins]),
-            warnings=list({each.message: each for each in [*notices, *warnings]}.values()),
+        own = Origin(
+            sources=[self._here] if self._run.module.in_deck or not origins else [],
+            fallback_cause=self._fallback_cause,
+            warnings=[*self._failures, *warnings],
         )
+        origin = merge_origins([*origins, own])
+        # Among equal sources the reply names the first, which should be that of the last step.
+        origin.sources = merge_origins([*reversed(origins), own]).sources
+        origin.confidence = confidence
         coverage = min([coverage, *(each.coverage or 1 for each in self._done)])
         return Outcome(
             data,
@@ -151,12 +154,14 @@ class Steps:
         )
 
     def _note_failure(self, child: Run, error: DeckError) -> None:
-        """For a module that catches the error and carries on in another way."""
+        """Keep a warning, in case the Work catches the error and goes on in another way."""
         message = f"The step {child.module.name} failed: {error.message}"
         self._failures.append(Notice(code="STEP_FAILED", message=message))
         if used := child.last_deployment:
             tier = used.tier_used
-            self._detour = Detour(reason=f"{tier}_STEP_FAILED", tier=tier, error=error.message)
+            self._fallback_cause = FallbackCause(
+                reason=f"{tier}_STEP_FAILED", tier=tier, error=error.message
+            )
 
 
 async def _perform(run: Run, content: Content) -> Outcome:
@@ -168,8 +173,3 @@ async def _perform(run: Run, content: Content) -> Outcome:
     if not plan.candidates:
         raise plan.refusal(run.options)
     return await work.do(run, content)
-
-
-def _total(counts: list[int | None]) -> int | None:
-    known = [count for count in counts if count is not None]
-    return sum(known) if known else None

@@ -1,4 +1,4 @@
-"""What is particular to each module on DECK's side: reading its input and shaping its jobs."""
+"""The base class for a module's code in DECK, which checks its input and makes its jobs."""
 
 import asyncio
 from pkgutil import resolve_name
@@ -22,10 +22,10 @@ Options = TypeVar("Options", bound=Block)
 
 
 class Work(Generic[Options]):
-    """One request's work. As it stands, it sends the whole content to a target in one job."""
+    """One request's work. By default it sends the whole content to a target in one job."""
 
     parses_files = False
-    """Whether to load the parsers with the module, so that this is charged to no deadline."""
+    """Set it to start the parsers' server with the module, before any request's deadline runs."""
 
     def __init__(self, request: Request, options: Options, config: Config) -> None:
         self.options = options
@@ -44,12 +44,12 @@ class Work(Generic[Options]):
         return Parser(content.user_id, self.limits, content.is_batch)
 
     def check_size(self, content: Content) -> None:
-        """For content that is read into memory whole."""
+        """Call this before reading the whole content into memory."""
         if content.size_bytes > self.limits.json_mb * MEGABYTE:
             raise too_large(self.limits.json_mb, "json_mb")
 
     def replay_terms(self, run: Run) -> object:
-        """What decides the answer besides the content, options, context and targets, as JSON."""
+        """Anything else that the answer depends on, as JSON. A replay needs it to be the same."""
         return None
 
     async def do(self, run: Run, content: Content) -> Outcome:

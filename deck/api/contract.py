@@ -1,5 +1,6 @@
 """The contract's own routes."""
 
+from typing import Any
 from uuid import UUID
 
 from fastapi import APIRouter, Response
@@ -10,8 +11,9 @@ from contract.errors import NotFound
 from contract.modules.base import ModuleContract
 from contract.request import Request
 from contract.schemas import json_schema
-from deck import shapes
 from deck.admin import doctor
+from deck.alfred.routing.explanation import RouteExplanation
+from deck.alfred.run import Progress
 from deck.api.errors import error_headers
 from deck.api.openapi.described import REQUEST_EXAMPLE, RUNS_A_MODULE, described
 from deck.config.schema import Limits
@@ -44,26 +46,26 @@ async def execute(caller: Admitted) -> Response:
     return json_reply(reply.response)
 
 
-@router.get("/traces/{trace_id}/progress", response_model=shapes.Progress)
+@router.get("/traces/{trace_id}/progress")
 @described(fails=[404])
-async def get_progress(caller: Authenticated, trace_id: UUID) -> Response:
+async def get_progress(caller: Authenticated, trace_id: UUID) -> Progress:
     """See how far a running request is.
 
     Only the DECK that runs it knows. Before and after, this is a 404.
     """
     if found := caller.alfred.progress(caller.user, trace_id):
-        return json_reply(found)
+        return found
     raise NotFound("This DECK is not running that trace", code="TRACE_NOT_FOUND")
 
 
-@router.post("/route", response_model=shapes.Plan)
+@router.post("/route")
 @described(Request, example=REQUEST_EXAMPLE, fails=[403, 404])
-async def route(caller: Authenticated) -> Response:
+async def route(caller: Authenticated) -> RouteExplanation:
     """Explain where a request would go.
 
     It calls nobody, and needs no content.
     """
-    return json_reply(caller.alfred.explain(caller.user, await caller.json()))
+    return caller.alfred.explain(caller.user, await caller.json())
 
 
 @router.get("/modules", response_model=ModuleList)
@@ -73,7 +75,7 @@ async def list_modules(caller: Authenticated) -> Response:
     return json_reply({"modules": described, "limits": caller.config.limits})
 
 
-@router.get("/schemas/{name}", response_model=shapes.Object)
+@router.get("/schemas/{name}", response_model=dict[str, Any])
 @described(
     fails=[404],
     parameters={

@@ -29,7 +29,7 @@ _LINE_BYTES = 2600
 _CHARACTER_BYTES = 16
 # A PDF is refused on an estimate alone only if that is well over the limit.
 _ESTIMATE_MARGIN = 1.5
-# So few, that many large texts at once neither fill the memory nor hold up other requests.
+# Only two, so that many large texts at once neither fill the memory nor hold up other requests.
 _THREADS = ThreadPoolExecutor(2, "pages")
 
 
@@ -61,7 +61,7 @@ class Document:
         self.image_sizes: list[tuple[int, int]] = []
         """Of each page of an image, in pixels."""
         self.sizes: dict[int, Size] = {}
-        """Of each page that was sent as a picture which may be smaller."""
+        """The true size of each page that was sent as a picture, and perhaps scaled down."""
         self.failures: list[DeckError] = []
 
     @classmethod
@@ -142,11 +142,11 @@ class Document:
         self.pdf_pages = [by_index[index] for index in range(self.count)]
 
     async def _files(self, indexes: list[int]) -> list[PageFile]:
-        """At least the first of these pages."""
+        """These pages as files to send. It may stop early, but gives at least the first."""
         if self.is_pdf:
             dense = {index for index in indexes if self.pdf_pages[index].is_dense}
             return await self.parser.run(pdf_files, self.data, indexes, dense)
-        # A worker does not know of a limit that the owner has raised.
+        # A worker applies the default limit, so under a raised one DECK scales the image first.
         is_usual_size = self.parser.limits.image_megapixels <= images.MAX_MEGAPIXELS
         if self.count == 1 and len(self.data) <= images.JOB_BYTES and is_usual_size:
             return [PageFile(0, "image", self.data)]

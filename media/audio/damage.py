@@ -34,7 +34,7 @@ class Loss:
 
     @property
     def is_gap(self) -> bool:
-        """Words are certainly missing."""
+        """Whether enough was certainly lost to make the transcript PARTIAL."""
         return self.is_damage and self.seconds >= _LEAST_GAP_S
 
 
@@ -56,7 +56,7 @@ class Losses:
 
 
 class BareStream:
-    """Follows the good packets through the file. Their own `pos` leaves out skipped bytes."""
+    """Finds each good packet in the file, since FFmpeg's `pos` hides the bytes that it skipped."""
 
     def __init__(self, source: Source) -> None:
         self._source = source

@@ -45,7 +45,7 @@ def speech_of(parts: Iterable[bytes], rate: int, options: TtsOptions) -> Speech:
 
 def _paced(parts: Iterable[bytes], rate: int, speed: float) -> Iterator[av.AudioFrame]:
     graph = av.filter.Graph()
-    # It keeps the pitch, and does best between half and double.
+    # FFmpeg's atempo keeps the pitch. It is best from 0.5 to 2, so beyond that it runs twice.
     tempos = [] if speed == 1 else [speed] if 0.5 <= speed <= 2 else [speed**0.5] * 2
     graph.link_nodes(
         graph.add_abuffer(

@@ -67,7 +67,7 @@ class Converter:
 
 
 def _weights(channels: Samples) -> Samples:
-    """Add every channel, turning over those in opposite phase, at the level of the loudest.
+    """Weights that mix the channels at the level of the loudest, inverting any out of phase.
 
     A plain mean would cancel a miswired pair, and leave one live channel of six 16 dB down.
     """

@@ -65,9 +65,9 @@ def read_pieces(
     It decodes from the start, because seeking in compressed audio is not exact to the sample.
     """
     with closing(blocks(file, math.inf)) as decoded:
-        tape = _Tape(decoded)
+        reader = _SampleReader(decoded)
         for piece in pieces:
-            yield piece, encode_flac_blocks(tape.play(piece.start_sample, piece.end_sample))
+            yield piece, encode_flac_blocks(reader.play(piece.start_sample, piece.end_sample))
 
 
 class _Cutter:
@@ -116,7 +116,7 @@ class _Cutter:
         self._start = end
 
 
-class _Tape:
+class _SampleReader:
     """Decoded blocks, read forwards by sample position."""
 
     def __init__(self, decoded: Iterator[Samples]) -> None:

@@ -29,7 +29,7 @@ _SHORT_BYTES = 2**21
 def survey(
     file: Seekable, max_seconds: float, piece_seconds: float, caps: Caps, stop: threading.Event
 ) -> tuple[Survey, bytes | None]:
-    """With the FLAC of a recording that is one piece, to spare it a second process."""
+    """Also gives the FLAC of a recording that is a single piece, which saves a second process."""
     read = partial(_surveyed, max_seconds, piece_seconds)
     (found,) = read(file) if _is_short_pcm(Source(file)) else _from_child(read, file, caps, stop)
     return found
@@ -42,7 +42,7 @@ def read_pieces(
 
 
 def _is_short_pcm(source: Source) -> bool:
-    """Such as a turn of a conversation. It has nothing to unpack, and a process would delay it."""
+    """A short uncompressed WAV is safe to decode here, and a child process would delay it."""
     head = source.read_at(0, 22)
     is_pcm = head.startswith(b"RIFF") and head[8:] == b"WAVEfmt \x10\0\0\0\1\0"
     return is_pcm and source.size <= _SHORT_BYTES

@@ -10,7 +10,7 @@ from av.container import InputContainer
 
 from contract.errors import BadInput
 
-# Playlists and scripts (hls, concat, sdp, ...) name other files, so formats are listed, not barred.
+# Playlists and scripts (hls, concat, sdp, ...) name other files, so only these formats are allowed.
 _FORMATS = (
     "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dss,dts,eac3,flac,flv,loas,matroska,mov,mp3,mpeg,"
     "mpegts,mxf,nistsphere,ogg,rm,tta,w64,wav,wv"
@@ -55,7 +55,7 @@ class Source:
         if self._failure:
             raise self._failure
 
-    # FFmpeg calls the rest.
+    # The methods below are called by FFmpeg.
 
     def read(self, count: int) -> bytes:
         if self._failure:

@@ -1,4 +1,4 @@
-"""Telling a file that was cut short. FFmpeg plays what there is and reports nothing.
+"""Detecting a file that was cut short. FFmpeg plays what there is and reports nothing.
 
 Most containers state sizes in bytes, which `is_cut_short` checks before any decoding. The rest
 state a length in time, which `promised_seconds` gives for comparison with what was decoded.
@@ -66,7 +66,7 @@ def index_overruns(source: Source, stream: AudioStream) -> bool:
 
 
 def id3_size(head: bytes) -> int:
-    """Of the ID3v2 tag that starts here, or 0."""
+    """The size of the ID3v2 tag that starts here, or 0."""
     if len(head) < 10 or not head.startswith(b"ID3"):
         return 0
     return 10 + (head[6] << 21 | head[7] << 14 | head[8] << 7 | head[9])
@@ -148,7 +148,7 @@ def _mp4_is_cut(source: Source) -> bool:
 
 
 def _ogg_is_cut(source: Source) -> bool:
-    """Recorders often leave out the end-of-stream mark, so only half a page counts."""
+    """Recorders often leave out the end-of-stream mark, so only a partial last page counts."""
     tail = source.read_at(max(0, source.size - 2**16), 2**16)
     start = tail.rfind(b"OggS\x00")
     if start < 0:

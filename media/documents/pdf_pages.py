@@ -37,7 +37,7 @@ class PdfPage:
     """The share of it that is pictures with next to no text over them."""
     objects: int
     picture_pixels: int
-    """Of its largest picture."""
+    """The size of its largest picture."""
 
     @property
     def lines(self) -> list[Line]:
@@ -184,7 +184,7 @@ def _are_apart(text_page: pdfium.PdfTextPage, first: int, second: int) -> bool:
 def _corners(
     page: pdfium.PdfPage, text_page: pdfium.PdfTextPage, start: int, end: int
 ) -> list[complex]:
-    """Of a run as it reads, on the page as it is shown."""
+    """A run's corners, clockwise from its top left, on the page as it is shown."""
     matrix = pdfium_c.FS_MATRIX()
     pdfium_c.FPDFText_GetMatrix(text_page, start, ctypes.byref(matrix))
     along = complex(matrix.a, -matrix.b) or 1

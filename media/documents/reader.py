@@ -91,7 +91,7 @@ def _text(data: bytes, options: NormalizerOptions, declared: str | None) -> str:
         text = data.decode(options.encoding) if options.encoding else decoded(data, declared)
     except (LookupError, ValueError):
         raise BadInput("The text is not in that encoding", code="INVALID_TEXT") from None
-    # A stray NUL is dirt. Many mean a binary file, or UTF-16 without its mark.
+    # A stray NUL is harmless. Many mean a binary file, or UTF-16 without its mark.
     if len(re.findall("[\0-\x08]", text[:4096])) > max(3, len(text[:4096]) // 100):
         raise BadInput(
             "The file is not text, HTML, e-mail, docx or PDF; or it needs the option `encoding`",

@@ -25,7 +25,7 @@ class Span(NamedTuple):
 
 
 def sentence_ends(text: str) -> list[int]:
-    """A line's end counts as one."""
+    """Where each sentence ends. The end of a line counts too."""
     return [
         end.end()
         for end in _SENTENCE_END.finditer(text)
@@ -43,7 +43,7 @@ def sentences(text: str) -> list[Span]:
 
 
 def passages(text: str, most_words: int = PASSAGE_WORDS) -> list[Span]:
-    """Runs of whole sentences that cover the text. A short one at a cut stands on both sides."""
+    """Runs of whole sentences that cover the text. A short sentence at a cut is in both."""
     spans: list[Span] = []
     run: list[tuple[Span, int]] = []
     size = 0

@@ -16,14 +16,14 @@ PIECE_BYTES = 400
 # No cut falls before a digit if another will do: half a phone number could not be masked.
 _SAFE_START = re.compile(r"[^\s\d(]")
 _CLAUSE_END = re.compile(r"[,;:]\s+")
-# Fewer would be over before the rest is ready.
+# A shorter clause would finish playing before the rest of the sentence is ready.
 _CLAUSE_WORDS = 5
 _SPACE = re.compile(r"\s*")
 _CUTS = [re.compile(cut) for cut in (r"[,;:]\s", r"(?<=[^\W\d]{2})\s(?=[^\W\d]{2})", r"\n", r"\s")]
 
 
 def sentences(text: str) -> list[str]:
-    """Those that have something to say, each ending in what parts it from the next."""
+    """The sentences that have something to say, each with the space that follows it."""
     if len(text) <= 3 * MAX_CHARACTERS:
         text = cleaned(text)
     if len(text) > MAX_CHARACTERS:
@@ -35,7 +35,7 @@ def sentences(text: str) -> list[str]:
 
 
 def finished_sentences(text: str) -> tuple[list[str], str]:
-    """Of a text that is still being written: its whole sentences, and the rest."""
+    """Split a text that is still being written into its whole sentences and the rest."""
     ends, seen = [0], 0
     for end in sentence_ends(text):
         if end > seen and (space := _SPACE.match(text, end)):
@@ -47,7 +47,7 @@ def finished_sentences(text: str) -> tuple[list[str], str]:
 
 
 def first_clause(sentence: str) -> str:
-    """Of a sentence that is still being written: a start that can be said alone, or nothing."""
+    """The start of an unfinished sentence, if that can be spoken alone. Otherwise empty."""
     for match in _CLAUSE_END.finditer(sentence):
         clause = sentence[: match.end()]
         if len(clause.split()) >= _CLAUSE_WORDS and _SAFE_START.match(sentence, match.end()):

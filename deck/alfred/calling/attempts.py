@@ -19,7 +19,7 @@ from contract.errors import (
 )
 from deck.alfred.calling import deadline
 from deck.alfred.calling.call import Call
-from deck.alfred.outcome import Detour, Outcome
+from deck.alfred.outcome import FallbackCause, Outcome
 from deck.alfred.routing.plan import Plan
 from deck.alfred.routing.rules import rules_for
 from deck.alfred.routing.targets import Candidate
@@ -51,7 +51,9 @@ class Attempts:
                 raise self._final_error(plan)
             best, *others = candidates
             try:
-                if outcome := await self._in_turn(best, others[0] if others else None, on_turn):
+                if outcome := await self._call_when_free(
+                    best, others[0] if others else None, on_turn
+                ):
                     return outcome
             except (TargetFailure, CostRefusal) as error:
                 await self._after_failure(best, error)
@@ -61,7 +63,7 @@ class Attempts:
         left = [each for each in plan.candidates if each.target.name not in self._given_up]
         return plan, self._health.order(left)
 
-    async def _in_turn(
+    async def _call_when_free(
         self, candidate: Candidate, fallback: Candidate | None, on_turn: Callable[[], None]
     ) -> Outcome | None:
         """Wait for room, then call. None if the candidate stopped being the best meanwhile."""
@@ -87,15 +89,17 @@ class Attempts:
             await call.reserve(plan, calls=self._jobs_left if candidate.level == 0 else 1)
             retries = self._tries[candidate.target.name]
             run.retries += bool(retries)
-            with self._warming(fallback):
+            with self._preloading(fallback):
                 columns = {"retries": retries, "queue_wait_ms": waited_ms, "detail": self._piece}
-                return await call.make(plan, self._detour(plan, candidate), share_s, columns)
+                return await call.make(
+                    plan, self._fallback_cause(plan, candidate), share_s, columns
+                )
 
     @contextlib.contextmanager
-    def _warming(self, fallback: Candidate | None) -> Iterator[None]:
+    def _preloading(self, fallback: Candidate | None) -> Iterator[None]:
         """Under a deadline, load the provider's library while a slow first attempt goes on."""
 
-        async def warm(candidate: Candidate) -> None:
+        async def preload(candidate: Candidate) -> None:
             await asyncio.sleep(1)
             transport = self._run.services.transports[candidate.target.protocol]
             with contextlib.suppress(TargetFailure):
@@ -103,7 +107,7 @@ class Attempts:
 
         hurried = self._run.deadline.remaining_s < math.inf
         task = (
-            asyncio.create_task(warm(fallback))
+            asyncio.create_task(preload(fallback))
             if hurried and fallback and fallback.is_external
             else None
         )
@@ -113,20 +117,20 @@ class Attempts:
             if task:
                 task.cancel()
 
-    def _detour(self, plan: Plan, candidate: Candidate) -> Detour | None:
+    def _fallback_cause(self, plan: Plan, candidate: Candidate) -> FallbackCause | None:
         first = plan.candidates[0]
         if first.level < candidate.level and first.target.name not in self._given_up:
             health, tier = self._health.of(first), first.target.tier
             if health.lacks_engine:
-                return Detour(
+                return FallbackCause(
                     reason=f"{tier}_{NoEngine.reason}", tier=tier, error=health.last_error
                 )
             error = f"Skipped after repeated failures: {health.last_error}"
-            return Detour(reason=f"{tier}_CIRCUIT_OPEN", tier=tier, error=error)
+            return FallbackCause(reason=f"{tier}_CIRCUIT_OPEN", tier=tier, error=error)
         for failed, failure in self._given_up.values():
             reason = failure.reason if isinstance(failure, TargetFailure) else failure.code
             tier = failed.target.tier
-            return Detour(reason=f"{tier}_{reason}", tier=tier, error=failure.message)
+            return FallbackCause(reason=f"{tier}_{reason}", tier=tier, error=failure.message)
         return None
 
     async def _after_failure(

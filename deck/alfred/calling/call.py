@@ -20,7 +20,7 @@ from contract.errors import (
 from contract.json_schema import UnusableSchema
 from deck.alfred.calling import deadline
 from deck.alfred.calling.masking import Masker
-from deck.alfred.outcome import Detour, Origin, Outcome, Source, deployment_used
+from deck.alfred.outcome import FallbackCause, Origin, Outcome, Source, deployment_used
 from deck.alfred.recording import columns as record
 from deck.alfred.routing.plan import Plan
 from deck.alfred.routing.rules import rules_for
@@ -40,12 +40,12 @@ class Call:
         self._job = job
         self._transport = run.services.transports[candidate.target.protocol]
         self._health = run.services.health.of(candidate)
-        self._unready: TargetFailure | None = None
+        self._prepare_error: TargetFailure | None = None
         self._reservation: Reservation | None = None
         self._masked_kinds: list[str] | None = None
 
     async def prepare(self) -> None:
-        """A failure here is kept, and logged as the attempt's own."""
+        """Load what the call needs. A failure is raised later by `make`, which logs it."""
 
         def report(note: str) -> None:
             self._run.progress.note = note
@@ -54,12 +54,12 @@ class Call:
             with self._run.deadline.paused():
                 await self._transport.prepare(self._target, self._run.module.name, report)
         except TargetFailure as error:
-            self._unready = error
+            self._prepare_error = error
         report("")
 
     async def reserve(self, plan: Plan, calls: float) -> None:
-        """Make the job fit to leave, and set its price aside. Self-hosted work needs neither."""
-        if not self._candidate.is_external or self._unready:
+        """For a provider: mask the job if policy says so, and reserve its price."""
+        if not self._candidate.is_external or self._prepare_error:
             return
         run = self._run
         if plan.handling.pii_filter:
@@ -77,19 +77,22 @@ class Call:
             raise
 
     async def make(
-        self, plan: Plan, detour: Detour | None, share_s: float, columns: Columns
+        self, plan: Plan, fallback_cause: FallbackCause | None, share_s: float, columns: Columns
     ) -> Outcome:
         run, source = self._run, Source.of(self._candidate, self._run.module)
         run.last_source = source
-        run.last_deployment = deployment_used(plan.mode, source, detour)
+        run.last_deployment = deployment_used(plan.mode, source, fallback_cause)
         where: Columns = {
             "provider_requested": source.name,
             "provider_used": source.provider,
             "fallback_level": source.level,
             "deployment_used": run.last_deployment.model_dump(),
         }
-        if detour and not columns["retries"]:
-            cause: Columns = {"error_code": detour.reason, "error_message": detour.error}
+        if fallback_cause and not columns["retries"]:
+            cause: Columns = {
+                "error_code": fallback_cause.reason,
+                "error_message": fallback_cause.error,
+            }
             run.step("FALLBACK", "FALLBACK", **where, **cause, detail=columns["detail"])
         if self._masked_kinds is not None:
             detail = {**(columns["detail"] or {}), "masked": self._masked_kinds}
@@ -108,13 +111,13 @@ class Call:
             finish("PARTIAL", cost_units=cost, **error_columns(error))
             notice = Notice(code="STREAM_INTERRUPTED", message=f"The answer broke off: {error}")
             source.model_id = source.model
-            origin = Origin(sources=[source], detour=detour, warnings=[notice])
+            origin = Origin(sources=[source], fallback_cause=fallback_cause, warnings=[notice])
             return Outcome(delivered, origin, coverage=None, partial=True)
         run.budget.spent(answer.cost_usd, self._reservation)
         model = {"model_id": answer.model_id, "model_version": answer.model_version}
         origin = Origin(
             sources=[source.model_copy(update=model)],
-            detour=detour,
+            fallback_cause=fallback_cause,
             confidence=answer.confidence,
             tokens_input=answer.tokens_input,
             tokens_output=answer.tokens_output,
@@ -133,8 +136,8 @@ class Call:
         )
         started = time.monotonic()
         try:
-            if self._unready:
-                raise self._unready
+            if self._prepare_error:
+                raise self._prepare_error
             answer = await self._transport.call(self._target, self._job, allowance)
             rules_for(run.module).check_answer(self._target, answer.data)
         except (BadInput, NoEngine) as error:
@@ -143,11 +146,11 @@ class Call:
                 self._health.has_no_engine(error.message)
             raise
         except TargetFailure as error:
-            # One caller's haste or wrong key must not turn the others away from a healthy target.
+            # A caller's short timeout or wrong key must not open the breaker for everyone.
             owed_s = deadline.owner_timeout_s(self._candidate, self._job)
             hurried = isinstance(error, TargetTimeout) and time.monotonic() - started < 0.9 * owed_s
             own_key = self._target.name in (run.request.deployment.credentials or {})
-            # One death fails every call under way, and must not send them all to a provider.
+            # A worker's death fails all its calls at once. Counting each would open the breaker.
             restarts = isinstance(error, WorkerDied) and not is_retry
             if not (
                 hurried or own_key or restarts or isinstance(error, Unsupported | SchemaMismatch)
@@ -157,16 +160,16 @@ class Call:
         run.services.health.answered(self._target)
         self._health.succeeded(answer.model_id)
         if answer.load:
-            self._health.heard(answer.load)
+            self._health.record_load(answer.load)
         return answer
 
     def _is_outage(self, error: TargetFailure) -> bool:
-        """A provider runs each kind of work on other servers, and a model fails to load alone."""
+        """Whether the whole worker is down. Providers and model loads fail module by module."""
         return (
             isinstance(error, TargetUnavailable | TargetRefused)
             and not isinstance(error, RateLimited)
             and not self._candidate.is_external
-            and error is not self._unready
+            and error is not self._prepare_error
         )
 
     def _cost_nothing(self, error: BaseException) -> bool:

@@ -45,7 +45,7 @@ class Deadline:
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
-        """Loading a model or a library happens once, and is charged to no request."""
+        """Stop the clock while a model or library loads, which happens only once."""
         if not self._pauses:
             self._paused_at = time.monotonic()
         self._pauses += 1
@@ -64,7 +64,7 @@ class Deadline:
             return
 
         async def watch() -> None:
-            # Another piece's pause moves the deadline.
+            # Check again after each sleep, since a pause may have moved the deadline.
             while self.remaining_s > 0:  # noqa: ASYNC110
                 await asyncio.sleep(self.remaining_s)
             timeout.reschedule(0)
@@ -81,7 +81,7 @@ class Deadline:
 
 
 def owner_timeout_s(candidate: Candidate, job: Job) -> float:
-    """By default, many times what a healthy target takes, even a busy CPU."""
+    """The owner's `timeout_ms`, or else many times what a healthy target takes on a busy CPU."""
     if candidate.timeout_ms:
         return candidate.timeout_ms / 1000
     return 30 + job.size if candidate.is_external else 60 + 10 * job.size

@@ -14,7 +14,7 @@ from deck.config.schema import Breaker, Config
 from providers.base import Target
 
 MOST_IN_FLIGHT = 256
-"""Whatever the workers say. It bounds DECK's memory, and keeps within RunPod's rate limits."""
+"""A cap on what workers report. It bounds DECK's memory, and keeps within RunPod's rate limits."""
 _WORKER_COUNTS_S = 60
 _ENGINE_MISSED_S = 3600
 
@@ -31,10 +31,10 @@ class TargetHealth:
         self.last_outcome_at = 0.0
         self._skipped_until = 0.0
         self.in_flight = 0
-        self._terms: Candidate
-        """Those of the latest arrival, which has seen the latest policy."""
+        self._candidate: Candidate
+        """From the latest request, so that its limit follows the latest policy."""
         self._workers: dict[str, tuple[int, float]] = {}
-        """Each one's capacity, and when it last gave it. The latest is last."""
+        """Each worker's capacity, and when it reported that. The latest is last."""
         self._no_engine_until = 0.0
         self._arrivals = itertools.count()
         self._waiting: list[tuple[int, int, asyncio.Future[None]]] = []
@@ -62,7 +62,7 @@ class TargetHealth:
         return self._failures.total() > 0
 
     def calling(self, breaker: Breaker) -> None:
-        """After the cool-down one call tries the target, while the others keep away."""
+        """Restart the cool-down of an open breaker, so that this call is the only trial."""
         self._open_if_failing(breaker)
 
     def succeeded(self, model_id: str) -> None:
@@ -76,14 +76,14 @@ class TargetHealth:
         self._errors.pop(True, None)
 
     def has_no_engine(self, error: str) -> None:
-        """Each asking may be a paid cold start, and only a new worker would answer otherwise."""
+        """Try it last for a while: asking again may cost a cold start, for the same answer."""
         self._no_engine_until = time.monotonic() + _ENGINE_MISSED_S
         self._errors[False] = error
 
     def expect_engine(self) -> None:
         self._no_engine_until = 0
 
-    def heard(self, load: Load) -> None:
+    def record_load(self, load: Load) -> None:
         self._workers.pop(load.worker, None)
         self._workers[load.worker] = load.capacity, time.monotonic()
         if len(self._workers) > MOST_IN_FLIGHT:
@@ -96,13 +96,13 @@ class TargetHealth:
         *earlier, (capacity, _) = self._workers.values()
         if candidate.target.protocol != "local":
             since = time.monotonic() - _WORKER_COUNTS_S
-            capacity += sum(each for each, heard_at in earlier if heard_at > since)
-            # As many again wait there: no worker idles during an upload, and RunPod adds workers.
+            capacity += sum(each for each, reported_at in earlier if reported_at > since)
+            # Queue as many again there, so that no worker idles and RunPod sees a need to scale up.
             capacity *= 2
         return min(max(capacity, 1), MOST_IN_FLIGHT)
 
     def failed(self, breaker: Breaker, error: str, *, is_outage: bool, times: int = 1) -> None:
-        """An outage is of the whole worker, so an answer for any of its modules ends it."""
+        """`is_outage` means the whole worker is down, so an answer for any module will end it."""
         self._failures[is_outage] += times
         self._errors.pop(is_outage, None)
         self._errors[is_outage], self.last_outcome_at = error, time.monotonic()
@@ -116,7 +116,7 @@ class TargetHealth:
     @contextlib.asynccontextmanager
     async def slot(self, candidate: Candidate, priority: int) -> AsyncIterator[None]:
         """Wait for room at the target. Higher priorities go first, then earlier arrivals."""
-        self._terms = candidate
+        self._candidate = candidate
         admitted = asyncio.get_running_loop().create_future()
         heapq.heappush(self._waiting, (-priority, next(self._arrivals), admitted))
         self.outstanding += 1
@@ -131,7 +131,7 @@ class TargetHealth:
                 self._admit()
 
     def _admit(self) -> None:
-        while self._waiting and self.in_flight < self.limit(self._terms):
+        while self._waiting and self.in_flight < self.limit(self._candidate):
             *_, admitted = heapq.heappop(self._waiting)
             if not admitted.cancelled():
                 self.in_flight += 1
@@ -144,7 +144,7 @@ class Health:
         self._config: Config | None = None
 
     def follow(self, config: Config) -> None:
-        """An edit may come with a new worker, so each is asked again for what it lacked."""
+        """After an edit, forget which engines were missing, since the workers may be new."""
         if config is not self._config:
             self._config = config
             for health in self._targets.values():
@@ -155,13 +155,13 @@ class Health:
         return self._targets[target.name, target.instance, target.url]
 
     def answered(self, target: Target) -> None:
-        """The target can be reached, whatever it said."""
+        """End its outage for every module. Even an error shows that it can be reached."""
         for (name, _, url), health in self._targets.items():
             if (name, url) == (target.name, target.url):
                 health.end_outage()
 
     def seen(self) -> Iterable[tuple[tuple[str | None, ...], TargetHealth]]:
-        """By name, instance and address."""
+        """Each target's health, under its name, instance and address."""
         return self._targets.items()
 
     def order(self, candidates: list[Candidate]) -> list[Candidate]:
@@ -171,11 +171,11 @@ class Health:
             health = self.of(candidate)
             return health.outstanding / health.limit(candidate)
 
-        return sorted(candidates, key=lambda each: (self._standing(each), load(each)))
+        return sorted(candidates, key=lambda each: (self._sort_key(each), load(each)))
 
     def outranks(self, candidate: Candidate, other: Candidate) -> bool:
-        return self._standing(candidate) < self._standing(other)
+        return self._sort_key(candidate) < self._sort_key(other)
 
-    def _standing(self, candidate: Candidate) -> tuple[bool, bool, int]:
+    def _sort_key(self, candidate: Candidate) -> tuple[bool, bool, int]:
         health = self.of(candidate)
         return health.lacks_engine, health.is_skipped, candidate.level

@@ -34,7 +34,7 @@ class Plan:
     skipped: dict[str, str]
     """Why each other target is out, by name."""
     permitted: list[Candidate]
-    """What policy allows, able to do this job or not."""
+    """The targets that policy allows, whether or not they can do this job."""
     warnings: list[Notice] = field(default_factory=list)
     external_ceiling: Sensitivity = Sensitivity.LOW
 
@@ -49,7 +49,7 @@ class Plan:
 
     @property
     def background_hint(self) -> str:
-        """For the end of a message: the providers that lack only the owner's word."""
+        """For the end of a message: providers that are out only because this is background work."""
         names = [name for name, reason in self.skipped.items() if reason == NOT_FOR_BACKGROUND]
         return "".join(f"; {name} {NOT_FOR_BACKGROUND}" for name in names)
 
@@ -72,7 +72,7 @@ def make_plan(
     service: ServiceName | None = None,
     background: bool = False,
 ) -> Plan:
-    """`service` and `background` come from a door, since a caller could pick the laxest policy."""
+    """`service` and `background` are not in the request, or a user could pick the laxest policy."""
     setup = replace(setup, service=service or module.service)
     config, asked = setup.config, request.deployment
     _check_names(request, module, setup)
@@ -105,15 +105,15 @@ def make_plan(
         elif background and _not_for_background(candidate, setup):
             skipped[candidate.target.name] = NOT_FOR_BACKGROUND
         else:
-            permitted.append(_on_request_terms(candidate, request))
+            permitted.append(_with_requested_retries(candidate, request))
     permitted.sort(key=lambda candidate: _rank(candidate, request, setup, module))
 
     rules, choices = rules_for(module), Choices(request, mode, known, permitted)
-    able = _able(rules, options, choices, skipped)
-    instances = list(dict.fromkeys(candidate.target.instance for candidate in able))
+    capable = _capable(rules, options, choices, skipped)
+    instances = list(dict.fromkeys(candidate.target.instance for candidate in capable))
     last_level = request.routing.max_fallback_level
     candidates = []
-    for candidate in able:
+    for candidate in capable:
         level = instances.index(candidate.target.instance)
         if last_level is not None and level > last_level:
             skipped[candidate.target.name] = f"is past max_fallback_level {last_level}"
@@ -155,7 +155,7 @@ def _forbidden(
     if target.tier not in mode.tiers:
         return f"is outside {mode} mode"
     if candidate.is_external:
-        if reason := _may_not_leave(handling, setup, request) or _unlisted(
+        if reason := _may_not_go_external(handling, setup, request) or _unlisted(
             candidate, request, setup
         ):
             return reason
@@ -172,7 +172,7 @@ def _forbidden(
             f"has no GPU (name a GPU worker under services.{setup.service} in deployment.yaml, "
             f"or set {module.model_variable} to run on the CPU)"
         )
-    # A caller's own key must come under E2E_STRICT, and is brought in order to reach its provider.
+    # A caller may send their own key only under E2E_STRICT, so that must not rule its provider out.
     brought_key = candidate.is_external and target.name in (request.deployment.credentials or {})
     if handling.encryption is Encryption.E2E_STRICT and not (
         target.protocol == "local" or target.tls_bundle or brought_key
@@ -183,7 +183,7 @@ def _forbidden(
     return None
 
 
-def _may_not_leave(handling: Handling, setup: Setup, request: Request) -> str | None:
+def _may_not_go_external(handling: Handling, setup: Setup, request: Request) -> str | None:
     ceiling = setup.config.security.external_ceiling
     if handling.sensitivity.rank > ceiling.rank:
         return f"may not see {handling.sensitivity} content"
@@ -210,12 +210,12 @@ def _unlisted(candidate: Candidate, request: Request, setup: Setup) -> str | Non
 
 
 def _not_for_background(candidate: Candidate, setup: Setup) -> bool:
-    """A key allows a fallback for what a user asked. It is no wish to send everything else."""
+    """Storing a key allows users' requests to fall back. DECK's own work needs more consent."""
     listed = setup.config.security.background_providers
     return candidate.is_external and candidate.target.name not in listed
 
 
-def _on_request_terms(candidate: Candidate, request: Request) -> Candidate:
+def _with_requested_retries(candidate: Candidate, request: Request) -> Candidate:
     retry = request.deployment.self_hosted.retry_on_failure
     return (
         candidate if candidate.is_external or retry is None else replace(candidate, retries=retry)
@@ -250,11 +250,11 @@ def _rank(candidate: Candidate, request: Request, setup: Setup, module: Module) 
     return [tiers.index(target.tier), chain.index(target.instance), [*preferred, True].index(True)]
 
 
-def _able(
+def _capable(
     rules: RoutingRules[Block], options: Block, choices: Choices, skipped: dict[str, str]
 ) -> list[Candidate]:
     """The permitted candidates that can do the job. Notes in `skipped` why the others cannot."""
-    able = []
+    capable = []
     for permitted in choices.permitted:
         candidate = rules.adapted(permitted, options)
         reason = rules.unsuitable(candidate, options, choices)
@@ -262,8 +262,8 @@ def _able(
         if reason := reason or obstacle(target.protocol, target.provider, target.model, options):
             skipped[target.name] = reason
         else:
-            able.append(candidate)
-    return able
+            capable.append(candidate)
+    return capable
 
 
 def _warnings(

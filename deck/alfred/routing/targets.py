@@ -18,7 +18,7 @@ _AS_LISTED = Provider()
 
 @dataclass(frozen=True)
 class Candidate:
-    """A target, and the terms on which DECK calls it."""
+    """A target, with the limits, timeouts and retries that DECK calls it with."""
 
     target: Target
     max_in_flight: int
@@ -28,7 +28,7 @@ class Candidate:
     level: int = 0
     """Its place in the fallback order. Self-hosted endpoints share one, and share the load."""
     follows_workers: bool = False
-    """Whether `max_in_flight` holds only until a worker has said what it can take."""
+    """Whether the capacity that workers report replaces `max_in_flight`."""
 
     @property
     def is_external(self) -> bool:
@@ -37,7 +37,7 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Setup:
-    """The owner's side of a routing decision."""
+    """What routing needs besides the request: the policy, the keys and the environment."""
 
     config: Config
     secrets: Mapping[str, str]
@@ -69,7 +69,7 @@ def in_deck_candidate(module: Module) -> Candidate:
 
 def self_hosted_candidates(setup: Setup, module: Module, scope: str) -> list[Candidate]:
     endpoints = setup.policy.self_hosted.by_name()
-    # Endpoints that a service shares with `grace` keep their keys.
+    # A service with no endpoints of its own uses those of `grace`, and so their keys too.
     if scope == setup.service and not getattr(setup.config.services, scope).has_endpoints:
         scope = "grace"
     rules, all_endpoints = rules_for(module), [each for _, each in endpoints]

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 
 from deck.alfred.intake import Content
-from deck.alfred.parsing import Slots, Supervisor
+from deck.alfred.parsing import ParserSlots, ParserThread
 from deck.config.schema import Limits
 from media.audio import sandboxed
 from media.audio.pieces import Piece, Survey
@@ -14,8 +14,8 @@ from media.sandbox import Caps
 
 NextPiece = Callable[[], Awaitable[tuple[Piece, bytes] | None]]
 
-# Apart from documents' slots, and more: a recording takes little memory, but may take minutes.
-_SLOTS = Slots(per_user=8)
+# Recordings have more slots than documents, since each takes little memory but may take minutes.
+_SLOTS = ParserSlots(per_user=8)
 
 
 @dataclass(frozen=True)
@@ -24,16 +24,17 @@ class Recording:
     caps: Caps
     survey: Survey
     only_flac: bytes | None
+    """The audio of a recording that is a single piece, so that it is not decoded twice."""
 
     @classmethod
     async def checked(cls, content: Content, limits: Limits) -> "Recording":
         caps = Caps(limits.parse_memory_mb, limits.parse_seconds * (1 + 2 * limits.recording_hours))
         lengths = limits.recording_hours * 3600, limits.piece_seconds
         async with _SLOTS.held_by(content.user_id, content.is_batch):
-            with Supervisor() as supervisor:
-                file = supervisor.opened.enter_context(await content.open())
-                found = await supervisor.run(
-                    lambda: sandboxed.survey(file, *lengths, caps, supervisor.stop)
+            with ParserThread() as thread:
+                file = thread.opened.enter_context(await content.open())
+                found = await thread.run(
+                    lambda: sandboxed.survey(file, *lengths, caps, thread.stop)
                 )
         return cls(content, caps, *found)
 
@@ -47,8 +48,8 @@ class Recording:
             ready = iter([(piece, self.only_flac) for piece in pieces])
             yield lambda: asyncio.sleep(0, next(ready, None))
             return
-        with Supervisor() as supervisor:
-            file = supervisor.opened.enter_context(await self.content.open())
-            encoded = sandboxed.read_pieces(file, pieces, self.caps, supervisor.stop)
-            supervisor.opened.callback(encoded.close)
-            yield lambda: supervisor.run(lambda: next(encoded, None))
+        with ParserThread() as thread:
+            file = thread.opened.enter_context(await self.content.open())
+            encoded = sandboxed.read_pieces(file, pieces, self.caps, thread.stop)
+            thread.opened.callback(encoded.close)
+            yield lambda: thread.run(lambda: next(encoded, None))

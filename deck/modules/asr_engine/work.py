@@ -17,7 +17,7 @@ from contract.modules.asr import AsrOptions, Gap, Transcript
 from contract.request import Location, Request
 from deck.alfred.calling.attempts import Attempts
 from deck.alfred.intake import Content
-from deck.alfred.outcome import Origin, Outcome
+from deck.alfred.outcome import Origin, Outcome, merge_origins
 from deck.alfred.recording import replay
 from deck.alfred.run import Run
 from deck.alfred.work import Work
@@ -66,6 +66,7 @@ class SpeechWork(Work[AsrOptions]):
         return self._joined()
 
     async def _resume(self, run: Run, content: Content) -> None:
+        """Take up the pieces that an earlier, interrupted request has already transcribed."""
         self._keys = {
             piece: replay.fingerprint(run, content.sha256, piece.start_s, piece.end_s)
             for piece in self._survey.pieces
@@ -80,7 +81,7 @@ class SpeechWork(Work[AsrOptions]):
             run.step("ROUTE", "SUCCESS", detail={"pieces_already_done": len(saved)})
 
     async def _send(self, run: Run, pieces: list[Piece]) -> None:
-        """Keep the targets full, with one more piece ready. The rest stay undecoded."""
+        """Decode pieces only as fast as the targets take them, so that memory stays bounded."""
         work_s = sum(piece.seconds for piece in pieces)
         running: set[asyncio.Task[None]] = set()
         async with (
@@ -93,8 +94,8 @@ class SpeechWork(Work[AsrOptions]):
                 running.add(task)
                 task.add_done_callback(running.discard)
                 await turn.wait()
-                # Pieces that fell back wait elsewhere, and must not pile up there.
-                while running and len(running) >= _room(run):
+                # A piece that fell back has freed its slot, but still counts against the limit.
+                while running and len(running) >= _pieces_at_once(run):
                     await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
             run.on_all_sent()
 
@@ -106,13 +107,13 @@ class SpeechWork(Work[AsrOptions]):
         try:
             outcome = await Attempts(run, job, span, work_s / piece.seconds).outcome(turn.set)
         except (BadInput, TargetFailure) as error:
-            # Once a piece is done the request is sound, so the fault is this piece's alone.
+            # If another piece has succeeded, the request is valid and only this piece is bad.
             if isinstance(error, BadInput) and not self._done:
                 raise
             self._failed[piece] = error
         except (CostRefusal, DeadlineExceeded, PolicyRefusal) as error:
             self._failed[piece] = error
-            # Money ends the whole job only where nothing can run without it.
+            # A refusal over cost stops the other pieces only if they too would need a provider.
             if not isinstance(error, CostRefusal) or all(
                 each.is_external for each in run.plan().candidates
             ):
@@ -172,7 +173,7 @@ def _notices(losses: list[Loss]) -> Iterator[Notice]:
             yield Notice(code=code, message=f"{cause}: no sound could be read at {listed}")
 
 
-def _room(run: Run) -> int:
+def _pieces_at_once(run: Run) -> int:
     """As many pieces as the preferred targets take at once, and one more ready to go."""
     health = run.services.health
     candidates = health.order(run.latest_plan.candidates)
@@ -182,12 +183,9 @@ def _room(run: Run) -> int:
 
 def _combined(origins: dict[Piece, Origin]) -> Origin:
     ordered = [origins[piece] for piece in sorted(origins, key=lambda piece: piece.index)]
-    sources = {source.model_dump_json(): source for each in ordered for source in each.sources}
-    warnings = {warning.message: warning for each in ordered for warning in each.warnings}
-    combined = Origin(sources=list(sources.values()), warnings=list(warnings.values()))
-    detours = [each for each in ordered if each.detour]
-    if detours:
-        combined.detour = max(detours, key=lambda each: each.furthest.level).detour
+    combined = merge_origins(ordered)
+    if fell_back := [each for each in ordered if each.fallback_cause]:
+        combined.fallback_cause = max(fell_back, key=lambda e: e.furthest.level).fallback_cause
     rated = [
         (piece.seconds, each.confidence)
         for piece, each in origins.items()
@@ -196,10 +194,11 @@ def _combined(origins: dict[Piece, Origin]) -> Origin:
     if rated:
         weighted = sum(seconds * confidence for seconds, confidence in rated)
         combined.confidence = round(weighted / sum(seconds for seconds, _ in rated), 4)
+    # A count for only some of the pieces would pass for that of the whole recording.
     for count in ("tokens_input", "tokens_output"):
-        counts = [getattr(each, count) for each in ordered]
-        setattr(combined, count, None if None in counts else sum(counts))
-    if len(sources) > 1:
+        if any(getattr(each, count) is None for each in ordered):
+            setattr(combined, count, None)
+    if len(combined.sources) > 1:
         shares = Counter(each.furthest.name for each in ordered)
         listed = ", ".join(f"{count} on {name}" for name, count in shares.items())
         combined.warnings.append(Notice(code="SEVERAL_TARGETS", message=f"Pieces ran {listed}"))

@@ -21,7 +21,7 @@ _NO_GLYPH = "\uffff"
 
 
 def frame(face: Box, width: int, height: int) -> Box:
-    """A square around the face. Near an edge it tightens before it lets the face off centre."""
+    """A square around the face. Near an edge it shrinks first, and only then moves off centre."""
     x, y = face.x + face.width / 2, face.y + face.height / 2
     span = max(face.width, face.height)
     centred = 2 * min(x, y, width - x, height - y)
@@ -54,7 +54,7 @@ def initials(name: str, language: str | None = None) -> str:
 
 
 def monogram(letters: str, name: str, size: int) -> Image.Image:
-    """A name keeps its colour however it is spelt."""
+    """The letters on a colour that is chosen by the name, whatever its case or accents."""
     colour = _COLOURS[zlib.crc32(" ".join(name_key(name)).encode()) % len(_COLOURS)]
     font = ImageFont.truetype(font_files_ttf["SourceSansProSemibold"], size * 0.44)
     if bytes(font.getmask(_NO_GLYPH)) in (bytes(font.getmask(letter)) for letter in letters):

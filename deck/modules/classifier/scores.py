@@ -15,7 +15,7 @@ _NAME_RIDGE, _EXAMPLE_RIDGE = 10, 3
 
 
 def shares(text: Array, labels: list[Label], vectors: Mapping[str, Array]) -> list[float]:
-    """They add up to 1. All vectors have length 1."""
+    """Each label's probability. The vectors must have length 1."""
     phrases = [np.stack([vectors[each] for each in label.phrases()]) for label in labels]
     examples = [np.array([vectors[each] for each in label.examples]) for label in labels]
     centres = _unit(np.stack([own.sum(axis=0) for own in phrases]))
@@ -50,7 +50,7 @@ def _by_name(texts: Array, phrases: list[Array], seen: Callable[[Array], Array] 
 
 
 def _by_examples(text: Array, examples: Array) -> float:
-    """Their centre suits a broad topic, and the nearest one a narrow intent."""
+    """Uses the examples' centre, which suits a broad topic, and the nearest, for a narrow one."""
     return float(text @ _unit(examples.sum(axis=0)) + (examples @ text).max()) / 2
 
 

@@ -43,7 +43,7 @@ class Label:
     examples: list[str] = field(default_factory=list)
 
     def phrases(self) -> list[str]:
-        """What stands for it. "Health/fitness" is either of the two."""
+        """The texts to embed for it. "Health/fitness" is either of the two."""
         # Models know "finanzas" well, and "FINANZAS" hardly at all.
         name = (self.name.lower() if self.name.isupper() else self.name).replace("_", " ")
         own = [name, *re.split(r"/| & ", name), self.description]

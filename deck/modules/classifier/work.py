@@ -1,4 +1,4 @@
-"""CLASSIFIER."""
+"""CLASSIFIER: the label whose embedding is nearest, or the one that a language model picks."""
 
 import asyncio
 import json
@@ -23,7 +23,7 @@ from deck.modules.classifier import default_labels
 from deck.modules.classifier.scores import shares
 from deck.modules.classifier.taxonomy import Label, add_examples, read_labels
 from deck.modules.summarizer.extractive import key_sentences, topics
-from deck.modules.text_work import PART_WORDS, Reading
+from deck.modules.text_work import PART_WORDS, TextWork
 
 _MOST_TAGS, _MOST_SCORES = 5, 10
 _LONGEST_TEXT = 6 * PART_WORDS
@@ -36,7 +36,7 @@ _INSTRUCTION = (
 )
 
 
-class ClassifierWork(Reading[ClassifierOptions]):
+class ClassifierWork(TextWork[ClassifierOptions]):
     def __init__(self, request: Request, options: ClassifierOptions, config: Config) -> None:
         super().__init__(request, options, config)
         self._context = request.context
@@ -86,7 +86,7 @@ class ClassifierWork(Reading[ClassifierOptions]):
         return steps.outcome(result, result.confidence, self._warnings)
 
     async def _label_vectors(self, run: Run, steps: Steps, space: str) -> Vectors:
-        """Kept as a stored answer of this user, since the same labels come with text after text."""
+        """Cached for this user like a replay, since the same labels come with many texts."""
         options, storage = {"model": space}, run.request.storage
         child = run.child(EMBEDDINGS, options=options)
         key = replay.fingerprint(child, self._texts, child.latest_plan.handling.pii_filter)
@@ -132,7 +132,7 @@ class ClassifierWork(Reading[ClassifierOptions]):
         }
         room = _EXAMPLE_CHARACTERS_IN_A_PROMPT // len(below)
         listed = json.dumps([_listed(label, room) for label in self._labels], ensure_ascii=False)
-        # The instruction has these two already, cut to fit a small window.
+        # The labels and examples are already in the instruction, so leave their datasets out.
         rest = [
             each for each in self._context.datasets if each.tipo not in ("vocabulary", "examples")
         ]

@@ -1,1 +1,1 @@
-"""ID_CONSOLIDATION."""
+"""ID_CONSOLIDATION: which records are of one person."""

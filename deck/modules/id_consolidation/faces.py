@@ -10,19 +10,19 @@ from contract.errors import BadInput, LimitExceeded
 from contract.modules.id_consolidation import MAX_FACES, Record
 
 Vector = NDArray[np.float32]
-Portrait = tuple[str, Vector]
+FaceVector = tuple[str, Vector]
 
 _ROWS_AT_ONCE = 256
 # Enough to join each person's records, without listing every pair among a thousand copies.
 _NEIGHBOURS = 3
 
 
-def portraits(records: list[Record]) -> list[list[Portrait]]:
+def face_vectors(records: list[Record]) -> list[list[FaceVector]]:
     """Each record's faces, as a space and a vector of length 1."""
     if sum(len(record.faces) for record in records) > MAX_FACES:
         raise LimitExceeded(f"The records are over the limit of {MAX_FACES:,} faces")
     sizes: dict[str, int] = {}
-    found: list[list[Portrait]] = [[] for _ in records]
+    found: list[list[FaceVector]] = [[] for _ in records]
     for index, record in enumerate(records):
         for face in record.faces:
             vector = np.array(face.embedding)
@@ -35,7 +35,7 @@ def portraits(records: list[Record]) -> list[list[Portrait]]:
     return found
 
 
-def look_alikes(faces: list[list[Portrait]], least: float) -> list[tuple[float, int, int]]:
+def look_alikes(faces: list[list[FaceVector]], least: float) -> list[tuple[float, int, int]]:
     """The cosine and the positions of records that look alike, the closest first."""
     spaces: defaultdict[str, list[tuple[int, Vector]]] = defaultdict(list)
     for index, own in enumerate(faces):
@@ -64,7 +64,7 @@ def _nearest_earlier(
                 yield float(cosines[other]), int(owners[other]), int(owners[row])
 
 
-def differ(first: list[Portrait], second: list[Portrait], least: float) -> bool:
+def differ(first: list[FaceVector], second: list[FaceVector], least: float) -> bool:
     return any(
         space == other_space and vector @ other < least
         for space, vector in first

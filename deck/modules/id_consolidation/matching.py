@@ -23,7 +23,7 @@ from deck.modules.id_consolidation.contacts import Contact
 from deck.modules.id_consolidation.names import Words, compare, name_key
 
 # How many of a person's names, faces and addresses a new record is checked against.
-_KEPT = 12
+_MOST_COMPARED = 12
 
 
 @dataclass
@@ -32,16 +32,18 @@ class _Group:
 
     members: list[int]
     names: list[Words]
-    faces: list[faces.Portrait]
+    faces: list[faces.FaceVector]
     mailboxes: list[str]
     evidence: list[Match] = field(default_factory=list)
 
     def absorb(self, other: "_Group") -> None:
         self.members += other.members
         self.evidence += other.evidence
-        self.names = sorted({*self.names, *other.names}, key=_fullness, reverse=True)[:_KEPT]
-        self.faces = [*self.faces, *other.faces][:_KEPT]
-        self.mailboxes = list(dict.fromkeys([*self.mailboxes, *other.mailboxes]))[:_KEPT]
+        self.names = sorted({*self.names, *other.names}, key=_fullness, reverse=True)[
+            :_MOST_COMPARED
+        ]
+        self.faces = [*self.faces, *other.faces][:_MOST_COMPARED]
+        self.mailboxes = list(dict.fromkeys([*self.mailboxes, *other.mailboxes]))[:_MOST_COMPARED]
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class _Link:
     value: str | None = None
     similarity: float | None = None
     personal: bool = False
-    """It belongs to one person, so only their names can speak against it."""
+    """Whether such evidence identifies one person, so that only differing names outweigh it."""
 
 
 class Matching:
@@ -58,14 +60,14 @@ class Matching:
         self._records, self._options = records, options
         self._ids = record_ids(records)
         self._names = [name_key(record.name or "") for record in records]
-        self._faces = faces.portraits(records)
+        self._faces = faces.face_vectors(records)
         self._unreadable: list[Unreadable] = []
         self._contacts = [self._read_contacts(index) for index in range(len(records))]
         self._groups = list(map(self._alone, range(len(records))))
         self._doubts: list[tuple[list[int], _Link, Reason]] = []
 
     def people(self) -> People:
-        holdings = list(self._holdings())
+        holdings = list(self._shared_contacts())
         for contact, holders in holdings:
             if contact.use == "personal":
                 self._by_contact(contact, holders)
@@ -102,9 +104,11 @@ class Matching:
     def _alone(self, index: int) -> _Group:
         name, own = self._names[index], self._contacts[index]
         mailboxes = [each.key for each in own if each.field == "email" and each.use == "personal"]
-        return _Group([index], [name] if name else [], self._faces[index][:_KEPT], mailboxes)
+        return _Group(
+            [index], [name] if name else [], self._faces[index][:_MOST_COMPARED], mailboxes
+        )
 
-    def _holdings(self) -> Iterator[tuple[Contact, list[int]]]:
+    def _shared_contacts(self) -> Iterator[tuple[Contact, list[int]]]:
         """Each contact that several records hold, addresses first."""
         held: defaultdict[str, defaultdict[Contact, list[int]]]
         held = defaultdict(lambda: defaultdict(list))
@@ -126,11 +130,11 @@ class Matching:
     def _by_contact(self, contact: Contact, holders: list[int]) -> None:
         link = _Link(contact.field, str(contact), personal=contact.use == "personal")
         names = {self._names[holder] for holder in holders} - {()}
-        contested = len(names) > _KEPT or _any_differ(combinations(names, 2))
+        contested = len(names) > _MOST_COMPARED or _any_differ(combinations(names, 2))
         if contact.use == "shared" or (contested and not link.personal):
             self._doubts.append((holders, link, "shared"))
         elif contested:
-            # As in a family: it still joins those who have the same full name.
+            # A family may share a contact. Records with the same full name are still merged.
             self._doubts.append((holders, link, "names_differ"))
             namesakes = defaultdict(list)
             for holder in holders:
@@ -212,7 +216,7 @@ class Matching:
         kept = [each for each in own if each.country or each.key not in coded]
         return Person(
             records=self._named(members),
-            name=max(written, key=_care, default=None),
+            name=max(written, key=_spelling_rank, default=None),
             emails=[str(each) for each in kept if each.field == "email"],
             phones=[str(each) for each in kept if each.field == "phone"],
             evidence=group.evidence,
@@ -253,7 +257,7 @@ def _fullness(name: Words) -> tuple[int, Words]:
     return sum(map(len, name)), name
 
 
-def _care(written: str) -> tuple[int, bool, bool, bool]:
+def _spelling_rank(written: str) -> tuple[int, bool, bool, bool]:
     """Of equally full spellings, prefer the one with accents and capitals, in the usual order."""
     cased = not (written.isupper() or written.islower())
     return _fullness(name_key(written))[0], not written.isascii(), cased, "," not in written

@@ -19,7 +19,7 @@ from deck.alfred.steps import Steps
 from deck.alfred.work import Work
 from deck.modules.image_gen.finishing import enlargement, finished
 
-# Two minutes for a provider, and sixteen for a worker, which may have only a CPU.
+# The timeout: two minutes for a provider, and sixteen for a worker, which may have only a CPU.
 _WEIGHT = 90
 _NOTICEABLE_ENLARGEMENT = 1.5
 
@@ -48,7 +48,7 @@ class ImageWork(Work[PictureOptions]):
             except DeckError as error:
                 if not pictures:
                     raise
-                # Those that exist may have been paid for.
+                # Return the earlier pictures, since they may have been paid for.
                 message = f"{left} of the {options.count} pictures could not be made: {error}"
                 warnings.append(Notice(code="GAP", message=message))
                 break

@@ -1,4 +1,4 @@
-"""INPUT_NORMALIZER."""
+"""INPUT_NORMALIZER: reads the file with `media.documents.reader`, and warns of what it lacks."""
 
 import asyncio
 
@@ -19,7 +19,7 @@ _GUESSED = Notice(
 
 class NormalizerWork(Work[NormalizerOptions]):
     async def check(self, content: Content) -> None:
-        """Text that other modules would refuse is this one's job."""
+        """Only the size is checked, since this module exists to mend badly encoded text."""
         self.check_size(content)
 
     async def do(self, run: Run, content: Content) -> Outcome:

@@ -1,4 +1,4 @@
-"""LANG_DETECT."""
+"""LANG_DETECT: runs `media.text.language_id` inside DECK."""
 
 from contract.base import Notice
 from contract.modules.lang_detect import DetectionOptions

@@ -6,7 +6,7 @@ from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run
 from deck.alfred.steps import Json, Steps
 from deck.modules.summarizer.extractive import key_sentences
-from deck.modules.text_work import PART_WORDS, Reading
+from deck.modules.text_work import PART_WORDS, TextWork
 from media.text.passages import passages
 from media.text.spacing import join_text
 
@@ -21,7 +21,7 @@ _FIELDS = {
 }
 
 
-class SummaryWork(Reading[SummaryOptions]):
+class SummaryWork(TextWork[SummaryOptions]):
     async def by_own_method(self, run: Run, steps: Steps) -> Outcome:
         return steps.outcome(await steps.compute(self._extract, model="extractive"))
 

@@ -14,7 +14,7 @@ from deck.alfred.run import Run
 from deck.alfred.steps import Json, Steps
 from deck.modules.task_extractor.due_dates import Calendar, due_in
 from deck.modules.task_extractor.rules import distinct, find_tasks, statements, task_of
-from deck.modules.text_work import Reading
+from deck.modules.text_work import TextWork
 from media.text.folding import fold_spanish
 from media.text.keywords import languages, words
 
@@ -29,7 +29,7 @@ _TASK = {"source": _TEXT, "task": _TEXT, "owner": _MAYBE_TEXT, "due": _MAYBE_TEX
 _FIELDS = {"tasks": {"type": "array", "items": record_schema(_TASK)}}
 
 
-class TaskWork(Reading[TaskOptions]):
+class TaskWork(TextWork[TaskOptions]):
     async def by_own_method(self, run: Run, steps: Steps) -> Outcome:
         when = await self._calendar(run.request.context)
         tasks = await steps.compute(lambda: find_tasks(self.text, when), model="rules")

@@ -31,7 +31,7 @@ class TtsWork(Work[TtsOptions]):
         self._script = await asyncio.to_thread(self._read, await content.text())
 
     def _read(self, text: str) -> list[tuple[str, str]]:
-        """Each piece, after its language."""
+        """Cut the text into pieces to speak. Gives (language, piece) pairs."""
         spoken, given = sentences(text), self.options.language
         self._language = main = given or likeliest("".join(spoken))
         own = [(main in USUAL and beyond_doubt(each)) or main for each in spoken]

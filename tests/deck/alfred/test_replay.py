@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from contract.modules.embeddings import DEFAULT_EMBEDDING_MODEL
+from deck.alfred.outcome import Origin
 from tests.support import audio
 from tests.support.deck import embedding, speech
 from tests.support.fakes import FakeRunPod, vector_of
@@ -98,3 +99,10 @@ def test_another_model_answers_when_the_request_names_it(deck, user, pod):
     reply = user.execute(embedding("hola", routing={"fallback_chain": chain}))
     assert reply["status"]["code"] == "FALLBACK"
     assert reply["result"]["data"]["space"] == "openai/text-embedding-3-small"
+
+
+def test_a_stored_origin_keeps_its_released_keys():
+    cause = {"reason": "SELF_HOSTED_TIMEOUT", "tier": "SELF_HOSTED", "error": "No answer"}
+    origin = Origin.model_validate({"sources": [], "detour": cause})
+    assert origin.fallback_cause.reason == "SELF_HOSTED_TIMEOUT"
+    assert origin.model_dump()["detour"] == cause

@@ -7,7 +7,7 @@ from contract.errors import BadInput
 from contract.modules.input_normalizer import NormalizerOptions
 from media.documents.reader import normalized
 from media.text.clean import unwrapped
-from tests.deck.modules.text.files import docx, pdf, zipped
+from tests.deck.modules.input_normalizer.files import docx, pdf, zipped
 
 NOTE = "Señora Núñez:\n\nSon 5 € si a < b, como en <b>."
 

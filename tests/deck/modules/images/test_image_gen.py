@@ -1,4 +1,4 @@
-"""IMAGE_GEN through each door, and what DECK itself does to a picture."""
+"""IMAGE_GEN through each route and command, and what DECK itself does to a picture."""
 
 import json
 from pathlib import Path

@@ -1,0 +1,11 @@
+"""Page contents and worker answers for the tests of the document modules."""
+
+TYPED = [(30, 30, "This page was typed")]
+STAMP = (30, 150, "Copy 7731")
+TEXT = "Cerámicas Peñalba, S.L.\nFactura nº 2025/0412\nFecha: 03/04/2025\nTotal a pagar  1.234,56 €"
+
+
+def one_page(text="seen", width=100):
+    line = {"text": text, "box": [[0, 0], [50, 0], [50, 10], [0, 10]], "confidence": 0.9}
+    page = {"number": 1, "width": width, "height": 100, "source": "ocr", "confidence": 0.9}
+    return {"text": text, "pages": [page | {"text": text, "lines": [line]}]}

@@ -1,0 +1,1 @@
+from tests.deck.modules.face_vector.photos import find  # noqa: F401

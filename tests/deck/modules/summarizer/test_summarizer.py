@@ -1,0 +1,13 @@
+"""SUMMARIZER, through a daemon."""
+
+from tests.deck.modules.text_requests import SAID, data
+
+
+def test_a_long_text_is_read_whole_in_parts(deck, user, api):
+    text = " ".join(f"Field {number} was ploughed and sown today." for number in range(600))
+    api.chat = SAID
+    assert data(user, "SUMMARIZER", text, deployment={"mode": "EXTERNAL"})["summary"]
+    *parts, notes = (call.body["messages"][-1]["content"] for call in api.calls)
+    assert max(len(part.split()) for part in parts) <= 900
+    assert all(any(f"Field {number} " in part for part in parts) for number in range(600))
+    assert notes.count("Roof and loan.") == len(parts)
