@@ -15,7 +15,7 @@ from deck.alfred.calling.masking import mask
 from media.text.speakable import PIECE_BYTES, pieces, sentences
 from tests.support.voices import write_spanish_voice
 from worker.engines.base import Control, Host, Task
-from worker.engines.voice.engine import Speaker, breaths
+from worker.engines.voice.engine import Speaker, short_clauses
 from worker.engines.voice.voices import DEFAULTS, Voice
 from worker.settings import Settings
 
@@ -56,7 +56,7 @@ def test_a_voice_that_cannot_be_downloaded_is_not_replaced_by_an_english_one(mon
 def test_nothing_is_dropped_from_a_text_that_is_long_to_say(text, sound, count):
     settings = json.loads(Voice(DEFAULTS[0], "en").files()[1].read_bytes())
     piper = PiperVoice(None, PiperConfig.from_dict(settings))
-    said = ["".join(each) for breath in breaths(piper, text) for each in piper.phonemize(breath)]
+    said = ["".join(each) for part in short_clauses(piper, text) for each in piper.phonemize(part)]
     assert "".join(said).count(sound) == count
 
 
