@@ -49,8 +49,7 @@ class SignIns:
         return await self._token("use_link", secret)
 
     async def end(self, secret: str) -> None:
-        async with self._database.transaction("all") as transaction:
-            await transaction.run("sign_out", digest=_digest(secret))
+        await self._database.run("all", "sign_out", digest=_digest(secret))
 
     async def _token(self, query: str, secret: str) -> str | None:
         row = await self._database.first("all", query, digest=_digest(secret))

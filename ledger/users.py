@@ -4,11 +4,14 @@ import hashlib
 import hmac
 import secrets
 from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
 from uuid import UUID, uuid4
 
+from contract.base import Record
 from contract.errors import BadInput, NotFound, Unauthorized
 from contract.runtime.grouping import Groups
-from ledger.db.database import Database, Row, Scope, Transaction, as_json
+from ledger.db.database import Database, Scope, Transaction, as_json
 from ledger.store.master_key import MasterKey
 
 
@@ -26,6 +29,15 @@ class User:
         return "all" if self.is_owner else self.user_id
 
 
+class UserProfile(Record):
+    user_id: UUID
+    email: str | None
+    name: str | None
+    profile: dict[str, Any]
+    created_at: datetime
+    updated_at: datetime | None
+
+
 class Users:
     def __init__(self, database: Database, master: MasterKey, owner: User) -> None:
         self._database = database
@@ -36,9 +48,8 @@ class Users:
     @classmethod
     async def open(cls, database: Database, master: MasterKey) -> "Users":
         async with database.transaction("all") as transaction:
-            await transaction.run("lock_setup")
-            row = await transaction.first("owner")
-            owner = User(**row) if row else User(uuid4(), None, is_owner=True)
+            await transaction.lock_setup()
+            owner = await transaction.row(User, "owner") or User(uuid4(), None, is_owner=True)
             await _add(transaction, owner)
         return cls(database, master, owner)
 
@@ -50,9 +61,10 @@ class Users:
         raise Unauthorized("A valid bearer token is required. `deck token` prints the owner's.")
 
     async def _look_up(self, digest: bytes, callers: list[None]) -> list[User | None]:
-        """The query starts after each of them came, so a revoked token is refused at once."""
-        row = await self._database.first("all", "user_by_token", digest=digest)
-        return [User(**row) if row else None] * len(callers)
+        """One query for the callers who wait. Nothing is cached, so revocation is immediate."""
+        return [await self._database.row("all", User, "user_by_token", digest=digest)] * len(
+            callers
+        )
 
     async def add(self, email: str, is_service: bool = False) -> tuple[User, str]:
         user = User(uuid4(), email.lower(), False, is_service)
@@ -62,7 +74,7 @@ class Users:
             return user, await _replace_token(transaction, user)
 
     async def admit(self, user_id: UUID, email: str | None) -> User:
-        """The user whom Supabase vouches for. Sharing an address with another makes no link."""
+        """Get or add a user whom Supabase signed in, without the address if another has it."""
         async with self._database.transaction(user_id) as transaction:
             if not await transaction.first("user_by_id", user_id=user_id):
                 for address in (email and email.lower(), None):
@@ -85,17 +97,23 @@ class Users:
             return User(**row)
         raise NotFound("No user has that id", code="USER_NOT_FOUND")
 
-    async def profile(self, user_id: UUID) -> Row:
-        (row,) = await self._database.all(user_id, "profile", user_id=user_id)
-        return row
+    async def named(self, name: str) -> User:
+        """By e-mail address, by id, or as `owner`."""
+        if user := await self._database.row("all", User, "user_by_name", name=name):
+            return user
+        raise NotFound("No user has that e-mail address or id", code="USER_NOT_FOUND")
 
-    async def describe(self, user_id: UUID, name: str | None, profile: Row) -> None:
+    async def profile(self, user_id: UUID) -> UserProfile:
+        (found,) = await self._database.rows(user_id, UserProfile, "profile", user_id=user_id)
+        return found
+
+    async def describe(self, user_id: UUID, name: str | None, profile: dict[str, Any]) -> None:
         async with self._database.transaction(user_id) as transaction:
             changes = {"name": name, "profile": as_json(profile)}
             await transaction.run("describe_user", user_id=user_id, **changes)
 
     async def everyone(self) -> list[User]:
-        return [User(**row) for row in await self._database.all("all", "users")]
+        return await self._database.rows("all", User, "users")
 
 
 async def _by_email(transaction: Transaction, email: str) -> User:

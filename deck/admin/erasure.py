@@ -94,7 +94,7 @@ async def _stop_their_work(ledger: Ledger, user_id: UUID) -> None:
             runs = await transaction.all("runs_of", user_id=user_id)
             if not runs or time.monotonic() > give_up:
                 for run in runs:
-                    await ledger.leases.interrupt(transaction, run)
+                    await ledger.leases.interrupt(transaction, **run)
                 return
         await asyncio.sleep(0.2)
 

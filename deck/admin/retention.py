@@ -1,4 +1,4 @@
-"""Keeping content as long as the owner says. Then removing it, and files that no row names."""
+"""Retention: removing expired content, and orphans (files that no row names)."""
 
 import asyncio
 import logging
@@ -24,14 +24,14 @@ SWEEP_EVERY = timedelta(hours=6)
 ORPHAN_AGE = 2 * LONGEST_UPLOAD
 MOST_LISTED = 1000
 
-_OURS = re.compile(
+_CONTENT_FILE_NAME = re.compile(
     rf"((archive|data)/)?({'|'.join(AREAS)})/([0-9a-f-]+/)*[0-9a-f]{{8}}(-[0-9a-f]{{4}}){{3}}-[0-9a-f]{{12}}"
 )
 
 
 @dataclass
 class Report:
-    """What goes, or in a dry run what would."""
+    """What was removed, or in a dry run what would be."""
 
     dry_run: bool
     counts: dict[str, int] = field(
@@ -57,14 +57,14 @@ class Retention:
         self._config = config
         self._applied: dict[Sensitivity, int] = {}
         self._database = ledger.database
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def round(self) -> None:
-        """Every minute. One that is slow is not joined by the next."""
-        if self._turn.locked():
+        """Runs every minute, and is skipped while the previous run is still going."""
+        if self._lock.locked():
             return
         report = Report(dry_run=False)
-        async with self._turn:
+        async with self._lock:
             await self._lengthen(report)
             await self._expire(report, wait_for_backup=False)
             if await self._database.all("all", "sweep_is_due", every=SWEEP_EVERY):
@@ -75,7 +75,7 @@ class Retention:
     async def collect(self, *, dry_run: bool, lost: bool = False) -> Report:
         """With `lost`, the owner also gives up the files that are damaged or missing."""
         report = Report(dry_run)
-        async with self._turn:
+        async with self._lock:
             await self._lengthen(report)
             await self._count_expired(report)
             if lost:
@@ -86,7 +86,7 @@ class Retention:
         return report
 
     async def _lengthen(self, report: Report) -> None:
-        """Stored content gains what the owner has added. It never loses days that it was given."""
+        """Apply a longer retention to stored content. A shorter one affects only new content."""
         try:
             days = self._config.current().storage.retention_days if self._config else {}
         except SetupError as error:
@@ -115,17 +115,17 @@ class Retention:
 
     async def _give_up_lost(self, report: Report) -> None:
         report.counts["lost"] = 0
-        for file in await integrity.lost_files(self._ledger):
-            report.add("lost", file["ref"], file["size_bytes"])
+        for ref, size_bytes in (await integrity.lost_files(self._ledger)).items():
+            report.add("lost", ref, size_bytes)
             if not report.dry_run:
-                await integrity.give_up(self._ledger, file["ref"])
+                await integrity.give_up(self._ledger, ref)
 
     async def _expire(self, report: Report, wait_for_backup: bool) -> None:
         async with self._database.transaction("all", limit_s=120) as transaction:
             await transaction.run("forget_expired_requests")
         try:
             await self._ledger.content.remove_expired(wait_for_backup=wait_for_backup)
-            await self._ledger.keys.leave_retired()
+            await self._ledger.keys.move_off_retired()
         except SetupError as error:
             report.problems.append(error.message)
 
@@ -144,12 +144,15 @@ class Retention:
         except SetupError as error:
             report.problems.append(error.message)
         if not report.dry_run:
-            async with self._database.transaction("all") as transaction:
-                await transaction.run("note_sweep")
+            await self._database.run("all", "note_sweep")
 
     async def _sweep_place(self, place: Place, report: Report) -> None:
         before = datetime.now(UTC) - ORPHAN_AGE
-        old = (f for f in place.listing() if f.modified < before and _OURS.fullmatch(f.name))
+        old = (
+            f
+            for f in place.listing()
+            if f.modified < before and _CONTENT_FILE_NAME.fullmatch(f.name)
+        )
         while page := await run_in(place, _next_page, old):
             rows = await self._database.all("all", "recorded_files", file_names=list(page))
             orphans = [page[name] for name in page.keys() - {row["file_name"] for row in rows}]

@@ -2,6 +2,7 @@
 
 import asyncio
 from pathlib import Path
+from typing import TypedDict
 
 from filelock import FileLock, Timeout
 
@@ -14,7 +15,7 @@ from ledger.store.cipher import encrypt
 from ledger.store.files import replacing
 from ledger.store.master_key import MasterKey
 
-SEALED_FILES = (
+ENCRYPTED_FILES = (
     ("vault", vault.LABEL, "vault.lock"),
     ("notario/signing.key", key_store.LABEL, key_store.LOCK),
 )
@@ -38,20 +39,27 @@ async def rotate_master_key(home: Home, ledger: Ledger, *, new_token: bool) -> N
         await asyncio.to_thread(key_store.KeyStore(home).save_key)
         await asyncio.to_thread(master.begin_rotation)
         await ledger.keys.rewrap_under_master()
-        for name, label, lock in SEALED_FILES:
-            await asyncio.to_thread(_reseal, home.folder / name, label, home.folder / lock, master)
+        for name, label, lock in ENCRYPTED_FILES:
+            await asyncio.to_thread(
+                _encrypt_again, home.folder / name, label, home.folder / lock, master
+            )
         await asyncio.to_thread(master.end_rotation, new_token=new_token)
 
 
-async def rotate_data_keys(ledger: Ledger) -> dict[str, int]:
+class Moved(TypedDict):
+    data_keys: int
+    files: int
+
+
+async def rotate_data_keys(ledger: Ledger) -> Moved:
     """Retention finishes the move if this is cut short."""
     retired = await ledger.keys.retire_all()
-    return {"data_keys": retired, "files": await ledger.keys.leave_retired()}
+    return Moved(data_keys=retired, files=await ledger.keys.move_off_retired())
 
 
-def _reseal(path: Path, label: str, lock: Path, master: MasterKey) -> None:
+def _encrypt_again(path: Path, label: str, lock: Path, master: MasterKey) -> None:
     with FileLock(lock):
         if path.exists():
-            sealed = encrypt(master.key, label, master.unseal(path, label))
+            encrypted = encrypt(master.key, label, master.unseal(path, label))
             with replacing(path) as file:
-                file.write(sealed)
+                file.write(encrypted)

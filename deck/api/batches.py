@@ -5,16 +5,16 @@ from uuid import UUID
 
 from fastapi import APIRouter, Query, Response
 
-from contract.base import Record
+from contract.base import Notice, Record
 from contract.boundary import parse_json
 from contract.payload import sha256_of
-from deck import shapes
 from deck.api.openapi.described import REQUEST_EXAMPLE, described
 from deck.batches.submission import Submission, submit
 from deck.batches.wording import why_not_retryable
 from deck.web.batch_results import results_reply
-from deck.web.caller import Admitted, Authenticated, Caller, json_reply
+from deck.web.caller import Admitted, Authenticated, Caller
 from ledger.batches import Batches
+from ledger.batches.status import BatchReader, BatchStatus, BatchSummary
 
 router = APIRouter(prefix="/v1/batches", tags=["Batches"])
 
@@ -25,18 +25,27 @@ def _batches(caller: Caller) -> Batches:
     return Batches(caller.ledger, caller.user.user_id)
 
 
+def _reader(caller: Caller) -> BatchReader:
+    return BatchReader(caller.ledger.database, caller.user.user_id)
+
+
 class BatchList(Record):
-    batches: list[shapes.BatchSummary]
+    batches: list[BatchSummary]
 
 
-@router.post("", response_model=shapes.BatchStatus)
+class RetriedBatch(BatchStatus):
+    retried: int
+    warnings: list[Notice]
+
+
+@router.post("")
 @described(
     Submission,
     example={"requests": [REQUEST_EXAMPLE], "batch_priority": "LOW"},
     body={"properties": {"requests": {"items": {"$ref": "#/components/schemas/Request"}}}},
     fails=[429],
 )
-async def submit_batch(caller: Admitted) -> Response:
+async def submit_batch(caller: Admitted) -> BatchStatus:
     """Queue many requests.
 
     A faulty item fails alone. A term that is left out comes from the first request's `batch` block.
@@ -46,22 +55,22 @@ async def submit_batch(caller: Admitted) -> Response:
         caller.ledger, caller.config, caller.user, parse_json(body), sha256_of(body)
     )
     await caller.parts.batches.wake()
-    return json_reply(await _batches(caller).status(batch_id))
+    return await _reader(caller).status(batch_id)
 
 
-@router.get("", response_model=BatchList)
-async def list_batches(caller: Authenticated) -> Response:
+@router.get("")
+async def list_batches(caller: Authenticated) -> BatchList:
     """List your latest batches."""
-    return json_reply({"batches": await _batches(caller).recent()})
+    return BatchList(batches=await _reader(caller).recent())
 
 
-@router.get("/{batch_id}", response_model=shapes.BatchStatus)
+@router.get("/{batch_id}")
 @described(fails=[404])
 async def get_batch(
     caller: Authenticated, batch_id: UUID, offset: Position = 0, limit: Position = 2**31 - 1
-) -> Response:
+) -> BatchStatus:
     """Get a batch and its items."""
-    return json_reply(await _batches(caller).status(batch_id, offset, limit))
+    return await _reader(caller).status(batch_id, offset, limit)
 
 
 @router.get("/{batch_id}/results")
@@ -83,26 +92,26 @@ async def export_batch(caller: Authenticated, batch_id: UUID) -> Response:
 
     One line of JSON for each item.
     """
-    await _batches(caller).status(batch_id, limit=0)
+    await _reader(caller).summary(batch_id)
     return results_reply(caller, batch_id)
 
 
-@router.post("/{batch_id}/cancel", response_model=shapes.BatchStatus)
+@router.post("/{batch_id}/cancel")
 @described(fails=[404])
-async def cancel_batch(caller: Authenticated, batch_id: UUID) -> Response:
+async def cancel_batch(caller: Authenticated, batch_id: UUID) -> BatchStatus:
     """Cancel the items that have not finished."""
     await _batches(caller).cancel(batch_id)
-    return json_reply(await _batches(caller).status(batch_id))
+    return await _reader(caller).status(batch_id)
 
 
-@router.post("/{batch_id}/retry", response_model=shapes.RetriedBatch)
+@router.post("/{batch_id}/retry")
 @described(fails=[404])
-async def retry_batch(caller: Authenticated, batch_id: UUID) -> Response:
+async def retry_batch(caller: Authenticated, batch_id: UUID) -> RetriedBatch:
     """Queue again the items that failed, were cancelled or are partial."""
-    before = await _batches(caller).status(batch_id, limit=0)
+    before = await _reader(caller).summary(batch_id)
     retried = await _batches(caller).retry(batch_id)
     await caller.parts.batches.wake()
-    outcome = {"retried": retried, "warnings": []}
-    if message := why_not_retryable(before):
-        outcome["warnings"] = [{"code": "NOT_RETRIED", "message": message}]
-    return json_reply(await _batches(caller).status(batch_id) | outcome)
+    message = why_not_retryable(dict(before))
+    warnings = [Notice(code="NOT_RETRIED", message=message)] if message else []
+    status = await _reader(caller).status(batch_id)
+    return RetriedBatch(**dict(status), retried=retried, warnings=warnings)

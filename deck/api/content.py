@@ -2,33 +2,44 @@
 
 import asyncio
 from collections.abc import Iterator
-from datetime import UTC
+from datetime import UTC, datetime
 from urllib.parse import quote
 
 from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 
+from contract.base import Notice, Record
 from contract.boundary import check_json
 from contract.errors import BadInput
 from contract.request import Location
-from deck import shapes
 from deck.alfred.handling import Handling
 from deck.alfred.link import check_link
 from deck.alfred.locations import external_bucket
 from deck.api.openapi.described import BYTES, FILE, described
 from deck.config.schema import MEGABYTE
-from deck.web.caller import Admitted, Authenticated, Caller, json_reply
+from deck.web.caller import Admitted, Authenticated, Caller
 from ledger.store.content import Blob
 from ledger.store.results import About, about
 
 router = APIRouter(prefix="/v1/content", tags=["Contract"])
 
 
-@router.post("", response_model=shapes.Stored, status_code=201)
+class StoredContent(Record):
+    ref: str
+    sha256: str
+    size_bytes: int
+
+
+class AboutContent(StoredContent):
+    expires_at: datetime
+    warnings: list[Notice]
+
+
+@router.post("", status_code=201)
 @described(
     example="The file's bytes", media_type="application/octet-stream", body=BYTES, fails=[429]
 )
-async def upload(caller: Admitted, location: Location = Location.INTERNAL) -> Response:
+async def upload(caller: Admitted, location: Location = Location.INTERNAL) -> StoredContent:
     """Store content for a request to name.
 
     The body streams to encrypted storage. Give its `ref` as `storage.input_ref`. Unused, it lasts a
@@ -40,7 +51,7 @@ async def upload(caller: Admitted, location: Location = Location.INTERNAL) -> Re
         external_bucket(caller.ledger.content)
     chunks = caller.stream(caller.config.limits.upload_mb, "upload_mb")
     blob = await caller.ledger.content.upload(caller.user.user_id, chunks, location)
-    return json_reply(_stored(blob), 201)
+    return StoredContent(**vars(blob))
 
 
 @router.get("")
@@ -72,12 +83,12 @@ async def download(caller: Authenticated, ref: str) -> Response:
     return StreamingResponse(chunks(), headers=headers, media_type="application/octet-stream")
 
 
-@router.get("/about", response_model=shapes.AboutContent)
+@router.get("/about")
 @described(fails=[403, 404])
-async def describe_content(caller: Authenticated, ref: str) -> Response:
+async def describe_content(caller: Authenticated, ref: str) -> AboutContent:
     """Get a stored result's warnings, and when content expires."""
     blob, facts = await _find(caller, ref)
-    return json_reply(_stored(blob) | vars(facts))
+    return AboutContent(**vars(blob), **vars(facts))
 
 
 async def _find(caller: Caller, ref: str) -> tuple[Blob, About]:
@@ -85,7 +96,3 @@ async def _find(caller: Caller, ref: str) -> tuple[Blob, About]:
     blob = await caller.ledger.content.find(caller.user.user_id, ref)
     check_link(Handling.model_validate(blob.handling or {}))
     return blob, await about(caller.ledger.database, caller.user.user_id, blob.ref)
-
-
-def _stored(blob: Blob) -> dict[str, object]:
-    return {"ref": blob.ref, "sha256": blob.sha256, "size_bytes": blob.size_bytes}

@@ -1,10 +1,10 @@
-"""Running batches. A lane is a job that works through a batch's items for a moment, then requeues.
+"""Running batches. Each job works through one batch's items for a moment, then queues itself again.
 
-The ledger hands each item to one lane only, so a lost or doubled job can neither lose nor double
+The ledger hands each item to one job only, so a lost or doubled job can neither lose nor double
 an item, and the queue stays a few jobs long however large the batch is.
 
-An item that only waits for a target's answer needs no lane, which goes on to the next. So a batch
-keeps in flight whatever its targets take, while only a few items use DECK's own cores and memory.
+Once an item only waits for a target's answer, its job goes on to the next item. So a batch keeps
+in flight whatever its targets take, while only a few items use DECK's own cores and memory.
 """
 
 import asyncio
@@ -24,16 +24,16 @@ from contract.response import StatusCode
 from deck.alfred.alfred import Alfred
 from deck.alfred.routing.health import MOST_IN_FLIGHT
 from deck.batches.waits import allow_trials
-from ledger.batches import Batches, Item
+from ledger.batches import Batches, Item, queue
 from ledger.users import User
 
 log = logging.getLogger(__name__)
 
 QUEUE = "batches"
 TURN_S = 2
-"""After this long a lane gives way, so that other batches and other DECKs get their turn."""
-LANES = 32
-LANES_AT_ONCE = 8
+"""After this long a job gives way, so that other batches and other DECKs get their turn."""
+JOBS_PER_BATCH = 32
+ITEMS_AT_ONCE = 8
 MOST_STARTS = 8
 _WHOLE = (StatusCode.SUCCESS, StatusCode.FALLBACK)
 
@@ -44,11 +44,11 @@ class BatchRunner:
         self._alfred = alfred
         self._ledger = alfred.services.ledger
         self._task = app.task(name="batch_lane", queue=QUEUE)(self._work)
-        self._store_in_doubt = False
+        self._store_failed = False
         self._next_trial = 0.0
         most_items = alfred.services.config.limits.batch_concurrency
-        self.concurrency = most_items or LANES_AT_ONCE
-        self._most_let_go = 0 if most_items else MOST_IN_FLIGHT
+        self.concurrency = most_items or ITEMS_AT_ONCE
+        self._most_in_flight = 0 if most_items else MOST_IN_FLIGHT
         self._items: set[asyncio.Task[None]] = set()
         self._busy: dict[asyncio.Future[None], UUID] = {}
         """The user of each item that is using DECK's cores and memory, until its future is done."""
@@ -67,8 +67,8 @@ class BatchRunner:
             await asyncio.wait(tasks, timeout=15)
 
     async def fill(self) -> None:
-        """Queue the lanes that unfinished batches lack, and see to those that wait."""
-        if await self._queue_lanes():
+        """Queue the jobs that unfinished batches lack, and check on the waiting ones."""
+        if await self._queue_jobs():
             self._review_soon()
 
     async def wake(self) -> None:
@@ -85,39 +85,40 @@ class BatchRunner:
         # The next `fill` tries again.
         with contextlib.suppress(ProcrastinateException, LedgerUnavailable):
             while True:
-                lanes_lack, self._item_ended = self._item_ended, False
-                if await allow_trials(self._alfred) or lanes_lack:
-                    await self._queue_lanes()
+                needs_jobs, self._item_ended = self._item_ended, False
+                if await allow_trials(self._alfred) or needs_jobs:
+                    await self._queue_jobs()
                 if not self._item_ended:
                     return
 
-    async def _queue_lanes(self) -> bool:
+    async def _queue_jobs(self) -> bool:
         """False if no batch is unfinished."""
-        batches = await self._ledger.database.all("all", "unfinished_batches", count_up_to=LANES)
+        batches = await queue.unfinished(self._ledger.database, count_up_to=JOBS_PER_BATCH)
         if not batches:
             return False
         self._alfred.touch()
         waiting = await self._app.job_manager.list_jobs_async(queue=QUEUE, status="todo")
         queued = {job.queueing_lock for job in waiting}
         for batch in batches:
-            ticket = str(batch["ticket"])
-            most = 1 if batch["mode"] == BatchMode.SEQUENTIAL else LANES
-            for lane in range(min(batch["ready"], most)):
-                if _lock(ticket, lane) not in queued:
-                    await self._queue(ticket, lane, batch["priority"])
+            ticket = str(batch.ticket)
+            most = 1 if batch.mode == BatchMode.SEQUENTIAL else JOBS_PER_BATCH
+            for number in range(min(batch.ready, most)):
+                if _lock(ticket, number) not in queued:
+                    await self._queue(ticket, number, batch.priority)
         return True
 
-    async def _queue(self, ticket: str, lane: int, priority: str) -> None:
+    async def _queue(self, ticket: str, number: int, priority: str) -> None:
         rank = Priority(priority).rank
-        job = self._task.configure(queueing_lock=_lock(ticket, lane), priority=rank)
+        job = self._task.configure(queueing_lock=_lock(ticket, number), priority=rank)
         with contextlib.suppress(AlreadyEnqueued):
-            await job.defer_async(ticket=ticket, lane=lane)
+            await job.defer_async(ticket=ticket, lane=number)
 
     async def _work(self, ticket: str, lane: int) -> None:
-        batch = await self._ledger.database.first("all", "batch_by_ticket", ticket=ticket)
+        """`lane` is the job's number. Queued jobs store that name, and the task's."""
+        batch = await queue.by_ticket(self._ledger.database, ticket)
         if batch is None:
             return  # Its user was erased.
-        user = await self._ledger.users.by_id(batch["user_id"])
+        user = await self._ledger.users.by_id(batch.user_id)
         batches = Batches(self._ledger, user.user_id)
         turn_ends = time.monotonic() + TURN_S
         while time.monotonic() < turn_ends:
@@ -132,7 +133,7 @@ class BatchRunner:
             idle.add_done_callback(self._busy.pop)
             claimed = None
             try:
-                claimed = await batches.claim(batch["batch_id"])
+                claimed = await batches.claim(batch.batch_id)
             finally:
                 if claimed is None:
                     idle.set_result(None)
@@ -142,13 +143,13 @@ class BatchRunner:
             self._items.add(task)
             task.add_done_callback(self._items.discard)
             await asyncio.wait([idle], timeout=TURN_S)
-            if batch["mode"] == BatchMode.SEQUENTIAL or not self._most_let_go:
+            if batch.mode == BatchMode.SEQUENTIAL or not self._most_in_flight:
                 await task
             elif not idle.done() and self._may_leave_slow_item(idle):
                 break
             else:
-                await asyncio.wait([task if len(self._items) > self._most_let_go else idle])
-        await self._queue(ticket, lane, batch["priority"])
+                await asyncio.wait([task if len(self._items) > self._most_in_flight else idle])
+        await self._queue(ticket, lane, batch.priority)
 
     def _may_leave_slow_item(self, idle: asyncio.Future[None]) -> bool:
         """So that one user's slow items do not hold every job while another user's batch waits."""
@@ -181,20 +182,20 @@ class BatchRunner:
             set_idle()
         if isinstance(reply.error, StorageFailed):
             log.warning("%s. Batches wait while results cannot be stored.", reply.error.message)
-            self._store_in_doubt = True
-        # It may have been put back, or have ended a wait, after its batch's lanes had all left.
+            self._store_failed = True
+        # It may have been put back, or have ended a wait, after its batch's jobs had all left.
         if item.trial or item.failures or reply.response.status.code not in _WHOLE:
             self._queue_soon()
 
     async def _store_works(self, user_id: UUID) -> bool:
         """After one failure to store, no item is paid for until a trial write has worked."""
-        if self._store_in_doubt and time.monotonic() >= self._next_trial:
+        if self._store_failed and time.monotonic() >= self._next_trial:
             if await self._ledger.content.takes_results(user_id):
-                self._store_in_doubt = False
+                self._store_failed = False
             else:
                 self._next_trial = time.monotonic() + TURN_S
-        return not self._store_in_doubt
+        return not self._store_failed
 
 
-def _lock(ticket: str, lane: int) -> str:
-    return f"{ticket}/{lane}"
+def _lock(ticket: str, number: int) -> str:
+    return f"{ticket}/{number}"

@@ -5,10 +5,11 @@ from datetime import timedelta
 
 from contract.errors import DeckError, TargetFailure
 from contract.modules import module_named
+from deck.admin.doctor import usual_plan
 from deck.alfred.alfred import Alfred
-from deck.alfred.requests import build_request
 from deck.alfred.routing.targets import Candidate
-from ledger.batches import Probe
+from ledger.batches import waits
+from ledger.batches.waits import Probe
 from providers.runpod import RunPodTransport
 
 TRY_ANYWAY_AFTER = timedelta(minutes=5)
@@ -18,30 +19,26 @@ TRY_ANYWAY_AFTER = timedelta(minutes=5)
 async def allow_trials(alfred: Alfred) -> bool:
     """True if some batch may now go on. A probe costs nothing, and leaves no row in the ledger."""
     database = alfred.services.ledger.database
-    async with database.transaction("all") as transaction:
-        await transaction.run("drop_idle_waits")
-        waits = await transaction.all("due_waits")
-    modules = list({wait["probed_module"] for wait in waits})
+    due = await waits.due(database)
+    modules = list({wait.probed_module for wait in due})
     answers = await asyncio.gather(*(_probe_module(alfred, name) for name in modules))
     probes = dict(zip(modules, answers, strict=True))
     allowed = [
         wait
-        for wait in waits
-        if probes[wait["probed_module"]] != "DOWN" or wait["untried_for"] > TRY_ANYWAY_AFTER
+        for wait in due
+        if probes[wait.probed_module] != "DOWN" or wait.untried_for > TRY_ANYWAY_AFTER
     ]
     for wait in allowed:
-        async with database.transaction("all") as transaction:
-            await transaction.run("allow_trial", **wait, trial=probes[wait["probed_module"]])
+        await waits.allow_trial(database, wait, probes[wait.probed_module])
     return bool(allowed)
 
 
 async def _probe_module(alfred: Alfred, name: str | None) -> Probe:
-    """Its self-hosted targets as the policy has them now, so that an edit ends the wait."""
+    """Probe its self-hosted targets under the current policy, so that an edit can end a wait."""
     if name is None:
         return "UNKNOWN"
-    payload = {"type": module_named(name).contract.capabilities.payload_types[0]}
     try:
-        plan = alfred.plan(alfred.services.ledger.users.owner, build_request(name, payload))
+        plan = usual_plan(alfred, alfred.services.ledger.users.owner, module_named(name))
     except DeckError:
         return "UNKNOWN"
     own = [each for each in plan.candidates if not each.is_external]

@@ -1,9 +1,10 @@
-"""How a batch stands, in words. The command line imports this, so it stays light."""
+"""A batch's status in words. The command line imports this, so it stays light."""
 
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 Summary = Mapping[str, Any]
+"""A BatchSummary as a plain dict, which is how the command line has it."""
 
 
 class Verdict(NamedTuple):

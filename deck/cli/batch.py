@@ -1,9 +1,10 @@
 """Commands for batches."""
 
 import re
+from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 from uuid import UUID
 
 import typer
@@ -19,12 +20,13 @@ from deck.formats import Format, render
 if TYPE_CHECKING:
     from deck.client import Client
     from deck.client.client import Terms
-    from deck.shapes import BatchStatus, BatchSummary, Item
 
 app = typer.Typer(help="Run a module on many files, in the background.", no_args_is_help=True)
 
 BatchId = Annotated[UUID, typer.Argument(metavar="ID")]
 Wait = Annotated[bool, typer.Option("--wait", help="Follow the batch to its end.")]
+
+Reply = Mapping[str, Any]
 
 _DONE = ("SUCCESS", "FALLBACK")
 _UNFINISHED = ("PENDING", "RUNNING")
@@ -95,11 +97,11 @@ def submit(
     raise typer.Exit(len(requests) < len(files))
 
 
-def _follow(client: "Client", batch_id: UUID | str) -> "BatchStatus":
+def _follow(client: "Client", batch_id: UUID | str) -> Reply:
     with progress_bar() as bar:
         task, told = bar.add_task("Running"), set[str]()
 
-        def show(batch: "BatchSummary") -> None:
+        def show(batch: Reply) -> None:
             for wait in set(wording.waits(batch)) - told:
                 note(wait)
                 told.add(wait)
@@ -110,24 +112,24 @@ def _follow(client: "Client", batch_id: UUID | str) -> "BatchStatus":
         return client.wait_for_batch(batch_id, show)
 
 
-def _counts(batch: "BatchSummary") -> str:
+def _counts(batch: Reply) -> str:
     return ", ".join(f"{count} {status}" for status, count in sorted(batch["counts"].items()))
 
 
-def _verdict(batch: "BatchSummary") -> str:
+def _verdict(batch: Reply) -> str:
     return wording.verdict(batch).text.upper()
 
 
-def _kept_until(batch: "BatchSummary") -> str | None:
+def _kept_until(batch: Reply) -> str | None:
     return batch["expires_at"] and local_time(batch["expires_at"])
 
 
-def _remarks(item: "Item") -> list[str]:
+def _remarks(item: Reply) -> list[str]:
     errors = [item["error_message"]] if item["error_message"] else []
     return errors + [f"warning: {each['message']}" for each in item["warnings"]]
 
 
-def _show(batch: "BatchStatus", as_json: bool, fail_on_faults: bool = False) -> None:
+def _show(batch: Reply, as_json: bool, fail_on_faults: bool = False) -> None:
     if as_json:
         print_json(batch)
     else:
@@ -210,7 +212,7 @@ def export(
     raise typer.Exit((missing if folder else gone) > 0)
 
 
-def _safe_name(item: "Item") -> str:
+def _safe_name(item: Reply) -> str:
     """An item's name is free text, so it must not lead out of the folder."""
     parts = [part for part in re.split(r"[/\\]", item["name"] or "") if part.strip(".")]
     short = [part.encode()[:230].decode(errors="ignore") for part in parts]

@@ -17,6 +17,7 @@ from deck.console.targets import targets
 from deck.console.visitor import SignedIn, Visitor
 from deck.notario import damage
 from ledger.db.database import Row
+from ledger.log import spend
 from ledger.log.tallies import Figures, Period, Tallies
 
 router = console_router()
@@ -113,11 +114,10 @@ async def _budgets(visitor: Visitor) -> list[Row]:
     """What others have spent is for the owner alone."""
     user = visitor.user
     limits = budget_limits(visitor.config.budgets, user)
-    (spent,) = await visitor.ledger.database.all(
-        user.reporting_scope, "spent", user_id=user.user_id
-    )
+    spent = await spend.spent(visitor.ledger.database, user.reporting_scope, user.user_id)
     usual = "total" if user.is_owner else "user"
-    shown = [f"{usual}_daily", f"{usual}_monthly"]
-    shown += [name for name in limits if name.startswith("user") and name not in shown]
-    caps: dict[str, float] = {str(name): limit for name, limit in limits.items()}
-    return [{"name": name, "spent": float(spent[name]), "limit": caps.get(name)} for name in shown]
+    return [
+        {"name": name, "spent": amount, "limit": limits.get(name)}
+        for name, amount in spent.items()
+        if name.startswith(usual) or (name.startswith("user") and name in limits)
+    ]

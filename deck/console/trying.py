@@ -15,6 +15,7 @@ from contract.modules import module_named
 from contract.payload import sha256_of
 from deck.admin import doctor
 from deck.alfred.execution import Reply
+from deck.alfred.requests import Json as JsonObject
 from deck.alfred.requests import build_request
 from deck.batches.submission import submit
 from deck.client.files import Source
@@ -24,7 +25,6 @@ from deck.console.results import Result
 from deck.console.visitor import SignedIn, Visitor, Working
 from deck.formats import option_value
 from deck.web.caller import json_reply, to_json
-from ledger.db.database import Row
 
 router = console_router()
 
@@ -83,7 +83,7 @@ async def run(visitor: Working) -> Response:
     return StreamingResponse(lines, headers=unbuffered, media_type="application/x-ndjson")
 
 
-async def _request(visitor: Visitor, job: _Job, upload: _Upload | None) -> Row:
+async def _request(visitor: Visitor, job: _Job, upload: _Upload | None) -> JsonObject:
     accepted = module_named(job.module).contract.capabilities.payload_types
     options = {
         name.removeprefix("option."): option_value(value)
@@ -110,7 +110,7 @@ async def _request(visitor: Visitor, job: _Job, upload: _Upload | None) -> Row:
     )
 
 
-async def _reports(visitor: Visitor, request: Row) -> AsyncIterator[Row]:
+async def _reports(visitor: Visitor, request: JsonObject) -> AsyncIterator[JsonObject]:
     """Progress travels in the request's own reply, which also keeps a proxy from timing out."""
     trace_id = UUID(request["envelope"]["trace_id"])
     running = asyncio.create_task(visitor.execute(asyncio.sleep(0, request)))
@@ -119,7 +119,7 @@ async def _reports(visitor: Visitor, request: Row) -> AsyncIterator[Row]:
     yield await _outcome(visitor, trace_id, running.result())
 
 
-async def _outcome(visitor: Visitor, trace_id: UUID, reply: Reply) -> Row:
+async def _outcome(visitor: Visitor, trace_id: UUID, reply: Reply) -> JsonObject:
     failed = {"trace": address(f"/console/traces/{trace_id}")}
     if reply.error:
         return failed | {"error": reply.error.message}

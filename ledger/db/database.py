@@ -7,7 +7,7 @@ import socket
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from importlib.resources import files
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 from uuid import UUID
 
 import orjson
@@ -59,6 +59,17 @@ def as_json(value: object) -> Jsonb:
     return Jsonb(value, dumps=orjson.dumps)
 
 
+class Deferred(Protocol):
+    """A request's journal, which runs queries in the same transaction as its next steps."""
+
+    def also(self, query: str, /, **values: object) -> None: ...
+
+
+def lock_setup(connection: psycopg.Connection) -> None:
+    """Like `Transaction.lock_setup`, for a blocking connection."""
+    connection.execute(QUERIES["lock_setup"].text)
+
+
 class Transaction:
     def __init__(self, connection: AsyncConnection[Row]) -> None:
         self._connection = connection
@@ -69,6 +80,10 @@ class Transaction:
 
     async def run(self, query: str, /, **values: object) -> None:
         await self._execute(query, values)
+
+    async def lock_setup(self) -> None:
+        """Until the transaction ends, no other DECK migrates or initialises the database."""
+        await self.run("lock_setup")
 
     async def all(self, query: str, /, **values: object) -> list[Row]:
         return await (await self._execute(query, values)).fetchall()
@@ -111,7 +126,8 @@ class Database:
             "BEGIN; SET LOCAL ROLE {}; SET LOCAL search_path = {}; SET LOCAL deck.user_id = "
         ).format(sql.Identifier(role), sql.SQL(SEARCH_PATH))
         self._pool = _pool(url, settings, POOL_SIZE)
-        # Calls wait behind no long query, and mostly meet the same, warm, server process.
+        # `call` has its own small pool, so that it never waits behind a long query, and mostly
+        # reuses a server process that has its plans cached.
         self._pool_for_calls = _pool(url, settings, 4)
 
     async def open(self) -> None:
@@ -128,16 +144,20 @@ class Database:
     ) -> AsyncIterator[Transaction]:
         """Row-level security shows and accepts only the rows of `scope`."""
         begin = self._begin + sql.Literal(str(scope))
-        async with _opening_with(self._pool, begin, None, limit_s) as cursor:
+        async with _execute_first(self._pool, begin, None, limit_s) as cursor:
             yield Transaction(cursor.connection)
             await cursor.connection.commit()
 
     async def call(self, query: str, /, **values: object) -> Row:
-        """In one round trip, a function that takes `role` on itself and is safe to run twice."""
+        """Call an SQL function in one round trip. It must set `role` itself and be idempotent."""
         text, values = QUERIES[query].text, values | {"role": self.role}
-        async with _opening_with(self._pool_for_calls, text, values, LIMIT_S) as cursor:
+        async with _execute_first(self._pool_for_calls, text, values, LIMIT_S) as cursor:
             (row,) = await cursor.fetchall()
             return row
+
+    async def run(self, scope: Scope, query: str, /, **values: object) -> None:
+        async with self.transaction(scope) as transaction:
+            await transaction.run(query, **values)
 
     async def all(self, scope: Scope, query: str, /, **values: object) -> list[Row]:
         async with self.transaction(scope) as transaction:
@@ -161,14 +181,15 @@ class Database:
 
 
 @contextlib.asynccontextmanager
-async def _opening_with(
+async def _execute_first(
     pool: Pool, statement: bytes | sql.Composed, values: Row | None, limit_s: float
 ) -> AsyncIterator[AsyncCursor[Row]]:
+    """Take a connection and run its first statement, with another connection if it is stale."""
     give_up = time.monotonic() + 5
     try:
         while True:
             async with pool.connection(timeout=5) as connection:
-                with _hang_up_after(connection, limit_s):
+                with _disconnect_after(connection, limit_s):
                     try:
                         cursor = await connection.execute(statement, values)
                     except psycopg.OperationalError as error:
@@ -198,15 +219,15 @@ def _unavailable(error: psycopg.OperationalError) -> str:
 
 
 @contextlib.contextmanager
-def _hang_up_after(connection: AsyncConnection[Row], seconds: float) -> Iterator[None]:
+def _disconnect_after(connection: AsyncConnection[Row], seconds: float) -> Iterator[None]:
     # Cancelling a query waits for the server, so it is no way out of a stalled one.
-    def hang_up() -> None:
+    def disconnect() -> None:
         with contextlib.suppress(OSError, psycopg.OperationalError):
             descriptor = connection.fileno()
             with socket.fromfd(descriptor, socket.AF_INET, socket.SOCK_STREAM) as stream:
                 stream.shutdown(socket.SHUT_RDWR)
 
-    timer = asyncio.get_running_loop().call_later(seconds, hang_up)
+    timer = asyncio.get_running_loop().call_later(seconds, disconnect)
     try:
         yield
     finally:

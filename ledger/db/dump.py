@@ -1,15 +1,14 @@
-"""Copying the whole schema from one database to another. The catalogue says what it holds."""
+"""Copying the whole schema from one database to another. Postgres's catalogue lists the tables."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import psycopg
 from psycopg import sql
-from psycopg.rows import dict_row
 
 from contract.errors import SetupError
-from ledger.db.database import QUERIES, SEARCH_PATH, Row
+from ledger.db.database import QUERIES, SEARCH_PATH, lock_setup
 from ledger.db.migrate import apply_missing, migrations, reason_of
 
 # The first line makes COPY's text the same on any server.
@@ -31,7 +30,7 @@ class Schema:
 
 
 @contextlib.contextmanager
-def _transaction(
+def transaction(
     url: str, isolation: psycopg.IsolationLevel | None = None
 ) -> Iterator[psycopg.Connection]:
     try:
@@ -47,8 +46,8 @@ def _transaction(
 
 @contextlib.contextmanager
 def holding_content(url: str) -> Iterator[None]:
-    """No DECK removes content meanwhile. Take it before the snapshot."""
-    with _transaction(url) as connection:
+    """While this is held no DECK deletes content. Take it before the snapshot."""
+    with transaction(url) as connection:
         connection.execute(QUERIES["hold_content"].text)
         yield
 
@@ -64,8 +63,7 @@ class Snapshot:
             dict(connection.execute(QUERIES["plain_indexes"].text).fetchall()),
             dict(connection.execute(QUERIES["used_sequences"].text).fetchall()),
         )
-        ((self.mark,),) = connection.execute(QUERIES["store_mark"].text)
-        ((self.master_key_id,),) = connection.execute(QUERIES["master_key_id"].text)
+        ((self.mark, self.master_key_id),) = connection.execute(QUERIES["store_and_key_ids"].text)
 
     def log_is_damaged(self) -> bool:
         """As far as audits have found. Before migration 0011 they kept no verdict."""
@@ -77,42 +75,22 @@ class Snapshot:
     def rows(self, table: str) -> Iterator[bytes]:
         # Only the query form of COPY works under row-level security.
         query = sql.SQL("COPY (SELECT {} FROM ONLY {}) TO STDOUT")
-        with self.connection.cursor().copy(_about(query, self.schema, table)) as copy:
+        with self.connection.cursor().copy(_for_table(query, self.schema, table)) as copy:
             yield from map(bytes, copy)
-
-    def content(self) -> Iterator[Row]:
-        return _stored_files(self.connection)
-
-
-def _stored_files(connection: psycopg.Connection) -> Iterator[Row]:
-    """Everything that has not expired."""
-    everything = {"before": None, "refs": None, "limit": None}
-    with connection.cursor("content", row_factory=dict_row) as cursor:
-        yield from cursor.execute(QUERIES["stored_files"].text, everything)
-
-
-def note_damage(url: str, found: Mapping[str, str | None]) -> None:
-    """By reference. None is for a file that is whole again."""
-    with _transaction(url) as connection:
-        _note_damage(connection, found)
-
-
-def _note_damage(connection: psycopg.Connection, found: Mapping[str, str | None]) -> None:
-    for ref, damage in found.items():
-        connection.execute(QUERIES["note_damage"].text, {"ref": ref, "damage": damage})
 
 
 def mark_of(url: str) -> str | None:
-    """The name of the content of the DECK in that database, if it holds one."""
-    with _transaction(url) as connection:
+    """The id of that database's content store, or None if the database holds no DECK."""
+    with transaction(url) as connection:
         if not connection.execute(QUERIES["table_columns"].text).rowcount:
             return None
-        return next((mark for (mark,) in connection.execute(QUERIES["store_mark"].text)), None)
+        ((mark, _),) = connection.execute(QUERIES["store_and_key_ids"].text)
+        return str(mark) if mark else None
 
 
 @contextlib.contextmanager
 def snapshot(url: str) -> Iterator[Snapshot]:
-    with _transaction(url, psycopg.IsolationLevel.REPEATABLE_READ) as connection:
+    with transaction(url, psycopg.IsolationLevel.REPEATABLE_READ) as connection:
         yield Snapshot(connection)
 
 
@@ -120,8 +98,8 @@ class Loader:
     """Builds the schema as it was, fills it, and then migrates it as an upgrade would."""
 
     def __init__(self, connection: psycopg.Connection, schema: Schema) -> None:
-        self._connection, self._schema = connection, schema
-        connection.execute(QUERIES["lock_setup"].text)
+        self.connection, self._schema = connection, schema
+        lock_setup(connection)
         if connection.execute(QUERIES["table_columns"].text).rowcount:
             raise SetupError(
                 "The database already holds a DECK's data, in the schema deck. Restore into an "
@@ -139,45 +117,34 @@ class Loader:
         connection.execute(sql.SQL("TRUNCATE {}").format(tables))
 
     def fill(self, table: str, rows: Iterable[bytes]) -> None:
-        query = _about(sql.SQL("COPY {1} ({0}) FROM STDIN"), self._schema, table)
-        with self._connection.cursor().copy(query) as copy:
+        query = _for_table(sql.SQL("COPY {1} ({0}) FROM STDIN"), self._schema, table)
+        with self.connection.cursor().copy(query) as copy:
             for block in rows:
                 copy.write(block)
 
     def set_version(self, ref: str, version: str | None) -> None:
-        self._connection.execute(QUERIES["set_blob_version"].text, {"ref": ref, "version": version})
+        self.connection.execute(QUERIES["set_blob_version"].text, {"ref": ref, "version": version})
 
     def finish(self) -> None:
-        made = {name for name, _ in self._connection.execute(QUERIES["plain_indexes"].text)}
+        made = {name for name, _ in self.connection.execute(QUERIES["plain_indexes"].text)}
         self._run(create for name, create in self._schema.indexes.items() if name not in made)
         self._run(put_back for _, put_back in reversed(self._guards))
         for name, value in self._schema.sequences.items():
-            self._connection.execute("SELECT setval(%s, %s)", [name, value])
-        apply_missing(self._connection, migrations())
-
-    def content(self) -> Iterator[Row]:
-        """Once it is finished, like the two below."""
-        return _stored_files(self._connection)
-
-    def note_damage(self, found: Mapping[str, str | None]) -> None:
-        _note_damage(self._connection, found)
-
-    def expired_files(self) -> int:
-        ((count,),) = self._connection.execute(QUERIES["expired_files"].text)
-        return int(count)
+            self.connection.execute("SELECT setval(%s, %s)", [name, value])
+        apply_missing(self.connection, migrations())
 
     def _run(self, statements: Iterable[str]) -> None:
         for statement in statements:
-            self._connection.execute(statement.encode())
+            self.connection.execute(statement.encode())
 
 
 @contextlib.contextmanager
 def loading(url: str, schema: Schema) -> Iterator[Loader]:
     """One transaction: the database gets all of it or none. Call `finish` once it is filled."""
-    with _transaction(url) as connection:
+    with transaction(url) as connection:
         yield Loader(connection, schema)
 
 
-def _about(query: sql.SQL, schema: Schema, table: str) -> sql.Composed:
+def _for_table(query: sql.SQL, schema: Schema, table: str) -> sql.Composed:
     columns = sql.SQL(", ").join(map(sql.Identifier, schema.columns[table]))
     return query.format(columns, sql.Identifier(table))

@@ -7,7 +7,7 @@ from procrastinate.schema import SchemaManager
 from psycopg import sql
 
 from contract.errors import SetupError
-from ledger.db.database import SEARCH_PATH
+from ledger.db.database import SEARCH_PATH, lock_setup
 
 APP_ROLE = "deck_app"
 
@@ -22,7 +22,7 @@ def migrate(url: str) -> str:
     """Apply what is missing, all or nothing. Returns the role that DECK's queries run as."""
     try:
         with psycopg.connect(url, connect_timeout=10, prepare_threshold=None) as connection:
-            connection.execute("SELECT pg_advisory_xact_lock(hashtext('deck.setup'))")
+            lock_setup(connection)
             apply_missing(connection, migrations())
             return _role_under_rls(connection)
     except psycopg.Error as error:
@@ -30,7 +30,7 @@ def migrate(url: str) -> str:
 
 
 def reason_of(error: psycopg.Error) -> str:
-    """libpq quotes a connection string that it cannot parse, and an error's detail quotes rows."""
+    """A message that is safe to show: the full error may quote a password or a row."""
     if isinstance(error, psycopg.ProgrammingError) and error.sqlstate is None:
         return "DECK_DATABASE_URL is malformed"
     return error.diag.message_primary or str(error).strip()

@@ -8,6 +8,7 @@ import psycopg
 
 from contract.runtime.grouping import Groups
 from ledger.db.database import Database, StatementRefused, as_json
+from ledger.log.leases import close_run
 
 Columns = dict[str, Any]
 
@@ -72,5 +73,5 @@ class Commits:
             for query, values in commit.statements:
                 await transaction.run(query, **run | values)
             if commit.closes:
-                await transaction.run("close_run", **run)
+                await close_run(transaction, commit.run_id)
         return True

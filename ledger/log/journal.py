@@ -1,4 +1,4 @@
-"""One request's pen in the ledger: it gathers steps and writes them in few transactions."""
+"""One request's journal: it buffers the request's steps, and writes them in few transactions."""
 
 import asyncio
 import time
@@ -29,8 +29,8 @@ StepType = Literal[
     "CANCEL",
 ]
 
-# An outcome may have been paid for, so it waits out a restart of Postgres.
-PATIENCE_S = 2 * LEASE.total_seconds()
+# A result may have been paid for, so its commit is retried long enough for Postgres to restart.
+RETRY_FOR_S = 2 * LEASE.total_seconds()
 
 _HASHES = ("idempotency_key", "input_hash", "output_hash", "sha256")
 
@@ -65,7 +65,7 @@ class Journal:
         self._opened = opened_run is not None
         self._commits = 0
         self._next = Commit(self.run_id, trace_id)
-        self._turn = asyncio.Lock()
+        self._write_lock = asyncio.Lock()
         self._lost: LedgerUnavailable | None = None
         self._due: asyncio.Handle | None = None
         self._unawaited: asyncio.Task[None] | None = None
@@ -122,7 +122,7 @@ class Journal:
             earlier.result()
 
     def commit_soon(self) -> None:
-        """As soon as the request waits for anything. If that is a commit, the two are one."""
+        """Commit when the request next awaits anything. If it awaits `commit`, only one is made."""
 
         def begin() -> None:
             self._unawaited = self._begin_commit()
@@ -142,8 +142,8 @@ class Journal:
         return task
 
     async def _write_in_turn(self, commit: Commit) -> None:
-        async with self._turn:
-            give_up = time.monotonic() + (PATIENCE_S if self._commits else 0)
+        async with self._write_lock:
+            give_up = time.monotonic() + (RETRY_FOR_S if self._commits else 0)
             while self._lost is None:
                 try:
                     return await self._write(commit)

@@ -8,7 +8,7 @@ from datetime import timedelta
 from uuid import UUID
 
 from contract.errors import DeckError
-from ledger.db.database import Database, Row, Transaction
+from ledger.db.database import Database, Transaction
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ class Leases:
             del self._held[run_id]
 
     async def keep_renewing(self) -> None:
-        """No error ends this: every long request would be closed as dead from then on."""
+        """Survives any error, since without it every long request would be closed as dead."""
         failing = False
         while True:
             await asyncio.sleep(RENEW_EVERY_S)
@@ -67,14 +67,21 @@ class Leases:
                 cancel()
 
     async def close_dead_runs(self, *, just_started: bool = False) -> None:
-        """Close runs whose lease has run out and, at start, those of this holder's last life."""
+        """Close runs whose lease has run out and, at start, those left by this holder before."""
         dead_holder = self.holder if just_started else None
         async with self._database.transaction("all", limit_s=60) as transaction:
             for run in await transaction.all("dead_runs", dead_holder=dead_holder, lease=LEASE):
-                await self.interrupt(transaction, run)
+                await self.interrupt(transaction, **run)
 
-    async def interrupt(self, transaction: Transaction, run: Row) -> None:
+    async def interrupt(
+        self, transaction: Transaction, run_id: UUID, user_id: UUID, trace_id: UUID
+    ) -> None:
         """End a run from outside. Its own process can then commit nothing more."""
+        run = {"run_id": run_id, "user_id": user_id, "trace_id": trace_id}
         await transaction.run("interrupt_steps", **run, message=INTERRUPTED)
         await transaction.run("append_interruption", **run, message=INTERRUPTED)
-        await transaction.run("close_run", **run)
+        await close_run(transaction, run_id)
+
+
+async def close_run(transaction: Transaction, run_id: UUID) -> None:
+    await transaction.run("close_run", run_id=run_id)

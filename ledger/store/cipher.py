@@ -45,8 +45,8 @@ class Key:
         return next((key for key in (self, *self.earlier) if key.id == key_id), None)
 
 
-def key_id_of(sealed: bytes) -> UUID:
-    return UUID(bytes=sealed[len(MAGIC) : len(MAGIC) + 16].ljust(16))
+def key_id_of(encrypted: bytes) -> UUID:
+    return UUID(bytes=encrypted[len(MAGIC) : len(MAGIC) + 16].ljust(16))
 
 
 def _cipher(key: Key, header: bytes, label: str) -> AESGCM:
@@ -99,9 +99,9 @@ class _Decryptor(Reader):
 
     def _decrypt(self, number: int) -> bytes:
         self._file.seek(self._start + number * (CHUNK_BYTES + TAG_BYTES))
-        sealed = self._file.read(CHUNK_BYTES + TAG_BYTES)
+        encrypted = self._file.read(CHUNK_BYTES + TAG_BYTES)
         try:
-            return self._cipher.decrypt(_nonce(number, number == self._last), sealed, None)
+            return self._cipher.decrypt(_nonce(number, number == self._last), encrypted, None)
         except InvalidTag:
             raise Undecryptable(f"{self._label} is damaged") from None
 
@@ -122,12 +122,12 @@ def decrypting(key: Key, label: str, file: BinaryIO) -> BinaryIO:
 
 
 def encrypt(key: Key, label: str, data: bytes) -> bytes:
-    sealed = io.BytesIO()
-    encryptor = Encryptor(key, label, sealed)
+    encrypted = io.BytesIO()
+    encryptor = Encryptor(key, label, encrypted)
     encryptor.write(data)
     encryptor.finish()
-    return sealed.getvalue()
+    return encrypted.getvalue()
 
 
-def decrypt(key: Key, label: str, sealed: bytes) -> bytes:
-    return decrypting(key, label, io.BytesIO(sealed)).read()
+def decrypt(key: Key, label: str, encrypted: bytes) -> bytes:
+    return decrypting(key, label, io.BytesIO(encrypted)).read()

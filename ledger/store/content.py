@@ -6,28 +6,38 @@ from collections.abc import AsyncIterable
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 from uuid import UUID, uuid4
 
 from contract.errors import LimitExceeded, NotFound, SetupError, StorageFailed
 from contract.request import Location
 from contract.runtime.grouping import Groups
-from ledger.db.database import Database, as_json
+from ledger.db.database import Database, Deferred, as_json
 from ledger.store.blobs import Blob, Writer, reading
 from ledger.store.cipher import CHUNK_BYTES
 from ledger.store.data_keys import DataKeys
-from ledger.store.places import EXTERNAL, Held, Layout, Places, run_in
+from ledger.store.places import EXTERNAL, Layout, MemorySink, Places, run_in
 
-__all__ = ["Blob", "ContentStore", "dated"]
+__all__ = ["Blob", "ContentStore", "dated", "give_name", "restrict"]
 
 UPLOAD_LIFETIME = timedelta(days=1)
 LONGEST_UPLOAD = timedelta(hours=12)
-"""So that a file which has had no row for twice as long will never get one."""
+"""The limit lets retention delete a file that has had no row for twice as long."""
 TRIAL_BYTES = 2**20
 
 
 def dated(area: str) -> str:
     return f"{area}/{time.strftime('%Y/%m/%d', time.gmtime())}"
+
+
+def give_name(journal: Deferred, ref: str, name: str) -> None:
+    """A caller's own name for a result. If the name is in use, it moves to this one."""
+    journal.also("name_blob", name=name, ref=ref)
+
+
+def restrict(journal: Deferred, ref: str, handling: dict[str, Any], expires_at: datetime) -> None:
+    """Make stored input at least as strict, and as short-lived, as a request that uses it."""
+    journal.also("restrict_blob", ref=ref, handling=as_json(handling), expires_at=expires_at)
 
 
 class ContentStore:
@@ -42,7 +52,7 @@ class ContentStore:
         cls, root: Path, layout: Layout, database: Database, keys: DataKeys
     ) -> "ContentStore":
         async with database.transaction("all", limit_s=120) as transaction:
-            await transaction.run("lock_setup")
+            await transaction.lock_setup()
             row = await transaction.first("store_mark")
             places = Places(root, layout, mark := row["mark"] if row else f"store-{uuid4()}")
             if row is None:
@@ -64,11 +74,11 @@ class ContentStore:
         place, name = self.places.locate(ref)
         key = await self._keys.current(user_id, key_name)
         if place is self.places.folder and len(data) <= CHUNK_BYTES:
-            writer = Writer(ref, held := Held())
+            writer = Writer(ref, buffer := MemorySink())
             writer.write(data)
             blob = writer.finish(key)
             parent, _, name = name.rpartition("/")
-            await self._small_files.join(parent, (name, held.getvalue()))
+            await self._small_files.join(parent, (name, buffer.getvalue()))
             return blob
 
         def write() -> Blob:
@@ -151,7 +161,7 @@ class ContentStore:
             return await asyncio.to_thread(file.read)
 
     async def remove_expired(self, *, wait_for_backup: bool = True) -> None:
-        """The rows go first, and each file's key with them. A file that then stays is an orphan."""
+        """Rows go first, with each file's key. A file that is left is later swept as an orphan."""
         failure: SetupError | None = None
         while refs := await self._delete_expired_rows(wait_for_backup):
             for external in (False, True):
@@ -172,7 +182,7 @@ class ContentStore:
             await asyncio.sleep(0.5)
 
     async def _remove(self, refs: list[str]) -> None:
-        """They all lie in one place."""
+        """`refs` must be all internal or all external."""
         if refs:
             located = await asyncio.to_thread(lambda: list(map(self.places.locate, refs)))
             place = located[0][0]

@@ -3,11 +3,14 @@
 import asyncio
 import contextlib
 import secrets
+from dataclasses import dataclass
+from datetime import datetime
 from uuid import UUID, uuid4
 
+from contract.base import Record
 from contract.errors import SetupError
 from contract.runtime.grouping import Groups
-from ledger.db.database import Database, Row, Transaction
+from ledger.db.database import Database, Deferred, Row, Scope, Transaction
 from ledger.log.hashes import HashKey
 from ledger.store.blobs import Blob
 from ledger.store.cipher import Key, Undecryptable, decrypt, encrypt, key_id_of
@@ -20,6 +23,29 @@ CACHE_S = 2
 """How long a key that another DECK has retired or erased may stay in memory."""
 
 
+@dataclass(frozen=True)
+class WrappedKey:
+    """A data key as the ledger stores it, encrypted under the master key."""
+
+    key_id: UUID
+    user_id: UUID
+    wrapped_key: bytes
+    name: str = DEFAULT
+
+    def unwrap(self, master: Key) -> Key:
+        return Key(self.key_id, decrypt(master, _label(self.user_id), self.wrapped_key))
+
+
+class DataKey(Record):
+    user_id: UUID
+    email: str | None
+    name: str
+    key_id: UUID
+    created_at: datetime
+    retired_at: datetime | None
+    files: int
+
+
 class DataKeys:
     def __init__(self, database: Database, master: MasterKey) -> None:
         self._database = database
@@ -30,7 +56,7 @@ class DataKeys:
     @classmethod
     async def open(cls, database: Database, master: MasterKey) -> "DataKeys":
         async with database.transaction("all") as transaction:
-            await transaction.run("lock_setup")
+            await transaction.lock_setup()
             await transaction.run("adopt_master_key", key_id=master.key.id)
         keys = cls(database, master)
         await keys.check_master()
@@ -52,16 +78,16 @@ class DataKeys:
         return self._current.get(named) or await self._fetches.join(named, None)
 
     async def _fetch_for_all(self, named: tuple[UUID, str], callers: list[None]) -> list[Key]:
-        """Requests that wait for one key go on together, and so can share their commits."""
+        """One query serves all waiting requests, which resume together and can share commits."""
         if named not in (cache := self._current):
             cache[named] = await self._fetch_or_make(*named)
             asyncio.get_running_loop().call_later(CACHE_S, cache.pop, named, None)
         return [cache[named]] * len(callers)
 
-    async def decrypt(self, user_id: UUID, label: str, sealed: bytes) -> bytes:
+    async def decrypt(self, user_id: UUID, label: str, encrypted: bytes) -> bytes:
         """What any of the user's keys encrypted, current or retired."""
-        if key := await self._fetch("data_key", user_id, key_id=key_id_of(sealed)):
-            return decrypt(key, label, sealed)
+        if key := await self._fetch("data_key", user_id, key_id=key_id_of(encrypted)):
+            return decrypt(key, label, encrypted)
         raise Undecryptable(f"{label} is damaged, or its key has been deleted")
 
     async def moved(self, user_id: UUID, blob: Blob, name: str) -> Row:
@@ -71,19 +97,25 @@ class DataKeys:
         wrapped = encrypt(key, blob.ref, secret)
         return {"key_id": key.id, "refs": [blob.ref], "wrapped_keys": [wrapped]}
 
+    async def move_blob(self, journal: Deferred, user_id: UUID, blob: Blob, name: str) -> None:
+        """Put a blob under the user's key of that name, with the journal's next commit."""
+        journal.also("rewrap_blobs", **await self.moved(user_id, blob, name))
+
+    async def in_use(self, scope: Scope) -> list[DataKey]:
+        return await self._database.rows(scope, DataKey, "data_keys_in_use")
+
     async def rewrap_under_master(self) -> None:
         """Move every data key to the newest master key, all or nothing."""
         async with self._database.transaction("all", limit_s=600) as transaction:
             master = self.master.key
             await transaction.run("set_master_key", key_id=master.id)
-            rows = await transaction.all("lock_data_keys")
+            rows = await transaction.rows(WrappedKey, "lock_data_keys")
             wrapped = await asyncio.to_thread(
                 lambda: [
-                    encrypt(master, _label(row["user_id"]), unwrap(master, row).secret)
-                    for row in rows
+                    encrypt(master, _label(row.user_id), row.unwrap(master).secret) for row in rows
                 ]
             )
-            key_ids = [row["key_id"] for row in rows]
+            key_ids = [row.key_id for row in rows]
             await transaction.run("rewrap_data_keys", key_ids=key_ids, wrapped_keys=wrapped)
 
     async def retire_all(self) -> int:
@@ -91,16 +123,16 @@ class DataKeys:
         self._current = {}
         return len(retired)
 
-    async def leave_retired(self) -> int:
+    async def move_off_retired(self) -> int:
         """Move files from retired keys to current ones, and say how many. Safe to cut short."""
         async with self._database.transaction("all", limit_s=120) as transaction:
             wrapping = await self._wrapping_key(transaction)
             await transaction.run("delete_unused_keys")
-            retired = await transaction.all("retired_keys_in_use")
+            retired = await transaction.rows(WrappedKey, "retired_keys_in_use")
         moved = 0
         for row in retired:
-            new = await self._fetch_or_make(row["user_id"], row["name"])
-            moved += await self._move_files(row["user_id"], unwrap(wrapping, row), new)
+            new = await self._fetch_or_make(row.user_id, row.name)
+            moved += await self._move_files(row.user_id, row.unwrap(wrapping), new)
         return moved
 
     async def _move_files(self, user_id: UUID, old: Key, new: Key) -> int:
@@ -127,17 +159,15 @@ class DataKeys:
         return key
 
     async def _fetch(self, query: str, user_id: UUID, **values: object) -> Key | None:
-        """Takes no lock, so a whole rotation may pass between the row and the master key."""
+        """This takes no lock, so the row may be under the master key from before or after."""
         before = self.master.key
-        if row := await self._database.first(user_id, query, user_id=user_id, **values):
-            master_id = key_id_of(row["wrapped_key"])
-            return unwrap(
-                before.with_id(master_id) or wrapping_key(self.master.key, master_id), row
-            )
+        if row := await self._database.row(user_id, WrappedKey, query, user_id=user_id, **values):
+            master_id = key_id_of(row.wrapped_key)
+            return row.unwrap(before.with_id(master_id) or wrapping_key(self.master.key, master_id))
         return None
 
     async def _wrapping_key(self, transaction: Transaction) -> Key:
-        """It stays the database's master key until the transaction ends."""
+        """The database's master key, locked against rotation until the transaction ends."""
         row = await transaction.one("hold_master_key")
         return wrapping_key(self.master.key, row["key_id"])
 
@@ -152,7 +182,7 @@ def wrapping_key(master: Key, key_id: UUID) -> Key:
 
 
 async def _encrypt_replay_keys(transaction: Transaction, user_id: UUID, key: HashKey) -> None:
-    """Those from before the user had a key for hashes, so that their answers are still found."""
+    """Version 0.1.0 stored replay keys as plain hashes. Encrypted, they are still found."""
     old = [row["fingerprint"] for row in await transaction.all("replay_keys", user_id=user_id)]
     if old:
         new = await asyncio.to_thread(lambda: list(map(key.encrypt, old)))
@@ -167,10 +197,6 @@ def _rewrapped(blobs: list[Row], old: Key, new: Key) -> dict[str, bytes]:
         with contextlib.suppress(Undecryptable):
             wrapped[ref] = encrypt(new, ref, decrypt(old, ref, blob["wrapped_key"]))
     return wrapped
-
-
-def unwrap(master: Key, row: Row) -> Key:
-    return Key(row["key_id"], decrypt(master, _label(row["user_id"]), row["wrapped_key"]))
 
 
 def _label(user_id: UUID) -> str:

@@ -4,18 +4,22 @@ import asyncio
 import contextlib
 import io
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import BinaryIO, Literal
+from typing import BinaryIO, Literal, TypedDict
+from uuid import UUID
+
+import psycopg
+from psycopg.rows import class_row
 
 from contract.errors import StorageFailed
-from ledger.db.database import Row
+from ledger.db.database import QUERIES
 from ledger.ledger import Ledger
 from ledger.log.hashes import HashKey
 from ledger.store.blobs import Blob, reading
 from ledger.store.cipher import Key, Undecryptable, decrypt
-from ledger.store.data_keys import unwrap
+from ledger.store.data_keys import WrappedKey
 from ledger.store.places import Places, run_in
 
 Damage = Literal["missing", "damaged"]
@@ -30,23 +34,47 @@ _NEWEST = "g"
 """Sorts after every file's name, which is a UUID that grows with time."""
 
 
+@dataclass(frozen=True)
+class StoredFile:
+    """A row of `blobs`, with the user's wrapped keys that are needed to read it."""
+
+    ref: str
+    file_name: str
+    user_id: UUID
+    sha256: str
+    size_bytes: int
+    key_id: UUID
+    wrapped_key: bytes
+    version: str | None
+    damage: Damage | None
+    data_key: bytes | None
+    hash_key: bytes | None
+
+
+class DamagedFile(TypedDict):
+    ref: str
+    damage: Damage
+
+
 class FileDamaged(Exception):
     def __init__(self, damage: Damage) -> None:
         self.damage = damage
 
 
 @contextlib.contextmanager
-def checked_file(places: Places, master: Key, row: Row, whole: bool = True) -> Iterator[BinaryIO]:
-    """The file of a `stored_files` row as it is stored, once it has been read back as a user would.
+def checked_file(
+    places: Places, master: Key, file: StoredFile, whole: bool = True
+) -> Iterator[BinaryIO]:
+    """Decrypt the file to check it, and then give it as it is stored, still encrypted.
 
     Unless `whole`, only its length and its end are checked. A bucket that is out of reach says
     nothing of the file, and raises StorageFailed.
     """
-    place, name = places.locate(row["ref"])
+    place, name = places.locate(file.ref)
     with contextlib.ExitStack() as stack:
         try:
-            stored = stack.enter_context(place.open(name, row["version"]))
-            plain = stack.enter_context(_plaintext(master, row, stored))
+            stored = stack.enter_context(place.open(name, file.version))
+            plain = stack.enter_context(_plaintext(master, file, stored))
             while whole and plain.read(2**20):
                 pass
         except FileNotFoundError:
@@ -59,20 +87,20 @@ def checked_file(places: Places, master: Key, row: Row, whole: bool = True) -> I
         yield stored
 
 
-def _plaintext(master: Key, row: Row, stored: BinaryIO) -> BinaryIO:
+def _plaintext(master: Key, file: StoredFile, stored: BinaryIO) -> BinaryIO:
     def key(wrapped: bytes | None) -> Key:
-        return unwrap(master, row | {"wrapped_key": wrapped or b""})
+        return WrappedKey(file.key_id, file.user_id, wrapped or b"").unwrap(master)
 
-    ref, sha256 = row["ref"], row["sha256"]
-    if row["hash_key"]:
-        sha256 = HashKey(key(row["hash_key"]).secret).decrypt(sha256)
-    blob = Blob(ref, sha256, row["size_bytes"], row["key_id"], row["wrapped_key"], row["version"])
-    return reading(blob, decrypt(key(row["data_key"]), ref, blob.wrapped_key), stored)
+    ref, sha256 = file.ref, file.sha256
+    if file.hash_key:
+        sha256 = HashKey(key(file.hash_key).secret).decrypt(sha256)
+    blob = Blob(ref, sha256, file.size_bytes, file.key_id, file.wrapped_key, file.version)
+    return reading(blob, decrypt(key(file.data_key), ref, blob.wrapped_key), stored)
 
 
-def damage_of(places: Places, master: Key, row: Row, whole: bool = True) -> Damage | None:
+def damage_of(places: Places, master: Key, file: StoredFile, whole: bool = True) -> Damage | None:
     try:
-        with checked_file(places, master, row, whole):
+        with checked_file(places, master, file, whole):
             return None
     except FileDamaged as found:
         return found.damage
@@ -84,8 +112,8 @@ class Report:
     """How many files were read just now."""
     count: int
     """How many are known to be damaged or missing."""
-    files: list[Row]
-    """The first MOST_LISTED of those, each with `ref` and `damage`."""
+    files: list[DamagedFile]
+    """The first MOST_LISTED of those."""
     last_pass: datetime | None
     """When a check of every file last ended."""
 
@@ -97,9 +125,9 @@ async def check_all(ledger: Ledger) -> Report:
 
 
 async def check_quickly(ledger: Ledger) -> Report:
-    """For a second each, the files known to be damaged and the newest. The rest is not read."""
+    """Re-read known damage for a second, and then the newest files for a second."""
     checked: set[str] = set()
-    for refs in (await _known_damage(ledger, MOST_LISTED), None):
+    for refs in (list(await _known_damage(ledger, MOST_LISTED)), None):
         stop_at = time.monotonic() + QUICK_S
         async for name in _check(ledger, refs=refs, quickly=True):
             checked.add(name)
@@ -109,7 +137,7 @@ async def check_quickly(ledger: Ledger) -> Report:
 
 
 async def check_next_part(ledger: Ledger) -> None:
-    """A few seconds of the pass that is due, which any DECK goes on with."""
+    """If the weekly check is due, continue it for a few seconds from where any DECK left off."""
     if due := await ledger.database.first("all", "file_check_due", every=PASS_EVERY):
         stop_at = time.monotonic() + PART_S
         async for name in _check(ledger, due["checked_down_to"] or _NEWEST):
@@ -119,13 +147,13 @@ async def check_next_part(ledger: Ledger) -> None:
     return None
 
 
-async def lost_files(ledger: Ledger) -> list[Row]:
-    """Those reported as damaged or missing that still are, when read again now."""
+async def lost_files(ledger: Ledger) -> dict[str, int]:
+    """The size, by reference, of each reported file that is still damaged or missing."""
     # If the whole store is only unmounted, its files are not lost.
     await asyncio.to_thread(ledger.content.places.check_mark)
-    async for _ in _check(ledger, refs=await _known_damage(ledger, None)):
+    async for _ in _check(ledger, refs=list(await _known_damage(ledger, None))):
         pass
-    return await ledger.database.all("all", "lost_files")
+    return await _known_damage(ledger, None)
 
 
 async def give_up(ledger: Ledger, ref: str) -> None:
@@ -134,8 +162,27 @@ async def give_up(ledger: Ledger, ref: str) -> None:
         await transaction.run("give_up_file", ref=ref)
 
 
-async def _known_damage(ledger: Ledger, limit: int | None) -> list[str]:
-    return [row["ref"] for row in await ledger.database.all("all", "damaged_files", limit=limit)]
+def all_files(connection: psycopg.Connection) -> Iterator[StoredFile]:
+    """Every file that has not expired. Backups and restores use a blocking connection."""
+    everything = {"before": None, "refs": None, "limit": None}
+    with connection.cursor("content", row_factory=class_row(StoredFile)) as cursor:
+        yield from cursor.execute(QUERIES["stored_files"].text, everything)
+
+
+def record_damage(connection: psycopg.Connection, found: Mapping[str, Damage | None]) -> None:
+    """By reference. None is for a file that is whole again."""
+    for ref, damage in found.items():
+        connection.execute(QUERIES["note_damage"].text, {"ref": ref, "damage": damage})
+
+
+def count_expired(connection: psycopg.Connection) -> int:
+    ((count,),) = connection.execute(QUERIES["expired_files"].text)
+    return int(count)
+
+
+async def _known_damage(ledger: Ledger, limit: int | None) -> dict[str, int]:
+    rows = await ledger.database.all("all", "damaged_files", limit=limit)
+    return {row["ref"]: row["size_bytes"] for row in rows}
 
 
 async def _check(
@@ -145,20 +192,22 @@ async def _check(
     database, places = ledger.database, ledger.content.places
     while True:
         earlier = ledger.keys.master.key
-        rows = await database.all("all", "stored_files", before=before, refs=refs, limit=PAGE)
-        if not rows:
+        files = await database.rows(
+            "all", StoredFile, "stored_files", before=before, refs=refs, limit=PAGE
+        )
+        if not files:
             return
-        # A rotation may have come meanwhile, and must not pass for damage.
+        # The master key may have been rotated during the query, so either one may be needed.
         now = ledger.keys.master.key
         master = Key(now.id, now.secret, (*now.earlier, earlier, *earlier.earlier))
-        for row in rows:
-            whole = not quickly or row["size_bytes"] <= QUICK_BYTES
-            place, _ = await asyncio.to_thread(places.locate, row["ref"])
-            damage = await run_in(place, damage_of, places, master, row, whole)
-            if damage != row["damage"] and (damage or whole):
+        for file in files:
+            whole = not quickly or file.size_bytes <= QUICK_BYTES
+            place, _ = await asyncio.to_thread(places.locate, file.ref)
+            damage = await run_in(place, damage_of, places, master, file, whole)
+            if damage != file.damage and (damage or whole):
                 async with database.transaction("all") as transaction:
-                    await transaction.run("note_damage", ref=row["ref"], damage=damage)
-            yield (before := row["file_name"])
+                    await transaction.run("note_damage", ref=file.ref, damage=damage)
+            yield (before := file.file_name)
 
 
 async def _note_progress(ledger: Ledger, down_to: str | None) -> None:
@@ -168,7 +217,7 @@ async def _note_progress(ledger: Ledger, down_to: str | None) -> None:
 
 async def _report(ledger: Ledger, checked: int) -> Report:
     async with ledger.database.transaction("all") as transaction:
-        files = await transaction.all("damaged_files", limit=MOST_LISTED)
+        rows = await transaction.all("damaged_files", limit=MOST_LISTED)
         store = await transaction.one("last_file_check")
-    totals = [each.pop("total") for each in files]
-    return Report(checked, max(totals, default=0), files, store["checked_at"])
+    files = [DamagedFile(ref=row["ref"], damage=row["damage"]) for row in rows]
+    return Report(checked, rows[0]["total"] if rows else 0, files, store["checked_at"])

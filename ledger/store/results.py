@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
+from contract.base import Notice
 from contract.errors import NotFound
-from ledger.db.database import Database
+from ledger.db.database import Database, Deferred, as_json
 
 EXPIRED = "The result has expired, or was removed"
 
@@ -18,7 +19,11 @@ class About:
 
 async def about(database: Database, user_id: UUID, ref: str) -> About:
     """For a reference that the store's `find` has allowed."""
-    row = await database.first(user_id, "about_content", ref=ref, user_id=user_id)
-    if row is None:
-        raise NotFound(EXPIRED, code="CONTENT_NOT_FOUND")
-    return About(**row)
+    if found := await database.row(user_id, About, "about_content", ref=ref, user_id=user_id):
+        return found
+    raise NotFound(EXPIRED, code="CONTENT_NOT_FOUND")
+
+
+def keep_warnings(journal: Deferred, ref: str, warnings: list[Notice]) -> None:
+    stored = as_json([each.model_dump() for each in warnings])
+    journal.also("keep_warnings", ref=ref, warnings=stored)

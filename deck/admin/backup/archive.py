@@ -33,7 +33,8 @@ Entry = dict[str, Any]
 
 
 def _derive(passphrase: str, salt: bytes) -> tuple[Key, bytes]:
-    # RFC 9106's second recommendation. Keyboards differ in how they compose "ñ".
+    # The costs are RFC 9106's second recommendation. The passphrase is normalised because
+    # keyboards compose letters such as "ñ" in different ways.
     argon2 = Argon2id(salt=salt, length=48, iterations=3, lanes=4, memory_cost=64 * 1024)
     derived = argon2.derive(os.fsencode(unicodedata.normalize("NFC", passphrase)))
     return Key(UUID(int=0), derived[:32]), derived[32:]
@@ -84,7 +85,7 @@ def check_target(path: Path) -> None:
 def writing(
     path: Path, passphrase: str, destination: Callable[[], Path]
 ) -> Iterator[ArchiveWriter]:
-    """Drafted beside `path`. `destination` is asked at the end. Nothing is replaced before."""
+    """Writes a temporary file beside `path`, and at the end renames it to `destination()`."""
     key, check = _derive(passphrase, salt := os.urandom(16))
     with replacing(path, destination) as file:
         file.write(MAGIC + salt + check)

@@ -1,4 +1,4 @@
-"""Restoring a backup. It is built in a folder aside, and moves into the home once it is whole."""
+"""Restoring a backup. It is built in a staging folder, and moved into the home once complete."""
 
 import contextlib
 import errno
@@ -21,8 +21,8 @@ from deck.config.vault import Vault
 from deck.home import Home
 from ledger.db import dump
 from ledger.embedded import EmbeddedPostgres
+from ledger.store import integrity
 from ledger.store.files import replacing, sync_folder
-from ledger.store.integrity import damage_of
 from ledger.store.places import Places
 
 Entries = Iterator[tuple[archive.Entry, Iterator[bytes]]]
@@ -44,9 +44,9 @@ class _State(BaseModel):
     """How far a restore has come, so that another can go on if it is killed."""
 
     own_bucket: str | None = None
-    """The address of objects that no DECK but this restore has written."""
+    """The bucket's address, if it was empty when this restore began to write there."""
     built: Restored | None = None
-    """Set once only the database's commit is left."""
+    """Set when everything is staged, and only the database's commit is left."""
     committed: bool = False
 
     @classmethod
@@ -64,33 +64,33 @@ def restore(home: Home, path: Path, passphrase: str, report: Report, take_over: 
     except Timeout:
         raise _not_empty(home, "has a running DECK or restore") from None
     with held, _marked_unfinished(home) as state:
-        aside = home.folder / "restoring"
+        staging = home.folder / "restoring"
         report("Checking the backup")
         with archive.reading(path, passphrase) as entries:
             manifest, _ = next(entries)
             if not (restored := _already_built(home, state, manifest)):
                 _refuse_data(home)
-                _clear(aside)
-                build = _Build(home, Home(aside), state, report, take_over)
+                _clear(staging)
+                build = _Build(home, Home(staging), state, report, take_over)
                 try:
                     restored = build.run(manifest, entries)
                 except BaseException:
                     if not state.built:
-                        shutil.rmtree(aside)
+                        shutil.rmtree(staging)
                     raise
         state.committed = True
         state.save(home)
         report("Moving it into the home")
-        _move_in(aside, home)
+        _move_in(staging, home)
         home.restore_state.unlink()
         sync_folder(home.folder)
-        shutil.rmtree(aside)
+        shutil.rmtree(staging)
     return restored
 
 
 @contextlib.contextmanager
 def _marked_unfinished(home: Home) -> Iterator[_State]:
-    """No other command uses the home meanwhile, nor after a kill or Ctrl-C."""
+    """While the state file exists every other command refuses the home, even after a kill."""
     if is_first := not home.restore_state.exists():
         _refuse_data(home)
         _State().save(home)
@@ -115,11 +115,11 @@ def _already_built(home: Home, state: _State, manifest: archive.Entry) -> Restor
     return None
 
 
-def _clear(aside: Path) -> None:
+def _clear(staging: Path) -> None:
     """A killed restore's Postgres may still be writing there on its way out."""
     give_up = time.monotonic() + 30
-    while aside.exists():
-        shutil.rmtree(aside, ignore_errors=time.monotonic() < give_up)
+    while staging.exists():
+        shutil.rmtree(staging, ignore_errors=time.monotonic() < give_up)
         time.sleep(0.1)
 
 
@@ -135,12 +135,12 @@ def _refuse_data(home: Home) -> None:
             raise _not_empty(home, f"already holds data ({path.name})")
 
 
-def _move_in(aside: Path, home: Home) -> None:
+def _move_in(staging: Path, home: Home) -> None:
     """Safe to repeat: each thing is either renamed, or copied and left where it was."""
-    for path in list(aside.iterdir()):
+    for path in list(staging.iterdir()):
         target = home.folder / path.name
         if target.is_dir():
-            # Perhaps a link to another disk, or the place where one is mounted.
+            # It may be a link to another disk or a mount point, so it is filled, not replaced.
             for child in list(path.iterdir()):
                 _rename_or_copy(child, target / child.name)
             os.sync()
@@ -163,9 +163,9 @@ def _rename_or_copy(path: Path, target: Path) -> None:
 
 class _Build:
     def __init__(
-        self, home: Home, aside: Home, state: _State, report: Report, take_over: bool
+        self, home: Home, staging: Home, state: _State, report: Report, take_over: bool
     ) -> None:
-        self._home, self._aside = home, aside
+        self._home, self._staging = home, staging
         self._state = state
         self._report = report
         self._take_over = take_over
@@ -199,39 +199,39 @@ class _Build:
 
     def _check_home_files(self, restored: Restored) -> None:
         """A damaged one is renamed, since DECK can start without it but not with it."""
-        files = home_files.read_all(self._aside)
+        files = home_files.read_all(self._staging)
         restored.missing += home_files.missing(files)
-        for name in home_files.damaged(files, self._aside.master_key().key):
-            (self._aside.folder / name).rename(self._aside.folder / f"{name}.damaged")
+        for name in home_files.damaged(files, self._staging.master_key().key):
+            (self._staging.folder / name).rename(self._staging.folder / f"{name}.damaged")
             restored.damaged.append(name)
             restored.notes.append(f"The backup's {name} is damaged, and is now {name}.damaged.")
 
     def _check_content(self, loader: dump.Loader, places: Places, restored: Restored) -> None:
         """The backup may be incomplete, or from a version that copied damaged files unchecked."""
-        master, news = self._aside.master_key().key, {}
-        for row in loader.content():
-            if damage := damage_of(places, master, row):
-                (restored.missing if damage == "missing" else restored.damaged).append(row["ref"])
-            if damage != row["damage"]:
-                news[row["ref"]] = damage
-        loader.note_damage(news)
-        restored.expired = loader.expired_files()
+        master, changes = self._staging.master_key().key, {}
+        for file in integrity.all_files(loader.connection):
+            if damage := integrity.damage_of(places, master, file):
+                (restored.missing if damage == "missing" else restored.damaged).append(file.ref)
+            if damage != file.damage:
+                changes[file.ref] = damage
+        integrity.record_damage(loader.connection, changes)
+        restored.expired = integrity.count_expired(loader.connection)
 
     def _write_file(self, name: str, data: Iterator[bytes], restored: Restored) -> None:
         if name == self._home.config.name and self._own_policy:
             name = "deployment.restored.yaml"
             restored.notes.append(f"Your policy file stays in force. The backup's is {name}.")
-        path = self._aside.folder / name
-        if not path.resolve().is_relative_to(self._aside.folder.resolve()):
+        path = self._staging.folder / name
+        if not path.resolve().is_relative_to(self._staging.folder.resolve()):
             raise SetupError("The backup names a file outside the home")
         with replacing(path) as file:
             file.writelines(data)
 
     @contextlib.contextmanager
     def _places(self, mark: str) -> Iterator[Places]:
-        config = ConfigFile((self._home if self._own_policy else self._aside).config)
-        vault = Vault(self._aside.vault, self._aside.master_key())
-        places = Places(self._aside.data, layout_of(config, vault), mark)
+        config = ConfigFile((self._home if self._own_policy else self._staging).config)
+        vault = Vault(self._staging.vault, self._staging.master_key())
+        places = Places(self._staging.data, layout_of(config, vault), mark)
         bucket = places.bucket() if places.layout.bucket() else None
         in_use = (
             bucket is not None
@@ -261,7 +261,7 @@ class _Build:
         if url := os.environ.get("DECK_DATABASE_URL"):
             yield url
             return
-        postgres = EmbeddedPostgres(self._aside.postgres, cache_folder())
+        postgres = EmbeddedPostgres(self._staging.postgres, cache_folder())
         postgres.start(self._report)
         try:
             yield postgres.url

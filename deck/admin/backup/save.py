@@ -13,6 +13,7 @@ from deck.config.loader import ConfigFile
 from deck.config.vault import Vault
 from deck.home import Home
 from ledger.db import dump
+from ledger.store import integrity
 from ledger.store.cipher import Key
 from ledger.store.data_keys import wrapping_key
 from ledger.store.integrity import Damage, FileDamaged, checked_file
@@ -47,7 +48,7 @@ def save(
     saved, config = Saved(str(path)), ConfigFile(home.config)
     layout = layout_of(config, Vault(home.vault, home.master_key()))
     with dump.holding_content(url), contextlib.ExitStack() as stack:
-        snapshot, master, files = _at_one_moment(home, url, stack)
+        snapshot, master, files = _consistent_snapshot(home, url, stack)
         places = Places(home.data, layout, snapshot.mark)
         places.check_mark()
         saved.log_is_damaged = not accept_damaged_log and snapshot.log_is_damaged()
@@ -69,22 +70,22 @@ def save(
             out.add("table", snapshot.rows(table), name=table)
             saved.tables += 1
         report("Copying the content")
-        news = _copy_content(snapshot, places, master, out, saved)
+        changes = _copy_content(snapshot, places, master, out, saved)
         # The earlier backup may hold the only good copy of what is lost.
         if not saved.is_complete and path.exists():
             saved.file += ".incomplete"
             archive.check_target(Path(saved.file))
     saved.size_bytes = Path(saved.file).stat().st_size
-    # For `deck doctor`. A database that takes no writes is no reason to fail a backup.
-    with contextlib.suppress(SetupError):
-        dump.note_damage(url, news)
+    # This is for `deck doctor`. It fails on a read-only or unmigrated database, which is harmless.
+    with contextlib.suppress(SetupError), dump.transaction(url) as connection:
+        integrity.record_damage(connection, changes)
     return saved
 
 
-def _at_one_moment(
+def _consistent_snapshot(
     home: Home, url: str, stack: contextlib.ExitStack
 ) -> tuple[dump.Snapshot, Key, dict[str, bytes]]:
-    """Keys and checkpoints must match the rows, so a rotation or a seal means starting again."""
+    """Keys and checkpoints must match the rows, so it starts again if a home file changes."""
     while True:
         files = home_files.read_all(home)
         with contextlib.ExitStack() as attempt:
@@ -99,17 +100,17 @@ def _at_one_moment(
 def _copy_content(
     snapshot: dump.Snapshot, places: Places, master: Key, out: archive.ArchiveWriter, saved: Saved
 ) -> dict[str, Damage | None]:
-    """Returns what it found that the ledger does not know yet."""
-    news = {}
-    for row in snapshot.content():
-        ref, damage = row["ref"], None
+    """Returns the damage, by reference, that differs from what the ledger has recorded."""
+    changes = {}
+    for stored in integrity.all_files(snapshot.connection):
+        ref, damage = stored.ref, None
         try:
-            with checked_file(places, master, row) as file:
-                out.add("content", archive.chunks_of(file), ref=ref, version=row["version"])
+            with checked_file(places, master, stored) as file:
+                out.add("content", archive.chunks_of(file), ref=ref, version=stored.version)
             saved.files += 1
         except FileDamaged as found:
             damage = found.damage
             (saved.missing if damage == "missing" else saved.damaged).append(ref)
-        if damage != row["damage"]:
-            news[ref] = damage
-    return news
+        if damage != stored.damage:
+            changes[ref] = damage
+    return changes

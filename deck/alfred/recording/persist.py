@@ -1,4 +1,4 @@
-"""Storing a request's result, and letting go of the pieces that it no longer needs."""
+"""Storing a request's result, and expiring the pieces that it no longer needs."""
 
 from datetime import UTC, datetime
 
@@ -12,9 +12,8 @@ from deck.alfred.recording import replay
 from deck.alfred.replies import request_warnings
 from deck.alfred.run import Run
 from deck.formats import about_values
-from ledger.db.database import as_json
-from ledger.store.content import dated
-from ledger.store.results import about
+from ledger.store.content import dated, give_name
+from ledger.store.results import about, keep_warnings
 
 
 async def persist(
@@ -33,7 +32,7 @@ async def persist(
         if replay_key and outcome.replayable:
             replay.keep(run, replay_key, blob.ref, outcome.origin)
         if pieces:
-            journal.also("forget_answers", refs=pieces)
+            replay.forget(run, pieces)
         if pieces and not storage.persist_intermediate:
             run.set_expiry(pieces, started)
             pieces = []
@@ -41,15 +40,15 @@ async def persist(
     if pieces:
         run.set_expiry(pieces, expires_at)
     if storage.output_ref:
-        journal.also("name_blob", name=storage.output_ref, ref=blob.ref)
-    # Only now, since a replay may be of the same content from a source that has no warnings.
+        give_name(journal, blob.ref, storage.output_ref)
+    # These are added after the answer is kept for replay, since the same content may next come
+    # from a source that has no warnings.
     outcome.origin.warnings += inherited
     if storage.output_location is Location.EXTERNAL and not blob.is_external:
         message = "The bucket did not take the result, so it is in the internal store"
         outcome.origin.warnings.append(Notice(code="STORED_INTERNALLY", message=message))
     if warnings := [*request_warnings(run), *outcome.origin.warnings]:
-        stored = as_json([each.model_dump() for each in warnings])
-        journal.also("keep_warnings", ref=blob.ref, warnings=stored)
+        keep_warnings(journal, blob.ref, warnings)
     kept = {"output_ref": blob.ref, "output_hash": blob.sha256, "intermediate_refs": pieces}
     journal.step("PERSIST", "SUCCESS", started, output_size_bytes=blob.size_bytes, **kept)
     return StoredOutput.model_validate({"output_persisted": True, "expires_at": expires_at, **kept})

@@ -12,10 +12,20 @@ from contract.payload import content_type, sha256_of
 from deck.alfred.outcome import Origin, Outcome, Source
 from deck.alfred.routing.targets import Candidate, reported_name
 from deck.alfred.run import Run
-from ledger.db.database import Row, as_json
+from ledger.db.database import as_json
 from ledger.store.cipher import Undecryptable
 
 LONGEST_POLL_S = 0.5
+
+
+@dataclass(frozen=True)
+class _Answer:
+    """A row of the table `answers`."""
+
+    fingerprint: str
+    ref: str
+    trace_id: UUID
+    origin: object
 
 
 @dataclass(frozen=True)
@@ -26,7 +36,7 @@ class Stored:
 
 
 def fingerprint(run: Run, *parts: object) -> str:
-    """Covers what decides an answer. The user and the model are checked beside it."""
+    """A hash of all that decides an answer, except the user and the model, checked apart."""
     module = run.module.contract
     work = [module.module, module.version, run.options.model_dump_json(), *parts]
     return run.journal.encrypt_hash(sha256_of(orjson.dumps(work, option=orjson.OPT_SORT_KEYS)))
@@ -62,14 +72,14 @@ def _descendants(run: Run) -> Iterator[Run]:
 
 
 async def claim_or_replay(run: Run, key: str) -> Stored | None:
-    """Wait until no twin is running. Then give its answer, or None with the claim held."""
+    """Wait while an identical request runs. Give its answer, or None if this one must run."""
     journal, database = run.journal, run.services.ledger.database
     pause_s = 0.02
     while True:
         async with database.transaction(journal.user_id) as transaction:
             mine = {"user_id": journal.user_id, "run_id": journal.run_id}
             claimed = await transaction.first("claim", fingerprint=key, **mine)
-            rows = await transaction.all("answers", fingerprints=[key], **mine)
+            rows = await transaction.rows(_Answer, "answers", fingerprints=[key], **mine)
         if rows and (stored := await _load(run, rows[0])):
             # Whatever the first request met on its way, this one did not fall back.
             stored.outcome.origin.detour = None
@@ -83,27 +93,31 @@ async def claim_or_replay(run: Run, key: str) -> Stored | None:
 
 async def stored_answers(run: Run, keys: list[str]) -> dict[str, Stored]:
     user_id, database = run.journal.user_id, run.services.ledger.database
-    rows = await database.all(user_id, "answers", fingerprints=keys, user_id=user_id)
-    return {row["fingerprint"]: stored for row in rows if (stored := await _load(run, row))}
+    rows = await database.rows(user_id, _Answer, "answers", fingerprints=keys, user_id=user_id)
+    return {row.fingerprint: stored for row in rows if (stored := await _load(run, row))}
 
 
 def keep(run: Run, key: str, ref: str, origin: Origin) -> None:
     run.journal.also("keep_answer", fingerprint=key, ref=ref, origin=as_json(origin.model_dump()))
 
 
-async def _load(run: Run, row: Row) -> Stored | None:
-    origin = Origin.model_validate(row["origin"])
+def forget(run: Run, refs: list[str]) -> None:
+    run.journal.also("forget_answers", refs=refs)
+
+
+async def _load(run: Run, row: _Answer) -> Stored | None:
+    origin = Origin.model_validate(row.origin)
     if not _could_run_now(run, origin):
         return None
     for source in origin.sources:
         if source.provider == "runpod":  # 0.1.0 gave that name to every remote worker.
             source.provider = reported_name(source.name, source.url or "")
     try:
-        content = await run.services.ledger.content.read(run.journal.user_id, row["ref"])
+        content = await run.services.ledger.content.read(run.journal.user_id, row.ref)
     except (NotFound, StorageFailed, Undecryptable):
         return None  # Doing the work again is always right.
     data = run.module.output.model_validate_json(content)
-    return Stored(Outcome(data, origin), row["ref"], row["trace_id"])
+    return Stored(Outcome(data, origin), row.ref, row.trace_id)
 
 
 def _could_run_now(run: Run, origin: Origin) -> bool:

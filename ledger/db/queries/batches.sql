@@ -31,17 +31,14 @@ SELECT %(batch_id)s, %(user_id)s, item_index, trace_id, module_name, name, reque
        retention, handling
 FROM item;
 
--- name: batch
-SELECT * FROM batches WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s);
+-- name: batch_digest
+SELECT digest FROM batches WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s);
 
 -- name: batch_by_ticket
 SELECT * FROM batches WHERE ticket = %(ticket)s;
 
 -- name: lock_batch
 SELECT * FROM batches WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) FOR NO KEY UPDATE;
-
--- name: recent_batches
-SELECT * FROM batches WHERE user_id = %(user_id)s ORDER BY created_at DESC LIMIT 50;
 
 -- name: unfinished_batches
 -- `ready` counts the items that no wait holds back.
@@ -62,14 +59,14 @@ WHERE EXISTS (
 ORDER BY created_at;
 
 -- name: first_unfinished_item
-SELECT item_index, trace_id, module_name, name, request, starts, failures, run_id
+SELECT item_index, trace_id, module_name, name, request, starts, failures, put_backs, run_id
 FROM batch_items
 WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND status = 'PENDING'
 ORDER BY item_index LIMIT 1;
 
 -- name: next_item
 -- Those that were put back go last, so that one bad item is not the only one to try a target.
-SELECT item_index, trace_id, module_name, name, request, starts, failures, put_backs
+SELECT item_index, trace_id, module_name, name, request, starts, failures, put_backs, run_id
 FROM batch_items
 WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND status = 'PENDING'
   AND run_id IS NULL AND module_name <> ALL(%(held)s)
@@ -129,5 +126,8 @@ WITH retried AS (
 )
 SELECT count(*) FROM retried;
 
--- name: forget_expired_requests
-UPDATE batch_items SET request = NULL WHERE request IS NOT NULL AND expires_at <= now();
+-- name: next_queued_requests
+SELECT batch_id, item_index, request FROM batch_items
+WHERE user_id = %(user_id)s AND request IS NOT NULL
+  AND (batch_id, item_index) > (%(batch_id)s, %(item_index)s)
+ORDER BY batch_id, item_index LIMIT 20;

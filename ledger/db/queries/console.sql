@@ -8,10 +8,6 @@ FROM runs, LATERAL (
 ) AS first
 ORDER BY timestamp_created LIMIT %(limit)s;
 
--- name: first_items
-SELECT batch_id, module_name, name FROM batch_items
-WHERE batch_id = ANY(%(batch_ids)s) AND user_id = %(user_id)s AND item_index = 0;
-
 -- name: latest_findings
 SELECT finding_id, found_at, auditor, rule, message, trace_id, step_id
 FROM audit_results

@@ -41,3 +41,12 @@ ORDER BY turn;
 
 -- name: log_is_damaged
 SELECT EXISTS (SELECT FROM log_checks WHERE is_damaged);
+
+-- name: hold_content
+SELECT pg_advisory_xact_lock(hashtext('deck.backup'));
+
+-- name: set_blob_version
+UPDATE blobs SET version = %(version)s WHERE ref = %(ref)s AND version IS DISTINCT FROM %(version)s;
+
+-- name: store_and_key_ids
+SELECT (SELECT mark FROM content_store), (SELECT key_id FROM master_key);

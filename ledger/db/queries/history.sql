@@ -38,8 +38,3 @@ WHERE step_type = 'TRANSFORM' AND status_code <> 'RUNNING'
   AND timestamp_created >= date_trunc('day', now(), 'UTC') - make_interval(days => %(days)s - 1)
 GROUP BY 1, 2, 3, 4
 ORDER BY 1, 2, 3;
-
--- name: server_facts
-SELECT current_setting('server_version') AS postgres,
-       (SELECT extversion FROM pg_extension WHERE extname = 'vector') AS pgvector,
-       current_setting('fsync') = 'on' AS fsync;

@@ -18,12 +18,9 @@ ORDER BY file_name DESC LIMIT %(limit)s;
 UPDATE blobs SET damage = %(damage)s WHERE ref = %(ref)s;
 
 -- name: damaged_files
-SELECT ref, damage, count(*) OVER () AS total FROM blobs
+SELECT ref, damage, size_bytes, count(*) OVER () AS total FROM blobs
 WHERE damage IS NOT NULL AND NOT is_expired(blobs)
 ORDER BY file_name DESC LIMIT %(limit)s;
-
--- name: lost_files
-SELECT ref, size_bytes FROM blobs WHERE damage IS NOT NULL AND NOT is_expired(blobs);
 
 -- name: give_up_file
 -- A date from before it was stored, as forgotten content has, so that no longer retention revives it.

@@ -1,10 +1,7 @@
--- plan: afresh, since one kept from when the tables were small would scan them.
+-- plan: afresh, since a plan cached while the tables were small would scan them whole.
 
 -- name: adopt_master_key
 INSERT INTO master_key SELECT %(key_id)s WHERE NOT EXISTS (SELECT FROM master_key);
-
--- name: master_key_id
-SELECT key_id FROM master_key;
 
 -- name: hold_master_key
 SELECT key_id FROM master_key FOR SHARE;
@@ -26,10 +23,10 @@ FROM unnest(%(old)s::bpchar[], %(new)s::bpchar[]) AS changed (old, new)
 WHERE user_id = %(user_id)s AND fingerprint = changed.old;
 
 -- name: current_data_key
-SELECT * FROM data_keys WHERE user_id = %(user_id)s AND name = %(name)s AND retired_at IS NULL;
+SELECT key_id, user_id, wrapped_key, name FROM data_keys WHERE user_id = %(user_id)s AND name = %(name)s AND retired_at IS NULL;
 
 -- name: data_key
-SELECT * FROM data_keys WHERE user_id = %(user_id)s AND key_id = %(key_id)s;
+SELECT key_id, user_id, wrapped_key, name FROM data_keys WHERE user_id = %(user_id)s AND key_id = %(key_id)s;
 
 -- name: data_keys_in_use
 SELECT user_id, email, data_keys.name, key_id, data_keys.created_at, retired_at,
@@ -38,7 +35,7 @@ FROM data_keys JOIN users USING (user_id) WHERE data_keys.name <> ''
 ORDER BY users.created_at, data_keys.name, data_keys.created_at;
 
 -- name: lock_data_keys
-SELECT * FROM data_keys ORDER BY key_id FOR UPDATE;
+SELECT key_id, user_id, wrapped_key, name FROM data_keys ORDER BY key_id FOR UPDATE;
 
 -- name: rewrap_data_keys
 UPDATE data_keys SET wrapped_key = new.wrapped_key
@@ -49,7 +46,7 @@ WHERE data_keys.key_id = new.key_id;
 UPDATE data_keys SET retired_at = now() WHERE retired_at IS NULL AND name <> '' RETURNING key_id;
 
 -- name: retired_keys_in_use
-SELECT * FROM data_keys
+SELECT key_id, user_id, wrapped_key, name FROM data_keys
 WHERE retired_at IS NOT NULL AND EXISTS (SELECT FROM blobs WHERE key_id = data_keys.key_id);
 
 -- name: blobs_under_key

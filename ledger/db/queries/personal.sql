@@ -39,12 +39,6 @@ CLOSE exported;
 SELECT ref, warnings FROM blobs WHERE user_id = %(user_id)s AND ref > %(after)s
 ORDER BY ref LIMIT 500;
 
--- name: next_queued_requests
-SELECT batch_id, item_index, request FROM batch_items
-WHERE user_id = %(user_id)s AND request IS NOT NULL
-  AND (batch_id, item_index) > (%(batch_id)s, %(item_index)s)
-ORDER BY batch_id, item_index LIMIT 20;
-
 -- name: begin_erasure
 INSERT INTO erasures (of_user, rewrite_files) VALUES (%(user_id)s, %(rewrite_files)s)
 ON CONFLICT (of_user) DO UPDATE SET rewrite_files = excluded.rewrite_files

@@ -6,18 +6,6 @@ INSERT INTO runs (run_id, user_id, trace_id, holder, lease_until)
 VALUES (%(run_id)s, %(user_id)s, %(trace_id)s, %(holder)s, now() + %(lease)s)
 ON CONFLICT DO NOTHING;
 
--- name: record_commits
-SELECT deck.record_commits(%(role)s, %(user_id)s, %(commits)s) AS left_out;
-
--- name: record_together
--- The user's other requests are in line behind it, so it waits little for a lock.
-SELECT deck.record_commits(%(role)s, %(user_id)s, %(commits)s) AS left_out
-FROM set_config('lock_timeout', '250ms', true);
-
--- name: commit_landed
-SELECT EXISTS (SELECT FROM runs WHERE run_id = %(run_id)s AND commits = %(commits)s)
-    OR EXISTS (SELECT FROM steps WHERE step_id = %(last_step_id)s) AS landed;
-
 -- name: close_run
 DELETE FROM runs WHERE run_id = %(run_id)s;
 
@@ -52,7 +40,3 @@ SELECT append_steps(
         'error_message', %(message)s::text, 'timestamp_completed', now())))
 FROM steps
 WHERE (trace_id, user_id, run_id) = (%(trace_id)s, %(user_id)s, %(run_id)s) AND step_type = 'INIT';
-
--- name: try_writing
--- It changes nothing, and a read-only database refuses it all the same.
-DELETE FROM runs WHERE false;

@@ -1,6 +1,3 @@
--- name: lock_setup
-SELECT pg_advisory_xact_lock(hashtext('deck.setup'));
-
 -- name: owner
 SELECT user_id, email, is_owner, is_service FROM users WHERE is_owner;
 
@@ -26,9 +23,6 @@ SELECT user_id, email, is_owner, is_service FROM users WHERE NOT is_stand_in ORD
 SELECT user_id, email, is_owner, is_service FROM users
 WHERE user_id = %(user_id)s AND NOT is_stand_in;
 
--- name: user_by_email
-SELECT user_id, email, is_owner, is_service FROM users WHERE email = %(email)s;
-
 -- name: user_by_token
 SELECT user_id, email, is_owner, is_service FROM tokens JOIN users USING (user_id) WHERE digest = %(digest)s;
 
@@ -38,3 +32,11 @@ INSERT INTO tokens (digest, user_id) VALUES (%(digest)s, %(user_id)s);
 
 -- name: revoke_tokens
 DELETE FROM tokens WHERE user_id = %(user_id)s;
+
+-- name: user_by_email
+SELECT user_id, email, is_owner, is_service FROM users WHERE email = %(email)s;
+
+-- name: user_by_name
+SELECT user_id, email, is_owner, is_service FROM users
+WHERE NOT is_stand_in
+  AND (lower(%(name)s) IN (email, user_id::text) OR (%(name)s = 'owner' AND is_owner));

@@ -1,7 +1,7 @@
 -- name: put_back_item
 WITH item AS (
     UPDATE batch_items
-    SET starts = starts - 1, put_backs = put_backs + 1, failures = failures + %(suspect)s::integer
+    SET starts = starts - 1, put_backs = put_backs + 1, failures = failures + %(counts_as_failure)s::integer
     WHERE run_id = %(run_id)s AND status = 'PENDING'
     RETURNING batch_id, user_id, module_name
 )

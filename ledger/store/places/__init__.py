@@ -1,6 +1,6 @@
 """Where the bytes behind a reference lie: in the data folder, or in a bucket."""
 
-from ledger.store.places.base import Found, Held, Place, Sink
+from ledger.store.places.base import Found, MemorySink, Place, Sink
 from ledger.store.places.bucket import BucketSettings
 from ledger.store.places.layout import EXTERNAL, INTERNAL, NO_BUCKET, Layout, Places, run_in
 
@@ -10,8 +10,8 @@ __all__ = [
     "NO_BUCKET",
     "BucketSettings",
     "Found",
-    "Held",
     "Layout",
+    "MemorySink",
     "Place",
     "Places",
     "Sink",

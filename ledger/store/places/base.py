@@ -17,7 +17,7 @@ class Sink(Protocol):
         """Never raises: what it fails to remove is an orphan."""
 
 
-class Held(io.BytesIO):
+class MemorySink(io.BytesIO):
     """A sink in memory, for a small file that is then written along with others."""
 
     def finish(self) -> None:

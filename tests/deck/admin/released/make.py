@@ -10,8 +10,7 @@ import sys
 import tarfile
 from pathlib import Path
 
-from tests.sherpa.support import Person, settled
-
+from tests.deck.sherpa.support import Person, settled
 from tests.support.audio import SENTENCES
 from tests.support.batches import finished, submit
 from tests.support.deck import embedding, new_deck, speech

@@ -1,0 +1,265 @@
+"""The queue of batches and their items. A queued request is encrypted with its user's key."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+from typing import Any
+from uuid import UUID, uuid4
+
+from contract.base import Priority
+from contract.errors import BadInput, DeckError, NotFound
+from contract.request import Batch, BatchMode
+from ledger.batches import waits
+from ledger.db.database import Database, Row, Transaction
+from ledger.ledger import Ledger
+from ledger.log.journal import Journal
+from ledger.store.cipher import Key, encrypt
+
+ITEMS_PER_INSERT = 1000
+BULK_LIMIT_S = 600
+MOST_FAILURES = 3
+"""An item ends as failed once a target that seemed well has failed it this often."""
+
+
+@dataclass(frozen=True)
+class StoredBatch:
+    """A row of the table `batches`."""
+
+    batch_id: UUID
+    user_id: UUID
+    ticket: UUID
+    """A random id by which jobs name the batch, since their arguments are logged."""
+    digest: str
+    mode: str
+    priority: str
+    deadline: datetime | None
+    items_total: int
+    cancelled: bool
+    created_at: datetime
+
+    @property
+    def key(self) -> dict[str, UUID]:
+        return {"batch_id": self.batch_id, "user_id": self.user_id}
+
+
+@dataclass(frozen=True)
+class UnfinishedBatch(StoredBatch):
+    ready: int
+    """How many of its unfinished items are not waiting for a target."""
+
+
+@dataclass(frozen=True)
+class _QueuedItem:
+    item_index: int
+    trace_id: UUID
+    module_name: str
+    name: str | None
+    request: bytes
+    starts: int
+    failures: int
+    put_backs: int
+    run_id: UUID | None
+
+
+@dataclass(frozen=True)
+class NewItem:
+    request: object
+    trace_id: UUID
+    module_name: str
+    name: str | None
+    input_ref: str | None
+    retention: timedelta
+    handling: str | None = None
+    """As JSON."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One item's try at a target that its batch is waiting for."""
+
+    number: int
+    probe: waits.Probe
+    waited: timedelta
+
+
+@dataclass(frozen=True)
+class Item:
+    """An item that this process has claimed, by opening its run."""
+
+    batch: Batch
+    trace_id: UUID
+    run_id: UUID
+    module_name: str
+    name: str | None
+    starts: int
+    failures: int = 0
+    trial: Trial | None = None
+
+
+class Batches:
+    """One user's batches."""
+
+    def __init__(self, ledger: Ledger, user_id: UUID) -> None:
+        self._ledger = ledger
+        self._database = ledger.database
+        self._user_id = user_id
+
+    def _key(self, batch_id: UUID) -> dict[str, UUID]:
+        return {"batch_id": batch_id, "user_id": self._user_id}
+
+    async def add(
+        self, batch_id: UUID, terms: Batch, digest: str, items: Iterable[NewItem]
+    ) -> None:
+        """All or nothing. Sending the same batch again under its id changes nothing."""
+        ours, key = self._key(batch_id), await self._ledger.keys.current(self._user_id)
+        hash_key = await self._ledger.keys.for_hashes(self._user_id)
+        async with self._database.transaction(self._user_id, BULK_LIMIT_S) as transaction:
+            added = await transaction.first(
+                "add_batch",
+                **ours,
+                digest=hash_key.encrypt(digest),
+                mode=(terms.batch_mode or BatchMode.PARALLEL).value,
+                priority=(terms.batch_priority or Priority.NORMAL).value,
+                deadline=terms.batch_deadline,
+                items_total=terms.items_total,
+            )
+            if not added:
+                if (
+                    hash_key.decrypt((await transaction.one("batch_digest", **ours))["digest"])
+                    != digest
+                ):
+                    raise BadInput("Another batch has that batch_id", code="BATCH_EXISTS")
+                return
+            numbered = enumerate(items)
+            while columns := await asyncio.to_thread(_next_columns, numbered, batch_id, key):
+                await transaction.run("add_items", **ours, **columns)
+
+    async def claim(self, batch_id: UUID) -> tuple[Item, Any] | None:
+        """The next item that may start, with its request. No two processes get the same one."""
+        ours, run_id = self._key(batch_id), uuid4()
+        async with self._database.transaction(self._user_id) as transaction:
+            batch = await _lock(transaction, ours)
+            # Past the deadline every item starts, and times out.
+            is_overdue = batch.deadline and batch.deadline <= datetime.now(UTC)
+            its_waits = [] if is_overdue else await waits.of_batch(transaction, **ours)
+            held = [wait.module_name for wait in its_waits if wait.is_running or not wait.trial]
+            if (row := await _next_item(transaction, batch, held)) is None:
+                return None
+            await self._ledger.leases.open_run(transaction, run_id, self._user_id, row.trace_id)
+            await transaction.run("start_item", **ours, item_index=row.item_index, run_id=run_id)
+        block = Batch(
+            is_batch=True,
+            batch_id=batch_id,
+            item_index=row.item_index,
+            items_total=batch.items_total,
+            batch_mode=BatchMode(batch.mode),
+            batch_priority=Priority(batch.priority),
+            batch_deadline=batch.deadline,
+        )
+        label = _label(batch_id, row.item_index)
+        request = json.loads(await self._ledger.keys.decrypt(self._user_id, label, row.request))
+        wait = next((each for each in its_waits if each.module_name == row.module_name), None)
+        item = Item(
+            block,
+            row.trace_id,
+            run_id,
+            row.module_name,
+            row.name,
+            row.starts + 1,
+            row.failures,
+            Trial(wait.tries + 1, wait.trial, wait.lasted) if wait and wait.trial else None,
+        )
+        return item, request
+
+    async def queued_requests(self) -> AsyncIterator[bytes]:
+        """Every request that is kept to be run or retried, as JSON."""
+        after: Row = self._key(UUID(int=0)) | {"item_index": -1}
+        while rows := await self._database.all(self._user_id, "next_queued_requests", **after):
+            for row in rows:
+                label = _label(row["batch_id"], row["item_index"])
+                yield await self._ledger.keys.decrypt(self._user_id, label, row.pop("request"))
+            after |= rows[-1]
+
+    async def cancel(self, batch_id: UUID) -> None:
+        await self._change(batch_id, "cancel_items")
+
+    async def retry(self, batch_id: UUID) -> int:
+        """Queue again each item that did not succeed in full and is still kept. Gives how many."""
+        return await self._change(batch_id, "retry_items")
+
+    async def _change(self, batch_id: UUID, query: str) -> int:
+        ours = self._key(batch_id)
+        async with self._database.transaction(self._user_id, BULK_LIMIT_S) as transaction:
+            await _lock(transaction, ours)
+            changed = await transaction.one(query, **ours)
+            await waits.end_all(transaction, **ours)
+        return int(changed["count"])
+
+
+async def by_ticket(database: Database, ticket: str) -> StoredBatch | None:
+    return await database.row("all", StoredBatch, "batch_by_ticket", ticket=ticket)
+
+
+async def unfinished(database: Database, count_up_to: int) -> list[UnfinishedBatch]:
+    return await database.rows(
+        "all", UnfinishedBatch, "unfinished_batches", count_up_to=count_up_to
+    )
+
+
+def finish_item(
+    journal: Journal, status: str, output_ref: str | None, error: DeckError | None
+) -> None:
+    """Record how the journal's item ended, in the same transaction as its last step."""
+    journal.also(
+        "finish_item",
+        status=status,
+        output_ref=output_ref,
+        error_code=error and error.code,
+        error_message=error and error.message,
+    )
+
+
+def release_item(journal: Journal) -> None:
+    """The journal's item was cancelled, so this start must not count as a crash."""
+    journal.also("release_item")
+
+
+async def _lock(transaction: Transaction, key: dict[str, UUID]) -> StoredBatch:
+    if batch := await transaction.row(StoredBatch, "lock_batch", **key):
+        return batch
+    raise NotFound("No such batch", code="BATCH_NOT_FOUND")
+
+
+async def _next_item(
+    transaction: Transaction, batch: StoredBatch, held: list[str]
+) -> _QueuedItem | None:
+    """`held` are the modules whose items wait for a target."""
+    if batch.mode == BatchMode.SEQUENTIAL:
+        item = await transaction.row(_QueuedItem, "first_unfinished_item", **batch.key)
+        return None if item is None or item.run_id or item.module_name in held else item
+    item = await transaction.row(_QueuedItem, "next_item", **batch.key, held=held)
+    # An item's last try runs alone, so that one which kills the worker fails no other item.
+    # Items that were never put back all start before it, so they need not be checked.
+    if item and item.put_backs:
+        running = await transaction.one("running_items", **batch.key)
+        if running["count"] and max(item.failures, running["most_failures"]) >= MOST_FAILURES - 1:
+            return None
+    return item
+
+
+def _next_columns(
+    numbered: Iterable[tuple[int, NewItem]], batch_id: UUID, key: Key
+) -> dict[str, list[Any]]:
+    columns: dict[str, list[Any]] = {}
+    for index, item in islice(numbered, ITEMS_PER_INSERT):
+        encrypted = encrypt(key, _label(batch_id, index), json.dumps(item.request).encode())
+        for name, value in (vars(item) | {"item_index": index, "request": encrypted}).items():
+            columns.setdefault(name, []).append(value)
+    return columns
+
+
+def _label(batch_id: UUID, index: int) -> str:
+    return f"Item {index} of batch {batch_id}"

@@ -1,0 +1,11 @@
+-- name: record_commits
+SELECT deck.record_commits(%(role)s, %(user_id)s, %(commits)s) AS left_out;
+
+-- name: record_together
+-- The user's other requests are in line behind it, so it waits little for a lock.
+SELECT deck.record_commits(%(role)s, %(user_id)s, %(commits)s) AS left_out
+FROM set_config('lock_timeout', '250ms', true);
+
+-- name: commit_landed
+SELECT EXISTS (SELECT FROM runs WHERE run_id = %(run_id)s AND commits = %(commits)s)
+    OR EXISTS (SELECT FROM steps WHERE step_id = %(last_step_id)s) AS landed;

@@ -1,0 +1,2 @@
+-- name: lock_setup
+SELECT pg_advisory_xact_lock(hashtext('deck.setup'));
