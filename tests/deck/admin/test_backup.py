@@ -153,7 +153,7 @@ async def test_the_commands_carry_rows_content_keys_and_folders(
     vault_of(home).set("groq", "gsk_1")
     extras = {
         "notario/proofs/1": b"proof",
-        "tls/ca.pem": b"pem",
+        "tls/own.pem": b"pem",
         "deployment.yaml": b"replay: no\n",
     }
     for name, data in extras.items():
