@@ -109,6 +109,7 @@ ASR = Module(
     options=AsrOptions,
     output=Transcript,
     prefix="ASR",
+    logged_options=("language", "task"),
     engine="worker.engines.speech.transcriber:Transcriber",
     work="deck.modules.asr_engine.work:SpeechWork",
     bad_input_codes=("INVALID_AUDIO", "NO_AUDIO_TRACK", "TRUNCATED_AUDIO"),

@@ -44,6 +44,7 @@ AVATAR_GEN = Module(
     options=AvatarOptions,
     output=Avatar,
     prefix="AVATAR",
+    logged_options=("style", "format"),
     in_deck=True,
     work="deck.modules.avatar_gen.work:AvatarWork",
     uses=(FACE_VECTOR, IMAGE_GEN),

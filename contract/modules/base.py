@@ -105,6 +105,8 @@ class Module:
     min_sensitivity: Sensitivity = Sensitivity.LOW
     sensitivity_of: Callable[[bytes], Sensitivity] | None = None
     """A floor that depends on the content. It applies before the content is stored."""
+    logged_options: tuple[str, ...] = ()
+    """Its text options that never hold content, such as a format, so the ledger may show them."""
     bad_input_codes: tuple[str, ...] = ()
     """Its engine's own codes of BadInput. DECK takes an unknown code for the worker's fault."""
     model_variable: str | None = None

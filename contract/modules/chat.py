@@ -192,6 +192,7 @@ CHAT = Module(
     options=ChatOptions,
     output=Completion,
     prefix="CHAT",
+    logged_options=("model",),
     engine="worker.engines.language.engine:LanguageEngine",
     work="deck.modules.chat.work:ChatWork",
     routing="deck.modules.chat.models:ChatRouting",

@@ -64,6 +64,7 @@ EMBEDDINGS = Module(
     options=EmbeddingOptions,
     output=Vectors,
     prefix="EMBEDDINGS",
+    logged_options=("model", "role", "overflow"),
     engine="worker.engines.embeddings.embedder:Embedder",
     work="deck.modules.embeddings.work:EmbeddingWork",
     routing="deck.modules.embeddings.spaces:EmbeddingRouting",

@@ -29,6 +29,7 @@ HASHER = Module(
     options=HashOptions,
     output=Digest,
     prefix="HASHER",
+    logged_options=("algorithm",),
     in_deck=True,
     work="deck.modules.hasher.work:HashWork",
 )

@@ -70,6 +70,7 @@ IMAGE_GEN = Module(
     options=PictureOptions,
     output=Pictures,
     prefix="IMAGE",
+    logged_options=("size", "fit", "format"),
     engine="worker.engines.images.engine:PictureEngine",
     work="deck.modules.image_gen.work:ImageWork",
     extra=Extra("images", ("accelerate", "diffusers", "torch")),

@@ -36,6 +36,7 @@ IMG_PREPROCESS = Module(
     options=ImageOptions,
     output=PreparedImage,
     prefix="IMG",
+    logged_options=("format",),
     engine="worker.engines.documents.preparing:ImageEngine",
     work="deck.modules.img_preprocess.work:PreprocessWork",
     bad_input_codes=BAD_FILE_CODES,

@@ -31,6 +31,7 @@ INPUT_NORMALIZER = Module(
     options=NormalizerOptions,
     output=CleanText,
     prefix="INPUT_NORMALIZER",
+    logged_options=("format",),
     in_deck=True,
     work="deck.modules.input_normalizer.work:NormalizerWork",
 )

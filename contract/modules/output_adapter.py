@@ -27,6 +27,7 @@ OUTPUT_ADAPTER = Module(
     options=AdapterOptions,
     output=Adapted,
     prefix="OUTPUT_ADAPTER",
+    logged_options=("format",),
     in_deck=True,
     work="deck.modules.output_adapter.work:AdapterWork",
 )

@@ -76,6 +76,7 @@ TTS = Module(
     options=TtsOptions,
     output=Speech,
     prefix="TTS",
+    logged_options=("language", "format"),
     engine="worker.engines.voice.engine:Speaker",
     work="deck.modules.tts_engine.work:TtsWork",
     extra=Extra("voice", ("piper",)),

@@ -153,7 +153,7 @@ class Execution:
         if not stored:
             async with deadline.enforced():
                 await work.check(content)
-        options = record.plain_options(work.options)
+        options = record.plain_options(module, work.options)
         journal.step("VALIDATE", "SUCCESS", started, validation_passed=True, detail=options)
 
         plan = run.plan()
@@ -192,7 +192,8 @@ class Execution:
             input_ref = blob.ref
             self._fresh_input_refs.append(input_ref)
         context_refs = []
-        if location is not Location.CLIENT_SIDE and (text := record.free_text(run.request)):
+        is_stored = location is not Location.CLIENT_SIDE
+        if is_stored and (text := record.free_text(run.module, run.request)):
             blob, _ = await run.store(f"intermediate/{journal.trace_id}", text, location)
             context_refs.append(blob.ref)
             self._fresh_input_refs.append(blob.ref)

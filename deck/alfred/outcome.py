@@ -87,14 +87,6 @@ class Origin(Block):
         """The source that the reply names: a provider if any was used, or the deepest fallback."""
         return max(self.sources, key=lambda source: (source.tier is Tier.EXTERNAL, source.level))
 
-    @property
-    def detour(self) -> FallbackCause | None:
-        return self.fallback_cause
-
-    @detour.setter
-    def detour(self, cause: FallbackCause | None) -> None:
-        self.fallback_cause = cause
-
 
 def merge_origins(parts: Sequence[Origin]) -> Origin:
     """The origin of a result that was made in parts. Each source and warning is listed once."""

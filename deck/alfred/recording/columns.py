@@ -6,17 +6,12 @@ from uuid import UUID
 
 from contract.base import Block
 from contract.boundary import clean_text
+from contract.modules.base import Module
 from contract.request import Batch, PayloadType, Request
 from deck.alfred.handling import Handling
 from deck.alfred.intake import Content
 from deck.alfred.routing.plan import Plan
 from ledger.log.journal import Columns
-
-# Any other option with text in it may hold content.
-_NAMING_OPTIONS = {
-    *("algorithm", "format", "language", "model", "overflow", "role", "task"),
-    *("fit", "size", "style"),
-}
 
 
 def claimed_trace_id(raw: object) -> UUID | None:
@@ -83,16 +78,16 @@ def input_columns(kind: PayloadType, content: Content, handling: Handling) -> Co
     }
 
 
-def _is_plain(name: str, value: object) -> bool:
-    return name in _NAMING_OPTIONS or not isinstance(value, str | list | dict)
+def _is_plain(module: Module, name: str, value: object) -> bool:
+    return name in module.logged_options or not isinstance(value, str | list | dict)
 
 
-def plain_options(options: Block) -> dict[str, Any]:
+def plain_options(module: Module, options: Block) -> dict[str, Any]:
     given = options.model_dump(mode="json", exclude_defaults=True)
-    return {name: value for name, value in given.items() if _is_plain(name, value)}
+    return {name: value for name, value in given.items() if _is_plain(module, name, value)}
 
 
-def free_text(request: Request) -> bytes | None:
+def free_text(module: Module, request: Request) -> bytes | None:
     """The fields that may hold content. They are stored encrypted, like the payload."""
     context = request.context
     fields = {
@@ -101,7 +96,9 @@ def free_text(request: Request) -> bytes | None:
         "ambiente": context.ambiente.model_extra,
     }
     options = {
-        name: value for name, value in request.payload.options.items() if not _is_plain(name, value)
+        name: value
+        for name, value in request.payload.options.items()
+        if not _is_plain(module, name, value)
     }
     given = {name: value for name, value in (options | fields).items() if value}
     return json.dumps(given, ensure_ascii=False).encode() if given else None

@@ -82,7 +82,7 @@ async def claim_or_replay(run: Run, key: str) -> Stored | None:
             rows = await transaction.rows(_Answer, "answers", fingerprints=[key], **mine)
         if rows and (stored := await _load(run, rows[0])):
             # Whatever the first request met on its way, this one did not fall back.
-            stored.outcome.origin.detour = None
+            stored.outcome.origin.fallback_cause = None
             return stored
         if claimed:
             return None
