@@ -13,7 +13,7 @@ from procrastinate.jobs import Status
 from contract.errors import StorageFailed
 from deck.admin.retention import Retention
 from deck.batches import runner
-from deck.notario import notario
+from deck.sentinel import sentinel
 from deck.sherpa import background as sherpa_jobs
 from ledger.ledger import Ledger
 from ledger.log import tallies
@@ -78,7 +78,7 @@ class Background:
                 asyncio.create_task(self._serve(UPKEEP_QUEUE, concurrency=3)),
                 asyncio.create_task(self._serve(runner.QUEUE, self._batches.concurrency)),
                 asyncio.create_task(self._serve(sherpa_jobs.QUEUE, len(self._sherpa.work) + 1)),
-                asyncio.create_task(self._serve(notario.QUEUE, concurrency=1)),
+                asyncio.create_task(self._serve(sentinel.QUEUE, concurrency=1)),
             ]
             try:
                 await self._batches.wake()

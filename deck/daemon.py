@@ -22,6 +22,7 @@ from contract.errors import DeckError, SetupError
 from contract.runtime.folders import cache_folder
 from contract.runtime.logs import configure_logging
 from contract.runtime.tls import server_context
+from deck.admin import erasure
 from deck.admin.retention import Retention
 from deck.alfred.alfred import Alfred
 from deck.alfred.run import Services
@@ -36,6 +37,7 @@ from deck.home import Daemon, Home, start_up_settings
 from deck.monitoring.monitor import Monitor
 from deck.notario.notario import Notario
 from deck.penny.frames import MAX_FRAME_BYTES
+from deck.sentinel.sentinel import Sentinel
 from deck.sherpa.background import SherpaJobs
 from deck.web.link import NoteLink
 from deck.web.parts import Parts
@@ -149,9 +151,15 @@ def _build_parts(home: Home, alfred: Alfred, monitor: Monitor) -> tuple[Parts, B
     ledger = alfred.services.ledger
     jobs = App(connector=JobConnector(ledger.database.url))
     batches, sherpa_jobs = BatchRunner(jobs, alfred), SherpaJobs(jobs, alfred)
-    notario, retention = Notario(alfred, home), Retention(ledger, alfred.services.config_file)
-    notario.schedule(jobs)
-    parts = Parts(home, alfred, batches, sherpa_jobs.sherpa, notario, retention, monitor.metrics)
+    notario, retention = (
+        Notario(alfred.services, home),
+        Retention(ledger, alfred.services.config_file),
+    )
+    sentinel = Sentinel(alfred, notario, lambda: erasure.finish_interrupted(ledger, home))
+    sentinel.schedule(jobs)
+    parts = Parts(
+        home, alfred, batches, sherpa_jobs.sherpa, sentinel, notario, retention, monitor.metrics
+    )
     return parts, Background(jobs, ledger, batches, sherpa_jobs, retention)
 
 

@@ -3,20 +3,23 @@
 import asyncio
 import contextlib
 import time
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from uuid import UUID, uuid4
 
 import psycopg
 
-from contract.errors import LedgerUnavailable
-from deck.notario import leaves, merkle
+from contract.base import Record
+from contract.errors import BadInput, LedgerUnavailable
+from deck.home import Home
+from deck.notario import leaves, merkle, seals_table
 from deck.notario.key_store import KeyStore
 from deck.notario.log import Appender, appending
 from deck.notario.sealing import seal
 from deck.sentinel import light
-from ledger.db.database import Row
 from ledger.db.rewrite import rewrite_files
 from ledger.ledger import Ledger
+from ledger.log import tallies
 from ledger.log.leases import RENEW_EVERY_S
 from ledger.log.paging import LONG_LIMIT_S
 from ledger.store import data_keys
@@ -25,50 +28,70 @@ TRIES = 5
 WIND_DOWN_S = 5 * RENEW_EVERY_S
 
 
-async def erase(ledger: Ledger, key_store: KeyStore, user_id: UUID, rewrite: bool) -> Row:
-    # A log that can take no tombstone refuses here, before anything is touched.
+class Erasure(Record):
+    erased: UUID
+    stand_in: UUID
+    files_rewritten: bool
+
+
+@dataclass(frozen=True)
+class _InProgress:
+    """A row of `erasures`."""
+
+    stand_in: UUID
+    of_user: UUID | None
+    """None once only the database's files are left to rewrite."""
+    rewrite_files: bool
+
+
+async def erase(ledger: Ledger, home: Home, user_id: UUID, rewrite: bool) -> Erasure:
+    if user_id == ledger.users.owner.user_id:
+        raise BadInput("The owner cannot be erased. To be rid of everything, delete DECK_HOME.")
+    key_store = KeyStore(home)
+    # If the log is damaged and would refuse the tombstones, this raises before anything is deleted.
     async with appending(ledger.database, key_store) as log:
-        erasure = await log.transaction.one("begin_erasure", user_id=user_id, rewrite_files=rewrite)
-    await _finish(ledger, key_store, erasure)
-    return {"erased": user_id, "stand_in": erasure["stand_in"], "files_rewritten": rewrite}
+        row = await log.transaction.one("begin_erasure", user_id=user_id, rewrite_files=rewrite)
+    await _finish(ledger, key_store, erasure := _InProgress(**row))
+    return Erasure(erased=user_id, stand_in=erasure.stand_in, files_rewritten=rewrite)
 
 
-async def finish_interrupted(ledger: Ledger, key_store: KeyStore) -> None:
-    for erasure in await ledger.database.all("all", "erasures"):
+async def finish_interrupted(ledger: Ledger, home: Home) -> None:
+    key_store = KeyStore(home)
+    for erasure in await ledger.database.rows("all", _InProgress, "erasures"):
         await _finish(ledger, key_store, erasure)
     await _erase_queued_traces(ledger, key_store)
 
 
 async def _erase_queued_traces(ledger: Ledger, key_store: KeyStore) -> None:
-    """Those whose rows hold the plain hash of a memory. Their user stays."""
+    """Erase traces that hold a forgotten file's name or a memory's plain hash. The user stays."""
     while await ledger.database.first("all", "traces_to_erase"):
         async with appending(ledger.database, key_store) as log:
             if traces := await log.transaction.first("traces_to_erase"):
                 terms = {"stand_in": (stand_in := uuid4()), "impersonal": list(leaves.IMPERSONAL)}
-                await log.transaction.run("lock_tallies")
+                await tallies.lock(log.transaction)
                 await log.transaction.run("erase_traces", **traces, **terms)
-                await _bury_seals(log, stand_in)
+                await _add_request_tombstones(log, stand_in)
 
 
-async def _finish(ledger: Ledger, key_store: KeyStore, erasure: Row) -> None:
-    if erasure["of_user"]:
-        await _remove(ledger, key_store, erasure["of_user"], erasure["stand_in"])
-    # Any DECK may have their key in memory, and drops it within this time.
+async def _finish(ledger: Ledger, key_store: KeyStore, erasure: _InProgress) -> None:
+    if erasure.of_user:
+        await _remove(ledger, key_store, erasure.of_user, erasure.stand_in)
+    # Another DECK may have cached the user's key, so wait until every cache has expired.
     keys_gone_at = time.monotonic() + data_keys.CACHE_S
-    if erasure["rewrite_files"]:
+    if erasure.rewrite_files:
         await rewrite_files(ledger.database.url)
     await asyncio.sleep(keys_gone_at - time.monotonic())
     async with ledger.database.transaction("all") as transaction:
-        await transaction.run("end_erasure", **erasure)
+        await transaction.run("end_erasure", stand_in=erasure.stand_in)
 
 
 async def _remove(ledger: Ledger, key_store: KeyStore, user_id: UUID, stand_in: UUID) -> None:
     database = ledger.database
     for _ in range(TRIES):
-        # A write of theirs that was already under way may get in between, and so cost a try.
+        # A write that the user began earlier may still land and make this try fail.
         with contextlib.suppress(psycopg.IntegrityError, LedgerUnavailable):
             await _stop_their_work(ledger, user_id)
-            # The rules need the columns that are about to go, and so does the seal.
+            # Audit and seal first, since both need the columns that erasure blanks.
             await light.audit(ledger)
             await seal(database, key_store)
             async with database.transaction(user_id, LONG_LIMIT_S) as transaction:
@@ -100,19 +123,19 @@ async def _stop_their_work(ledger: Ledger, user_id: UUID) -> None:
 
 
 async def _replace_with_stand_in(log: Appender, user_id: UUID, stand_in: UUID) -> bool:
-    """The rows, the key and the tombstones go in one transaction. False if it is too soon."""
+    """All in one transaction. False if the user still has work, files or unsealed requests."""
     transaction = log.transaction
     if not await transaction.first("lock_user", user_id=user_id):
         return True
     if (await transaction.one("unsettled", user_id=user_id))["unsettled"]:
         return False
-    # A count that is under way would add rows of theirs afterwards.
-    await transaction.run("lock_tallies")
+    # Without this lock, a count in progress could add tallies for the user after the erasure.
+    await tallies.lock(transaction)
     await transaction.run(
         "erase_user", user_id=user_id, stand_in=stand_in, impersonal=list(leaves.IMPERSONAL)
     )
     _add_tombstone(log, stand_in, None)
-    await _bury_seals(log, stand_in)
+    await _add_request_tombstones(log, stand_in)
     return True
 
 
@@ -121,12 +144,11 @@ def _add_tombstone(log: Appender, stand_in: UUID, run_id: str | None) -> None:
     log.add(stand_in, [merkle.leaf_hash(text.encode())], tombstone=text)
 
 
-async def _bury_seals(log: Appender, stand_in: UUID) -> None:
+async def _add_request_tombstones(log: Appender, stand_in: UUID) -> None:
     transaction, after = log.transaction, -1
-    while seals := await transaction.all("seals_to_bury", user_id=stand_in, after=after):
-        firsts = [each["first_leaf"] for each in seals]
-        await transaction.run("bury_seals", leaves=firsts, first_tombstone=log.tree.size)
-        for each in seals:
-            _add_tombstone(log, stand_in, each["run_id"])
+    while run_ids := await seals_table.of_stand_in(transaction, stand_in, after):
+        await seals_table.link_tombstones(transaction, list(run_ids), log.tree.size)
+        for run_id in run_ids.values():
+            _add_tombstone(log, stand_in, run_id)
         await log.flush()
-        after = firsts[-1]
+        after = max(run_ids)

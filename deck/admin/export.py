@@ -5,15 +5,18 @@ import contextlib
 from base64 import b64encode
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime
+from typing import Literal
 from uuid import UUID
 
 import orjson
 
+from contract.base import Record
 from contract.errors import DeckError, LedgerUnavailable
 from deck.alfred.handling import Handling
 from deck.alfred.link import check_link
+from deck.alfred.requests import Json
 from ledger.batches import Batches
-from ledger.db.database import Row, Transaction
+from ledger.db.database import Transaction
 from ledger.ledger import Ledger
 from ledger.log.paging import LONG_LIMIT_S
 
@@ -22,8 +25,20 @@ FORMAT = "deck-export-1"
 CHUNK_BYTES = 3 * 1024 * 1024
 
 
+class Export(Record):
+    """All that DECK holds about a user."""
+
+    # Only the OpenAPI document uses this model: `export` writes the JSON a piece at a time.
+    format: Literal["deck-export-1"]
+    user_id: UUID
+    exported_at: datetime
+    tables: dict[str, list[Json]]
+    queued_requests: list[Json]
+    content: list[Json]
+
+
 async def check_export(ledger: Ledger, user_id: UUID) -> None:
-    """The caller's connection must be fit for all of it."""
+    """Refuse unless the caller's connection is secure enough for the user's strictest content."""
     async with ledger.database.transaction(user_id, LONG_LIMIT_S) as transaction:
         strictest = await transaction.one("strictest_content", user_id=user_id)
     check_link(Handling.model_validate(strictest["handling"]))
@@ -31,7 +46,7 @@ async def check_export(ledger: Ledger, user_id: UUID) -> None:
 
 async def export(ledger: Ledger, user_id: UUID) -> AsyncIterator[bytes]:
     head = {"format": FORMAT, "user_id": user_id, "exported_at": datetime.now(UTC)}
-    yield _opened(head) + b'"tables":{'
+    yield _open_object(head) + b'"tables":{'
     async with ledger.database.transaction(user_id, LONG_LIMIT_S) as transaction:
         for number, table in enumerate(await transaction.all("user_tables")):
             yield b"," * bool(number) + b"\n" + orjson.dumps(table["name"]) + b":["
@@ -54,7 +69,8 @@ async def export(ledger: Ledger, user_id: UUID) -> AsyncIterator[bytes]:
     yield b"]}\n"
 
 
-def _opened(fields: dict[str, object]) -> bytes:
+def _open_object(fields: dict[str, object]) -> bytes:
+    """The start of a JSON object, to which more fields can be appended."""
     return orjson.dumps(fields).removesuffix(b"}") + b","
 
 
@@ -68,7 +84,7 @@ async def _rows(transaction: Transaction, table: str, user_id: UUID) -> AsyncIte
 
 
 async def _content(
-    ledger: Ledger, user_id: UUID, ref: str, warnings: list[Row]
+    ledger: Ledger, user_id: UUID, ref: str, warnings: list[Json]
 ) -> AsyncIterator[bytes]:
     """One lost file must not cost the user all the others, so it is named with its error."""
     async with contextlib.AsyncExitStack() as opened:
@@ -87,7 +103,7 @@ async def _content(
         if len(chunk) < CHUNK_BYTES and (text := _as_text(chunk)) is not None:
             yield orjson.dumps(head | {"text": text})
             return
-        yield _opened(head) + b'"base64":"'
+        yield _open_object(head) + b'"base64":"'
         try:
             while chunk:
                 yield b64encode(chunk)

@@ -1,65 +1,93 @@
-"""Reading the ledger."""
+"""Routes that read the ledger."""
 
-from typing import Annotated, NotRequired
+from typing import Annotated
 from uuid import UUID
 
-from fastapi import APIRouter, Query, Response
-from typing_extensions import TypedDict
+from fastapi import APIRouter, Query
+from pydantic import Field
 
 from contract.base import OmittedIfNone, Record
-from deck import shapes
 from deck.api.openapi.described import described
 from deck.notario import damage
-from deck.web.caller import Authenticated, json_reply
+from deck.web.caller import Authenticated, Caller
 from ledger.log import history
 
 router = APIRouter(prefix="/v1", tags=["Ledger"])
 
+Days = Annotated[int, Query(ge=1, le=36_500)]
+Limit = Annotated[int, Query(ge=1, le=10_000)]
 
-class Trace(TypedDict):
+
+class Trace(Record):
     """`damage` is there if the trace fails its check, even when no step is left."""
 
-    steps: list[shapes.Step]
-    damage: NotRequired[list[str]]
+    steps: list[history.Step]
+    damage: OmittedIfNone[list[str]] = None
 
 
-class RequestList(Record):
-    requests: list[shapes.EndedRequest]
-    warnings: OmittedIfNone[list[str]] = None
+class _Report(Record):
+    warnings: OmittedIfNone[list[str]] = Field(
+        default=None, description="Present while the log is damaged, so rows may be missing."
+    )
 
 
-class Costs(shapes.Costs):
-    warnings: NotRequired[list[str]]
+class RequestList(_Report):
+    requests: list[history.EndedRequest]
 
 
-@router.get("/traces", response_model=RequestList)
-async def list_traces(
-    caller: Authenticated, limit: Annotated[int, Query(ge=1, le=10_000)] = 20
-) -> Response:
+class CallList(_Report):
+    calls: list[history.ExternalCall]
+
+
+class Costs(_Report):
+    rows: list[history.DayCost]
+    total_usd: float
+    unknown_costs: int
+    self_hosted_share: float | None
+
+
+async def _warnings(caller: Caller) -> list[str] | None:
+    return await damage.warnings(caller.ledger.database) or None
+
+
+@router.get("/traces")
+async def list_traces(caller: Authenticated, limit: Limit = 20) -> RequestList:
     """List the latest requests.
 
     Newest first. The owner sees everyone's.
     """
     requests = await history.recent_requests(caller.ledger.database, caller.user, limit)
-    checked = await caller.parts.notario.with_damage(requests)
-    return json_reply(await damage.with_warnings(caller.ledger.database, {"requests": checked}))
+    await caller.parts.notario.mark_damage(requests)
+    return RequestList(requests=requests, warnings=await _warnings(caller))
 
 
-@router.get("/traces/{trace_id}", response_model=Trace)
+@router.get("/traces/{trace_id}")
 @described(fails=[404])
-async def get_trace(caller: Authenticated, trace_id: UUID) -> Response:
+async def get_trace(caller: Authenticated, trace_id: UUID) -> Trace:
     """Get a trace's steps, in order."""
     steps = await history.trace_steps(caller.ledger.database, caller.user, trace_id)
     if found := await caller.parts.notario.trace_damage(caller.user, trace_id):
-        flagged = [step | {"audit_status": "FLAGGED"} for step in steps]
-        return json_reply({"steps": flagged, "damage": found})
-    return json_reply({"steps": steps})
+        for step in steps:
+            step.audit_status = "FLAGGED"
+    return Trace(steps=steps, damage=found or None)
 
 
-@router.get("/costs", response_model=Costs)
-async def get_costs(
-    caller: Authenticated, days: Annotated[int, Query(ge=1, le=36_500)] = 30
-) -> Response:
+@router.get("/external")
+async def list_external_calls(caller: Authenticated, limit: Limit = 20) -> CallList:
+    """List what left the machine, and for which provider."""
+    calls = await history.external_calls(caller.ledger.database, caller.user, limit)
+    return CallList(calls=calls, warnings=await _warnings(caller))
+
+
+@router.get("/costs")
+async def get_costs(caller: Authenticated, days: Days = 30) -> Costs:
     """Get spending by UTC day, module and provider."""
-    costs = await history.costs(caller.ledger.database, caller.user, days)
-    return json_reply(await damage.with_warnings(caller.ledger.database, costs))
+    rows = await history.costs(caller.ledger.database, caller.user, days)
+    return Costs(
+        rows=rows,
+        # The ledger keeps ten decimal places, so any further digit is a rounding error.
+        total_usd=round(sum(row.cost_usd or 0 for row in rows), 10),
+        unknown_costs=sum(row.unknown_costs for row in rows),
+        self_hosted_share=history.self_hosted_share(rows),
+        warnings=await _warnings(caller),
+    )

@@ -5,23 +5,20 @@ from fastapi import Response
 from deck.console.pages import console_router, see
 from deck.console.paging import PAGE_ROWS, Cursor
 from deck.console.visitor import SignedIn, Working
-from deck.notario import damage
+from deck.notario import checkpoints_table, damage
 from deck.notario.checkpoints import BrokenSeal
+from deck.sentinel import findings_table
 
 router = console_router()
 
 
 @router.get("/console/audit")
 async def findings(visitor: SignedIn) -> Response:
-    user, cursor = visitor.user, visitor.read(Cursor)
-    async with visitor.ledger.database.transaction(user.reporting_scope) as transaction:
-        await transaction.run("follow_indexes")
-        whose = None if user.is_owner else user.user_id
-        rows = await transaction.all(
-            "latest_findings", user_id=whose, limit=PAGE_ROWS + 1, **dict(cursor)
-        )
-        checkpoint = await transaction.first("newest_checkpoint") if user.is_owner else None
-    log = await damage.known(visitor.ledger.database)
+    database, cursor = visitor.ledger.database, visitor.read(Cursor)
+    rows = await findings_table.page(database, visitor.user, PAGE_ROWS + 1, **dict(cursor))
+    async with database.transaction("all") as transaction:
+        checkpoint = await checkpoints_table.newest(transaction) if visitor.user.is_owner else None
+    log = await damage.known(database)
     return visitor.page("audit.html", rows=rows, checkpoint=checkpoint, log=log)
 
 
@@ -31,12 +28,12 @@ async def audit_and_seal(visitor: Working) -> Response:
     visitor.require_owner()
     notario = visitor.parts.notario
     try:
-        sealed = await notario.seal()
+        sealed = await visitor.parts.sentinel.audit_and_seal()
     except BrokenSeal:
-        if (await notario.check_log())["ok"]:
+        if (await notario.check_log()).ok:
             raise
         return see("/console/audit")
-    is_whole = (await notario.check_log())["ok"]
+    is_whole = (await notario.check_log()).ok
     if not is_whole or (await damage.known(visitor.ledger.database)).anchor_failures:
         return see("/console/audit")
-    return see("/console/audit", done="flagged" if sealed["light"]["findings"] else "sealed")
+    return see("/console/audit", done="flagged" if sealed.light.findings else "sealed")

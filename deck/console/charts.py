@@ -1,7 +1,7 @@
 """The geometry of charts. Places are percentages, so that a chart fills any width."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -44,7 +44,7 @@ class Chart:
 
 def chart(
     times: list[datetime],
-    values: dict[tuple[datetime, Tier], float],
+    values: Mapping[tuple[datetime, str], float],
     show: Callable[[float], str],
     *,
     stacked: bool,

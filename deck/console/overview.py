@@ -16,9 +16,8 @@ from deck.console.pages import console_router
 from deck.console.targets import targets
 from deck.console.visitor import SignedIn, Visitor
 from deck.notario import damage
-from ledger.db.database import Row
 from ledger.log import spend
-from ledger.log.tallies import Figures, Period, Tallies
+from ledger.log.tallies import Figures, Period, PlaceTotals, Tallies
 
 router = console_router()
 
@@ -56,7 +55,7 @@ async def overview(visitor: SignedIn) -> Response:
     times = SPANS[chosen].times()
     tallies = await Tallies.current(visitor.ledger.database, visitor.user.reporting_scope)
     figures, kinds = await tallies.figures(SPANS[chosen].period, times[0]), await tallies.kinds()
-    external = [kind for kind in kinds if kind["tier"] == Tier.EXTERNAL]
+    external = [kind for kind in kinds if kind.tier == Tier.EXTERNAL]
     return visitor.page(
         "overview.html",
         log=await damage.known(visitor.ledger.database),
@@ -66,7 +65,7 @@ async def overview(visitor: SignedIn) -> Response:
         places=figures.by_place,
         totals=_totals(figures.by_place),
         charts=_charts(times, figures),
-        latency={row["tier"]: row for row in figures.latencies if row["starts_at"] is None},
+        latency={row.tier: row for row in figures.latencies if row.starts_at is None},
         external=await tallies.latest(external, LATEST_EXTERNAL),
         targets=targets(visitor.alfred, visitor.user),
         budgets=await _budgets(visitor),
@@ -80,13 +79,13 @@ async def checks(visitor: SignedIn) -> Response:
     return visitor.page("checks.html", checks=found)
 
 
-def _totals(places: list[Row]) -> Row:
+def _totals(places: list[PlaceTotals]) -> dict[str, object]:
     def total(column: str, *tiers: Tier) -> float:
-        return sum(place[column] for place in places if not tiers or place["tier"] in tiers)
+        return sum(getattr(place, column) for place in places if not tiers or place.tier in tiers)
 
     answered = total("answered", *Tier)
     columns = ("requests", "failed", "fell_back", "usd", "unknown_costs")
-    external = [place["providers"] for place in places if place["tier"] == Tier.EXTERNAL]
+    external = [place.providers for place in places if place.tier == Tier.EXTERNAL]
     return {column: total(column) for column in columns} | {
         "self_hosted": total("requests", Tier.SELF_HOSTED),
         "external": total("requests", Tier.EXTERNAL),
@@ -97,12 +96,14 @@ def _totals(places: list[Row]) -> Row:
 
 
 def _charts(times: list[datetime], figures: Figures) -> dict[str, Chart]:
-    requests = {(row["starts_at"], row["tier"]): row["requests"] for row in figures.by_time}
-    medians = {(row["starts_at"], row["tier"]): row["median_ms"] for row in figures.latencies}
-    spend: dict[tuple[datetime, Tier], float] = defaultdict(float)
+    requests = {(row.starts_at, row.tier): row.requests for row in figures.by_time}
+    medians = {
+        (row.starts_at, row.tier): row.median_ms for row in figures.latencies if row.starts_at
+    }
+    spend: dict[tuple[datetime, str], float] = defaultdict(float)
     for row in figures.by_time:
-        spend[row["starts_at"], Tier.SELF_HOSTED] += row["self_hosted_usd"]
-        spend[row["starts_at"], Tier.EXTERNAL] += row["external_usd"]
+        spend[row.starts_at, Tier.SELF_HOSTED] += row.self_hosted_usd
+        spend[row.starts_at, Tier.EXTERNAL] += row.external_usd
     return {
         "requests": chart(times, requests, wording.number, stacked=True, least_ceiling=2),
         "latency": chart(times, medians, wording.duration, stacked=False),
@@ -110,7 +111,7 @@ def _charts(times: list[datetime], figures: Figures) -> dict[str, Chart]:
     }
 
 
-async def _budgets(visitor: Visitor) -> list[Row]:
+async def _budgets(visitor: Visitor) -> list[dict[str, object]]:
     """What others have spent is for the owner alone."""
     user = visitor.user
     limits = budget_limits(visitor.config.budgets, user)

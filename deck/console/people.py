@@ -19,7 +19,7 @@ async def subject(visitor: Visitor) -> Subject:
     named, user_id = visitor.read(_Named), None
     if named.user:
         visitor.require_owner()
-        user_id = await visitor.parts.notario.user_named(named.user.strip())
+        user_id = (await visitor.ledger.users.named(named.user.strip())).user_id
     about = About(user_id=user_id, product=named.product)
     return await subject_of(visitor.ledger.users, visitor.user, about, shielded=False)
 

@@ -49,16 +49,16 @@ class Result:
     async def of(cls, visitor: Visitor, trace_id: UUID) -> "Result":
         wanted = visitor.read(_Which).run
         for run in reversed(await checked_runs(visitor, trace_id)):
-            if wanted in (None, run.last["run_id"]) and run.last["output_ref"]:
+            if wanted in (None, run.last.run_id) and run.last.output_ref:
                 return cls(visitor, run)
         raise NotFound("That request stored no result", code="CONTENT_NOT_FOUND")
 
     async def blob(self, column: Literal["input_ref", "output_ref"]) -> Blob:
         store, user_id = self.visitor.ledger.content, self.visitor.user.user_id
         try:
-            blob = await store.find(user_id, self.run.last[column] or "")
+            blob = await store.find(user_id, getattr(self.run.last, column) or "")
         except NotFound as error:
-            if column == "output_ref" and self.run.last["user_id"] == user_id:
+            if column == "output_ref" and self.run.last.user_id == user_id:
                 error.message = EXPIRED
             raise
         check_link(Handling.model_validate(blob.handling or {}))
@@ -78,7 +78,7 @@ class Result:
         last = self.run.last
 
         def link(part: str, **query: object) -> str:
-            return address(f"{_AT.format(**last)}/{part}", run=last["run_id"], **query)
+            return address(f"{_AT.format(trace_id=last.trace_id)}/{part}", run=last.run_id, **query)
 
         try:
             has_input = bool(await self.blob("input_ref"))
@@ -89,8 +89,8 @@ class Result:
 
     def file_name(self, suffix: str) -> str:
         last = self.run.last
-        stem = PurePath(last["human_readable"] or "").stem[:100]
-        return f"{stem or str(last['trace_id'])[:8]}.{suffix}"
+        stem = PurePath(last.human_readable or "").stem[:100]
+        return f"{stem or str(last.trace_id)[:8]}.{suffix}"
 
 
 @router.get(_AT)
@@ -104,7 +104,7 @@ async def original(visitor: SignedIn, trace_id: UUID) -> Response:
     result = await Result.of(visitor, trace_id)
     blob = await result.blob("input_ref")
     file = await visitor.ledger.content.open(visitor.user.user_id, blob.ref)
-    name = PurePath(result.run.last["human_readable"] or "input").name[-100:]
+    name = PurePath(result.run.last.human_readable or "input").name[-100:]
     return file_reply(visitor.http, file, blob.size_bytes, name)
 
 
@@ -134,7 +134,7 @@ async def remember(visitor: Working, trace_id: UUID) -> Response:
     result = await Result.of(visitor, trace_id)
     recording = NewRecording(
         transcript_ref=(await result.blob("output_ref")).ref,
-        name=result.run.last["human_readable"],
+        name=result.run.last.human_readable,
         trace_id=trace_id,
     )
     if memory := await recordings.remember(visitor.sherpa, Subject(visitor.user), recording):

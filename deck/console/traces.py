@@ -40,18 +40,19 @@ async def traces(visitor: SignedIn) -> Response:
     tallies = await Tallies.current(database, scope)
     kinds = await tallies.kinds()
     facets = filters.model_dump(exclude={"until", "user"}, exclude_none=True)
-    matching = [kind for kind in kinds if facets.items() <= kind.items()]
+    matching = [kind for kind in kinds if facets.items() <= vars(kind).items()]
     if filters.until:
         cursor.before = min(cursor.before, datetime.combine(filters.until, time.max, UTC))
     rows = await tallies.latest(matching, PAGE_ROWS + 1, **dict(cursor))
+    await visitor.parts.notario.mark_damage(rows)
     return visitor.page(
         "traces.html",
         log=await damage.known(database),
         filters=filters.model_dump(),
         kinds=kinds,
-        total=sum(kind["requests"] for kind in matching),
-        rows=await visitor.parts.notario.with_damage(rows),
-        running=await database.all(scope, "in_progress", limit=IN_PROGRESS),
+        total=sum(kind.requests for kind in matching),
+        rows=rows,
+        running=await history.running_requests(database, scope, IN_PROGRESS),
         people=await people.choices(visitor, about),
     )
 
@@ -86,7 +87,7 @@ async def trace(visitor: SignedIn, trace_id: UUID) -> Response:
     shown = range(offset, offset + STEPS_PER_PAGE)
     return visitor.page(
         "trace.html",
-        other=await _whose(visitor, steps[0]["user_id"]) if steps else None,
+        other=await _whose(visitor, steps[0].user_id) if steps else None,
         trace_id=trace_id,
         log=await damage.known(visitor.ledger.database),
         damage=found,

@@ -3,50 +3,49 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from decimal import Decimal
 from functools import cached_property
 
-from ledger.db.database import Row
-from ledger.log.calls import calls_by_tier, tier_of_call
+from ledger.log.calls import ENDINGS, calls_by_tier, tier_of_call
+from ledger.log.history import Step
 
-_ENDINGS = ("COMPLETE", "ERROR", "CANCEL")
 _THINNEST = 0.6
 
 
 @dataclass(frozen=True)
 class Bar:
-    step: Row
+    step: Step
     left: float
     width: float
     """Percentages of the request's time."""
 
     @property
     def tier(self) -> str | None:
-        return tier_of_call(self.step)
+        return tier_of_call(vars(self.step))
 
 
 @dataclass(frozen=True)
 class Run:
     """One request. A caller may send several under one trace id."""
 
-    steps: list[Row]
-    shown: list[Row]
+    steps: list[Step]
+    shown: list[Step]
     damage: Sequence[str]
     """What is wrong with its trace. If anything is, the steps do not tell what happened."""
 
     @property
-    def last(self) -> Row:
+    def last(self) -> Step:
         return self.steps[-1]
 
     @property
     def status(self) -> str:
         if self.damage:
             return "DAMAGED"
-        if self.last["step_type"] not in (*_ENDINGS, "NOTIFY"):
+        if self.last.step_type not in (*ENDINGS, "NOTIFY"):
             return "RUNNING"
         # Version 0.1.0 gave a replay the status of the request that it repeated.
-        is_replay = self.last["step_type"] == "COMPLETE" and not any(map(tier_of_call, self.steps))
-        return "SUCCESS" if is_replay else str(self.last["status_code"])
+        made_calls = any(tier_of_call(vars(step)) for step in self.steps)
+        is_replay = self.last.step_type == "COMPLETE" and not made_calls
+        return "SUCCESS" if is_replay else self.last.status_code
 
     @cached_property
     def began(self) -> datetime:
@@ -58,13 +57,14 @@ class Run:
         return max((end - self.began).total_seconds() * 1000, 0.001)
 
     @property
-    def cost(self) -> tuple[Decimal, int]:
+    def cost(self) -> tuple[float, int]:
         """The sum of the calls' known costs, and how many are unknown."""
-        costs = [step["cost_units"] for step in self.steps if step["step_type"] == "TRANSFORM"]
-        return sum(filter(None, costs), Decimal()), costs.count(None) + bool(self.damage)
+        costs = [step.cost_units for step in self.steps if step.step_type == "TRANSFORM"]
+        return sum(filter(None, costs)), costs.count(None) + bool(self.damage)
 
     def providers(self, tier: str) -> list[str]:
-        return sorted({str(step["target"]) for step in calls_by_tier(self.steps).get(tier, [])})
+        calls = calls_by_tier([vars(step) for step in self.steps])
+        return sorted({str(call["target"]) for call in calls.get(tier, [])})
 
     @property
     def bars(self) -> list[Bar]:
@@ -79,22 +79,20 @@ class Run:
         return bars
 
 
-def runs(steps: list[Row], shown: range, damage: Sequence[str] = ()) -> list[Run]:
-    """Those with a step whose place in the trace is among `shown`."""
+def runs(steps: list[Step], shown: range, damage: Sequence[str] = ()) -> list[Run]:
+    """Group the steps by request, and leave out requests with no step in the range `shown`."""
     by_id: dict[object, Run] = {}
     for place, step in enumerate(steps):
-        run = by_id.setdefault(step["run_id"], Run([], [], damage))
+        run = by_id.setdefault(step.run_id, Run([], [], damage))
         run.steps.append(step)
         if place in shown:
             run.shown.append(step)
     return [run for run in by_id.values() if run.shown]
 
 
-def _start(step: Row) -> datetime:
-    start: datetime = step["timestamp_started"] or _end(step)
-    return start
+def _start(step: Step) -> datetime:
+    return step.timestamp_started or _end(step)
 
 
-def _end(step: Row) -> datetime:
-    end: datetime = step["timestamp_completed"] or datetime.now(UTC)
-    return end
+def _end(step: Step) -> datetime:
+    return step.timestamp_completed or datetime.now(UTC)

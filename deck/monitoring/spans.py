@@ -12,10 +12,9 @@ from opentelemetry.trace import Span, SpanKind, StatusCode, set_span_in_context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from deck.monitoring.ended import Ended, target_of, tier_of
+from ledger.log.calls import ENDINGS
 from ledger.log.journal import Columns
 
-# These last as long as the request, whose own span stands for them.
-_ENDINGS = ("COMPLETE", "ERROR", "CANCEL")
 _NUMBERS = ("fallback_level", "retries", "queue_wait_ms", "tokens_input", "tokens_output")
 
 
@@ -38,7 +37,8 @@ class Spans:
         )
         within = set_span_in_context(request)
         for step in ended.steps if request.is_recording() else ():
-            if (kind := step["step_type"]) not in _ENDINGS:
+            # An ending lasts as long as the request, so the request's own span stands for it.
+            if (kind := step["step_type"]) not in ENDINGS:
                 calls_out = kind == "TRANSFORM" and "provider_requested" in step
                 span = self._tracer.start_span(
                     kind,

@@ -1,1 +1,1 @@
-"""NOTARIO: seals audited requests, proves them, and exports or erases a user."""
+"""NOTARIO: seals audited requests into a signed Merkle log, proves them and verifies them."""

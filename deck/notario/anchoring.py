@@ -2,32 +2,34 @@
 
 import asyncio
 
-from ledger.db.database import Database, Row
+from deck.notario import checkpoints_table
+from ledger.db.database import Database
 
 
 async def anchor(database: Database, calendar_urls: list[str]) -> list[str]:
     """Follow up pending anchors, and submit the newest checkpoint. Returns and keeps failures."""
     failures = await _ask_calendars(database, calendar_urls) if calendar_urls else []
-    async with database.transaction("all") as transaction:
-        await transaction.run("set_anchor_failures", messages=failures)
+    await checkpoints_table.set_anchor_failures(database, failures)
     return failures
 
 
 async def _ask_calendars(database: Database, calendar_urls: list[str]) -> list[str]:
     from deck.notario import timestamps
 
-    async def save(checkpoint: Row, ots: bytes) -> bool:
+    async def save(tree_size: int, ots: bytes) -> bool:
+        """Returns whether the timestamp has reached a block."""
         tx_ref = timestamps.tx_ref(ots)
-        async with database.transaction("all") as transaction:
-            await transaction.run("set_anchor", **checkpoint | {"ots": ots, "tx_ref": tx_ref})
+        await checkpoints_table.set_anchor(database, tree_size, ots, tx_ref)
         return tx_ref is not None
 
     calendars = timestamps.Calendars(calendar_urls)
-    for pending in await database.all("all", "pending_anchors"):
-        if await save(pending, await asyncio.to_thread(calendars.upgrade, pending["ots"])):
+    for pending in await checkpoints_table.pending_anchors(database):
+        upgraded = await asyncio.to_thread(calendars.upgrade, pending.ots or b"")
+        if await save(pending.tree_size, upgraded):
             break
-    newest = await database.first("all", "newest_checkpoint")
-    unanchored = newest and newest["ots"] is None
-    if newest and unanchored and (ots := await asyncio.to_thread(calendars.stamp, newest["note"])):
-        await save(newest, ots)
+    async with database.transaction("all") as transaction:
+        newest = await checkpoints_table.newest(transaction)
+    unanchored = newest and newest.ots is None
+    if newest and unanchored and (ots := await asyncio.to_thread(calendars.stamp, newest.note)):
+        await save(newest.tree_size, ots)
     return [f"The calendar {url} failed ({why})" for url, why in calendars.failures.items()]

@@ -34,7 +34,7 @@ class KeyStore:
         self._tag_key = hmac.digest(self._seed, b"tags", "sha256")
 
     def tag(self, index: int, hashed: bytes) -> bytes:
-        """The root shows that some leaf was replaced. This shows which."""
+        """A keyed hash of one leaf. A wrong root shows that a leaf changed; this shows which."""
         tagged = index.to_bytes(8, signed=True) + hashed
         return blake2b(tagged, key=self._tag_key, digest_size=TAG_BYTES).digest()
 
@@ -45,7 +45,7 @@ class KeyStore:
         return checkpoints.read(note, self.public_key, str(self.checkpoint_file))
 
     def save_key(self) -> None:
-        """Before it first signs or is shown, since the master key may be replaced later."""
+        """Call it before the key is first used: a rotated master key would derive another one."""
         self._folder.mkdir(mode=0o700, exist_ok=True)
         with self._lock:
             if not self._key_file.exists():
@@ -54,8 +54,8 @@ class KeyStore:
                 with replacing(self._key_file) as file:
                     file.write(encrypt(self._master.key, LABEL, self._seed))
 
-    def keep(self, checkpoint: Checkpoint) -> None:
-        """Only once it is committed, so that the file is never ahead of an intact database."""
+    def save_checkpoint(self, checkpoint: Checkpoint) -> None:
+        """Call it after the commit: a file that is ahead of the database reads as a cut log."""
         self.save_key()
         with self._lock:
             kept = self.checkpoint()

@@ -36,17 +36,18 @@ PERSONAL = (
 )
 COLUMNS = IMPERSONAL + PERSONAL
 
-Step = Mapping[str, Any]
+SealedStep = Mapping[str, Any]
+"""A row of the view `sealed_form_1`. It stays a mapping, since it is hashed column by column."""
 
 _impersonal = itemgetter(*IMPERSONAL)
 _personal = itemgetter(*PERSONAL)
 
 
-def personal_hash(step: Step, salt: bytes) -> bytes:
+def personal_hash(step: SealedStep, salt: bytes) -> bytes:
     return sha256(salt + orjson.dumps(_personal(step))).digest()
 
 
-def step_hash(step: Step, place: int, steps: int, personal: bytes) -> bytes:
+def step_hash(step: SealedStep, place: int, steps: int, personal: bytes) -> bytes:
     """Its place among its request's steps is sealed too, so a proof cannot leave one out."""
     return leaf_hash(orjson.dumps((STEP_FORMAT, place, steps, _impersonal(step), personal.hex())))
 
@@ -60,7 +61,7 @@ def is_tombstone(text: str) -> bool:
     return text.startswith(f'["{TOMBSTONE_FORMAT}",')
 
 
-def is_erased(step: Step, by_tombstone: str | None) -> bool:
+def is_erased(step: SealedStep, by_tombstone: str | None) -> bool:
     """Whether the step is blank, and the tombstone names its request and its stand-in."""
     stand_in, *blanked = _personal(step)
     opening = tombstone(stand_in, step["run_id"], "").removesuffix('"]')

@@ -3,23 +3,20 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator
+from typing import Any
 from uuid import UUID, uuid4
 
-from deck.notario import checkpoints, merkle
+from deck.notario import checkpoints, checkpoints_table, merkle, seals_table
 from deck.notario.checkpoints import BrokenSeal, Checkpoint
 from deck.notario.key_store import KeyStore
 from deck.notario.merkle import TILE, Span, Tree
-from ledger.db.database import Database, Row, Transaction
+from deck.notario.seals_table import NewSeal
+from ledger.db.database import Database, Transaction
 from ledger.log.paging import LONG_LIMIT_S
-
-_SEAL_COLUMNS = (
-    *("first_leaf", "user_id", "hashes", "tags", "run_id", "trace_id", "step_ids"),
-    *("personal_hashes", "salt", "tombstone"),
-)
 
 
 class Subtrees:
-    """Nothing that this reads can be trusted until it has led to a signed root."""
+    """Reads subtrees' roots as they are stored. Check the result against a signed root."""
 
     def __init__(self, transaction: Transaction) -> None:
         self._transaction = transaction
@@ -38,15 +35,12 @@ class Subtrees:
 
     async def _root(self, first: int, end: int) -> bytes:
         if end - first >= TILE:
-            row = await self._transaction.first("subtree", first=first, end=end)
-            return row["hash"] if row else b""
+            return await seals_table.subtree(self._transaction, first, end)
         start = first - first % TILE
         if start not in self._tiles:
-            self._tiles[start] = {
-                index: hashed
-                for row in await self._transaction.all("leaf_hashes", first=start, end=start + TILE)
-                for index, hashed in enumerate(merkle.split(row["hashes"]), row["first_leaf"])
-            }
+            self._tiles[start] = await seals_table.leaf_hashes(
+                self._transaction, start, start + TILE
+            )
         return merkle.root_of([self._tiles[start].get(index, b"") for index in range(first, end)])
 
 
@@ -55,33 +49,30 @@ class Appender:
         self.transaction = transaction
         self.tree = tree
         self.batch_id = uuid4()
-        self._keeper = key_store
-        self._seals: list[Row] = []
+        self._key_store = key_store
+        self._seals: list[NewSeal] = []
 
-    def add(self, user_id: UUID, hashes: list[bytes], **columns: object) -> None:
+    def add(self, user_id: UUID, hashes: list[bytes], **columns: Any) -> None:
+        """`columns` are the optional fields of `NewSeal`."""
         first = self.tree.size
-        tags = [self._keeper.tag(index, hashed) for index, hashed in enumerate(hashes, first)]
+        tags = [self._key_store.tag(index, hashed) for index, hashed in enumerate(hashes, first)]
         for hashed in hashes:
             self.tree.append(hashed)
-        joined = {"hashes": b"".join(hashes), "tags": b"".join(tags)}
-        self._seals.append({"first_leaf": first, "user_id": user_id, **joined, **columns})
+        self._seals.append(NewSeal(first, user_id, b"".join(hashes), b"".join(tags), **columns))
 
     async def flush(self) -> None:
         seals, self._seals = self._seals, []
         if seals:
-            columns = {name: [seal.get(name) for seal in seals] for name in _SEAL_COLUMNS}
-            await self.transaction.run("add_seals", batch_id=self.batch_id, **columns)
+            await seals_table.add(self.transaction, seals, self.batch_id)
         if subtrees := self.tree.take_subtrees():
-            firsts, ends = map(list, zip(*subtrees, strict=True))
-            hashes = list(subtrees.values())
-            await self.transaction.run("add_subtrees", firsts=firsts, ends=ends, hashes=hashes)
+            await seals_table.add_subtrees(self.transaction, subtrees)
 
 
 @contextlib.asynccontextmanager
 async def appending(database: Database, key_store: KeyStore) -> AsyncIterator[Appender]:
     """One DECK at a time adds leaves, and commits them with their checkpoint."""
     async with database.transaction("all", LONG_LIMIT_S) as transaction:
-        await transaction.run("lock_seals")
+        await seals_table.lock(transaction)
         newest, tree = await _intact_tree(transaction, key_store)
         appender, size = Appender(transaction, key_store, tree), tree.size
         yield appender
@@ -89,27 +80,26 @@ async def appending(database: Database, key_store: KeyStore) -> AsyncIterator[Ap
         if tree.size > size:
             await asyncio.to_thread(key_store.save_key)
             newest = checkpoints.sign(key_store.key, tree.size, tree.root)
-            signed = {"size": newest.size, "note": newest.note}
-            await transaction.run("add_checkpoint", batch_id=appender.batch_id, **signed)
+            await checkpoints_table.add(transaction, newest, appender.batch_id)
     if newest:
-        await asyncio.to_thread(key_store.keep, newest)
+        await asyncio.to_thread(key_store.save_checkpoint, newest)
 
 
 async def _intact_tree(
     transaction: Transaction, key_store: KeyStore
 ) -> tuple[Checkpoint | None, Tree]:
     """Signing on top of a log that was cut or rewritten would make the change look genuine."""
-    kept, row = key_store.checkpoint(), await transaction.first("newest_checkpoint")
+    kept, row = key_store.checkpoint(), await checkpoints_table.newest(transaction)
     if not (kept or row):
         return None, Tree()
     if row:
-        newest = checkpoints.read(row["note"], key_store.public_key, "The newest checkpoint")
+        newest = checkpoints.read(row.note, key_store.public_key, "The newest checkpoint")
         subtrees = Subtrees(transaction)
         tree = Tree(newest.size, await subtrees.peaks(0, newest.size))
         kept = kept or newest
         path = await subtrees.path(merkle.consistency_spans(kept.size, newest.size))
         grew = merkle.proves_consistency(kept.size, kept.root, newest.size, newest.root, path)
-        beyond = await transaction.first("seals_after", after=newest.size - 1, limit=1)
+        beyond = await seals_table.after(transaction, newest.size - 1, limit=1)
         if grew and tree.root == newest.root and not beyond:
             return newest, tree
     raise BrokenSeal("The log is not as it was signed, so nothing is added to it. Run: deck verify")

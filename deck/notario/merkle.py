@@ -20,7 +20,7 @@ def node_hash(left: bytes, right: bytes) -> bytes:
 
 
 def fold(peaks: Sequence[bytes]) -> bytes:
-    """The root over whole subtrees that shrink from left to right."""
+    """A tree's root, given the roots of its complete subtrees (its peaks), largest first."""
     if not peaks:
         return sha256().digest()
     return reduce(lambda right, left: node_hash(left, right), reversed(peaks))

@@ -94,8 +94,8 @@ def _faults(request: ProvenRequest, trace_id: str, signed: Checkpoint) -> list[t
         if not is_sealed(step, leaves.step_hash(row, place, len(request.steps), personal)):
             return "A step is not as it was sealed, or its request has gained or lost one"
         if tombstone:
-            buried = is_sealed(tombstone, merkle.leaf_hash(tombstone.text.encode()))
-            erased = buried and request.salt is None and leaves.is_erased(row, tombstone.text)
+            in_log = is_sealed(tombstone, merkle.leaf_hash(tombstone.text.encode()))
+            erased = in_log and request.salt is None and leaves.is_erased(row, tombstone.text)
             return None if erased else "A step is not as its tombstone left it"
         if request.salt is None:
             return "A step has lost its salt, and has no tombstone"

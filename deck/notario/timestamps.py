@@ -21,7 +21,7 @@ TIMEOUT_S = 10
 
 
 class Calendars:
-    """One that fails is noted in `failures`, and not asked again."""
+    """The owner's calendar servers. One that fails is noted in `failures`, and not asked again."""
 
     def __init__(self, urls: list[str]) -> None:
         self._urls = [url.rstrip("/") for url in urls]

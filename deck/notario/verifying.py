@@ -3,16 +3,20 @@
 import asyncio
 import math
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 from uuid import UUID
 
-from deck.notario import checkpoints, leaves, merkle
+from contract.base import Record
+from deck.notario import checkpoints, checkpoints_table, damage_table, leaves, merkle, seals_table
 from deck.notario.checkpoints import BrokenSeal, Checkpoint
+from deck.notario.checkpoints_table import StoredCheckpoint
+from deck.notario.damage_table import Problem
 from deck.notario.key_store import TAG_BYTES, KeyStore
+from deck.notario.leaves import SealedStep
 from deck.notario.log import Subtrees
-from ledger.db.database import Database, Row, Transaction
-from ledger.log.paging import LONG_LIMIT_S, next_page, steps_by_run
+from deck.notario.seals_table import Seal
+from ledger.db.database import Database, Transaction
+from ledger.log.paging import LONG_LIMIT_S
 
 MOST_PROBLEMS = 1000
 FIRST_RUN = UUID(int=0)
@@ -22,32 +26,35 @@ MISCOUNTED = "The trace does not have the number of steps that DECK wrote"
 _FIRST, _LAST = -(2**63), 2**63 - 1
 
 
-class Problem(NamedTuple):
-    problem: str
-    message: str
-    trace_id: str | None = None
-    step_id: str | None = None
-    run_id: str | None = None
+class Verification(Record):
+    ok: bool
+    tree_size: int
+    steps: int
+    erased_steps: int
+    problem_count: int
+    problems: list[Problem]
 
 
-async def verify(database: Database, key_store: KeyStore, exported_note: str | None = None) -> Row:
-    check = Check(key_store)
+async def verify(
+    database: Database, key_store: KeyStore, exported_note: str | None = None
+) -> Verification:
+    check = LogCheck(key_store)
     if exported_note is not None:
         check.expect(checkpoints.read(exported_note, key_store.public_key, "The given checkpoint"))
     async with database.transaction("all", LONG_LIMIT_S) as transaction:
-        await transaction.run("lock_seals")
+        await seals_table.lock(transaction)
         await check.leaves(transaction)
-        await check.unannounced(transaction)
+        await check.added_steps(transaction)
     return check.report()
 
 
-def request_problems(key_store: KeyStore, seal: Row, steps: list[Row]) -> Iterator[Problem]:
+def request_problems(key_store: KeyStore, seal: Seal, steps: list[SealedStep]) -> Iterator[Problem]:
     """How a request's steps differ from its seal."""
-    hashes, step_ids = merkle.split(seal["hashes"]), merkle.split(seal["step_ids"] or b"", 16)
-    personal = merkle.split(seal["personal_hashes"] or b"")
-    tags = merkle.split(seal["tags"], TAG_BYTES)
-    trace_id, run_id = seal["trace_id"], seal["run_id"]
-    first, salt = seal["first_leaf"], seal["salt"]
+    hashes, step_ids = merkle.split(seal.hashes), merkle.split(seal.step_ids or b"", 16)
+    personal = merkle.split(seal.personal_hashes or b"")
+    tags = merkle.split(seal.tags, TAG_BYTES)
+    trace_id, run_id = seal.trace_id, seal.run_id
+    first, salt = seal.first_leaf, seal.salt
     if not 0 < len(hashes) == len(step_ids) == len(personal) == len(tags):
         yield Problem("log", f"The seal at leaf {first} is damaged", trace_id, None, run_id)
         return
@@ -56,7 +63,7 @@ def request_problems(key_store: KeyStore, seal: Row, steps: list[Row]) -> Iterat
         step = unmatched.pop(step_id.hex(), None)
         if step is None:
             problem = "removed", "A sealed step is gone"
-        elif salt is None and not leaves.is_erased(step, seal["erased_by"]):
+        elif salt is None and not leaves.is_erased(step, seal.erased_by):
             problem = "changed", "A step has lost its salt, and is not as a tombstone left it"
         elif (
             (salt is not None and leaves.personal_hash(step, salt) != personal[place])
@@ -72,11 +79,11 @@ def request_problems(key_store: KeyStore, seal: Row, steps: list[Row]) -> Iterat
         yield Problem("added", joined, step["trace_id"], step["step_id"], run_id)
 
 
-class Check:
-    """Of the whole log, or of one part. Its transaction must hold `lock_seals`."""
+class LogCheck:
+    """A check of the whole log, or of a part. Its transaction must hold `seals_table.lock`."""
 
     def __init__(self, key_store: KeyStore) -> None:
-        self._keeper = key_store
+        self._key_store = key_store
         self._tree = merkle.Tree()
         self._expected: dict[int, list[Checkpoint]] = defaultdict(list)
         self._end = 0
@@ -88,61 +95,62 @@ class Check:
     def expect(self, checkpoint: Checkpoint) -> None:
         self._expected[checkpoint.size].append(checkpoint)
 
-    def report(self) -> Row:
-        shown = ("problem", "trace_id", "step_id", "message")
-        return {
-            "ok": not self._problem_count,
-            "tree_size": self._signed_size,
-            "steps": self._steps,
-            "erased_steps": self._erased_steps,
-            "problem_count": self._problem_count,
-            "problems": [{name: getattr(each, name) for name in shown} for each in self.problems],
-        }
+    def report(self) -> Verification:
+        return Verification(
+            ok=not self._problem_count,
+            tree_size=self._signed_size,
+            steps=self._steps,
+            erased_steps=self._erased_steps,
+            problem_count=self._problem_count,
+            problems=self.problems,
+        )
 
-    def _problem(self, kind: str, message: str, *names: str | None) -> None:
+    def _problem(self, kind: str, message: str) -> None:
+        self._add(Problem(kind, message))
+
+    def _add(self, problem: Problem) -> None:
         self._problem_count += 1
         if len(self.problems) < MOST_PROBLEMS:
-            self.problems.append(Problem(kind, message, *names))
+            self.problems.append(problem)
 
     async def leaves(
         self, transaction: Transaction, start: int = 0, most: float = math.inf
     ) -> int | None:
-        """About `most`, from `start` on. Gives the next part's start, or None at the end."""
+        """Check about `most` leaves from `start`. Returns where to go on, or None at the end."""
         # What came before is taken as stored. The next checkpoint's root shows if that is wrong.
         self._tree = merkle.Tree(start, await Subtrees(transaction).peaks(0, start))
         self._end, after = start, start - 1 if start else _FIRST
-        await self._expect_kept(transaction)
-        while page := await next_page(transaction, "seals_after", after):
+        await self._expect_checkpoint_file(transaction)
+        while page := await seals_table.after(transaction, after):
             if self._tree.size - start >= most:
                 return max(self._end, after + 1, 1)
-            after = page[-1]["first_leaf"]
-            span = {"after": self._end, "end": min(after + page[-1]["steps"], _LAST)}
-            self._expect_stored(await transaction.all("checkpoints_between", **span))
-            steps = await steps_by_run(transaction, "sealed_forms", page)
+            after = page[-1].first_leaf
+            span = self._end, min(after + page[-1].steps, _LAST)
+            self._expect_stored(await checkpoints_table.between(transaction, *span))
+            steps = await seals_table.steps_by_run(transaction, page)
             await asyncio.to_thread(self._check_page, page, steps)
-            self._check_subtrees(await transaction.all("subtrees_between", **span))
-        rest = {"after": self._end, "end": _LAST}
-        self._expect_stored(await transaction.all("checkpoints_between", **rest))
+            self._check_subtrees(await seals_table.subtrees_between(transaction, *span))
+        self._expect_stored(await checkpoints_table.between(transaction, self._end, _LAST))
         self._check_end()
         return None
 
-    async def unannounced(
+    async def added_steps(
         self, transaction: Transaction, start: UUID = FIRST_RUN, end: UUID | None = None
     ) -> None:
         """Steps that no seal would ever cover, among the requests with ids in that range."""
-        part = {"start": start, "end": end, "limit": MOST_PROBLEMS}
-        for step in await transaction.all("unannounced_steps", **part):
-            self._problem("added", UNANNOUNCED, step["trace_id"], step["step_id"])
+        part = start, end, MOST_PROBLEMS
+        for each in await damage_table.suspects(transaction, "unannounced_steps", *part):
+            self._add(Problem("added", UNANNOUNCED, each.trace_id, each.step_id))
 
-    async def shortened(
+    async def lost_steps(
         self, transaction: Transaction, start: UUID = FIRST_RUN, end: UUID | None = None
     ) -> None:
-        """Requests that lost steps, and have no seal that shows it."""
-        part = {"start": start, "end": end, "limit": MOST_PROBLEMS}
-        for request in await transaction.all("shortened_requests", **part):
-            self._problem("removed", NOT_AS_AUDITED, request["trace_id"], None, request["run_id"])
-        for trace in await transaction.all("shortened_traces", **part):
-            self._problem("removed", MISCOUNTED, trace["trace_id"])
+        """Deleted steps that had no seal, and so show only in the counts."""
+        part = start, end, MOST_PROBLEMS
+        for each in await damage_table.suspects(transaction, "shortened_requests", *part):
+            self._add(Problem("removed", NOT_AS_AUDITED, each.trace_id, run_id=each.run_id))
+        for each in await damage_table.suspects(transaction, "shortened_traces", *part):
+            self._add(Problem("removed", MISCOUNTED, each.trace_id))
 
     def _check_end(self) -> None:
         if (signed := max([self._signed_size, *self._expected])) > self._end:
@@ -154,45 +162,47 @@ class Check:
         elif self._expected and not self._diverged:
             self._problem("log", f"The log never had the {min(self._expected)} leaves once signed")
 
-    async def _expect_kept(self, transaction: Transaction) -> None:
+    async def _expect_checkpoint_file(self, transaction: Transaction) -> None:
         try:
-            if kept := self._keeper.checkpoint():
+            if kept := self._key_store.checkpoint():
                 if kept.size > self._end:
                     self.expect(kept)
-            elif await transaction.first("newest_checkpoint"):
-                missing = f"{self._keeper.checkpoint_file} is missing, so a cut would not show"
+            elif await checkpoints_table.newest(transaction):
+                missing = f"{self._key_store.checkpoint_file} is missing, so a cut would not show"
                 self._problem("checkpoint", missing)
         except BrokenSeal as error:
             self._problem("checkpoint", error.message)
 
-    def _expect_stored(self, rows: list[Row]) -> None:
+    def _expect_stored(self, rows: list[StoredCheckpoint]) -> None:
         for row in rows:
-            called = f"The checkpoint at {row['tree_size']} leaves"
+            called = f"The checkpoint at {row.tree_size} leaves"
             try:
-                checkpoint = checkpoints.read(row["note"], self._keeper.public_key, called)
+                checkpoint = checkpoints.read(row.note, self._key_store.public_key, called)
             except BrokenSeal as error:
                 self._problem("checkpoint", error.message)
                 continue
-            if checkpoint.size != row["tree_size"]:
+            if checkpoint.size != row.tree_size:
                 self._problem("checkpoint", f"{called} signs {checkpoint.size}")
             else:
                 self.expect(checkpoint)
                 self._signed_size = max(self._signed_size, checkpoint.size)
 
-    def _check_page(self, page: list[Row], steps_of: dict[str, list[Row]]) -> None:
+    def _check_page(
+        self, page: Sequence[Seal], steps_of: dict[str | None, list[SealedStep]]
+    ) -> None:
         for seal in page:
-            first, hashes = seal["first_leaf"], merkle.split(seal["hashes"])
+            first, hashes = seal.first_leaf, merkle.split(seal.hashes)
             if first != self._end:
                 self._diverged = True
                 self._problem("log", f"Leaf {self._end} is followed by leaf {first}, out of turn")
-            if seal["tombstone"] is None:
+            if seal.tombstone is None:
                 self._steps += len(hashes)
-                self._erased_steps += len(hashes) * (seal["salt"] is None)
-                for each in request_problems(self._keeper, seal, steps_of.get(seal["run_id"], [])):
-                    self._problem(*each)
+                self._erased_steps += len(hashes) * (seal.salt is None)
+                for each in request_problems(self._key_store, seal, steps_of[seal.run_id]):
+                    self._add(each)
             else:
-                hashed = merkle.leaf_hash(seal["tombstone"].encode())
-                if hashes != [hashed] or not leaves.is_tombstone(seal["tombstone"]):
+                hashed = merkle.leaf_hash(seal.tombstone.encode())
+                if hashes != [hashed] or not leaves.is_tombstone(seal.tombstone):
                     self._problem("log", f"The tombstone at leaf {first} was changed")
             for hashed in hashes:
                 self._tree.append(hashed)
@@ -203,7 +213,6 @@ class Check:
                     when = f"{checkpoint.size} leaves, signed at {checkpoint.signed_at}"
                     self._problem("log", f"The log no longer has the root that it had at {when}")
 
-    def _check_subtrees(self, rows: list[Row]) -> None:
-        stored = {(row["first_leaf"], row["end_leaf"]): row["hash"] for row in rows}
+    def _check_subtrees(self, stored: dict[merkle.Span, bytes]) -> None:
         if stored != self._tree.take_subtrees() and not self._diverged:
             self._problem("log", f"A stored subtree that ends by leaf {self._end} is wrong")

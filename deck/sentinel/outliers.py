@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Self
 
-from deck.sentinel.rules import Finding
-from ledger.db.database import Row, Transaction
+from deck.sentinel import audits_table
+from deck.sentinel.audits_table import FallbackHistory, Step, UsualCall
+from deck.sentinel.findings_table import NewFinding
+from ledger.db.database import Transaction
 
 RECENT_CALLS = 20_000
 FEWEST_CALLS = 30
@@ -38,56 +40,60 @@ def _is_surge(fell_back: list[bool]) -> bool:
     return recent > WINDOW * rate + DEVIATIONS * math.sqrt(WINDOW * rate * (1 - rate))
 
 
-def fell_back(steps: list[Row]) -> bool | None:
+def fell_back(steps: list[Step]) -> bool | None:
     """None unless the request called a target and got an answer."""
-    if steps and steps[-1]["step_type"] == "COMPLETE" and not steps[-1]["replayed"]:
-        return bool(steps[-1]["fell_back"])
+    if steps and steps[-1].step_type == "COMPLETE" and not steps[-1].replayed:
+        return bool(steps[-1].fell_back)
     return None
 
 
-class Norms:
-    def __init__(self, usual_calls: list[Row], fallbacks: list[Row]) -> None:
+class Baselines:
+    def __init__(self, usual_calls: list[UsualCall], fallbacks: list[FallbackHistory]) -> None:
         self._usual = {
-            (row["module_name"], row["provider_used"], row["model_id"], row["measure"]): row
+            (row.module_name, row.provider_used, row.model_id, row.measure): row
             for row in usual_calls
         }
         self._fallbacks: dict[str, deque[bool]] = defaultdict(
             lambda: deque(maxlen=MOST_BEFORE + WINDOW)
         )
-        for row in fallbacks:
-            self._fallbacks[row["module_name"]].extend(row["fell_back"])
+        for history in fallbacks:
+            self._fallbacks[history.module_name].extend(history.fell_back)
 
     @classmethod
     async def learn(cls, transaction: Transaction) -> Self:
         return cls(
-            await transaction.all("usual_calls", calls=RECENT_CALLS, at_least=FEWEST_CALLS),
-            await transaction.all("recent_fallbacks", requests=RECENT_REQUESTS),
+            await audits_table.usual_calls(transaction, calls=RECENT_CALLS, at_least=FEWEST_CALLS),
+            await audits_table.recent_fallbacks(transaction, requests=RECENT_REQUESTS),
         )
 
-    def findings(self, steps: list[Row]) -> Iterator[Finding]:
+    def findings(self, steps: list[Step]) -> Iterator[NewFinding]:
         """Requests must come in order, since each joins the fallback history."""
         for step in steps:
-            if step["step_type"] == "TRANSFORM" and step["status_code"] == "SUCCESS":
+            if step.step_type == "TRANSFORM" and step.status_code == "SUCCESS":
                 yield from self._unusual(step)
         if (outcome := fell_back(steps)) is not None:
             yield from self._surge(steps[-1], outcome)
 
-    def _unusual(self, call: Row) -> Iterator[Finding]:
-        """A long recording is slow and a short one is slow for its length. An outlier is both."""
-        target = call["module_name"], call["provider_used"], call["model_id"]
+    def _unusual(self, call: Step) -> Iterator[NewFinding]:
+        """A call must be unusual both in all and for each unit of work.
+
+        Otherwise every long recording would be flagged by the first, and every short one by the
+        second.
+        """
+        target = call.module_name, call.provider_used, call.model_id
         for measure, (rule, least_excess, shown) in _MEASURES.items():
-            usual, amount = self._usual.get((*target, measure)), call[measure]
+            usual, amount = self._usual.get((*target, measure)), getattr(call, measure)
             if not (usual and amount):
                 continue
-            median = usual["whole"][1]
-            unusual = amount > max(_fence(usual["whole"]), median + least_excess)
-            if unusual and amount / call["work"] > _fence(usual["per_unit"]):
+            median = usual.whole[1]
+            unusual = amount > max(_fence(usual.whole), median + least_excess)
+            if unusual and amount / call.work > _fence(usual.per_unit):
                 amounts = f"{shown}, where {shown} is usual".format(amount, median)
-                yield Finding(rule, call["step_id"], f"A call to {target[1]} took {amounts}")
+                yield NewFinding(rule, call.step_id, f"A call to {target[1]} took {amounts}")
 
-    def _surge(self, ending: Row, outcome: bool) -> Iterator[Finding]:
+    def _surge(self, ending: Step, outcome: bool) -> Iterator[NewFinding]:
         """Reported once, by the request with which the surge begins."""
-        history = self._fallbacks[ending["module_name"]]
+        history = self._fallbacks[ending.module_name]
         was_surge = outcome and _is_surge(list(history))
         history.append(outcome)
         if outcome and not was_surge and _is_surge(list(history)):
@@ -96,4 +102,4 @@ class Norms:
             message = (
                 f"{recent} of the last {WINDOW} requests fell back, where {usual:.0%} is usual"
             )
-            yield Finding("fallback_rate", ending["step_id"], message)
+            yield NewFinding("fallback_rate", ending.step_id, message)

@@ -10,6 +10,7 @@ from deck.batches.runner import BatchRunner
 from deck.home import Home
 from deck.monitoring.metrics import Metrics
 from deck.notario.notario import Notario
+from deck.sentinel.sentinel import Sentinel
 from deck.sherpa.sherpa import Sherpa
 
 
@@ -19,6 +20,7 @@ class Parts:
     alfred: Alfred
     batches: BatchRunner
     sherpa: Sherpa
+    sentinel: Sentinel
     notario: Notario
     retention: Retention
     metrics: Metrics

@@ -1,8 +1,11 @@
-"""Going through many requests a few at a time, so that memory stays flat."""
+"""Reading many requests a page at a time, so that memory does not grow with the ledger."""
 
+import contextlib
+from collections.abc import AsyncIterator, Sequence
 from itertools import accumulate
+from typing import Protocol, TypeVar
 
-from ledger.db.database import Row, Transaction
+from ledger.db.database import Transaction
 
 MOST_REQUESTS = 256
 MOST_STEPS = 1024
@@ -10,22 +13,33 @@ LONG_LIMIT_S = 6 * 3600
 """For a transaction that goes through the whole ledger, or waits for one that does."""
 
 
-async def next_page(
-    transaction: Transaction, query: str, after: int, **values: object
-) -> list[Row]:
-    """The query's first rows, while their `steps` fit a page. A larger request comes alone."""
-    # Row-level security makes the planner expect few rows, and so sort all of them for each page.
+class _HasSteps(Protocol):
+    @property
+    def steps(self) -> int: ...
+
+
+Request = TypeVar("Request", bound=_HasSteps)
+
+
+def fit_page(requests: Sequence[Request]) -> Sequence[Request]:
+    """The first requests, up to MOST_STEPS steps in all. A larger request gets a page to itself."""
+    fitting = sum(total <= MOST_STEPS for total in accumulate(each.steps for each in requests))
+    return requests[: max(fitting, 1)]
+
+
+@contextlib.asynccontextmanager
+async def without_sorting(transaction: Transaction) -> AsyncIterator[None]:
+    """Under row-level security the planner expects few rows, and would sort all for each page."""
     await transaction.run("allow_sorting", setting="off")
-    rows = await transaction.all(query, after=after, limit=MOST_REQUESTS, **values)
+    yield
     await transaction.run("allow_sorting", setting="on")
-    fitting = sum(total <= MOST_STEPS for total in accumulate(row["steps"] for row in rows))
-    return rows[: max(fitting, 1)]
 
 
-async def steps_by_run(
-    transaction: Transaction, query: str, page: list[Row]
-) -> dict[str, list[Row]]:
-    steps: dict[str, list[Row]] = {row["run_id"]: [] for row in page if row["run_id"]}
-    for step in await transaction.all(query, run_ids=list(steps)):
-        steps[step["run_id"]].append(step)
-    return steps
+async def use_index_scans(transaction: Transaction) -> None:
+    """Like `without_sorting`, for a query that does sort a few rows. It lasts until the commit."""
+    await transaction.run("follow_indexes")
+
+
+async def use_one_snapshot(transaction: Transaction) -> None:
+    """Every query then sees the same state of the database. Call it before the first."""
+    await transaction.run("read_one_snapshot")

@@ -4,13 +4,14 @@ A request's last step queues itself in the transaction that writes it, and `coun
 queue into the tallies in another. So each request is counted once, whatever crashes.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal
 from uuid import UUID
 
 from contract.modules import MODULES
-from ledger.db.database import Database, Row, Scope
+from ledger.db.database import Database, Scope, Transaction
+from ledger.log.paging import use_index_scans
 
 Period = Literal["minute", "hour", "day"]
 
@@ -20,6 +21,11 @@ REQUESTS_PER_PASS = 5000
 END_OF_TIME = datetime.max.replace(tzinfo=UTC)
 
 
+async def lock(transaction: Transaction) -> None:
+    """Nothing else is counted until the transaction ends."""
+    await transaction.run("lock_tallies")
+
+
 async def count_ended(database: Database) -> None:
     # SHERPA is the module of a webhook's calls.
     known = {"modules": [*MODULES, "SHERPA"], "answered": ANSWERED, "everyone": EVERYONE}
@@ -27,17 +33,81 @@ async def count_ended(database: Database) -> None:
         async with database.transaction("all", limit_s=120) as transaction:
             if await transaction.first("any_untallied") is None:
                 return
-            await transaction.run("lock_tallies")
+            await lock(transaction)
             counted = await transaction.one("tally", limit=REQUESTS_PER_PASS, **known)
         if counted["taken"] < REQUESTS_PER_PASS:
             return
 
 
 @dataclass(frozen=True)
+class PeriodTotals:
+    starts_at: datetime
+    tier: str
+    requests: int
+    self_hosted_usd: float
+    external_usd: float
+
+
+@dataclass(frozen=True)
+class PlaceTotals:
+    """Of one module's requests that ran in the same place."""
+
+    module_name: str
+    tier: str
+    providers: str
+    is_replay: bool
+    requests: int
+    answered: int
+    failed: int
+    fell_back: int
+    usd: float
+    unknown_costs: int
+
+
+@dataclass(frozen=True)
+class Latency:
+    starts_at: datetime | None
+    """None for the row that covers all the periods."""
+    tier: str
+    median_ms: float
+    p95_ms: float
+
+
+@dataclass(frozen=True)
 class Figures:
-    by_time: list[Row]
-    by_place: list[Row]
-    latencies: list[Row]
+    by_time: list[PeriodTotals]
+    by_place: list[PlaceTotals]
+    latencies: list[Latency]
+
+
+@dataclass(frozen=True)
+class RequestKind:
+    module_name: str
+    status_code: str
+    tier: str
+    requests: int
+
+
+@dataclass
+class ListedRequest:
+    """The fields from `user_id` on are read from its last step, and are None if that is gone."""
+
+    module_name: str
+    status_code: str
+    tier: str
+    ended_at: datetime
+    step_id: UUID
+    providers: str
+    usd: float
+    unknown_costs: int
+    trace_id: UUID
+    run_id: UUID
+    user_id: UUID | None
+    email: str | None
+    human_readable: str | None
+    duration_ms: int | None
+    fallback_reason: str | None
+    damage: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -60,31 +130,34 @@ class Tallies:
         asked = {"user_id": self._user_id, "period": period, "since": since}
         async with self.database.transaction(self.scope) as transaction:
             return Figures(
-                await transaction.all("tallies_by_time", **asked),
-                await transaction.all("tallies_by_place", answered=ANSWERED, **asked),
-                await transaction.all("latency_quantiles", **asked),
+                await transaction.rows(PeriodTotals, "tallies_by_time", **asked),
+                await transaction.rows(PlaceTotals, "tallies_by_place", answered=ANSWERED, **asked),
+                await transaction.rows(Latency, "latency_quantiles", **asked),
             )
 
-    async def kinds(self) -> list[Row]:
+    async def kinds(self) -> list[RequestKind]:
         """Each combination of module, status and tier that has occurred, and how often."""
-        return await self.database.all(self.scope, "kinds_of_request", user_id=self._user_id)
+        return await self.database.rows(
+            self.scope, RequestKind, "kinds_of_request", user_id=self._user_id
+        )
 
     async def latest(
         self,
-        kinds: list[Row],
+        kinds: list[RequestKind],
         limit: int,
         before: datetime = END_OF_TIME,
         before_id: UUID = EVERYONE,
-    ) -> list[Row]:
+    ) -> list[ListedRequest]:
         """Requests of those kinds, newest first."""
         async with self.database.transaction(self.scope) as transaction:
-            await transaction.run("follow_indexes")
-            return await transaction.all(
+            await use_index_scans(transaction)
+            return await transaction.rows(
+                ListedRequest,
                 "latest_endings",
                 user_id=self._user_id,
-                modules=[kind["module_name"] for kind in kinds],
-                statuses=[kind["status_code"] for kind in kinds],
-                tiers=[kind["tier"] for kind in kinds],
+                modules=[kind.module_name for kind in kinds],
+                statuses=[kind.status_code for kind in kinds],
+                tiers=[kind.tier for kind in kinds],
                 before=before,
                 before_id=before_id,
                 limit=limit,

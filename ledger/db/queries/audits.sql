@@ -3,9 +3,6 @@
 -- name: lock_audits
 SELECT pg_advisory_xact_lock(hashtext('deck.audits'));
 
--- name: allow_sorting
-SELECT set_config('enable_sort', %(setting)s, true);
-
 -- name: unaudited
 SELECT position, run_id::text, steps AS steps_audited,
        (SELECT count(*) FROM steps WHERE run_id = audits.run_id) AS steps,
@@ -17,7 +14,7 @@ WHERE light_ts IS NULL AND position > %(after)s
 ORDER BY position LIMIT %(limit)s;
 
 -- name: steps_to_audit
--- OFFSET 0 keeps this one lookup for each request, whatever the planner believes of the table.
+-- OFFSET 0 stops the planner from turning these index lookups into a scan of the table.
 SELECT step.* FROM unnest(%(run_ids)s::uuid[]) AS wanted (run), LATERAL (
     SELECT run_id::text, step_id::text, step_index, step_type, status_code, profile, module_name,
            provider_requested, called_name(provider_used, provider_requested) AS provider_used,
@@ -76,64 +73,3 @@ FROM jsonb_to_recordset(%(audits)s) AS done (
     "position" bigint, status text, steps integer, module_name text, fell_back boolean,
     awaits_seal boolean, awaits_review text)
 WHERE audits.position = done.position;
-
--- name: add_findings
-INSERT INTO audit_results (user_id, trace_id, run_id, step_id, auditor, rule, message)
-SELECT user_id, trace_id, run_id, step_id, %(auditor)s, rule, message
-FROM jsonb_to_recordset(%(findings)s) AS found ("position" bigint, step_id uuid, rule text, message text),
-LATERAL (SELECT * FROM audits WHERE audits.position = found.position OFFSET 0) AS audit;
-
--- name: findings
-SELECT found_at, auditor, rule, message, trace_id, step_id, user_id, count(*) OVER () AS total
-FROM audit_results WHERE found_at > now() - make_interval(days => %(days)s)
-ORDER BY found_at DESC, trace_id, rule LIMIT %(limit)s;
-
--- name: begin_hourly_round
--- A minute's slack, since the rounds that ask are five minutes apart.
-INSERT INTO hourly_round (began_at) VALUES (now())
-ON CONFLICT (only_row) DO UPDATE SET began_at = now()
-WHERE hourly_round.began_at < now() - interval '59 minutes'
-RETURNING began_at;
-
--- name: lapse_reviews
-UPDATE audits SET awaits_review = NULL
-WHERE awaits_review IS NOT NULL AND light_ts < now() - interval '7 days';
-
--- name: unreviewed
--- The reasons happen to sort by urgency.
-SELECT position, run_id, trace_id FROM audits WHERE awaits_review = ANY(%(reasons)s)
-ORDER BY awaits_review, position DESC LIMIT %(limit)s;
-
--- name: steps_to_review
-SELECT *, deployment_used ->> 'tier_used' AS tier,
-       deployment_used ->> 'fallback_reason' AS fallback_reason,
-       ARRAY(SELECT rule FROM audit_results WHERE (run_id, step_id) = (steps.run_id, steps.step_id))
-           AS flagged
-FROM steps WHERE run_id = %(run_id)s ORDER BY step_index;
-
--- name: reviews_so_far
-SELECT count(*) FILTER (WHERE created_at > now() - interval '59 minutes') AS this_hour,
-       coalesce(sum(usd), 0)::float AS usd
-FROM reviews WHERE created_at > now() - interval '1 day';
-
--- name: claim_review
-WITH claimed AS (
-    UPDATE audits SET awaits_review = NULL
-    WHERE position = %(position)s AND awaits_review IS NOT NULL RETURNING position
-)
-INSERT INTO reviews (trace_id, usd) SELECT %(review_id)s, %(usd)s FROM claimed RETURNING trace_id;
-
--- name: settle_review
-UPDATE reviews SET usd = coalesce(
-    (SELECT cost_units FROM requests
-     WHERE (trace_id, user_id, unknown_costs) = (%(review_id)s, %(owner)s, 0) LIMIT 1),
-    usd)
-WHERE trace_id = %(review_id)s;
-
--- name: record_review
-UPDATE audits SET deep_ts = now(), status = CASE WHEN %(flagged)s THEN 'FLAGGED' ELSE status END
-WHERE position = %(position)s;
-
--- name: review_again
--- Last in line, so that one which the model always fails on holds up no other.
-UPDATE audits SET awaits_review = 'unanswered' WHERE position = %(position)s;

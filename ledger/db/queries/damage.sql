@@ -12,6 +12,7 @@ SELECT subject, resume_at FROM log_checks;
 DELETE FROM log_checks;
 
 -- name: record_log_check
+-- `is_damaged` is cleared only when a pass ends (`resume_at` is null) having found nothing.
 INSERT INTO log_checks AS old
 VALUES (%(subject)s, %(resume_at)s::text, %(found)s AND %(resume_at)s::text IS NOT NULL, %(found)s)
 ON CONFLICT (subject) DO UPDATE
@@ -38,28 +39,6 @@ SELECT coalesce(flagged.user_id, (SELECT user_id FROM users WHERE is_owner)), tr
 FROM found LEFT JOIN flagged USING (run_id)
 WHERE ROW(trace_id, step_id, message)::text IN (SELECT fresh::text FROM fresh);
 
--- name: set_anchor_failures
-WITH earlier AS (DELETE FROM anchor_failures)
-INSERT INTO anchor_failures SELECT unnest(%(messages)s::text[]);
-
--- name: read_one_snapshot
-SET TRANSACTION ISOLATION LEVEL REPEATABLE READ;
-
--- name: runs_of_trace
-SELECT (SELECT step_count FROM traces WHERE (trace_id, user_id) = (%(trace_id)s, %(user_id)s)),
-       ARRAY(
-           SELECT run_id FROM steps WHERE (trace_id, user_id) = (%(trace_id)s, %(user_id)s)
-           UNION SELECT run_id FROM seals WHERE (trace_id, user_id) = (%(trace_id)s, %(user_id)s)
-       ) AS run_ids;
-
--- name: seals_of_runs
-SELECT seal.* FROM unnest(%(run_ids)s::uuid[]) AS wanted (run), LATERAL (
-    SELECT first_leaf, hashes, tags, run_id::text, trace_id::text, step_ids, personal_hashes, salt,
-           tombstone_leaf,
-           (SELECT tombstone FROM seals AS later WHERE first_leaf = seals.tombstone_leaf) AS erased_by
-    FROM seals WHERE run_id = run OFFSET 0
-) AS seal;
-
 -- name: step_counts
 WITH request AS (
     SELECT run AS run_id, audit.*, counted.* FROM unnest(%(run_ids)s::uuid[]) AS wanted (run)
@@ -77,3 +56,37 @@ WITH request AS (
 SELECT run_id, trace_id IS NOT NULL AS is_announced, steps, steps_audited, adds_up AS trace_adds_up,
        is_full AND is_settled AND (SELECT true FROM seals WHERE run_id = request.run_id) IS NULL AS lacks_seal
 FROM request LEFT JOIN trace USING (trace_id, user_id);
+
+-- name: unannounced_steps
+-- A trigger adds an `audits` row for every request, so these steps were inserted with triggers off.
+SELECT step.* FROM (
+    SELECT DISTINCT run_id AS run FROM steps
+    WHERE run_id >= %(start)s AND (%(end)s::uuid IS NULL OR run_id < %(end)s) OFFSET 0
+) AS request,
+LATERAL (SELECT trace_id::text, step_id::text FROM steps WHERE run_id = run OFFSET 0) AS step
+WHERE (SELECT true FROM audits WHERE run_id = run LIMIT 1) IS NULL
+LIMIT %(limit)s;
+
+-- name: shortened_requests
+-- Requests with fewer steps than were audited, unless their seal already shows the loss.
+SELECT trace_id::text, run_id::text FROM audits,
+LATERAL (SELECT count(*) AS remaining FROM steps WHERE run_id = audits.run_id) AS counted
+WHERE run_id >= %(start)s AND (%(end)s::uuid IS NULL OR run_id < %(end)s) AND remaining < steps
+  AND remaining >= coalesce((SELECT length(hashes) / 32 FROM seals WHERE run_id = audits.run_id), 0)
+LIMIT %(limit)s;
+
+-- name: shortened_traces
+-- Traces that lost steps before an audit counted them. Losses since then are found by request.
+SELECT trace_id::text FROM (
+    SELECT trace_id, user_id, sum(greatest(steps - remaining, 0)) AS lost_since_audit FROM audits,
+    LATERAL (SELECT count(*) AS remaining FROM steps WHERE run_id = audits.run_id) AS counted
+    WHERE run_id >= %(start)s AND (%(end)s::uuid IS NULL OR run_id < %(end)s)
+    GROUP BY trace_id, user_id
+) AS named
+WHERE (SELECT step_count FROM traces WHERE (trace_id, user_id) = (named.trace_id, named.user_id))
+    > (SELECT count(*) FROM steps WHERE (trace_id, user_id) = (named.trace_id, named.user_id))
+      + lost_since_audit
+LIMIT %(limit)s;
+
+-- name: run_after_steps
+SELECT run_id FROM steps WHERE run_id > %(start)s ORDER BY run_id OFFSET %(steps)s LIMIT 1;

@@ -85,23 +85,3 @@ WITH blanked AS (
 -- Without its chore, a vector that is being made from the old words is not saved.
 DELETE FROM chores
 WHERE user_id = %(user_id)s AND kind IN ('embed', 'reembed') AND event_id IN (TABLE blanked);
-
--- name: traces_to_erase
--- One user's, once all their requests have been audited and sealed.
-SELECT user_id, array_agg(DISTINCT trace_id) AS trace_ids
-FROM runs_to_erase JOIN steps AS queued USING (run_id)
-WHERE step_type = 'INIT' AND NOT EXISTS (
-    SELECT FROM steps JOIN audits USING (run_id, user_id)
-    WHERE (steps.trace_id, user_id) = (queued.trace_id, queued.user_id)
-      AND (light_ts IS NULL OR awaits_seal))
-  -- A trace that the caller also used for other requests stays whole.
-  AND NOT EXISTS (
-      SELECT FROM steps
-      WHERE (steps.trace_id, user_id) = (queued.trace_id, queued.user_id) AND step_type = 'INIT'
-        AND run_id NOT IN (TABLE runs_to_erase))
-  -- What an erased user left has been through this already.
-  AND input_hash IS NOT NULL
-GROUP BY user_id LIMIT 1;
-
--- name: erase_traces
-SELECT erase_traces(%(user_id)s, %(trace_ids)s, %(stand_in)s, %(impersonal)s);

@@ -38,3 +38,26 @@ WHERE step_type = 'TRANSFORM' AND status_code <> 'RUNNING'
   AND timestamp_created >= date_trunc('day', now(), 'UTC') - make_interval(days => %(days)s - 1)
 GROUP BY 1, 2, 3, 4
 ORDER BY 1, 2, 3;
+
+-- name: external_calls
+SELECT timestamp_created, trace_id, user_id, module_name, provider_used, model_id, status_code,
+       input_type, input_size_bytes, data_sensitivity, human_readable, cost_units,
+       policy -> 'pii_filter' = 'true' AS masked,
+       deployment_used ->> 'fallback_reason' AS fallback_reason, detail AS part
+FROM steps
+WHERE (step_type = 'NOTIFY'
+       OR (step_type = 'TRANSFORM' AND deployment_used ->> 'tier_used' = 'EXTERNAL'))
+  -- A webhook that was refused, or not set up, was never called.
+  AND NOT (step_type = 'NOTIFY' AND coalesce(error_code, '') IN ('POLICY_REFUSED', 'SETUP_ERROR'))
+ORDER BY timestamp_created DESC LIMIT %(limit)s;
+
+-- name: in_progress
+SELECT runs.trace_id, first.*
+FROM runs, LATERAL (
+    SELECT module_name, human_readable, timestamp_created FROM steps
+    WHERE run_id = runs.run_id ORDER BY step_index LIMIT 1
+) AS first
+ORDER BY timestamp_created LIMIT %(limit)s;
+
+-- name: run_steps
+SELECT *, NULL AS target FROM sys_log WHERE run_id = %(run_id)s ORDER BY step_index;

@@ -7,7 +7,7 @@ SELECT pg_advisory_xact_lock(hashtext('deck.tallies'));
 SELECT FROM untallied LIMIT 1;
 
 -- name: tally
--- OFFSET 0 keeps this one lookup for each request, whatever the planner believes of the table.
+-- OFFSET 0 stops the planner from turning these index lookups into a scan of the table.
 WITH taken AS (
     DELETE FROM untallied WHERE ctid = ANY(ARRAY(SELECT ctid FROM untallied LIMIT %(limit)s))
     RETURNING step_id
@@ -139,10 +139,6 @@ SELECT module_name, status_code, tier, sum(requests)::bigint AS requests
 FROM tallies WHERE user_id = %(user_id)s AND period = 'ever'
 GROUP BY 1, 2, 3;
 
--- name: follow_indexes
--- Row-level security makes the planner expect few rows, and so fetch them all to sort them.
-SELECT set_config('enable_bitmapscan', 'off', true), set_config('enable_seqscan', 'off', true);
-
 -- name: latest_endings
 -- The newest of each kind, then the newest of those: no filter has to pass over other rows.
 SELECT latest.*, step.*
@@ -160,7 +156,7 @@ FROM (
     ORDER BY ended_at DESC, step_id DESC LIMIT %(limit)s
 ) AS latest
 LEFT JOIN LATERAL (
-    SELECT user_id, human_readable, duration_ms, error_code, data_sensitivity,
+    SELECT user_id, human_readable, duration_ms,
            deployment_used ->> 'fallback_reason' AS fallback_reason,
            (SELECT email FROM users WHERE user_id = steps.user_id) AS email
     FROM steps WHERE step_id = latest.step_id OFFSET 0

@@ -1,13 +1,17 @@
-"""LIGHT's rules on real requests with planted faults, and DEEP's reviews."""
+"""LIGHT's rules on real requests with planted faults, and DEEP's reviews.
+
+Some tests delete steps from the shared ledger, after which commands that read it exit with 1.
+"""
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 from uuid import uuid4
 
 import httpx
 import pytest
 
-from deck.sentinel.outliers import Norms
+from deck.sentinel.outliers import Baselines
 from tests.support import audio
 from tests.support.batches import finished, submit
 from tests.support.deck import contract, embedding, eventually, speech
@@ -177,10 +181,11 @@ def test_a_surge_of_fallbacks_is_reported_once(deck, user, pod):
 
 
 def test_fallbacks_that_were_always_common_are_no_surge():
-    norms = Norms([], [])
+    baselines = Baselines([], [])
     ending = {"step_type": "COMPLETE", "module_name": "CHAT", "replayed": False, "step_id": None}
     for number in range(300):
-        assert not list(norms.findings([ending | {"fell_back": number % 5 < 3}]))
+        step = SimpleNamespace(**ending, fell_back=number % 5 < 3)
+        assert not list(baselines.findings([step]))
 
 
 @pytest.fixture
@@ -208,7 +213,6 @@ def fail(user, **blocks):
 def test_with_no_model_deep_is_not_run_and_the_work_waits(deck, user, pod, reviewing):
     deck.vault.remove("openai")
     fail(user)
-    # The status is 1 if an earlier test has deleted steps.
     assert "DEEP: not run" in deck.cli("audit", status=None).stdout
     assert not pod.calls
     deck.vault.set("openai", "sk-1")
@@ -289,4 +293,4 @@ def test_the_external_log_lists_each_call_that_left(deck, user, pod, api):
         (trace_id, "openai", "SUCCESS"),
         (trace_id, "groq", "ERROR"),
     ]
-    assert deck.cli("log", "--external").stdout.count(trace_id) == 2
+    assert deck.cli("log", "--external", status=None).stdout.count(trace_id) == 2
