@@ -59,7 +59,7 @@ class Background:
         await self._batches.fill()
 
     async def _tally(self, timestamp: int = 0) -> None:
-        """A page counts what is left first, so this only keeps that short."""
+        """A page first counts whatever is still queued. Doing it here keeps that quick."""
         await tallies.count_ended(self._ledger.database)
 
     async def _expire(self, timestamp: int = 0) -> None:

@@ -75,7 +75,7 @@ class _Server(uvicorn.Server):
 
 def run(listening: Listening, *, background: bool) -> None:
     configure_logging("deck")
-    # The usual 1,024 would run out before `limits.requests_in_progress` does.
+    # The usual limit of 1,024 open files would run out before `limits.requests_in_progress` does.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     home = Home()
@@ -105,13 +105,14 @@ async def _serve(home: Home, listening: Listening, background: bool, first: bool
         listener = stack.enter_context(_listen(listening))
         tls = server_context(home.tls, mutual=listening.mutual_tls) if listening.tls else None
         url = _url("https" if tls else "http", listener)
-        alfred = Alfred(await _open_services(home, _holder(home, "" if first else url), stack))
+        holder = _lease_holder(home, "" if first else url)
+        alfred = Alfred(await _open_services(home, holder, stack))
         monitor = Monitor(alfred)
         stack.push_async_callback(monitor.close)
         stack.push_async_callback(alfred.drained)
         parts, background_work = _build_parts(home, alfred, monitor)
         await stack.enter_async_context(background_work.running())
-        app = monitor.around(create_app(parts))
+        app = monitor.middleware(create_app(parts))
         server = _Server(
             uvicorn.Config(
                 NoteLink(app, listening.mutual_tls),
@@ -123,13 +124,14 @@ async def _serve(home: Home, listening: Listening, background: bool, first: bool
                 # Up to this size, a frame that is too large gets an error and the session goes on.
                 ws_max_size=4 * MAX_FRAME_BYTES,
                 ws_per_message_deflate=False,
-                # A pong waits unread while models load. A session has its own idle limit.
+                # Pongs go unread while models load, so a timeout here would end healthy sessions.
                 ws_ping_timeout=None,
                 timeout_keep_alive=75,
                 timeout_graceful_shutdown=3,
             )
         )
-        # Libraries' objects live for good, and a request's are freed without the collector.
+        # Collect garbage rarely: what is loaded by now stays for good, and reference counting
+        # frees a request's objects.
         gc.freeze()
         gc.set_threshold(10_000)
         serving = asyncio.create_task(server.serve([listener]))
@@ -163,9 +165,12 @@ def _build_parts(home: Home, alfred: Alfred, monitor: Monitor) -> tuple[Parts, B
     return parts, Background(jobs, ledger, batches, sherpa_jobs, retention)
 
 
-def _holder(home: Home, seat: str) -> str:
-    """One daemon at a time has this name, so what its last holder left behind is dead."""
-    place = f"{socket.gethostname()} {home.folder} {home.folder.stat().st_ino} {seat}"
+def _lease_holder(home: Home, url: str) -> str:
+    """A name that a restarted daemon keeps, so it can close the runs that it left open.
+
+    `url` tells further daemons of one home apart, and is empty for the first.
+    """
+    place = f"{socket.gethostname()} {home.folder} {home.folder.stat().st_ino} {url}"
     return hashlib.sha256(os.fsencode(place)).hexdigest()[:16]
 
 
@@ -215,7 +220,7 @@ def _url(scheme: str, listener: socket.socket) -> str:
 
 
 if __name__ == "__main__":
-    # How a command starts the daemon in the background. Losing that race is no failure.
+    # Commands start the background daemon this way. If two do so at once, one quietly leaves.
     try:
         with contextlib.suppress(AlreadyRunning):
             run(Listening(), background=True)

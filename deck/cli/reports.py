@@ -188,7 +188,7 @@ def _print_costs(reply: Json) -> None:
 
 
 def _cost(row: Json) -> str:
-    """A failure that cost nothing must not make its neighbours' unknown price look like zero."""
+    """If some costs are unknown and the rest are zero, the sum is unknown and not zero."""
     if not row["unknown_costs"]:
         return money(row["cost_usd"])
     return f"at least {money(row['cost_usd'])}" if row["cost_usd"] else money(None)

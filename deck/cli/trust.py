@@ -64,7 +64,7 @@ def seal(
     """Audit what is pending, then seal it."""
     reply = connect().post("/v1/seal")
     if export:
-        _write_out(reply, export)
+        _export_head(reply, export)
     for warning in reply["warnings"]:
         note(f"warning: {warning}")
     if as_json:
@@ -77,7 +77,7 @@ def seal(
     return None
 
 
-def _write_out(head: dict[str, Any], folder: Path) -> None:
+def _export_head(head: dict[str, Any], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "public.pem").write_bytes(head["public_key"].encode())
     if head["checkpoint"]:
@@ -146,8 +146,8 @@ def _check_proof(path: Path, key: Path | None) -> dict[str, Any]:
     if not (key or key_file.exists()):
         raise BadInput("Name the log's public key with --key. A proof cannot vouch for itself.")
     try:
-        given = json.loads(path.read_bytes(), object_pairs_hook=_unambiguous)
-        json.dumps(given, ensure_ascii=False).encode()
+        given = json.loads(path.read_bytes(), object_pairs_hook=_refuse_duplicate_keys)
+        json.dumps(given, ensure_ascii=False).encode()  # Raises on a lone surrogate.
     except (ValueError, RecursionError):
         raise BadInput(f"{path} is not a proof: it is not valid JSON") from None
     return proofs.check(
@@ -155,8 +155,8 @@ def _check_proof(path: Path, key: Path | None) -> dict[str, Any]:
     )
 
 
-def _unambiguous(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    """A reader would believe the first of two values, and the check would take the second."""
+def _refuse_duplicate_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    """With a key given twice, a person could read one value while the check used the other."""
     if len(fields := dict(pairs)) < len(pairs):
         raise BadInput("The proof gives one field twice")
     return fields

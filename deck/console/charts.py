@@ -1,4 +1,4 @@
-"""The geometry of charts. Places are percentages, so that a chart fills any width."""
+"""The geometry of charts. Positions are percentages, so that a chart fills any width."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -57,7 +57,7 @@ def chart(
     for place, (at, stack) in enumerate(zip(times, stacks, strict=True)):
         marks, floor = {}, 100.0
         for tier, value in stack.items():
-            # One request that left must show beside a million that did not.
+            # A least height, so that one external request shows beside a million others.
             height = max(100 * value / ceiling, 1.2) if value else 0
             marks[tier] = Mark(tier, value, round(floor - height, 2), round(height, 2))
             floor -= height if stacked else 0

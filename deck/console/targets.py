@@ -15,7 +15,7 @@ from providers.base import Target
 class TargetStatus:
     target: Target
     modules: dict[str, TargetHealth] = field(default_factory=dict)
-    """A target has a breaker for each module."""
+    """By module, since a target has a circuit breaker for each."""
 
     @property
     def failing(self) -> dict[str, TargetHealth]:

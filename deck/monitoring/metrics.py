@@ -13,7 +13,7 @@ from prometheus_client import (
 from contract.base import Tier
 from contract.errors import LedgerUnavailable
 from deck.alfred.alfred import Alfred
-from deck.monitoring.ended import Ended, target_of, tier_of
+from deck.monitoring.outcome import Outcome, target_of, tier_of
 from ledger.log.journal import Columns
 
 # From one short embedding to a recording of hours.
@@ -63,16 +63,16 @@ class Metrics:
         self._http.labels(method, route, status).inc()
         self._http_time.labels(route).observe(seconds)
 
-    def count(self, ended: Ended) -> None:
-        self._requests.labels(ended.module, ended.status, ended.tier).inc()
-        self._request_time.labels(ended.module, ended.tier).observe(ended.seconds)
-        if ended.replayed:
-            self._replays.labels(ended.module).inc()
-        for step in ended.steps:
+    def count(self, outcome: Outcome) -> None:
+        self._requests.labels(outcome.module, outcome.status, outcome.tier).inc()
+        self._request_time.labels(outcome.module, outcome.tier).observe(outcome.seconds)
+        if outcome.replayed:
+            self._replays.labels(outcome.module).inc()
+        for step in outcome.steps:
             if step["step_type"] == "TRANSFORM":
-                self._count_attempt(ended.module_of(step), step)
+                self._count_attempt(outcome.module_of(step), step)
             elif step["step_type"] == "FALLBACK":
-                self._fallbacks.labels(ended.module_of(step), step["error_code"]).inc()
+                self._fallbacks.labels(outcome.module_of(step), step["error_code"]).inc()
 
     def _count_attempt(self, module: str, step: Columns) -> None:
         target, tier = target_of(step), tier_of(step)
@@ -85,7 +85,7 @@ class Metrics:
             self._spend.labels(tier).inc(cost)
 
     async def scrape(self) -> bytes:
-        """It answers with the ledger down too, which is when it is needed most."""
+        """Works while the ledger is down too, since that is when metrics are needed most."""
         database = self._alfred.services.ledger.database
         try:
             # Prometheus gives up on a scrape after ten seconds.

@@ -12,8 +12,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from deck.alfred.alfred import Alfred
 from deck.alfred.execution import Reply
-from deck.monitoring.ended import Ended
 from deck.monitoring.metrics import Metrics
+from deck.monitoring.outcome import Outcome
 from ledger.log.journal import Journal
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Monitor:
         if self._spans:
             await asyncio.to_thread(self._spans.close)
 
-    def around(self, app: ASGIApp) -> ASGIApp:
+    def middleware(self, app: ASGIApp) -> ASGIApp:
         async def watched(scope: Scope, receive: Receive, send: Send) -> None:
             if self._spans:
                 _traceparent.set(Headers(scope=scope).get("traceparent", ""))
@@ -58,17 +58,17 @@ class Monitor:
 
     def _observe(self, journal: Journal, reply: Reply) -> None:
         try:
-            ended = Ended.of(journal, reply)
-            self.metrics.count(ended)
+            outcome = Outcome.of(journal, reply)
+            self.metrics.count(outcome)
             fields = {
-                "trace_id": ended.trace_id,
-                "module": ended.module,
-                "status": ended.status,
-                "error_code": ended.error_code,
-                "tier": ended.tier,
-                "duration_ms": round(ended.seconds * 1000),
-                "cost_usd": ended.cost_usd,
-                "otel_trace_id": self._spans and self._spans.export(ended, _traceparent.get()),
+                "trace_id": outcome.trace_id,
+                "module": outcome.module,
+                "status": outcome.status,
+                "error_code": outcome.error_code,
+                "tier": outcome.tier,
+                "duration_ms": round(outcome.seconds * 1000),
+                "cost_usd": outcome.cost_usd,
+                "otel_trace_id": self._spans and self._spans.export(outcome, _traceparent.get()),
             }
             log.info("Request ended", extra={"fields": fields})
         except Exception:

@@ -11,7 +11,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import Span, SpanKind, StatusCode, set_span_in_context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from deck.monitoring.ended import Ended, target_of, tier_of
+from deck.monitoring.outcome import Outcome, target_of, tier_of
 from ledger.log.calls import ENDINGS
 from ledger.log.journal import Columns
 
@@ -29,14 +29,14 @@ class Spans:
     def close(self) -> None:
         self._provider.shutdown()
 
-    def export(self, ended: Ended, traceparent: str) -> str:
-        """Gives OpenTelemetry's id for the trace."""
+    def export(self, outcome: Outcome, traceparent: str) -> str:
+        """Returns OpenTelemetry's id for the trace."""
         caller = TraceContextTextMapPropagator().extract({"traceparent": traceparent}, Context())
         request = self._tracer.start_span(
-            ended.module, caller, SpanKind.SERVER, start_time=_nanoseconds(ended.arrived)
+            outcome.module, caller, SpanKind.SERVER, start_time=_nanoseconds(outcome.arrived)
         )
         within = set_span_in_context(request)
-        for step in ended.steps if request.is_recording() else ():
+        for step in outcome.steps if request.is_recording() else ():
             # An ending lasts as long as the request, so the request's own span stands for it.
             if (kind := step["step_type"]) not in ENDINGS:
                 calls_out = kind == "TRANSFORM" and "provider_requested" in step
@@ -46,22 +46,22 @@ class Spans:
                     SpanKind.CLIENT if calls_out else SpanKind.INTERNAL,
                     start_time=_nanoseconds(step["timestamp_started"]),
                 )
-                _end(span, ended, step["timestamp_completed"], _facts(ended, step))
+                _end(span, outcome, step["timestamp_completed"], _facts(outcome, step))
         facts = {
-            "module": ended.module,
-            "status": ended.status,
-            "error_code": ended.error_code,
-            "tier": ended.tier,
-            "cost_usd": ended.cost_usd,
-            "replayed": ended.replayed,
+            "module": outcome.module,
+            "status": outcome.status,
+            "error_code": outcome.error_code,
+            "tier": outcome.tier,
+            "cost_usd": outcome.cost_usd,
+            "replayed": outcome.replayed,
         }
-        _end(request, ended, ended.at, facts)
+        _end(request, outcome, outcome.at, facts)
         return f"{request.get_span_context().trace_id:032x}"
 
 
-def _facts(ended: Ended, step: Columns) -> dict[str, Any]:
+def _facts(outcome: Outcome, step: Columns) -> dict[str, Any]:
     facts = {
-        "module": ended.module_of(step),
+        "module": outcome.module_of(step),
         "step_id": str(step["step_id"]),
         "status": str(step["status_code"]),
         "error_code": step.get("error_code"),
@@ -78,8 +78,8 @@ def _facts(ended: Ended, step: Columns) -> dict[str, Any]:
     }
 
 
-def _end(span: Span, ended: Ended, at: datetime, facts: dict[str, Any]) -> None:
-    span.set_attribute("deck.trace_id", str(ended.trace_id))
+def _end(span: Span, outcome: Outcome, at: datetime, facts: dict[str, Any]) -> None:
+    span.set_attribute("deck.trace_id", str(outcome.trace_id))
     span.set_attributes({f"deck.{name}": fact for name, fact in facts.items() if fact is not None})
     if facts["status"] in ("ERROR", "TIMEOUT"):
         span.set_status(StatusCode.ERROR, facts["error_code"])

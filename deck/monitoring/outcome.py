@@ -1,4 +1,4 @@
-"""What may be told of a request that has ended. None of it is text that a caller chose."""
+"""The facts about an ended request that monitoring may publish. None is a caller's text."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,7 +12,7 @@ from ledger.log.journal import Columns, Journal
 
 
 @dataclass(frozen=True, slots=True)
-class Ended:
+class Outcome:
     trace_id: UUID
     module: str
     status: str
@@ -23,10 +23,10 @@ class Ended:
     arrived: datetime
     at: datetime
     steps: list[Columns]
-    """They hold callers' text too, so only named columns may be taken from them."""
+    """These do hold callers' text, so take only known columns from them."""
 
     @classmethod
-    def of(cls, journal: Journal, reply: Reply) -> "Ended":
+    def of(cls, journal: Journal, reply: Reply) -> "Outcome":
         response, steps, now = reply.response, journal.finished, datetime.now(UTC)
         claimed = journal.common["module_name"]
         return cls(
@@ -49,12 +49,12 @@ class Ended:
         return (self.at - self.arrived).total_seconds()
 
     def module_of(self, step: Columns) -> str:
-        """A child step names its own."""
+        """A child step has a module of its own."""
         return str(step.get("module_name", self.module))
 
 
 def target_of(attempt: Columns) -> str:
-    """Its name in the owner's policy. Work inside DECK has only a provider."""
+    """The target's name in the owner's policy, or `deck` for work inside DECK."""
     return str(attempt.get("provider_requested") or attempt["provider_used"])
 
 
