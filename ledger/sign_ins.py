@@ -57,7 +57,7 @@ class SignIns:
 
 
 def pepper_for(secret: str) -> str:
-    """What must be added to a secret to use it. Only this process knows it, if there is any."""
+    """A session that ends with this process is hashed with a value that only it knows."""
     return _PEPPER if secret.startswith(_OF_THIS_PROCESS) else ""
 
 

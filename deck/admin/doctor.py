@@ -54,7 +54,7 @@ class Check:
 def usual_plan(
     alfred: Alfred, user: User, module: Module, service: ServiceName | None = None
 ) -> Plan:
-    """Where a request with no terms of its own would go."""
+    """Where a request with default settings would go."""
     payload = {"type": module.contract.capabilities.payload_types[0]}
     return alfred.plan(user, build_request(module.name, payload), service)
 

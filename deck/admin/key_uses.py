@@ -21,8 +21,8 @@ from providers.catalogue import PROVIDERS
 
 _BACKGROUND = "DECK's background work (session summaries, memory search, audit reviews)"
 _SPOKEN = "spoken conversations"
-# No real key has a space, so this one shows where routing picks it.
-_MARK = "this key"
+# A placeholder that shows where routing would use the key. No real key has a space.
+_PLACEHOLDER = "this key"
 
 
 def key_uses(name: str, setup: Setup) -> list[str]:
@@ -30,7 +30,9 @@ def key_uses(name: str, setup: Setup) -> list[str]:
     base = name.rpartition("/")[2]
     uses = _own_uses(name, setup.config)
     if base in PROVIDERS:
-        return uses + _provider_uses(name, replace(setup, secrets={**setup.secrets, name: _MARK}))
+        return uses + _provider_uses(
+            name, replace(setup, secrets={**setup.secrets, name: _PLACEHOLDER})
+        )
     return uses or [
         f"Nothing uses the name {name}. A key is named after a provider ({', '.join(PROVIDERS)}), "
         "or is the `key` of a remote endpoint or a bucket in deployment.yaml. "
@@ -81,7 +83,7 @@ def _provider_uses(name: str, setup: Setup) -> list[str]:
 def _work_allowed(
     provider: str, setup: Setup, ref: str | None
 ) -> tuple[dict[str, list[str]], list[str]]:
-    """The work that the key opens, by when the provider gets it, and why it opens no more."""
+    """The work that the key allows, grouped by when the provider gets it, and what bars more."""
     kinds: list[tuple[str, Module, ServiceName | None]] = [
         *((module.name, module, None) for module in MODULES.values() if not module.in_deck),
         *((_SPOKEN, module, "penny") for module in (ASR, CHAT, TTS)),
@@ -95,7 +97,7 @@ def _work_allowed(
         if not _reaches(plan):
             obstacles.append(plan.skipped.get(provider, "has a key with a scope, which goes first"))
             continue
-        if not any(each.target.key == _MARK for each in plan.candidates):
+        if not any(each.target.key == _PLACEHOLDER for each in plan.candidates):
             when = "if a request names its model"
         elif plan.candidates[0].is_external:
             when = "with no self-hosted try first"
@@ -107,7 +109,7 @@ def _work_allowed(
 
 
 def _reaches(plan: Plan) -> bool:
-    return any(each.target.key == _MARK for each in plan.permitted)
+    return any(each.target.key == _PLACEHOLDER for each in plan.permitted)
 
 
 def _plan(
@@ -117,7 +119,7 @@ def _plan(
     service: ServiceName | None = None,
     background: bool = False,
 ) -> Plan:
-    """For the request that may go furthest."""
+    """The plan for a LOW request, which is the kind that may reach the most providers."""
     payload = {"type": module.contract.capabilities.payload_types[0]}
     raw = build_request(module.name, payload, sensitivity=Sensitivity.LOW)
     request = Request.model_validate(raw | {"deployment": {"credentials_ref": ref}})

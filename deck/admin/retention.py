@@ -65,7 +65,7 @@ class Retention:
             return
         report = Report(dry_run=False)
         async with self._lock:
-            await self._lengthen(report)
+            await self._lengthen_retention(report)
             await self._expire(report, wait_for_backup=False)
             if await self._database.all("all", "sweep_is_due", every=SWEEP_EVERY):
                 await self._sweep(report)
@@ -76,7 +76,7 @@ class Retention:
         """With `lost`, the owner also gives up the files that are damaged or missing."""
         report = Report(dry_run)
         async with self._lock:
-            await self._lengthen(report)
+            await self._lengthen_retention(report)
             await self._count_expired(report)
             if lost:
                 await self._give_up_lost(report)
@@ -85,7 +85,7 @@ class Retention:
             await self._sweep(report)
         return report
 
-    async def _lengthen(self, report: Report) -> None:
+    async def _lengthen_retention(self, report: Report) -> None:
         """Apply a longer retention to stored content. A shorter one affects only new content."""
         try:
             days = self._config.current().storage.retention_days if self._config else {}

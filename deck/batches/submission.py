@@ -23,7 +23,7 @@ from ledger.users import User
 
 
 class Submission(Block):
-    """A term that is left out here comes from the first request's `batch` block."""
+    """A setting that is left out here comes from the first request's `batch` block."""
 
     requests: list[Any] = Field(min_length=1)
     batch_id: UUID | None = None
@@ -63,7 +63,7 @@ def _item(raw: object, user: User, config: Config) -> NewItem:
         handling = handling_for(request, config, _inline_handling(request))
         check_link(handling)
     except DeckError as error:
-        # Only the verdict is kept: the request may hold credentials.
+        # Only the error is kept: the request may hold credentials.
         queued = {"error": {"message": error.message, "code": error.code}}
         input_ref, retention, restrictions = None, timedelta(), None
     else:

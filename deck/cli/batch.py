@@ -71,7 +71,7 @@ def submit(
         )
     options = parse_options(option)
     terms: Terms = {"options": options, "lang": lang, "mode": mode, "sensitivity": sensitivity}
-    # A mistyped option is one error now, before hours of storing.
+    # Checked first, so that a mistyped option fails before hours of uploading.
     client.route(module, **terms)
     requests = []
     with progress_bar() as bar:
@@ -208,7 +208,7 @@ def export(
     elif folder:
         lacking = f". {missing} of the items have no result, or only a part" if missing else ""
         note(f"Wrote {len(written)} files to {folder}{lacking}")
-    # A printed line says that its item failed, so there only a result that was lost is a failure.
+    # A printed JSON line shows its own error, so without a folder only a lost result exits 1.
     raise typer.Exit((missing if folder else gone) > 0)
 
 

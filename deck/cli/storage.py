@@ -204,7 +204,7 @@ def _database_of(home: "Home") -> Iterator[str]:
     client, finished = connect(), threading.Event()
 
     def keep_awake() -> None:
-        """An idle daemon would leave, and take its Postgres with it."""
+        """An idle daemon would exit, and stop its Postgres in the middle of the backup."""
         while not finished.wait(60):
             with contextlib.suppress(DeckError):
                 client.get("/v1/users")

@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 
 from deck.config.schema import MEGABYTE
 
-# Nothing that can hold a script. Browsers tell other audio from its bytes.
+# No type here can hold a script. Browsers recognise other audio formats from their bytes.
 _MEDIA_TYPES = {
     ".aac": "audio/aac",
     ".flac": "audio/flac",

@@ -65,7 +65,7 @@ async def upload(visitor: Working) -> Response:
 
 @router.post("/console/try")
 async def run(visitor: Working) -> Response:
-    """Lines of JSON, whose last has the result to show or, for several files, the batch to open."""
+    """Streams lines of JSON. The last has the result or, for several files, the batch to open."""
     job = visitor.read(_Job)
     check_json([each.model_dump() for each in job.uploads], "uploads")
     if not (job.uploads or job.text):

@@ -104,7 +104,7 @@ class BatchReader:
         key = {"batch_id": batch_id, "user_id": self._user_id}
         async with self._database.transaction(self._user_id, BULK_LIMIT_S) as transaction:
             return await transaction.rows(
-                _item, "batch_items", **key, offset=offset, limit=limit, troubled=troubled
+                _item, "page_of_items", **key, offset=offset, limit=limit, troubled=troubled
             )
 
     async def recent(self) -> list[BatchSummary]:

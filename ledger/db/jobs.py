@@ -1,6 +1,6 @@
 """Procrastinate's connection, fit for a pooler that shares connections by transaction.
 
-There a session keeps nothing: no setting, no prepared statement and no LISTEN.
+Behind such a pooler a session keeps nothing: no setting, no prepared statement and no LISTEN.
 """
 
 import asyncio

@@ -1,4 +1,4 @@
-"""Whom Postgres runs as. It refuses to run as root."""
+"""The account that Postgres runs as, since it refuses to run as root."""
 
 import grp
 import os
@@ -18,7 +18,7 @@ class Account(NamedTuple):
 
 
 def server_account(data: Path) -> Account:
-    """Ourselves; or for root, the data's owner or else a number that no account uses."""
+    """DECK's own account. Under root it is the data's owner, or else an unused user id."""
     if os.geteuid() != 0:
         return Account(os.geteuid(), os.getegid())
     if data.exists() and (status := data.stat()).st_uid != 0:
@@ -43,8 +43,8 @@ def initdb_account() -> Account:
     return Account(nobody.pw_uid, nobody.pw_gid)
 
 
-def hand_over(folder: Path, user: Account) -> None:
-    """The folder itself goes last, so that its owner shows whether this was completed."""
+def chown_tree(folder: Path, user: Account) -> None:
+    """The folder itself is changed last, so that its owner shows whether this was completed."""
     if folder.stat().st_uid == user.uid:
         return
     for _, folders, files, parent in os.fwalk(folder):

@@ -1,4 +1,4 @@
-"""The data folder and the socket's folder: making them, and holding them against others."""
+"""The data folder and the socket's folder: creating them, and locking other DECKs out."""
 
 import fcntl
 import os
@@ -11,8 +11,9 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from contract.errors import SetupError
-from ledger.embedded.accounts import Account, hand_over, initdb_account
-from ledger.embedded.programs import Programs, last_words, path_digest
+from ledger.embedded.accounts import Account, chown_tree, initdb_account
+from ledger.embedded.programs import Programs, output_tail, path_digest
+from ledger.store.files import sync_folder
 
 SUPERUSER = "postgres"
 
@@ -58,7 +59,7 @@ class FolderLock:
 
 
 def socket_folder(database: Path) -> Path:
-    """A socket's path holds about 100 bytes, and must not vary with anyone's TMPDIR."""
+    """In /tmp, since a socket's path is limited to about 100 bytes and TMPDIR may differ."""
     return Path("/tmp", f"deck-{os.geteuid()}-{path_digest(database)}")  # noqa: S108
 
 
@@ -94,23 +95,19 @@ def remove_socket_folder(database: Path, user: Account) -> None:
 
 
 def create_data(data: Path, programs: Programs, user: Account) -> None:
-    """`data` appears whole or not at all."""
+    """initdb runs in a temporary folder, so that a crash leaves no half-made `data`."""
     staging = Path(tempfile.mkdtemp(prefix="initdb-", dir=data.parent))
     try:
         maker = initdb_account()
-        hand_over(staging, maker)
+        chown_tree(staging, maker)
         with programs.spawn("initdb", _INITDB, staging, maker, subprocess.PIPE) as initdb:
             output = initdb.communicate()[0]
         if initdb.returncode:
-            raise SetupError(f"Could not create the database in {data}: {last_words(output)}")
-        hand_over(staging, user)
+            raise SetupError(f"Could not create the database in {data}: {output_tail(output)}")
+        chown_tree(staging, user)
         staging.rename(data)
     finally:
         # Last, because the initdb of a DECK that was just killed takes a moment to stop writing.
         for abandoned in data.parent.glob("initdb-*"):
             shutil.rmtree(abandoned, ignore_errors=True)
-    parent = os.open(data.parent, os.O_RDONLY)
-    try:
-        os.fsync(parent)
-    finally:
-        os.close(parent)
+    sync_folder(data.parent)

@@ -38,7 +38,7 @@ async def _install(prefix: Path, cache: Path, specs: list[str]) -> None:
 
 
 def _sync(folder: Path) -> None:
-    """After a power cut, a prefix that exists is still whole."""
+    """Flush every file, so that a prefix which exists after a power cut is complete."""
     for path in folder.rglob("*"):
         if not path.is_symlink():
             descriptor = os.open(path, os.O_RDONLY)

@@ -25,7 +25,7 @@ def _call(function: str, *arguments: bytes | int | None) -> None:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
-def _closed_folder(prefix: Path, uid: int) -> Path | None:
+def _first_closed_folder(prefix: Path, uid: int) -> Path | None:
     """The first folder on the way to `prefix` that the user may not enter."""
     os.seteuid(uid)
     try:
@@ -37,7 +37,7 @@ def _closed_folder(prefix: Path, uid: int) -> Path | None:
         os.seteuid(0)
 
 
-def _reveal(prefix: Path, closed: Path) -> None:
+def _mount_programs(prefix: Path, closed: Path) -> None:
     """For this process alone, replace the closed folder with one that holds only `prefix`."""
     _call("unshare", _CLONE_NEWNS)
     _call("mount", None, b"/", None, _MS_REC | _MS_SLAVE, None)
@@ -49,12 +49,12 @@ def _reveal(prefix: Path, closed: Path) -> None:
     os.close(programs)
 
 
-def _become(uid: int, gid: int, prefix: Path) -> None:
+def _switch_user(uid: int, gid: int, prefix: Path) -> None:
     os.setgroups([])
     os.setgid(gid)
-    if closed := _closed_folder(prefix, uid):
+    if closed := _first_closed_folder(prefix, uid):
         try:
-            _reveal(prefix, closed)
+            _mount_programs(prefix, closed)
         except OSError:
             sys.exit(
                 f"Postgres does not run as root, and other users may not enter {closed}. Set "
@@ -70,7 +70,7 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     if uid != os.geteuid():
-        _become(uid, gid, prefix)
+        _switch_user(uid, gid, prefix)
     os.umask(0o077)
     if sys.platform == "linux":
         _call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)

@@ -13,7 +13,7 @@ import psutil
 
 from contract.errors import SetupError
 from ledger.embedded.accounts import Account
-from ledger.embedded.programs import Programs, last_words
+from ledger.embedded.programs import Programs, output_tail
 
 PORT = 5432
 """Only part of the socket's name: nothing listens on TCP."""
@@ -47,7 +47,7 @@ _STOP_TIMEOUT_S = 20
 
 
 class Postmaster:
-    """Only the holder of the folder's lock may make one, and its thread must outlive it."""
+    """The caller must hold the folder's lock. The server stops if the calling thread ends."""
 
     def __init__(self, data: Path, sockets: Path, programs: Programs, user: Account) -> None:
         self._user = user
@@ -87,7 +87,7 @@ class Postmaster:
             if stopping.wait(0.01):
                 raise SetupError("Postgres was stopped while it was starting")
             if self._process.poll() is not None or time.monotonic() > deadline:
-                reason = last_words(self._log.read_bytes()[self._log_start :])
+                reason = output_tail(self._log.read_bytes()[self._log_start :])
                 raise SetupError(f"Postgres did not start: {reason}. Its log is {self._log}")
 
     def _is_ready(self) -> bool:

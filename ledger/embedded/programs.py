@@ -21,7 +21,7 @@ def path_digest(path: Path) -> str:
     return hashlib.sha256(bytes(path)).hexdigest()[:12]
 
 
-def last_words(output: bytes) -> str:
+def output_tail(output: bytes) -> str:
     """The end of a program's output, on one line."""
     lines = output.decode(errors="replace").strip().splitlines()
     return " ".join(" ".join(lines[-6:]).split())[-1000:].rstrip(".") or "it gave no reason"
@@ -48,7 +48,7 @@ class Programs:
         if not self._prefix.exists():
             raise SetupError(
                 f"Could not install PostgreSQL from conda-forge into {self._cache}: "
-                f"{last_words(result.stderr)}. Check the network and that folder (DECK_CACHE), "
+                f"{output_tail(result.stderr)}. Check the network and that folder (DECK_CACHE), "
                 "or set DECK_DATABASE_URL to a PostgreSQL with pgvector"
             )
 

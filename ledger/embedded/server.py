@@ -12,7 +12,7 @@ from psycopg.conninfo import make_conninfo
 
 from contract.errors import SetupError
 from ledger.embedded import folders
-from ledger.embedded.accounts import Account, hand_over, server_account
+from ledger.embedded.accounts import Account, chown_tree, server_account
 from ledger.embedded.postmaster import PORT, Postmaster
 from ledger.embedded.programs import Programs
 
@@ -100,9 +100,10 @@ class EmbeddedPostgres:
         if not self._data.exists():
             report(f"Creating the database in {self._folder}")
             folders.create_data(self._data, self._programs, user)
-        # Data that root copied into place is root's.
-        hand_over(self._data, user)
-        # It stays between runs: clients are reconnecting, and nobody else may take its name.
+        # Data that root copied into place belongs to root, and Postgres could not read it.
+        chown_tree(self._data, user)
+        # The socket's folder is kept across restarts, so that no other user can take its name
+        # while clients reconnect.
         folders.claim_socket_folder(self._folder, user).close()
         held.callback(folders.remove_socket_folder, self._folder, user)
         return user

@@ -20,15 +20,15 @@ class Commit:
     run_id: UUID
     trace_id: UUID
     number: int = 0
-    """Its place among its run's commits, which makes sending it again harmless."""
+    """Counts its run's commits from 1, so that the database can ignore one sent twice."""
     holder: str | None = None
     lease: str | None = None
-    """With `holder`, on a commit that opens its run."""
+    """This and `holder` are set only on the commit that opens its run."""
     closes: bool = False
     common: Columns = field(default_factory=dict)
     steps: list[Columns] = field(default_factory=list)
     outcomes: list[Columns] = field(default_factory=list)
-    """The last columns of steps that were RUNNING."""
+    """The final values for steps that were RUNNING."""
     blobs: list[Columns] = field(default_factory=list)
     expiries: list[Columns] = field(default_factory=list)
     statements: list[tuple[str, Columns]] = field(default_factory=list)
@@ -42,12 +42,12 @@ class Commits:
 
     async def write(self, user_id: UUID, commit: Commit) -> bool:
         """False if its run has been closed as dead."""
-        # Other statements may wait for any lock, and must hold up no other request.
+        # A commit with extra statements is written alone, since they may wait for any lock.
         recorded = not commit.statements and await self._groups.join(user_id, commit)
         return recorded or await self._alone(user_id, commit)
 
     async def _together(self, user_id: UUID, commits: list[Commit]) -> list[bool]:
-        # In one order everywhere, so that two DECKs never wait for each other's traces.
+        # Every DECK locks traces in the same order, which prevents deadlocks.
         ordered = as_json(sorted(commits, key=lambda commit: commit.trace_id.int))
         try:
             row = await self._database.call("record_together", user_id=user_id, commits=ordered)

@@ -60,7 +60,7 @@ class Journal:
         self.finished: list[Columns] = []
         """The steps that have ended, from which metrics, spans and log lines are made."""
         self.hash_key: HashKey | None = None
-        """Every hash is written under it. The user's own, unless another is set first."""
+        """Encrypts every hash that is written. It is the user's key, unless another is set."""
         self._ledger = ledger
         self._opened = opened_run is not None
         self._commits = 0
@@ -107,7 +107,7 @@ class Journal:
         self._next.blobs.append(row)
 
     def set_expiry(self, ref: str, expires_at: datetime, took_s: float) -> None:
-        """The date moves later by `took_s` at most."""
+        """It may move the date earlier freely, but later only by the time that the work took."""
         self._next.expiries.append({"ref": ref, "expires_at": expires_at, "took_s": took_s})
 
     def also(self, query: str, /, **values: object) -> None:

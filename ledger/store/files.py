@@ -79,7 +79,7 @@ def write_all(folder: Path, files: list[tuple[str, bytes]]) -> None:
                 closing.callback(os.close, descriptor)
                 while data:
                     data = data[os.write(descriptor, data) :]
-                # This starts the file on its way to the disk, so that the flushes wait together.
+                # This starts writing to disk now, so that the fsyncs below overlap.
                 os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
             for descriptor in written:
                 os.fsync(descriptor)
@@ -94,7 +94,10 @@ def write_all(folder: Path, files: list[tuple[str, bytes]]) -> None:
 
 @contextlib.contextmanager
 def replacing(path: Path, destination: Callable[[], Path] | None = None) -> Iterator[BinaryIO]:
-    """Writers of one path must hold a lock. `destination` may choose another name at the end."""
+    """Write a file atomically. Writers of one path must hold a lock.
+
+    `destination`, if given, is called at the end for the path to put the file at.
+    """
     draft = path.with_name(f"{path.name}.new")
     file = create_private(draft)
     try:

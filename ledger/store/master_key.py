@@ -26,7 +26,7 @@ class MasterKey:
 
     @classmethod
     def load(cls, path: Path, protects: list[Path]) -> "MasterKey":
-        """Make a key only if nothing in `protects` exists yet."""
+        """A missing key is created, unless a path in `protects` exists and so needs the old one."""
         master = cls(path)
         with FileLock(path.with_suffix(".lock")):
             if not path.exists():
@@ -60,7 +60,7 @@ class MasterKey:
         self._write(seed, secrets.token_bytes(32), *keys)
 
     def end_rotation(self, *, new_token: bool) -> None:
-        """Only once nothing is left under the earlier keys."""
+        """Drop the earlier keys. Call it only when nothing is encrypted under them any more."""
         seed, current, *_ = self._read()
         self._write(secrets.token_bytes(32) if new_token else seed, current)
 

@@ -1,4 +1,4 @@
-"""What one request has spent, held against its cost cap and the budgets."""
+"""What one request has spent, checked against its cost cap and the budgets."""
 
 from decimal import Decimal
 
@@ -20,7 +20,7 @@ class RequestBudget:
 
     @property
     def total_usd(self) -> float | None:
-        """The sum of the known costs. None where a 0 would pass an unknown cost off as free."""
+        """The sum of the known costs, or None if that is 0 and some cost is unknown."""
         total = round(sum(filter(None, self._costs)), 10)
         return None if self.unknown_costs and not total else total
 
@@ -31,7 +31,7 @@ class RequestBudget:
     async def reserve(
         self, estimate_usd: float | None, calls: float, cap: float | None, budgets: Budgets
     ) -> spend.Reservation:
-        """Set aside one call's price, unless the request's `calls` like it would pass the cap."""
+        """Reserve one call's price. Refused if `calls` such calls would exceed the cap."""
         limits = budget_limits(budgets, self._user)
         if estimate_usd is None and (cap is not None or limits):
             raise CostRefusal(
@@ -45,7 +45,7 @@ class RequestBudget:
             raise CostRefusal(
                 f"It would bring the request to ${total:.6f}, over its cap of ${cap:g}"
             )
-        # Counted before the wait, since the request's other pieces are reserving too.
+        # Counted before the await, since the request's other pieces reserve concurrently.
         self._against_cap += spend.usd(estimate_usd)
         try:
             return await spend.reserve(self._database, self._user.user_id, estimate_usd, limits)

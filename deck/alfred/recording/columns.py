@@ -61,14 +61,14 @@ def settings(request: Request) -> dict[str, Any]:
             "envelope": {"idempotency_key"},
             "payload": {"content", "content_hash", "options"},
             "context": {"system_instruction": True, "datasets": True, "ambiente": extra_ambiente},
-            # An address that was refused may hold a password. ROUTE names the real ones.
+            # A refused address may hold a password. The ROUTE step logs those that are used.
             "deployment": {"self_hosted": {"endpoint"}},
         },
     )
 
 
 def input_columns(kind: PayloadType, content: Content, handling: Handling) -> Columns:
-    """Of a child step. Its `input_ref` stays the request's, from which its input came."""
+    """For a child step. It keeps the request's `input_ref`, since its input came from there."""
     return {
         "input_type": kind,
         "input_hash": content.sha256,
@@ -105,7 +105,7 @@ def free_text(module: Module, request: Request) -> bytes | None:
 
 
 def policy_columns(plan: Plan) -> Columns:
-    """What held when a call was made, which is what the audit judges it by."""
+    """The policy in force when a call was made, which the audit later checks it against."""
     return {
         "data_sensitivity": plan.handling.sensitivity,
         "encryption_profile": plan.handling.encryption,

@@ -55,7 +55,7 @@ async def persist(
 
 
 async def _warnings_of_input(run: Run) -> list[Notice]:
-    """What is made from a stored result is as doubtful as that result."""
+    """A result that is made from a stored result inherits its warnings."""
     ref = run.journal.common.get("input_ref")
     if not (ref and run.request.storage.input_ref) or "/original/" in ref:
         return []

@@ -31,7 +31,7 @@ WITH kept AS NOT MATERIALIZED (
 SELECT (SELECT count(*) FROM kept WHERE has_warnings) AS with_warnings,
        (SELECT result_expires_at FROM kept ORDER BY 1 LIMIT 1) AS expires_at;
 
--- name: batch_items
+-- name: page_of_items
 SELECT item_index, trace_id, name, output_ref, error_code, error_message,
        result_is_lost AND status IN ('SUCCESS', 'FALLBACK', 'PARTIAL') AS is_lost,
        shown_status(item) AS status,

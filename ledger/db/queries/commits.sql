@@ -2,7 +2,7 @@
 SELECT deck.record_commits(%(role)s, %(user_id)s, %(commits)s) AS left_out;
 
 -- name: record_together
--- The user's other requests are in line behind it, so it waits little for a lock.
+-- The short lock timeout is because the user's other requests are queued behind this one.
 SELECT deck.record_commits(%(role)s, %(user_id)s, %(commits)s) AS left_out
 FROM set_config('lock_timeout', '250ms', true);
 

@@ -18,7 +18,7 @@ RETURNING run_id, EXISTS (
 ) OR EXISTS (SELECT FROM erasures WHERE of_user = runs.user_id) AS cancelled;
 
 -- name: dead_runs
--- Nobody could renew a lease while Postgres was down, so all get one more period after it starts.
+-- No DECK could renew a lease while Postgres was down, so all get one more period after it starts.
 SELECT run_id, user_id, trace_id FROM runs
 WHERE holder = %(dead_holder)s OR (lease_until < now() AND pg_postmaster_start_time() + %(lease)s < now())
 ORDER BY trace_id

@@ -49,4 +49,4 @@ class Place(Protocol):
     def listing(self) -> Iterator[Found]: ...
 
     def tidy(self, before: datetime) -> None:
-        """Clear away what writers left before that time, other than files."""
+        """Remove empty folders and abandoned uploads that are older than `before`."""

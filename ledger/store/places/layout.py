@@ -3,7 +3,8 @@
     hostinger://PATH               data/PATH in the home, or MARK/data/PATH in the bucket
     s3://BUCKET/MARK/archive/PATH  that object
 
-MARK is the database's own name for its content, so that unrelated DECKs may share a bucket.
+MARK is the id of a database's content store, so that unrelated DECKs may share a bucket. A marker
+file of that name in the store shows that it is the one which the database expects.
 """
 
 import asyncio
@@ -28,7 +29,7 @@ EXTERNAL = "s3://"
 @dataclass(frozen=True)
 class Layout:
     bucket: Callable[[], BucketSettings | None]
-    """Asked at each use, so that a new key or address applies at once."""
+    """Called at each use, so that a new key or address applies at once."""
     internal_in_bucket: bool = False
 
 
@@ -72,7 +73,7 @@ class Places:
         sink.finish()
 
     def check_mark(self) -> None:
-        """DECKs with one database and two internal stores could not read each other's content."""
+        """Refuse another store than the database's, or DECKs could not read each other's files."""
         place, name = self.locate(INTERNAL + self._mark)
         try:
             place.open(name).close()
@@ -87,6 +88,6 @@ class Places:
             self.folder.create(f"bucket-{self._mark}").finish()
 
     def other_mark(self) -> Path | None:
-        """Of another database that this home has served, with files and keys unknown to ours."""
+        """The marker of another database that has used this home. We do not know its files."""
         marks = self.folder.root.glob("*store-*")
         return next((mark for mark in marks if not mark.name.endswith(self._mark)), None)
