@@ -30,10 +30,10 @@ from deck.alfred.recording.persist import persist
 from deck.alfred.run import Listener, Progress, Run, Services
 from deck.alfred.work import work_for
 from ledger.batches import Item
-from ledger.db.database import as_json
+from ledger.batches.queue import release_item
 from ledger.log.hashes import HashKey
 from ledger.log.journal import Journal
-from ledger.store.content import Blob, dated
+from ledger.store.content import Blob, dated, restrict
 from ledger.users import User
 
 log = logging.getLogger(__name__)
@@ -175,18 +175,12 @@ class Execution:
         input_ref = None
         if isinstance(content.source, Blob):
             input_ref = content.source.ref
-            journal.also(
-                "restrict_blob",
-                ref=input_ref,
-                handling=as_json(handling.model_dump()),
-                expires_at=run.expiry(location),
-            )
+            restrict(journal, input_ref, handling.model_dump(), run.expiry(location))
             if content.source.is_unused:
                 self._fresh_input_refs.append(input_ref)
                 if key_name := run.request.security.key_vault_ref:
                     keys = self._services.ledger.keys
-                    moved = await keys.moved(journal.user_id, content.source, key_name)
-                    journal.also("rewrap_blobs", **moved)
+                    await keys.move_blob(journal, journal.user_id, content.source, key_name)
         elif location is not Location.CLIENT_SIDE:
             blob, _ = await run.store(dated("original"), content.source, location)
             input_ref = blob.ref
@@ -244,7 +238,7 @@ class Execution:
         self._log_arrival([])
         self.journal.step("CANCEL", "CANCELLED", self._arrived)
         if self._item:
-            self.journal.also("release_item")
+            release_item(self.journal)
         return self.cancelled_reply()
 
     def cancelled_reply(self) -> Reply:
