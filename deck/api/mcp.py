@@ -39,7 +39,7 @@ _PROTOCOL_REPLIES = {
 }
 
 
-class _HandedOver(Response):
+class _AsgiResponse(Response):
     def __init__(self, app: ASGIApp) -> None:
         super().__init__()
         self._app = app
@@ -90,7 +90,7 @@ async def mcp(caller: Admitted) -> Response:
         message = f"MCP could not start: {serving.exception()!r:.300}"
         log.error("%s", message)
         raise SetupError(message)
-    return _HandedOver(handler.result())
+    return _AsgiResponse(handler.result())
 
 
 async def _serve(app: FastAPI, body_mb: int) -> None:
@@ -114,7 +114,7 @@ async def _serve(app: FastAPI, body_mb: int) -> None:
         stateless_http=True,
         json_response=True,
         max_request_body_size=body_mb * MEGABYTE,
-        # Any host name may reach DECK: a rebound one has no token, and the route checks the origin.
+        # Any host name may reach DECK: DNS rebinding gains no token, and the route checks Origin.
         transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
     )
     async with server.session_manager.run():

@@ -40,7 +40,7 @@ _DESTROYS = ToolAnnotations(destructive_hint=True, open_world_hint=False)
 
 
 def build_server(connect: Connect, *, reads_files: bool) -> MCPServer:
-    """`reads_files` is for a server that runs as the person whose files they are."""
+    """`reads_files` allows `path`. Only the stdio server sets it, since it runs as the user."""
     server = MCPServer(
         "DECK",
         version=version("grace-deck"),

@@ -1,4 +1,4 @@
-"""What Sherpa's routes share: reading a request, and settling whom it is about."""
+"""What Sherpa's routes share: reading a request, and finding the user whom it is about."""
 
 from dataclasses import dataclass
 from typing import Annotated, TypeVar
@@ -41,11 +41,11 @@ class SherpaCaller(Caller):
 
     async def about(self, model: type[A]) -> tuple[Subject, A]:
         body = await self.read(model)
-        shielded = (
+        withholds_high = (
             self.http.headers.get(AUDIENCE) == "assistant"
             and self.config.sherpa.mcp_ceiling != Sensitivity.HIGH
         )
-        return await subject_of(self.ledger.users, self.user, body, shielded), body
+        return await subject_of(self.ledger.users, self.user, body, withholds_high), body
 
 
 async def _for_sherpa(caller: Admitted) -> SherpaCaller:

@@ -17,8 +17,8 @@ from websockets.sync.client import ClientConnection, connect
 from contract.errors import BadInput, DeckError, SetupError
 from contract.modules import tts
 from deck.alfred.requests import Json
+from deck.cli.connect import connection_settings
 from deck.cli.show import note, plain, print_json
-from deck.client.connection import local_settings
 from media.audio import clips
 from media.audio.encoding import speech_of
 
@@ -119,7 +119,7 @@ def live(start: Json, headphones: bool, as_json: bool) -> None:
 
 @contextlib.contextmanager
 def _session(start: Json, as_json: bool) -> Iterator[ClientConnection]:
-    settings = local_settings(None, note)
+    settings = connection_settings()
     try:
         with connect(
             f"ws{settings['base_url'].removeprefix('http')}/ws/voice",

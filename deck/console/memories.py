@@ -8,7 +8,7 @@ from deck.console import people
 from deck.console.pages import console_router, see
 from deck.console.visitor import SignedIn, Working
 from deck.sherpa import inputs
-from deck.sherpa.memory import memories
+from deck.sherpa.memory import forgetting, memories
 from deck.sherpa.memory.search import search
 
 router = console_router()
@@ -48,8 +48,7 @@ async def add(visitor: Working) -> Response:
 @router.get(LIST + "/{memory_id}")
 async def one(visitor: SignedIn, memory_id: UUID) -> Response:
     about = await people.subject(visitor)
-    async with visitor.sherpa.database.transaction(about.user_id) as transaction:
-        memory = memories.shown(await memories.find(transaction, about, memory_id))
+    memory = await memories.get(visitor.sherpa, about, memory_id)
     other = people.other_name(visitor, about.user)
     return visitor.page("memory.html", memory=memory, named=people.named(visitor), other=other)
 
@@ -63,5 +62,5 @@ async def edit(visitor: Working, memory_id: UUID) -> Response:
 
 @router.post(LIST + "/{memory_id}/forget")
 async def forget(visitor: Working, memory_id: UUID) -> Response:
-    await memories.forget(visitor.sherpa, await people.subject(visitor), memory_id)
+    await forgetting.forget(visitor.sherpa, await people.subject(visitor), memory_id)
     return see(LIST, done="forgotten", **people.named(visitor))

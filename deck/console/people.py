@@ -1,10 +1,12 @@
 """Whom a page is about. The owner may name anyone, as in the HTTP API."""
 
+from dataclasses import dataclass
+from typing import Any
+
 from contract.base import Block
 from deck.console.visitor import Visitor
 from deck.sherpa.identity import Subject, subject_of
 from deck.sherpa.inputs import About, Product
-from ledger.db.database import Row
 from ledger.users import User
 
 SUGGESTED_EMAILS = 200
@@ -15,16 +17,26 @@ class _Named(Block):
     product: Product | None = None
 
 
+@dataclass(frozen=True)
+class Choices:
+    """What a page's User and Product boxes hold and offer."""
+
+    named: dict[str, Any]
+    other: str | None
+    emails: list[str]
+    products: list[str]
+
+
 async def subject(visitor: Visitor) -> Subject:
     named, user_id = visitor.read(_Named), None
     if named.user:
         visitor.require_owner()
         user_id = (await visitor.ledger.users.named(named.user.strip())).user_id
     about = About(user_id=user_id, product=named.product)
-    return await subject_of(visitor.ledger.users, visitor.user, about, shielded=False)
+    return await subject_of(visitor.ledger.users, visitor.user, about, withholds_high=False)
 
 
-def named(visitor: Visitor) -> Row:
+def named(visitor: Visitor) -> dict[str, Any]:
     """For links and forms that stay with the same user and product."""
     return visitor.read(_Named).model_dump()
 
@@ -34,14 +46,14 @@ def other_name(visitor: Visitor, user: User) -> str | None:
     return None if user.user_id == visitor.user.user_id else user.email or str(user.user_id)
 
 
-async def choices(visitor: Visitor, about: Subject) -> Row:
+async def choices(visitor: Visitor, about: Subject) -> Choices:
     async with visitor.ledger.database.transaction(visitor.user.reporting_scope) as transaction:
         limit = SUGGESTED_EMAILS if visitor.user.is_owner else 0
         emails = await transaction.all("some_emails", limit=limit)
         products = await transaction.all("products_of", user_id=about.user_id)
-    return {
-        "named": named(visitor),
-        "other": other_name(visitor, about.user),
-        "emails": [row["email"] for row in emails],
-        "products": sorted({about.key["product"], *(row["product"] for row in products)}),
-    }
+    return Choices(
+        named(visitor),
+        other_name(visitor, about.user),
+        [row["email"] for row in emails],
+        sorted({about.product, *(row["product"] for row in products)}),
+    )

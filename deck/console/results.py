@@ -138,7 +138,7 @@ async def remember(visitor: Working, trace_id: UUID) -> Response:
         trace_id=trace_id,
     )
     if memory := await recordings.remember(visitor.sherpa, Subject(visitor.user), recording):
-        return see(f"/console/memories/{memory['memory_id']}", done="remembered")
+        return see(f"/console/memories/{memory.memory_id}", done="remembered")
     raise BadInput("The recording has no speech to remember", code="NO_SPEECH")
 
 

@@ -7,9 +7,9 @@ from deck.console.pages import console_router
 from deck.console.paging import PAGE_ROWS
 from deck.console.visitor import SignedIn
 from deck.sherpa import inputs
-from deck.sherpa.events import timeline
+from deck.sherpa.events import events_table
 from deck.sherpa.events.catalogue import CATEGORIES
-from deck.sherpa.state.current import standing
+from deck.sherpa.state.current import snapshot
 
 router = console_router()
 
@@ -17,15 +17,17 @@ router = console_router()
 @router.get("/console/state")
 async def state(visitor: SignedIn) -> Response:
     about = await people.subject(visitor)
-    found = await standing(visitor.sherpa, about)
+    found = await snapshot(visitor.sherpa, about)
     asked = visitor.read(inputs.Timeline).model_copy(update={"limit": PAGE_ROWS + 1})
+    async with visitor.sherpa.database.transaction(about.user_id) as transaction:
+        events = await events_table.page(transaction, about, asked)
     return visitor.page(
         "state.html",
-        state=found.shown_to(about),
+        state=found.visible_state,
         playbook=found.playbook,
         is_new=found.facts.active_at is None,
         advice=[each.recommendation() for each in found.advice],
-        events=await timeline.page(visitor.sherpa.database, about, asked),
+        events=events,
         event_types=CATEGORIES,
         people=await people.choices(visitor, about),
     )

@@ -10,8 +10,8 @@ from contract.errors import InvalidOutput, TargetUnavailable
 from contract.modules.tts import SAMPLE_RATE, TTS
 from contract.request import Dataset
 from deck.alfred.requests import Json
-from deck.penny.frames import Line
-from deck.penny.stages import Stages, persistently
+from deck.penny.frames import Connection
+from deck.penny.stages import Stages, with_retries
 from media.text.speakable import finished_sentences, first_clause
 
 _BYTES_PER_SECOND = 2 * SAMPLE_RATE
@@ -21,7 +21,7 @@ _MARKUP = re.compile(r"\*\*+|`+|(?<!\S)[*#]+(?=[^\W\d])|(?<=[^\W\d])\*|^\s*[*#]+
 
 @dataclass(frozen=True)
 class Spoken:
-    """A sentence, and when a client that plays each one as soon as it can has it playing."""
+    """A sentence, and when the client plays it if it plays each as soon as it can."""
 
     text: str
     starts_at: float
@@ -34,11 +34,13 @@ class Spoken:
 
 
 class Answer:
-    def __init__(self, stages: Stages, line: Line, turn: int, due: asyncio.Event) -> None:
+    def __init__(
+        self, stages: Stages, connection: Connection, turn: int, due: asyncio.Event
+    ) -> None:
         """Nothing is sent before it is `due`."""
         self.steps: list[Json] = []
         self._stages = stages
-        self._line = line
+        self._connection = connection
         self._turn = turn
         self._due = due
         self._sentences: asyncio.Queue[str | None] = asyncio.Queue()
@@ -77,12 +79,12 @@ class Answer:
     async def _write(
         self, messages: list[Json], background: list[Dataset], language: str | None
     ) -> None:
-        await persistently(lambda: self._write_on(messages, background, language))
+        await with_retries(lambda: self._write_on(messages, background, language))
 
     async def _write_on(
         self, messages: list[Json], background: list[Dataset], language: str | None
     ) -> None:
-        """After a try that broke off, from the end of what it gave to be said."""
+        """One try. After one that broke off, the model is asked for only the rest."""
         if self._written:
             begun = " ".join(self._written)
             rule = f"Your answer has begun. Say only the rest of it. So far you have said: {begun}"
@@ -122,8 +124,8 @@ class Answer:
         await self._due.wait()
         seconds, starts_at = len(pcm) / _BYTES_PER_SECOND, max(time.monotonic(), self._ends_at)
         self._spoken.append(Spoken(sentence, starts_at, starts_at + seconds))
-        await self._line.send(
+        await self._connection.send(
             {"type": "sentence", "turn": self._turn, "text": sentence, "duration_s": seconds}
         )
         for start in range(0, len(pcm), _BYTES_PER_SECOND):
-            await self._line.send(pcm[start : start + _BYTES_PER_SECOND])
+            await self._connection.send(pcm[start : start + _BYTES_PER_SECOND])

@@ -9,7 +9,15 @@ from collections.abc import Awaitable, Callable, Iterable
 
 from contract.errors import BadInput, DeckError, LimitExceeded
 from deck.alfred.requests import Json
-from deck.penny.frames import AudioEnd, HungUp, Interrupt, Line, SessionEnd, error_frame, read_frame
+from deck.penny.frames import (
+    AudioEnd,
+    Connection,
+    HungUp,
+    Interrupt,
+    SessionEnd,
+    error_frame,
+    read_frame,
+)
 from deck.penny.listening import Cue, UtteranceDetector
 from deck.penny.memory import Memory
 from deck.penny.stages import Stages
@@ -17,29 +25,29 @@ from deck.penny.turn import Turn
 
 log = logging.getLogger(__name__)
 
-_MOST_UNREAD = 4
+_MOST_UNCOMMITTED = 4
 
 
 class Conversation:
     def __init__(
         self,
-        line: Line,
-        ear: UtteranceDetector,
+        connection: Connection,
+        detector: UtteranceDetector,
         stages: Stages,
         memory: Memory,
         check_token: Callable[[], Awaitable[object]],
     ) -> None:
-        self._line = line
-        self._ear = ear
+        self._connection = connection
+        self._detector = detector
         self._stages = stages
         self._memory = memory
         self._check_token = check_token
         self._turns = 0
         self._early: Turn | None = None
-        """Begun in a pause that may prove to be the utterance's end."""
+        """A turn started during a pause. It is dropped if the user goes on speaking."""
         self._turn: Turn | None = None
         self._answering: asyncio.Task[None] | None = None
-        self._unread: set[asyncio.Task[None]] = set()
+        self._commits: set[asyncio.Task[None]] = set()
         self._finishing = asyncio.Event()
 
     async def hold(self, idle_s: float) -> None:
@@ -47,7 +55,7 @@ class Conversation:
         try:
             with contextlib.suppress(HungUp):
                 await self._listen(idle_s)
-            await self._follow(self._ear.flush())
+            await self._follow(self._detector.flush())
         except TimeoutError:
             raise LimitExceeded(
                 "Nothing was said for too long (sherpa.session_idle_minutes)", code="SESSION_IDLE"
@@ -56,12 +64,12 @@ class Conversation:
             self._stages.stop_reading_ahead()
             self._drop_early()
             await self._interrupt()
-            await asyncio.gather(*self._unread)
+            await asyncio.gather(*self._commits)
 
     async def _listen(self, idle_s: float) -> None:
         async with asyncio.timeout(idle_s) as idle:
             turns = 0
-            while await self._take(await self._line.receive()):
+            while await self._take(await self._connection.receive()):
                 if self._turns > turns:
                     turns = self._turns
                     idle.reschedule(asyncio.get_running_loop().time() + idle_s)
@@ -71,13 +79,13 @@ class Conversation:
         try:
             message = read_frame(frame)
         except BadInput as error:
-            await self._line.send(error_frame(error))
+            await self._connection.send(error_frame(error))
             return True
         match message:
             case bytes():
-                await self._follow(self._ear.hear(message))
+                await self._follow(self._detector.hear(message))
             case AudioEnd():
-                await self._follow(self._ear.flush())
+                await self._follow(self._detector.flush())
             case Interrupt():
                 await self._interrupt()
             case SessionEnd(finish=finish):
@@ -86,7 +94,7 @@ class Conversation:
                 return False
             case _:
                 again = BadInput("The session has already started", code="ALREADY_STARTED")
-                await self._line.send(error_frame(again))
+                await self._connection.send(error_frame(again))
         return True
 
     async def _follow(self, cues: Iterable[tuple[Cue, bytes]]) -> None:
@@ -94,7 +102,7 @@ class Conversation:
             if cue is Cue.BEGAN:
                 await self._interrupt()
                 await self._check_token()
-                await self._line.send({"type": "speech_started"})
+                await self._connection.send({"type": "speech_started"})
                 self._stages.follow_policy()
                 await self._memory.refresh()
                 self._stages.read_ahead(self._memory.opening)
@@ -107,7 +115,7 @@ class Conversation:
 
     def _new_turn(self, utterance: bytes) -> Turn:
         number = self._turns + 1
-        return Turn(number, utterance, self._unread, self._line, self._stages, self._memory)
+        return Turn(number, utterance, self._commits, self._connection, self._stages, self._memory)
 
     def _drop_early(self) -> None:
         if self._early:
@@ -115,19 +123,19 @@ class Conversation:
             self._early = None
 
     async def _begin_turn(self, utterance: bytes) -> None:
-        if len(self._unread) >= _MOST_UNREAD:
-            await asyncio.wait(self._unread, return_when=asyncio.FIRST_COMPLETED)
-        await self._line.send({"type": "speech_ended", "turn": self._turns + 1})
+        if len(self._commits) >= _MOST_UNCOMMITTED:
+            await asyncio.wait(self._commits, return_when=asyncio.FIRST_COMPLETED)
+        await self._connection.send({"type": "speech_ended", "turn": self._turns + 1})
         self._turn = turn = self._early or self._new_turn(utterance)
         self._early, self._turns = None, turn.number
-        reading = asyncio.create_task(turn.read())
-        self._unread.add(reading)
-        reading.add_done_callback(self._unread.discard)
-        self._answering = asyncio.create_task(self._take_turn(turn, reading))
+        committing = asyncio.create_task(turn.commit())
+        self._commits.add(committing)
+        committing.add_done_callback(self._commits.discard)
+        self._answering = asyncio.create_task(self._take_turn(turn, committing))
 
-    async def _take_turn(self, turn: Turn, reading: asyncio.Task[None]) -> None:
+    async def _take_turn(self, turn: Turn, committing: asyncio.Task[None]) -> None:
         try:
-            await asyncio.shield(reading)
+            await asyncio.shield(committing)
             status = await turn.responding
         except Exception as raised:
             if isinstance(raised, DeckError):
@@ -136,9 +144,9 @@ class Conversation:
                 log.exception("A turn met a fault in DECK")
                 error = DeckError("DECK met an internal fault; its log has the place")
             status = "failed"
-            await self._line.send(error_frame(error) | {"turn": turn.number})
+            await self._connection.send(error_frame(error) | {"turn": turn.number})
         await turn.answer.played(self._finishing)
-        await self._line.send(self._end_turn(turn, status, math.inf))
+        await self._connection.send(self._end_turn(turn, status, math.inf))
 
     def _end_turn(self, turn: Turn, status: str, heard_until: float) -> Json:
         self._turn = None
@@ -152,13 +160,13 @@ class Conversation:
             tasks = [self._answering, turn.responding]
             for task in tasks:
                 task.cancel()
-            await self._line.send(self._end_turn(turn, "interrupted", time.monotonic()))
+            await self._connection.send(self._end_turn(turn, "interrupted", time.monotonic()))
             await asyncio.wait(tasks)
 
     async def _finish(self) -> None:
         """Answer what has been said, unless the client hangs up first."""
         self._finishing.set()
-        await self._follow(self._ear.flush())
+        await self._follow(self._detector.flush())
         if self._answering:
             hang_up = asyncio.create_task(self._until_hang_up())
             try:
@@ -169,4 +177,4 @@ class Conversation:
     async def _until_hang_up(self) -> None:
         with contextlib.suppress(HungUp):
             while True:
-                await self._line.receive()
+                await self._connection.receive()

@@ -1,4 +1,4 @@
-"""What a client may send, and the line that it is sent on."""
+"""What a client may send, and the connection that it is sent on."""
 
 from typing import Literal, Protocol
 
@@ -15,7 +15,7 @@ class HungUp(Exception):
     """The client has gone."""
 
 
-class Line(Protocol):
+class Connection(Protocol):
     async def receive(self) -> str | bytes:
         """Raises HungUp."""
 

@@ -25,7 +25,7 @@ Detector = Callable[[bytes], float]
 class Cue(Enum):
     BEGAN = auto()
     PAUSED = auto()
-    """If it ends with no RESUMED between, the utterance is what it was here."""
+    """If ENDED follows with no RESUMED between, it brings the same samples as this did."""
     RESUMED = auto()
     ENDED = auto()
 
@@ -39,7 +39,7 @@ def _silero() -> Callable[[], Detector]:
         raise SetupError(
             "Detecting speech needs a CPU with AVX2, which this machine hides or lacks"
         )
-    # Read once, as it loads. On four threads it is five times slower, and spins between windows.
+    # Silero reads this as it loads. On four threads it is five times slower, and busy-waits.
     name, before = "OMP_THREAD_LIMIT", dict(os.environ)
     os.environ[name] = "1"
     try:

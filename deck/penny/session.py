@@ -9,7 +9,7 @@ from contract.modules import tts
 from contract.request import SessionStart
 from deck.penny import listening
 from deck.penny.conversation import Conversation
-from deck.penny.frames import HungUp, Line, error_frame, read_frame
+from deck.penny.frames import Connection, HungUp, error_frame, read_frame
 from deck.penny.memory import Memory
 from deck.penny.stages import Stages
 from deck.sherpa.events.sessions import idle_limit
@@ -20,20 +20,20 @@ _START_WITHIN_S = 30
 
 
 async def converse(
-    sherpa: Sherpa, user: User, line: Line, check_token: Callable[[], Awaitable[object]]
+    sherpa: Sherpa, user: User, connection: Connection, check_token: Callable[[], Awaitable[object]]
 ) -> None:
     """Raises the DeckError that kept the session from starting, or from being remembered."""
     try:
-        start = await _opening(line)
+        start = await _opening(connection)
     except HungUp:
         return
     stages = Stages(sherpa.alfred, user, start)
-    hearing = listening.UtteranceDetector(start.pause_ms, sherpa.config.limits.utterance_seconds)
-    memory = Memory(sherpa, stages, line)
+    detector = listening.UtteranceDetector(start.pause_ms, sherpa.config.limits.utterance_seconds)
+    memory = Memory(sherpa, stages, connection)
     stages.session_id = await memory.open()
     try:
-        await _warm(stages, memory.has_memories, line)
-        await line.send(
+        await _warm(stages, memory.has_memories, connection)
+        await connection.send(
             {
                 "type": "session_started",
                 "session_id": stages.session_id,
@@ -41,30 +41,30 @@ async def converse(
                 "output_sample_rate": tts.SAMPLE_RATE,
             }
         )
-        conversation = Conversation(line, hearing, stages, memory, check_token)
+        conversation = Conversation(connection, detector, stages, memory, check_token)
         await conversation.hold(idle_limit(sherpa).total_seconds())
     except DeckError as error:
-        await line.send(error_frame(error))
-    await line.send({"type": "session_ended", **await memory.close()})
+        await connection.send(error_frame(error))
+    await connection.send({"type": "session_ended", **await memory.close()})
 
 
-async def _opening(line: Line) -> SessionStart:
+async def _opening(connection: Connection) -> SessionStart:
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_START_WITHIN_S):
-            if isinstance(message := read_frame(await line.receive()), SessionStart):
+            if isinstance(message := read_frame(await connection.receive()), SessionStart):
                 return message
     raise BadInput(
         f"The first frame must be session_start, within {_START_WITHIN_S} s", code="NOT_STARTED"
     )
 
 
-async def _warm(stages: Stages, recalls: bool, line: Line) -> None:
+async def _warm(stages: Stages, recalls: bool, connection: Connection) -> None:
     notes: asyncio.Queue[str | None] = asyncio.Queue()
     warming = asyncio.create_task(stages.warm(recalls, notes.put_nowait))
     warming.add_done_callback(lambda _: notes.put_nowait(None))
     try:
         while (note := await notes.get()) is not None:
-            await line.send({"type": "progress", "note": note})
+            await connection.send({"type": "progress", "note": note})
     finally:
         warming.cancel()
     warming.result()

@@ -23,13 +23,13 @@ from contract.payload import sha256_of
 from contract.request import Context, Dataset, SessionStart
 from contract.response import Response
 from deck.alfred.alfred import Alfred
+from deck.alfred.handling import Handling
 from deck.alfred.link import check_link
 from deck.alfred.requests import Json, build_request
 from deck.alfred.routing.plan import Plan
 from deck.alfred.routing.targets import Candidate
 from deck.alfred.run import Listener
 from deck.penny.listening import SAMPLE_RATE
-from deck.sherpa.care import Care
 from ledger.users import User
 from providers.base import Report
 
@@ -62,7 +62,7 @@ def context_of(planos: Json) -> Context:
 
 class Stages:
     def __init__(self, alfred: Alfred, user: User, start: SessionStart) -> None:
-        """Raises for a conversation that policy leaves no way to hold."""
+        """Raises if policy leaves one of the three models without a target."""
         self.user = user
         self.session_id: UUID | None = None
         self._alfred = alfred
@@ -78,11 +78,14 @@ class Stages:
                 refusal.message = f"{module.name}: {refusal.message}"
                 raise refusal
         self.follow_policy()
-        self.clearance = Care(start.security.data_sensitivity, start.deployment.mode or Mode.SEMI)
+        self.clearance = Handling(
+            sensitivity=start.security.data_sensitivity,
+            self_hosted_only=start.deployment.mode is Mode.SELF_HOSTED,
+        )
         """The strictest content that may enter the prompt."""
 
     def follow_policy(self) -> None:
-        """The history holds what was said on these terms, so a laxer policy cannot loosen them."""
+        """Take on a stricter policy. A laxer one has no effect, since the history is resent."""
         handling = self._plan(CHAT).handling
         self._start.security.data_sensitivity = handling.sensitivity
         if handling.self_hosted_only:
@@ -92,8 +95,11 @@ class Stages:
         is_told = heard.text and heard.language in _DETECTED_LANGUAGES
         return self._language or (heard.language if is_told else self.last_language)
 
-    def care(self) -> Care:
-        """For what is said. Sherpa's own calls follow `grace`, and must take it no further."""
+    def handling(self) -> Handling:
+        """How Sherpa must store what is said.
+
+        Its own calls follow the `grace` policy, which may allow providers that PENNY's does not.
+        """
         handling = self._plan(CHAT).handling
         stays = (
             handling.self_hosted_only
@@ -102,7 +108,7 @@ class Stages:
             or self._context.pii_filter
             or any(map(self._sherpa_reaches_further, (CHAT, EMBEDDINGS)))
         )
-        return Care(handling.sensitivity, Mode.SELF_HOSTED if stays else Mode.SEMI)
+        return Handling(sensitivity=handling.sensitivity, self_hosted_only=stays)
 
     def _sherpa_reaches_further(self, module: Module) -> bool:
         permitted = {each.target.name for each in self._plan(module).permitted}
@@ -110,7 +116,7 @@ class Stages:
         return any(each.is_external and each.target.name not in permitted for each in usual)
 
     async def unless_self_hosted(self, certain: asyncio.Event, *modules: Module) -> None:
-        """Wait, since a provider would charge for work on a pause that is not the end."""
+        """Wait for `certain` if a provider would run these, since it charges for dropped work."""
         if not certain.is_set():
             firsts = map(self._first_choice, modules)
             if not all(first and not first.is_external for first in firsts):
@@ -121,7 +127,7 @@ class Stages:
         return next(iter(self._alfred.services.health.order(plan.candidates)), None)
 
     def read_ahead(self, background: list[Dataset]) -> None:
-        """Once, have a worker that costs nothing read how every prompt of the session begins."""
+        """Once, have a free worker cache the prefix that every prompt of the session has."""
         if self._reading_ahead or not self.session_id:
             return
         first = self._first_choice(CHAT)
@@ -162,7 +168,7 @@ class Stages:
         with wave.open(file, "wb") as wav:
             wav.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
             wav.writeframes(pcm)
-        data, step = await persistently(lambda: self._ask(ASR, file.getvalue(), self._context))
+        data, step = await with_retries(lambda: self._ask(ASR, file.getvalue(), self._context))
         return Transcript.model_validate(data), step
 
     async def write(
@@ -182,7 +188,7 @@ class Stages:
     async def speak(self, sentence: str, language: str | None) -> tuple[bytes, Json]:
         voice = voice_language(self._start.options.get("tts", {}).get("voice") or "")
         context = self._context.model_copy(update={"lang": voice or language})
-        data, step = await persistently(lambda: self._ask(TTS, sentence.encode(), context))
+        data, step = await with_retries(lambda: self._ask(TTS, sentence.encode(), context))
         return base64.b64decode(data["audio"]), step
 
     async def _ask(
@@ -229,7 +235,7 @@ class Stages:
         }
 
 
-async def persistently(attempt: Callable[[], Awaitable[T]]) -> T:
+async def with_retries(attempt: Callable[[], Awaitable[T]]) -> T:
     for tries in range(1, TRIES):
         try:
             return await attempt()

@@ -9,32 +9,32 @@ from contract.modules.chat import CHAT
 from contract.modules.embeddings import EMBEDDINGS
 from deck.alfred.requests import Json
 from deck.penny.answer import Answer
-from deck.penny.frames import Line, error_frame
+from deck.penny.frames import Connection, error_frame
 from deck.penny.memory import Memory
 from deck.penny.stages import Stages
 
 
 class Turn:
-    """Until `read` is called, nothing of it reaches the client or the memory."""
+    """Until `commit` is called, nothing of it reaches the client or the memory."""
 
     def __init__(
         self,
         number: int,
         utterance: bytes,
         earlier: Collection[asyncio.Task[None]],
-        line: Line,
+        connection: Connection,
         stages: Stages,
         memory: Memory,
     ) -> None:
-        """`earlier` are the readings of the utterances before it that are still under way."""
+        """`earlier` are the `commit` tasks of the turns before it that have not finished."""
         self.number = number
-        self._line = line
+        self._connection = connection
         self._stages = stages
         self._memory = memory
         self._earlier = set(earlier)
         self._ended = asyncio.Event()
-        self._is_read = asyncio.Event()
-        self.answer = Answer(stages, line, number, self._is_read)
+        self._committed = asyncio.Event()
+        self.answer = Answer(stages, connection, number, self._committed)
         self._transcribing = asyncio.create_task(self._transcribe(utterance))
         self.responding = asyncio.create_task(self._respond())
         """Gives the turn's status."""
@@ -45,8 +45,8 @@ class Turn:
         self._transcribing.cancel()
         self.responding.cancel()
 
-    async def read(self) -> None:
-        """Take the utterance as said. Interrupting the answer does not take its words back."""
+    async def commit(self) -> None:
+        """Send and record the transcript. It stays recorded if the answer is interrupted."""
         self._ended.set()
         heard = await self._heard()
         if isinstance(heard, DeckError):
@@ -56,8 +56,8 @@ class Turn:
             self._stages.last_language = self._stages.language_after(heard)
             if heard.text:
                 self._memory.add("user", heard.text)
-        self._is_read.set()
-        await self._line.send(frame | {"turn": self.number})
+        self._committed.set()
+        await self._connection.send(frame | {"turn": self.number})
 
     async def _transcribe(self, utterance: bytes) -> Transcript | DeckError:
         try:
@@ -75,16 +75,16 @@ class Turn:
     async def _respond(self) -> str:
         memory, stages = self._memory, self._stages
         heard = await self._heard()
-        await stages.unless_self_hosted(self._is_read, CHAT, EMBEDDINGS)
+        await stages.unless_self_hosted(self._committed, CHAT, EMBEDDINGS)
         history: list[Json] = list(memory.history)
         language = stages.last_language
-        if isinstance(heard, Transcript) and heard.text and not self._is_read.is_set():
+        if isinstance(heard, Transcript) and heard.text and not self._committed.is_set():
             history = memory.history_after("user", heard.text)
             language = stages.language_after(heard)
         if not history or history[-1]["role"] != "user":
-            await self._is_read.wait()
+            await self._committed.wait()
             return "failed" if isinstance(heard, DeckError) else "no_speech"
         background = await memory.background(history[-1]["content"])
         await self.answer.give(history, background, language)
-        await self._line.send({"type": "answer_sent", "turn": self.number})
+        await self._connection.send({"type": "answer_sent", "turn": self.number})
         return "completed"

@@ -1,4 +1,4 @@
-"""Sherpa's background work. Its tables say what is to be done; the jobs only say when."""
+"""Sherpa's background work. The tables hold what is to be done, and a job only starts it."""
 
 import asyncio
 import contextlib
@@ -10,12 +10,12 @@ from procrastinate import App
 from procrastinate.exceptions import ProcrastinateException
 
 from deck.alfred.alfred import Alfred
+from deck.sherpa import chores_table
 from deck.sherpa.events import sessions, webhook
-from deck.sherpa.identity import Subject
 from deck.sherpa.memory import descriptions
 from deck.sherpa.memory.purging import Purger
 from deck.sherpa.sherpa import Sherpa
-from deck.sherpa.state.current import LockedState
+from deck.sherpa.state.current import review_states
 
 QUEUE = "sherpa"
 GATHER_S = 0.25
@@ -25,6 +25,7 @@ GATHER_S = 0.25
 class SherpaJobs:
     def __init__(self, app: App, alfred: Alfred) -> None:
         self.sherpa = sherpa = Sherpa(alfred, self._wake)
+        self._keep_running = alfred.touch
         self.purger = Purger(sherpa.ledger)
         self.work: dict[str, Callable[[], Awaitable[None]]] = {
             "embed": functools.partial(sherpa.embedder.work, "embed"),
@@ -40,17 +41,19 @@ class SherpaJobs:
         self._running: set[str] = set()
 
     async def round(self, timestamp: int = 0) -> None:
+        """Start every kind of work that is due."""
         sherpa = self.sherpa
         idle_since = sherpa.now() - sessions.idle_limit(sherpa)
-        times = {"now": sherpa.now(), "idle_since": idle_since}
-        for row in await sherpa.database.all("all", "sherpa_work", **times):
-            if row["is_queued"]:
-                sherpa.alfred.touch()
-            if row["is_due"]:
-                await self._wake(row["kind"])
+        async with sherpa.database.transaction("all") as transaction:
+            pending = await chores_table.pending_work(transaction, sherpa.now(), idle_since)
+        for work in pending:
+            if work.is_queued:
+                self._keep_running()
+            if work.is_due:
+                await self._wake(work.kind)
 
     async def _wake(self, kind: str) -> None:
-        """Only a shortcut: a round does the same every few seconds."""
+        """Starts the work sooner. If this fails, `round` starts it within a few seconds."""
         if kind not in self._running and time.monotonic() - self._woken_at[kind] > GATHER_S:
             self._woken_at[kind] = time.monotonic()
             with contextlib.suppress(ProcrastinateException):
@@ -64,11 +67,3 @@ class SherpaJobs:
                 await self.work[kind]()
             finally:
                 self._running.remove(kind)
-
-
-async def review_states(sherpa: Sherpa) -> None:
-    """Notice that a user has gone quiet, though nobody asks."""
-    for row in await sherpa.database.all("all", "states_to_review", now=sherpa.now()):
-        subject = Subject(await sherpa.ledger.users.by_id(row["user_id"]), row["product"])
-        async with sherpa.database.transaction(subject.user_id) as transaction:
-            await (await LockedState.open(transaction, subject, sherpa)).settle()

@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import AsyncIterator
 
 from contract.errors import LedgerUnavailable
-from ledger.db.database import LIMIT_S, POOL_SIZE, Database, Row, Scope, Transaction
+from ledger.db.database import LIMIT_S, POOL_SIZE, Database, Scope, Transaction
 
 
 class Connections:
@@ -29,11 +29,3 @@ class Connections:
                 yield transaction
         finally:
             self._free.release()
-
-    async def all(self, scope: Scope, query: str, /, **values: object) -> list[Row]:
-        async with self.transaction(scope) as transaction:
-            return await transaction.all(query, **values)
-
-    async def first(self, scope: Scope, query: str, /, **values: object) -> Row | None:
-        async with self.transaction(scope) as transaction:
-            return await transaction.first(query, **values)

@@ -1,4 +1,4 @@
-"""Who is calling, and whom they may speak of."""
+"""Who is calling, and which user's data they may act on."""
 
 import asyncio
 import functools
@@ -20,7 +20,7 @@ class Subject:
 
     user: User
     named_product: str | None = None
-    shielded: bool = False
+    withholds_high: bool = False
     """Whether HIGH content is withheld, as it is from an assistant."""
 
     @property
@@ -28,20 +28,25 @@ class Subject:
         return self.user.user_id
 
     @property
+    def product(self) -> str:
+        return self.named_product or DEFAULT_PRODUCT
+
+    @property
     def key(self) -> dict[str, object]:
-        return {"user_id": self.user_id, "product": self.named_product or DEFAULT_PRODUCT}
+        """The two values by which queries select a subject's rows."""
+        return {"user_id": self.user_id, "product": self.product}
 
     def reaches(self, product: str) -> bool:
-        """An id is enough to find a row, but not from within another product."""
+        """A request that names no product may reach a row of any product by its id."""
         return self.named_product in (None, product)
 
 
-async def subject_of(users: Users, caller: User, about: About, shielded: bool) -> Subject:
+async def subject_of(users: Users, caller: User, about: About, withholds_high: bool) -> Subject:
     if about.user_id is None or about.user_id == caller.user_id:
-        return Subject(caller, about.product, shielded)
+        return Subject(caller, about.product, withholds_high)
     if not (caller.is_owner or caller.is_service):
         raise PolicyRefusal("This token acts only as its own user", code="OTHER_USER")
-    return Subject(await users.by_id(about.user_id), about.product, shielded)
+    return Subject(await users.by_id(about.user_id), about.product, withholds_high)
 
 
 async def authenticate(services: Services, token: str) -> User:

@@ -1,4 +1,4 @@
-"""What callers send."""
+"""The bodies and query parameters of Sherpa's routes."""
 
 import unicodedata
 from typing import Annotated, Any, Literal, Self
@@ -29,7 +29,7 @@ def tidy(text: str) -> str:
 
 
 def _check_numbers(value: object) -> None:
-    """Stricter than the boundary's rule: jsonb gives 1e30 back as an integer of 31 digits."""
+    """Postgres gives 1e30 back as an integer of 31 digits, which orjson cannot write."""
     if isinstance(value, int | float) and abs(value) >= 2**63:
         raise ValueError("holds a number that does not fit 64 bits; send it as text")
     if isinstance(value, dict | list):
@@ -113,7 +113,7 @@ class Timeline(About):
     limit: int = Field(default=50, ge=1, le=200)
 
 
-class SessionStart(Handled):
+class NewSession(Handled):
     sherpa_id: Label
     playbook_id: Label | None = None
     metadata: Document = {}
@@ -132,7 +132,7 @@ class NewArtifact(Handled):
     content: Annotated[dict[str, Any] | list[Any] | str, AfterValidator(_storable)]
 
 
-class Profile(About):
+class ProfileEdit(About):
     name: Label | None = None
     profile: Document = {}
     """Merged into the one that the user has. A null removes its key."""

@@ -9,14 +9,13 @@ from typing import Any
 
 import orjson
 
-from contract.base import Mode, Sensitivity
+from contract.base import Mode
 from contract.errors import DeckError, InvalidOutput, NotFound
-from contract.modules.chat import CHAT
 from contract.modules.embeddings import EMBEDDINGS
-from contract.payload import sha256_of
 from deck.alfred.alfred import Alfred
-from deck.alfred.requests import Json, build_request
-from deck.sherpa.care import Care
+from deck.alfred.handling import Handling
+from deck.alfred.requests import Json, build_unstored_request
+from deck.modules.chat.questions import Question
 from ledger.users import User
 
 ANSWER_TTL_MS = 60_000
@@ -24,6 +23,8 @@ ANSWER_TTL_MS = 60_000
 
 @dataclass(frozen=True)
 class Space:
+    """An embedding model. Only vectors of one space can be compared."""
+
     name: str
     dimensions: int
 
@@ -35,51 +36,49 @@ class Embedded:
     """As pgvector reads them."""
 
 
-def _request(module: str, content: object, options: Json, care: Care, ttl_ms: int | None) -> Json:
+def _embedding(
+    texts: list[str], options: Json, handling: Handling, ttl_ms: int | None = None
+) -> Json:
     """Alfred keeps no copy, so that nothing of a memory stays behind once it is forgotten."""
-    compact = orjson.dumps(content)
-    payload = {"type": "structured", "content": compact.decode(), "options": options}
-    request = build_request(
-        module,
-        payload | {"content_hash": sha256_of(compact)},
-        mode=care.mode if care.mode is Mode.SELF_HOSTED else None,
-        sensitivity=care.sensitivity,
-    )
+    request = build_unstored_request(EMBEDDINGS.name, texts, options, **_terms(handling))
     request["envelope"]["ttl_ms"] = ttl_ms
-    return request | {
-        "storage": {"input_location": "client_side", "output_location": "client_side"}
-    }
+    return request
+
+
+def _terms(handling: Handling) -> dict[str, str | None]:
+    mode = Mode.SELF_HOSTED if handling.self_hosted_only else None
+    return {"mode": mode, "sensitivity": handling.sensitivity}
 
 
 class Models:
     def __init__(self, alfred: Alfred) -> None:
         self._alfred = alfred
 
-    def may_embed(self, user: User, care: Care, model: str | None) -> bool:
-        return self._has_target(user, _request(EMBEDDINGS.name, [], {"model": model}, care, None))
+    def may_embed(self, user: User, handling: Handling, model: str | None) -> bool:
+        return self._has_target(user, _embedding([], {"model": model}, handling))
 
     def no_embedder(self, user: User, model: str | None) -> NotFound:
         """The error for when not even LOW content may be embedded."""
-        request = _request(EMBEDDINGS.name, [], {"model": model}, Care(Sensitivity.LOW), None)
+        request = _embedding([], {"model": model}, Handling())
         hint = self._alfred.plan(user, request, background=True).background_hint
         return NotFound(f"No permitted target runs {model or 'an embedding model'}{hint}")
 
-    def may_ask(self, user: User, care: Care) -> bool:
+    def may_ask(self, user: User, handling: Handling) -> bool:
         """Whether the owner has set up a language model that may see such content."""
-        return self._has_target(user, self._chat({}, {}, care))
+        return self._has_target(user, Question("", "", None).request(**_terms(handling)))
 
     async def embed(
         self,
         user: User,
         texts: list[str],
-        care: Care,
+        handling: Handling,
         space: Space | str | None,
         role: str = "document",
         ttl_ms: int | None = None,
     ) -> Embedded:
         """Given a space or a model's name, only that answers. Otherwise the owner's usual model."""
         options = {"model": space.name if isinstance(space, Space) else space, "role": role}
-        data = await self._data(user, _request(EMBEDDINGS.name, texts, options, care, ttl_ms))
+        data = await self._data(user, _embedding(texts, options, handling, ttl_ms))
         used = Space(data["space"], data["dimensions"])
         if isinstance(space, Space) and used != space:
             raise InvalidOutput(f"{used.name} answered with {used.dimensions} dimensions instead")
@@ -87,17 +86,13 @@ class Models:
             raise InvalidOutput(f"{used.name} gave a vector of zeros")
         return Embedded(used, [orjson.dumps(each).decode() for each in data["embeddings"]])
 
-    async def ask(self, user: User, care: Care, instruction: str, text: str, schema: Json) -> Json:
-        messages = {"messages": [{"role": "user", "content": text}]}
-        request = self._chat(messages, {"response_schema": schema, "max_tokens": 1000}, care)
-        data = await self._data(user, request | {"context": {"system_instruction": instruction}})
+    async def ask(self, user: User, handling: Handling, question: Question) -> Json:
+        request = question.request(**_terms(handling))
+        request["envelope"]["ttl_ms"] = ANSWER_TTL_MS
+        data = await self._data(user, request)
         if not isinstance(data["parsed"], dict):
             raise InvalidOutput("The language model gave no answer")
         return data["parsed"]
-
-    def _chat(self, messages: Json, options: Json, care: Care) -> Json:
-        options = options | {"use_default_model": False}
-        return _request(CHAT.name, messages, options, care, ANSWER_TTL_MS)
 
     def _has_target(self, user: User, request: Json) -> bool:
         try:

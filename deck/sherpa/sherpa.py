@@ -18,13 +18,16 @@ CLOCK_SKEW = timedelta(minutes=5)
 
 class Sherpa:
     def __init__(self, alfred: Alfred, wake: Callable[[str], Awaitable[None]]) -> None:
-        """`wake` starts a kind of chore now, instead of at the next round."""
+        """`wake` starts a kind of background work now, instead of at the next periodic check."""
         self.alfred = alfred
         self.ledger = alfred.services.ledger
+        self.users = self.ledger.users
+        self.vault = alfred.services.vault
         self.database = Connections(self.ledger.database)
         self.models = Models(alfred)
-        self.embedder = Embedder(self.ledger.users, self.database, self.models)
+        self.embedder = Embedder(self.users, self.database, self.models)
         self.closing: WeakValueDictionary[UUID, asyncio.Lock] = WeakValueDictionary()
+        """A lock for each session that is being ended."""
         self.wake = wake
 
     def now(self) -> datetime:

@@ -20,7 +20,7 @@ _open: set[int] = set()
 
 
 @dataclass(frozen=True)
-class _Line:
+class _Socket:
     socket: WebSocket
 
     async def receive(self) -> str | bytes:
@@ -54,11 +54,11 @@ async def serve_conversation(socket: WebSocket, check_token: Callable[[], Awaita
         _open.add(id(socket))
         stack.callback(_open.remove, id(socket))
         await socket.accept()
-        line, code = _Line(socket), 1000
+        connection, code = _Socket(socket), 1000
         try:
-            await converse(parts.sherpa, user, line, check_token)
+            await converse(parts.sherpa, user, connection, check_token)
         except DeckError as error:
-            await line.send(error_frame(error))
+            await connection.send(error_frame(error))
             code = _POLICY_VIOLATION
     with _unless_closed():
         await socket.close(code)

@@ -38,7 +38,7 @@ _FORGET_STATISTICS = """
 
 
 async def rewrite_files(url: str, only: Collection[str] | None = None) -> float:
-    """Each table is locked while it is rewritten. On another's server, only the tables are.
+    """Each table is locked while it is rewritten. On an external server, only tables are rewritten.
 
     Returns the seconds that the tables took.
     """

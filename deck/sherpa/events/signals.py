@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from media.text.keywords import fold
+from media.text.folding import fold
 from media.text.passages import sentences
 
 PHRASE_CHARACTERS = 300

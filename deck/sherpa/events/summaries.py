@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from contract.errors import DeckError
+from deck.alfred.handling import Handling
 from deck.modules.summarizer.extractive import key_sentences
-from deck.sherpa.care import Care
 from deck.sherpa.events.catalogue import COMMERCIAL, text_of
+from deck.sherpa.events.events_table import Event
+from deck.sherpa.events.sessions_table import Session
 from deck.sherpa.memory import metadata
-from deck.sherpa.memory.descriptions import ask_about
+from deck.sherpa.memory.descriptions import describe
 from deck.sherpa.models import Models
-from ledger.db.database import Row
 from ledger.users import User
 from media.text.keywords import Language, languages
 
@@ -75,49 +76,46 @@ _BY_THE_USER = ("user_message_submitted", "user_goal_declared", "user_constraint
 
 
 @dataclass(frozen=True)
-class Recap:
-    summary: str
+class Summary:
+    text: str
     method: str
     content: str
-    """The summary, with what it needs to make sense on its own."""
-    described: dict[str, Any]
+    """For its memory: the text, with what it needs to make sense on its own."""
+    metadata: dict[str, Any]
 
 
-async def recap(models: Models, user: User, care: Care, session: Row, events: list[Row]) -> Recap:
-    """A language model that fails costs the summary its fluency, and nothing else."""
-    told = [(each["event_type"], _gist(each)) for each in events]
-    told = [(kind, gist) for kind, gist in told if kind in _WORDING["en"]]
+async def summarise(
+    models: Models, user: User, handling: Handling, session: Session, events: list[Event]
+) -> Summary:
+    """By a language model, or from the session's key sentences if there is none or it fails."""
+    told = [(each.event_type, _gist(each)) for each in events if each.event_type in _WORDING["en"]]
     spoken = await asyncio.to_thread(languages, "\n".join(gist for _, gist in told))
     wording = _WORDING[spoken[-1]]
-    playbook = f" ({session['playbook_id']})" if session["playbook_id"] else ""
-    heading = wording["heading"].format(**session) + playbook
+    playbook = f" ({session.playbook_id})" if session.playbook_id else ""
+    heading = wording["heading"].format(**dict(session)) + playbook
 
     def content(summary: str) -> str:
-        # A summary drops the small facts that someone expects a listener to remember.
+        # After a spoken session the user's words are added, since a summary drops small facts.
         left = [gist for kind, gist in told if kind in _BY_THE_USER and gist not in summary]
-        quoted = f"\n{wording['user_message_submitted']}: {' '.join(map(_closed, left))}"
-        return f"{heading}. {summary}{quoted if left and is_spoken(session) else ''}"
+        quoted = f"\n{wording['user_message_submitted']}: {' '.join(map(_punctuated, left))}"
+        return f"{heading}. {summary}{quoted if left and session.is_spoken else ''}"
 
-    if told and models.may_ask(user, care):
+    if told and models.may_ask(user, handling):
         record = "\n".join(f"{wording[kind]}: {gist}" for kind, gist in told)
         with contextlib.suppress(DeckError):
-            described = await ask_about(models, user, care, record, _INSTRUCTION)
+            described = await describe(models, user, handling, record, _INSTRUCTION)
             if summary := described.pop("summary").strip():
-                return Recap(summary, "language_model", content(summary), described)
+                return Summary(summary, "language_model", content(summary), described)
     summary = await asyncio.to_thread(_extractive, told, wording)
     said = "\n".join(gist for kind, gist in told if kind in _BY_THE_USER)
     about = said or "\n".join(gist for _, gist in told)
     described = await asyncio.to_thread(metadata.extract, about)
-    return Recap(summary, "extractive", content(summary), described)
+    return Summary(summary, "extractive", content(summary), described)
 
 
-def is_spoken(session: Row) -> bool:
-    return session["metadata"].get("spoken") is True
-
-
-def _gist(event: Row) -> str:
-    payload = event["payload"]
-    names = [*map(payload.get, _NAME_KEYS), event["module_id"], *map(payload.get, _KIND_KEYS)]
+def _gist(event: Event) -> str:
+    payload = event.payload
+    names = [*map(payload.get, _NAME_KEYS), event.module_id, *map(payload.get, _KIND_KEYS)]
     return text_of(payload) or next((name for name in names if isinstance(name, str)), "")
 
 
@@ -130,11 +128,11 @@ def _extractive(told: list[tuple[str, str]], wording: dict[str, str]) -> str:
             chosen = [each for each in key_sentences("\n".join(gists), most) if each not in used]
             used.update(chosen if not kind.startswith("module_") else [])
             if chosen:
-                lines.append(f"{label}: {' '.join(map(_closed, chosen))}")
+                lines.append(f"{label}: {' '.join(map(_punctuated, chosen))}")
             elif kind not in _BY_THE_USER:
                 lines.append(f"{label}.")
     return " ".join(lines) or wording["empty"]
 
 
-def _closed(sentence: str) -> str:
+def _punctuated(sentence: str) -> str:
     return sentence if sentence[-1] in ".?!…" else f"{sentence}."

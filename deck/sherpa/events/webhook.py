@@ -2,6 +2,7 @@
 
 import contextlib
 from datetime import UTC, datetime, timedelta
+from uuid import UUID
 
 import aiohttp
 import orjson
@@ -11,9 +12,11 @@ from contract.base import Mode
 from contract.errors import DeckError, PolicyRefusal, SetupError, TargetFailure, TargetUnavailable
 from contract.payload import sha256_of
 from deck.config.schema import WEBHOOK_KEY, unset_variable
-from deck.sherpa.care import Care
+from deck.sherpa import chores_table
+from deck.sherpa.chores_table import Chore
+from deck.sherpa.events import events_table
+from deck.sherpa.events.events_table import Event, EventOfProduct
 from deck.sherpa.sherpa import Sherpa
-from ledger.db.database import Row
 from ledger.log.journal import Journal
 from ledger.log.leases import LEASE
 
@@ -21,29 +24,31 @@ MOST_TRIES = 80
 """About three days."""
 LONGEST_PAUSE_S = 3600
 
-_SHARED_COLUMNS = ("event_id", "user_id", "product", "session_id", "playbook_id")
+_SHARED_COLUMNS = {"event_id", "product", "session_id", "playbook_id"}
 _SHARED_KEYS = ("interest_level", "related_offer")
 _TIMEOUT = aiohttp.ClientTimeout(total=10)
 
 
 async def deliver_due(sherpa: Sherpa) -> None:
-    claim = {"kind": "notify", "lease": LEASE}
-    while chore := await sherpa.database.first("all", "claim_chore", **claim):
-        await _deliver(sherpa, chore)
+    while True:
+        async with sherpa.database.transaction("all") as transaction:
+            if not (chore := await chores_table.claim(transaction, "notify", LEASE)):
+                return
+            event = await events_table.get(transaction, chore.user_id, chore.event_id)
+        await _deliver(sherpa, chore, event)
 
 
-async def _deliver(sherpa: Sherpa, chore: Row) -> None:
+async def _deliver(sherpa: Sherpa, chore: Chore, event: EventOfProduct) -> None:
     """Each try is a NOTIFY step in a trace that has the event's id."""
-    (event,) = await sherpa.database.all(chore["user_id"], "event_to_notify", **chore)
-    body = _body(event)
-    journal = Journal(sherpa.ledger, chore["user_id"], event["event_id"])
-    journal.common |= {"module_name": "SHERPA", "data_sensitivity": event["sensitivity"]}
+    body = _body(chore.user_id, event)
+    journal = Journal(sherpa.ledger, chore.user_id, event.event_id)
+    journal.common |= {"module_name": "SHERPA", "data_sensitivity": event.sensitivity}
     finish = journal.begin(
         "NOTIFY",
         provider_used="webhook",
-        retries=chore["tries"] - 1,
+        retries=chore.tries - 1,
         output_hash=sha256_of(body),
-        detail={"event_type": event["event_type"]},
+        detail={"event_type": event.event_type},
     )
     await journal.commit()
     done = True
@@ -52,37 +57,35 @@ async def _deliver(sherpa: Sherpa, chore: Row) -> None:
         finish("SUCCESS")
     except DeckError as error:
         finish("ERROR", error_code=error.code, error_message=error.message)
-        done = isinstance(error, PolicyRefusal) or chore["tries"] >= MOST_TRIES
+        done = isinstance(error, PolicyRefusal) or chore.tries >= MOST_TRIES
     if done:
-        journal.also("finish_chores", chore_ids=[chore["chore_id"]])
+        chores_table.finish_with_steps(journal, chore.chore_id)
     else:
-        delay = timedelta(seconds=min(2 ** chore["tries"], LONGEST_PAUSE_S))
-        # A CRM that is away for days is no reason for the daemon to stay.
+        delay = timedelta(seconds=min(2**chore.tries, LONGEST_PAUSE_S))
+        # Set aside, so that a CRM that is down for days does not keep an idle daemon running.
         waiting = "RETRYING" if delay > timedelta(minutes=10) else None
-        journal.also(
-            "put_off_chores", chore_ids=[chore["chore_id"]], delay=delay, set_aside=waiting
-        )
+        chores_table.postpone_with_steps(journal, chore.chore_id, delay, waiting)
     await journal.close()
 
 
-def _body(event: Row) -> bytes:
-    """Which signal, and whose. Never what was said."""
-    data = {name: event[name] for name in _SHARED_COLUMNS}
-    data |= {name: event["payload"].get(name) for name in _SHARED_KEYS}
-    message = {"type": event["event_type"], "timestamp": event["created_at"], "data": data}
+def _body(user_id: UUID, event: EventOfProduct) -> bytes:
+    """Says which signal it is and whose, but never what the user said."""
+    data = event.model_dump(include=_SHARED_COLUMNS) | {"user_id": user_id}
+    data |= {name: event.payload.get(name) for name in _SHARED_KEYS}
+    message = {"type": event.event_type, "timestamp": event.created_at, "data": data}
     return orjson.dumps(message, option=orjson.OPT_UTC_Z)
 
 
-async def _post(sherpa: Sherpa, event: Row, body: bytes) -> None:
-    config, care = sherpa.config, Care.of(event)
+async def _post(sherpa: Sherpa, event: Event, body: bytes) -> None:
+    config = sherpa.config
     if config.sherpa.webhook is None:
         raise PolicyRefusal("The webhook is no longer configured")
-    sensitivity = care.sensitivity.at_least(config.security.min_sensitivity)
-    if care.mode is Mode.SELF_HOSTED or sensitivity.rank > config.security.external_ceiling.rank:
+    sensitivity = event.sensitivity.at_least(config.security.min_sensitivity)
+    if event.mode is Mode.SELF_HOSTED or sensitivity.rank > config.security.external_ceiling.rank:
         raise PolicyRefusal("The event's mode or sensitivity keeps it on this server")
     if variable := unset_variable(url := config.sherpa.webhook.url):
         raise SetupError(f"The webhook is disabled: {variable} is not set")
-    message_id, now = f"msg_{event['event_id'].hex}", datetime.now(UTC)
+    message_id, now = f"msg_{event.event_id.hex}", datetime.now(UTC)
     headers = {
         "content-type": "application/json",
         "webhook-id": message_id,
@@ -102,5 +105,5 @@ async def _post(sherpa: Sherpa, event: Row, body: bytes) -> None:
 
 def _signer(sherpa: Sherpa) -> Webhook:
     with contextlib.suppress(ValueError, EmptyWebhookSecretError):
-        return Webhook(sherpa.alfred.services.vault.secrets().get(WEBHOOK_KEY, ""))
+        return Webhook(sherpa.vault.secrets().get(WEBHOOK_KEY, ""))
     raise SetupError(f"The webhook needs a whsec_ secret: deck vault set {WEBHOOK_KEY}")

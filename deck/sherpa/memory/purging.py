@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 MEMORY_TABLES = ("memories", "memory_terms", "vocabulary", "memory_vectors", "sessions")
 CONTENT_TABLES = ("blobs", "batch_items")
-"""They hold a file's key, and a queued request."""
+"""They hold a file's key, and a batch item's name and request."""
 EVENT_TABLES = ("events", "state")
 REST_FACTOR = 10
 LONGEST_REST_S = 30
@@ -34,7 +34,7 @@ class Purger:
         self._rest_until = 0.0
 
     async def work(self) -> None:
-        """Rewriting locks the tables, so they then get ten times as long in peace."""
+        """A rewrite locks tables, so a rest follows it, and deletions meanwhile share the next."""
         if time.monotonic() >= self._rest_until:
             await self.purge_now(ahead=timedelta())
 
@@ -57,7 +57,7 @@ class Purger:
             try:
                 await self._ledger.content.remove_expired()
             except SetupError as error:
-                # Its row has gone, and its key with that. The sweep for orphans takes the file.
+                # Its key is deleted, so it is unreadable. The sweep for orphans will delete it.
                 log.warning("A forgotten file could not be deleted yet: %s", error.message)
         purge_ids = [purge_id for each in purges for purge_id in each["purge_ids"]]
         locked_s = await rewrite_files(database.url, tables)

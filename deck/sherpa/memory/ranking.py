@@ -1,22 +1,23 @@
 """How well a memory answers a query: its best passage's cosine, plus a little BM25.
 
-Scores are added, not ranks, so that keywords stay silent for a query in another language.
+Scores are added instead of ranks being fused, so that keywords have no effect when the query is in
+another language and matches none.
 """
 
 import math
 import re
 from collections import Counter
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self, TypedDict
 
-from ledger.db.database import Row
 from media.text.keywords import keywords, languages, stems, words
 from media.text.passages import Span
 
 KEYWORD_SHARE = 0.03
 TURN_LIFT = 0.5
 """A turn of a conversation rises this part of the way to a better turn beside it."""
-REACH = 2
+NEIGHBOURS = 2
+"""On each side."""
 SAME_CONVERSATION_S = 3600
 MOST_QUERY_WORDS = 32
 
@@ -24,12 +25,32 @@ MOST_QUERY_WORDS = 32
 # memory loses nothing more, which keeps a long one findable by a word that it says once.
 _SATURATION, _USUAL_LENGTH, _LONGEST_LENGTH = 1.2, 20, 100
 WEIGHT_UNIT = 100
-# Among a handful of memories no word would count as rare.
+# Rarity is computed as if there were this many memories. Among a handful, no word would be rare.
 _SMALLEST_SHELF = 100
 _SPEAKER = re.compile(r"[^\n.?!]{0,60}?\b[A-ZÁÉÍÓÚÑ]\w*[\])]?: ")
 
 Word = frozenset[str]
 """A query word's stems, since its language may not be the memory's."""
+
+
+class TermCount(TypedDict):
+    term: str
+    memories: int
+    """How many memories have the term."""
+    among: int
+
+
+class Candidate(NamedTuple):
+    """A memory that a search may give, with what its score is computed from."""
+
+    place: int
+    is_turn: bool
+    time: float
+    weights: list[int]
+    similarity: float | None = None
+    nearest: Span | None = None
+    """The passage that has that similarity."""
+    score: float = 0
 
 
 def is_turn(content: str) -> bool:
@@ -57,12 +78,12 @@ def terms_of(asked: list[Word]) -> list[str]:
 
 @dataclass(frozen=True)
 class Question:
-    """The query's words that the shelf has, and how rare each is there."""
+    """The query's words that occur in the user's memories, and how rare each is there."""
 
     rarity: dict[Word, float]
 
     @classmethod
-    def of(cls, asked: list[Word], counts: list[Row]) -> Self:
+    def of(cls, asked: list[Word], counts: list[TermCount]) -> Self:
         having = {row["term"]: row["memories"] for row in counts}
         among = max([_SMALLEST_SHELF, *(row["among"] for row in counts)])
         rarity = {}
@@ -90,7 +111,7 @@ class Question:
         return KEYWORD_SHARE * total / WEIGHT_UNIT
 
     def best_of(self, content: str, spans: list[Span], nearest: Span | None) -> Span:
-        """The span with the query's rarest words, unless the nearest one has half as much."""
+        """The span with most of the query's rare words. `nearest` wins if it has half as much."""
 
         def overlap(span: Span) -> float:
             said = set().union(*stems(words(span.of(content))))
@@ -102,42 +123,36 @@ class Question:
         return nearest if nearest and 2 * overlap(nearest) >= overlap(best) else best
 
 
-def scored(question: Question, evidence: list[Row], limit: int) -> list[Row]:
+def scored(question: Question, candidates: list[Candidate], limit: int) -> list[Candidate]:
     """Best first. A memory with no vector counts as near as the last that would be shown."""
-    known = [each["similarity"] for each in evidence if each["similarity"] is not None]
+    known = [each.similarity for each in candidates if each.similarity is not None]
     assumed = min(sorted(known, reverse=True)[:limit], default=0)
     hits = []
-    for each in evidence:
-        by_words, by_meaning = question.keyword_score(each["weights"]), each["similarity"]
+    for each in candidates:
+        by_words, by_meaning = question.keyword_score(each.weights), each.similarity
         if by_words or by_meaning is not None:
-            hits.append(
-                each | {"score": by_words + (assumed if by_meaning is None else by_meaning)}
-            )
+            score = by_words + (assumed if by_meaning is None else by_meaning)
+            hits.append(each._replace(score=score))
     return _best_first(hits)
 
 
-def around(hit: Row) -> list[int]:
-    steps = range(-REACH, REACH + 1) if hit["is_turn"] else []
-    return [hit["place"] + step for step in steps if step]
+def neighbours(hit: Candidate) -> list[int]:
+    steps = range(-NEIGHBOURS, NEIGHBOURS + 1) if hit.is_turn else []
+    return [hit.place + step for step in steps if step]
 
 
-def in_context(hits: list[Row]) -> list[Row]:
+def lifted_by_neighbours(hits: list[Candidate]) -> list[Candidate]:
     """An answer seldom repeats the question's words, but it stands next to the turn that does."""
-    by_place = {hit["place"]: hit for hit in hits if hit["is_turn"]}
+    by_place = {hit.place: hit for hit in hits if hit.is_turn}
 
-    def lifted(hit: Row) -> Row:
-        beside = (by_place[place] for place in around(hit) if place in by_place)
-        scores = [
-            each["score"]
-            for each in beside
-            if abs(each["time"] - hit["time"]) <= SAME_CONVERSATION_S
-        ]
-        return hit | {
-            "score": hit["score"] + TURN_LIFT * (max([hit["score"], *scores]) - hit["score"])
-        }
+    def lifted(hit: Candidate) -> Candidate:
+        beside = (by_place[place] for place in neighbours(hit) if place in by_place)
+        scores = [each.score for each in beside if abs(each.time - hit.time) <= SAME_CONVERSATION_S]
+        best = max([hit.score, *scores])
+        return hit._replace(score=hit.score + TURN_LIFT * (best - hit.score))
 
     return _best_first(list(map(lifted, hits)))
 
 
-def _best_first(hits: list[Row]) -> list[Row]:
-    return sorted(hits, key=lambda hit: (-hit["score"], -hit["place"]))
+def _best_first(hits: list[Candidate]) -> list[Candidate]:
+    return sorted(hits, key=lambda hit: (-hit.score, -hit.place))

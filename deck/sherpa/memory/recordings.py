@@ -4,22 +4,21 @@ from uuid import uuid5
 
 from pydantic import ValidationError
 
-from contract.base import Encryption, Mode, Sensitivity
 from contract.errors import BadInput, LimitExceeded
 from contract.modules.asr import Transcript
 from deck.alfred.handling import Handling
 from deck.config.schema import MEGABYTE
 from deck.formats import about_values
-from deck.sherpa.care import Care
+from deck.sherpa.handling import storable, strictest
 from deck.sherpa.identity import Subject
 from deck.sherpa.inputs import MEMORY_CHARACTERS, NewRecording, tidy
-from deck.sherpa.memory import memories
+from deck.sherpa.memory import memories, memories_table
+from deck.sherpa.memory.memories_table import Draft, Memory
 from deck.sherpa.sherpa import Sherpa
-from ledger.db.database import Row
 from ledger.store.results import about
 
 
-async def remember(sherpa: Sherpa, subject: Subject, body: NewRecording) -> Row | None:
+async def remember(sherpa: Sherpa, subject: Subject, body: NewRecording) -> Memory | None:
     """None for a recording with no speech. The same transcript twice makes one memory."""
     blob = await sherpa.ledger.content.find(subject.user_id, body.transcript_ref)
     not_one = BadInput("transcript_ref must be the output_ref of a transcription")
@@ -43,12 +42,12 @@ async def remember(sherpa: Sherpa, subject: Subject, body: NewRecording) -> Row 
 
     stored_hash = (await sherpa.ledger.keys.for_hashes(subject.user_id)).encrypt(blob.sha256)
     # Version 0.1.0 made the id from the plain hash.
-    for sha256 in (blob.sha256, stored_hash):
-        memory_id = uuid5(subject.user_id, f"{subject.key['product']} {sha256}")
-        key = {"memory_id": memory_id, "user_id": subject.user_id}
-        if old := await sherpa.database.first(subject.user_id, "memory", **key):
-            break
-    cares = [_care(Handling.model_validate(blob.handling)), *([Care.of(old)] if old else [])]
+    async with sherpa.database.transaction(subject.user_id) as transaction:
+        for sha256 in (blob.sha256, stored_hash):
+            memory_id = uuid5(subject.user_id, f"{subject.product} {sha256}")
+            if old := await memories_table.get(transaction, subject.user_id, memory_id):
+                break
+    sources = [Handling.model_validate(blob.handling), *([old.handling] if old else [])]
     source: dict[str, object] = {
         "kind": "recording",
         "name": body.name,
@@ -61,18 +60,6 @@ async def remember(sherpa: Sherpa, subject: Subject, body: NewRecording) -> Row 
         source["warnings"] = warnings
     if transcript.gaps:
         source["gaps"] = [gap.model_dump() for gap in transcript.gaps]
-    care = Care.strictest(cares).for_keeping(sherpa.config)
-    memory = memories.Memory(
-        content, care, sherpa.now(), source, timeline=timeline, memory_id=memory_id
-    )
-    return await memories.keep(sherpa, subject, memory)
-
-
-def _care(handling: Handling) -> Care:
-    """A memory has only a mode and a sensitivity, so each other restriction tightens one."""
-    strict = handling.encryption is Encryption.E2E_STRICT
-    stays = handling.self_hosted_only or handling.pii_detected or handling.pii_filter
-    return Care(
-        Sensitivity.SECRET if strict else handling.sensitivity,
-        Mode.SELF_HOSTED if stays else Mode.SEMI,
-    )
+    handling = storable(strictest(sources), sherpa.config)
+    draft = Draft(content, handling, sherpa.now(), source, timeline=timeline, memory_id=memory_id)
+    return await memories.save(sherpa, subject, draft)

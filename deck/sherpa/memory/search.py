@@ -2,103 +2,101 @@
 
 import asyncio
 import bisect
-from dataclasses import dataclass
-from typing import Any
+from typing import Literal
 
+from contract.base import Notice, Record
 from contract.errors import DeckError, LedgerUnavailable
-from deck.sherpa.care import Care
+from deck.sherpa.handling import requested
 from deck.sherpa.identity import Subject
 from deck.sherpa.inputs import Query
-from deck.sherpa.memory import memories, ranking
-from deck.sherpa.memory.embedder import live_spaces, space_of
+from deck.sherpa.memory import memories, memories_table, ranking, search_table, vectors_table
+from deck.sherpa.memory.memories_table import Filter, Memory
+from deck.sherpa.memory.ranking import Candidate, Question
+from deck.sherpa.memory.search_table import QueryVector
+from deck.sherpa.memory.vectors_table import Role
 from deck.sherpa.sherpa import Sherpa
-from ledger.db.database import Row, Transaction
+from ledger.db.database import Transaction
 from media.text.passages import Span, passages, sentences
 
 QUERY_TTL_MS = 10_000
 CATCH_UP_S = 60
-BREADTH = 100
-"""Candidates from each index, beyond those asked for."""
-DEPTH = 2000
-"""Memories read for each term."""
+EXTRA_CANDIDATES = 100
+"""From each index, beyond the number of results asked for."""
 
 
-@dataclass(frozen=True)
-class Meaning:
-    vector: str | None = None
-    space_id: int | None = None
-    space: str | None = None
+class MemoryMatch(Memory):
+    similarity: float | None
+    score: float
+    passage: str
+    offset_s: float | None
+
+
+class Matches(Record):
+    memories: list[MemoryMatch]
+    search_mode: Literal["hybrid", "keyword"]
+    space: str | None
+    withheld: int
+    warnings: list[Notice]
 
 
 async def search(
     sherpa: Sherpa, subject: Subject, asked: Query, patience_s: int = CATCH_UP_S
-) -> dict[str, Any]:
-    """Past `patience_s`, it does without the vectors that it is waiting for."""
-    meaning, warnings = await _meaning(sherpa, subject, asked, patience_s)
+) -> Matches:
+    """It waits up to `patience_s` for new memories to get their vectors."""
+    vector, warnings = await _embed_query(sherpa, subject, asked, patience_s)
     async with sherpa.database.transaction(subject.user_id, limit_s=60) as transaction:
-        wanted, notes = await memories.narrowing(transaction, subject, asked)
-        hits, question = await best_hits(transaction, wanted, asked, meaning)
-        rows = await transaction.all("memories_at", places=list(hits), **wanted)
-    found = await asyncio.to_thread(
-        lambda: [_shown(row, hits[row["place"]], question) for row in rows]
+        wanted = await memories_table.filter_for(transaction, subject, asked)
+        words = ranking.query_words(asked.query)
+        counts = await search_table.term_counts(transaction, wanted, ranking.terms_of(words))
+        question = Question.of(words, counts)
+        hits = await _best_hits(transaction, wanted, question, vector, asked.limit)
+        found = await memories_table.at_places(transaction, wanted, list(hits))
+    matches = await asyncio.to_thread(
+        lambda: [_match(memory, hits[memory.place], question) for memory in found]
     )
-    return {
-        "memories": found,
-        "search_mode": "hybrid" if meaning.vector else "keyword",
-        "space": meaning.space,
-        "withheld": notes["withheld"],
-        "warnings": warnings + notes["warnings"],
-    }
-
-
-async def best_hits(
-    transaction: Transaction, wanted: Row, asked: Query, meaning: Meaning
-) -> tuple[dict[int, Row], ranking.Question]:
-    """The best memories' evidence and scores by place, best first."""
-    words = ranking.query_words(asked.query)
-    counts = await transaction.all("term_counts", terms=ranking.terms_of(words), **wanted)
-    question = ranking.Question.of(words, counts)
-    values = wanted | vars(meaning) | {"terms": question.terms, "breadth": BREADTH + asked.limit}
-    seeds = await transaction.all(
-        "places_by_words", rarities=question.rarities, depth=DEPTH, **values
+    return Matches(
+        memories=matches,
+        search_mode="hybrid" if vector else "keyword",
+        space=vector.space if vector else None,
+        withheld=wanted.withheld,
+        warnings=warnings + memories.withheld_warnings(wanted),
     )
-    if meaning.vector:
-        seeds += await transaction.all("places_by_meaning", **values)
-    places = {seed["place"] for seed in seeds}
-    evidence = await _evidence(transaction, places, values)
-    # No turn rises above the one that lifts it, so only the best few can bring in others.
-    best = ranking.scored(question, evidence, asked.limit)[: asked.limit]
-    if beside := {place for hit in best for place in ranking.around(hit)} - places:
-        evidence += await _evidence(transaction, beside, values)
-    hits = ranking.in_context(ranking.scored(question, evidence, asked.limit))
-    return {hit["place"]: hit for hit in hits[: asked.limit]}, question
 
 
-async def _evidence(transaction: Transaction, places: set[int], values: Row) -> list[Row]:
-    rows = await transaction.all("evidence", places=list(places), **values)
-    nearest = {}
-    if values["vector"]:
-        found = await transaction.all("nearest_passages", places=list(places), **values)
-        nearest = {each["place"]: each for each in found}
-    return [row | nearest.get(row["place"], {"similarity": None}) for row in rows]
+async def _best_hits(
+    transaction: Transaction,
+    wanted: Filter,
+    question: Question,
+    vector: QueryVector | None,
+    limit: int,
+) -> dict[int, Candidate]:
+    """By place, best first."""
+    breadth = limit + EXTRA_CANDIDATES
+    places = await search_table.likely_places(transaction, wanted, question, vector, breadth)
+    candidates = await search_table.candidates(transaction, wanted, question, vector, places)
+    # A turn never rises above the neighbour that lifts it, so only the best hits' neighbours count.
+    best = ranking.scored(question, candidates, limit)[:limit]
+    if beside := {place for hit in best for place in ranking.neighbours(hit)} - places:
+        candidates += await search_table.candidates(transaction, wanted, question, vector, beside)
+    hits = ranking.lifted_by_neighbours(ranking.scored(question, candidates, limit))
+    return {hit.place: hit for hit in hits[:limit]}
 
 
-async def _meaning(
+async def _embed_query(
     sherpa: Sherpa, subject: Subject, asked: Query, patience_s: int
-) -> tuple[Meaning, list[Row]]:
+) -> tuple[QueryVector | None, list[Notice]]:
     """The query's vector, from a model whose vectors the memories have, or why there is none."""
-    user, embedder = subject.user, sherpa.embedder
-    async with sherpa.database.transaction(user.user_id) as transaction:
-        live = await live_spaces(transaction)
-        if await transaction.all("vectors_are_locked"):
-            message = "Searched by keyword only, because the vectors' files are being rewritten"
-            return Meaning(), [{"code": "KEYWORD_ONLY", "message": message}]
+    async with sherpa.database.transaction(subject.user_id) as transaction:
+        live = await vectors_table.live_spaces(transaction)
+        if await search_table.vectors_are_locked(transaction):
+            return None, [_keyword_only("the vectors' files are being rewritten")]
     cause, ttl_ms = "", min(QUERY_TTL_MS, patience_s * 1000)
-    for role in ("current", "next") if "next" in live else ("current",):
-        space = space_of(live[role]) if live else None
+    roles: list[Role] = ["current", "next"] if "next" in live else ["current"]
+    for role in roles:
+        space = live[role].space if live else None
         try:
             embedded = await sherpa.models.embed(
-                user, [asked.query], Care.asked(asked), space, "query", ttl_ms
+                subject.user, [asked.query], requested(asked), space, "query", ttl_ms
             )
         except LedgerUnavailable:
             raise
@@ -106,25 +104,26 @@ async def _meaning(
             cause = cause or error.message
             continue
         if not live:
-            live = await embedder.adopt(embedded.space)
-        if space_of(live[role]) != embedded.space:
+            live = await sherpa.embedder.adopt(embedded.space)
+        if live[role].space != embedded.space:
             continue
-        meaning = Meaning(embedded.vectors[0], live[role]["space_id"], embedded.space.name)
-        product = subject.key["product"]
-        if role == "current" and await embedder.catch_up(user, product, patience_s):
-            return meaning, []
+        vector = QueryVector(embedded.vectors[0], live[role].space_id, embedded.space.name)
+        if role == "current" and await sherpa.embedder.catch_up(subject, patience_s):
+            return vector, []
         message = "Some memories have no vector from this model, so only keywords find them"
-        return meaning, [{"code": "PARTLY_EMBEDDED", "message": message}]
-    message = f"Searched by keyword only, because the query could not be embedded: {cause}"
-    return Meaning(), [{"code": "KEYWORD_ONLY", "message": message}]
+        return vector, [Notice(code="PARTLY_EMBEDDED", message=message)]
+    return None, [_keyword_only(f"the query could not be embedded: {cause}")]
 
 
-def _shown(row: Row, hit: Row, question: ranking.Question) -> Row:
+def _keyword_only(reason: str) -> Notice:
+    return Notice(code="KEYWORD_ONLY", message=f"Searched by keyword only, because {reason}")
+
+
+def _match(memory: Memory, hit: Candidate, question: Question) -> MemoryMatch:
     """With the passage that matched and, in a recording, when it was said."""
-    content, timeline = row["content"], row["timeline"]
+    content, timeline = memory.content, memory.timeline
     spans = passages(content)
-    nearest = Span(hit["starts_at"], hit["ends_at"]) if hit["similarity"] is not None else None
-    passage = question.best_of(content, spans, nearest) if spans[1:] else spans[0]
+    passage = question.best_of(content, spans, hit.nearest) if spans[1:] else spans[0]
     offset_s = None
     if timeline:
         said = [
@@ -133,9 +132,10 @@ def _shown(row: Row, hit: Row, question: ranking.Question) -> Row:
         ]
         start = question.best_of(content, said, None).start
         offset_s = timeline[bisect.bisect_right(timeline, start, key=lambda mark: mark[0]) - 1][1]
-    return memories.shown(row) | {
-        "similarity": hit["similarity"],
-        "score": hit["score"],
-        "passage": passage.of(content),
-        "offset_s": offset_s,
-    }
+    return MemoryMatch(
+        similarity=hit.similarity,
+        score=hit.score,
+        passage=passage.of(content),
+        offset_s=offset_s,
+        **dict(memory),
+    )

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from contract.base import Record
+from deck.sherpa.events.catalogue import Level
 from deck.sherpa.state.playbooks import Module, Playbook, Stage
 from deck.sherpa.state.rules import RECENT, WEEK, Facts, Occurrence
 
@@ -46,6 +48,14 @@ _WORDING = {
 }
 
 
+class Recommendation(Record):
+    type: str
+    priority: Level
+    title: str
+    action: str
+    payload: dict[str, Any]
+
+
 @dataclass(frozen=True)
 class Advice:
     type: str
@@ -56,10 +66,10 @@ class Advice:
     step: str | None = None
     """Its name as the next best action, where that is not `action`."""
 
-    def recommendation(self) -> dict[str, Any]:
-        priority = "high" if self.weight >= 0.7 else "medium" if self.weight >= 0.35 else "low"
-        shown = {"type": self.type, "priority": priority, "title": self.title}
-        return shown | {"action": self.action, "payload": self.payload}
+    def recommendation(self) -> Recommendation:
+        weight = self.weight
+        priority: Level = "high" if weight >= 0.7 else "medium" if weight >= 0.35 else "low"
+        return Recommendation(priority=priority, **vars(self))
 
 
 def position(facts: Facts, playbook: Playbook) -> tuple[Stage, Module | None]:

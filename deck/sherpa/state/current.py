@@ -1,26 +1,30 @@
-"""Reading a user's facts from their events, and keeping their state in step with them."""
+"""Working out a user's state from their events, and keeping the saved state in step with them."""
 
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
-from typing import Any
+from typing import Self
 
 from contract.base import Sensitivity
-from deck.sherpa.events.catalogue import CATEGORIES, COMMERCIAL, LEVEL_SIGNALS
-from deck.sherpa.events.timeline import Event, append
+from deck.sherpa.events import events_table
+from deck.sherpa.events.events_table import Event
 from deck.sherpa.identity import Subject
 from deck.sherpa.sherpa import Sherpa
-from deck.sherpa.state import playbooks, rules
+from deck.sherpa.state import playbooks, rules, state_table
 from deck.sherpa.state.advice import Advice, advise, position
-from deck.sherpa.state.rules import Facts, Levels, Occurrence
-from ledger.db.database import Row, Transaction, as_json
+from deck.sherpa.state.rules import Facts, Levels
+from deck.sherpa.state.state_table import State
+from ledger.db.database import Transaction
 
 
 @dataclass(frozen=True)
-class Standing:
+class Snapshot:
+    """A user's facts at one moment, and what follows from them."""
+
+    subject: Subject
     at: datetime
     facts: Facts
     playbook: playbooks.Playbook | None
-    updated_at: datetime | None = None
+    changed_at: datetime | None = None
 
     @property
     def progress(self) -> int:
@@ -34,103 +38,88 @@ class Standing:
     def advice(self) -> list[Advice]:
         return advise(self.facts, self.playbook, self.at)
 
-    def columns(self) -> dict[str, Any]:
+    @property
+    def state(self) -> State:
         facts, best = self.facts, self.advice[0]
-        return {
-            "active_goal": facts.goal,
-            "current_stage": position(facts, self.playbook)[0].id if self.playbook else None,
-            "progress_score": self.progress,
+        return State(
+            user_id=self.subject.user_id,
+            product=self.subject.product,
+            playbook_id=facts.playbook_id,
+            active_goal=facts.goal,
+            current_stage=position(facts, self.playbook)[0].id if self.playbook else None,
+            progress_score=self.progress,
+            next_best_action=best.step or best.action,
+            next_best_action_payload={"message": best.title} | best.payload,
+            last_event_id=facts.last_event_id,
+            updated_at=self.changed_at or self.at,
             **asdict(self.levels),
-            "next_best_action": best.step or best.action,
-            "next_best_action_payload": {"message": best.title} | best.payload,
-            "last_event_id": facts.last_event_id,
-        }
+        )
 
-    def shown_to(self, subject: Subject) -> dict[str, Any]:
-        shown = subject.key | {"playbook_id": self.facts.playbook_id} | self.columns()
-        shown["updated_at"] = self.updated_at or self.at
-        if subject.shielded and self.facts.goal_sensitivity == Sensitivity.HIGH:
-            return shown | {"active_goal": None, "withheld": ["active_goal"]}
-        return shown
+    @property
+    def visible_state(self) -> State:
+        """Without a goal that this caller may not see."""
+        if self.subject.withholds_high and self.facts.goal_sensitivity == Sensitivity.HIGH:
+            return self.state.model_copy(update={"active_goal": None, "withheld": ["active_goal"]})
+        return self.state
 
 
-async def standing(sherpa: Sherpa, subject: Subject, at: datetime | None = None) -> Standing:
-    """The present, or as the events up to `at` leave things then. That changes nothing."""
+async def snapshot(sherpa: Sherpa, subject: Subject, at: datetime | None = None) -> Snapshot:
+    """Of the present, which is also saved, or of the moment `at`, which changes nothing."""
     async with sherpa.database.transaction(subject.user_id) as transaction:
         if at:
             return await _read(transaction, subject, at)
-        held = await LockedState.open(transaction, subject, sherpa)
-        return await held.settle()
+        return await (await LockedState.open(transaction, subject, sherpa)).update()
 
 
+async def review_states(sherpa: Sherpa) -> None:
+    """Record that a user has gone quiet, even if nobody asks for their state."""
+    async with sherpa.database.transaction("all") as transaction:
+        due = await state_table.due_for_review(transaction, sherpa.now())
+    for each in due:
+        await snapshot(sherpa, Subject(await sherpa.users.by_id(each.user_id), each.product))
+
+
+@dataclass
 class LockedState:
-    """One transaction's hold on a user's state, which puts that user's writers in line."""
+    """A transaction's lock on a user's state row, so that their events are written in turn."""
 
-    def __init__(self, transaction: Transaction, subject: Subject, row: Row, now: datetime) -> None:
-        self._transaction = transaction
-        self.subject = subject
-        self._review_at: datetime | None = row.pop("review_at")
-        self._levels = Levels(**row)
-        self.now = now
+    _transaction: Transaction
+    subject: Subject
+    _levels: Levels
+    _next_review: datetime | None
+    now: datetime
 
     @classmethod
-    async def open(
-        cls, transaction: Transaction, subject: Subject, sherpa: Sherpa
-    ) -> "LockedState":
-        row = await transaction.one("lock_state", **subject.key)
-        return cls(transaction, subject, row, sherpa.now())
+    async def open(cls, transaction: Transaction, subject: Subject, sherpa: Sherpa) -> Self:
+        levels, next_review = await state_table.lock(transaction, subject)
+        return cls(transaction, subject, levels, next_review, sherpa.now())
 
     async def catch_up(self) -> None:
-        """Give the signals that time has brought, each at its moment, whenever this is called."""
-        while self._review_at and self._review_at <= self.now:
-            await self._settle_at(self._review_at)
+        """Record the changes of level that time alone has caused, each dated when it happened."""
+        while self._next_review and self._next_review <= self.now:
+            await self._update_at(self._next_review)
 
-    async def settle(self) -> Standing:
+    async def update(self) -> Snapshot:
+        """Work out the present state, record any change of level, and save it."""
         await self.catch_up()
-        return await self._settle_at(self.now)
+        return await self._update_at(self.now)
 
-    async def review_later(self, moment: datetime) -> None:
-        await self._transaction.run("review_state_at", review_at=moment, **self.subject.key)
-
-    async def _settle_at(self, at: datetime) -> Standing:
+    async def _update_at(self, at: datetime) -> Snapshot:
         found = await _read(self._transaction, self.subject, at)
         for event_type, payload in rules.transitions(self._levels, found.levels):
-            await append(self._transaction, self.subject, Event(event_type, payload, at, True))
+            signal = Event(event_type=event_type, payload=payload, created_at=at, derived=True)
+            await events_table.append(self._transaction, self.subject, signal)
             if event_type == "engagement_drop_detected":
                 found.facts.dropped_at = at
-        self._levels, self._review_at = found.levels, rules.next_change(found.facts, at)
-        columns = found.columns()
-        columns["next_best_action_payload"] = as_json(columns["next_best_action_payload"])
-        saved = await self._transaction.one(
-            "save_state", at=at, review_at=self._review_at, **columns, **self.subject.key
-        )
-        return replace(found, updated_at=saved["updated_at"])
+        self._levels, self._next_review = found.levels, rules.next_change(found.facts, at)
+        changed_at = await state_table.save(self._transaction, found.state, self._next_review)
+        return replace(found, changed_at=changed_at)
 
 
-async def _read(transaction: Transaction, subject: Subject, at: datetime) -> Standing:
-    asked = subject.key | {"at": at}
-    rows = await transaction.all("latest_of_each_type", types=list(CATEGORIES), **asked)
-    latest = {row["kind"]: row for row in rows}
-    activity = next((row for row in rows if row["kind"] not in LEVEL_SIGNALS), {})
-    goal = latest.get("user_goal_declared", {})
-    spans = {"week_ago": at - rules.WEEK, "long_session": rules.LONG_SESSION}
-    blocked = "blocker_detected" in latest
-    blockers = await transaction.all("open_blockers", **asked) if blocked else []
-    facts = Facts(
-        active_at=activity.get("at"),
-        last_event_id=activity.get("event_id"),
-        goal=goal.get("goal"),
-        goal_sensitivity=goal.get("sensitivity"),
-        module_completed_at=latest.get("module_completed", {}).get("at"),
-        blocked_at=latest.get("blocker_detected", {}).get("at"),
-        dropped_at=latest.get("engagement_drop_detected", {}).get("at"),
-        open_blockers=[Occurrence(**row) for row in blockers],
-        interests=[Occurrence(**row) for row in rows if row["kind"] in COMMERCIAL],
-        **await transaction.one("setting_of_events", **spans, **asked),
-    )
+async def _read(transaction: Transaction, subject: Subject, at: datetime) -> Snapshot:
+    facts = await state_table.facts(transaction, subject, at)
     playbook = await playbooks.find(transaction, facts.playbook_id) if facts.playbook_id else None
     if playbook:
-        wanted = {"modules": [each.id for each in playbook.modules], "playbook_id": playbook.id}
-        completed = await transaction.all("completed_modules", **wanted, **asked)
-        facts.completed_modules = {row["module_id"] for row in completed}
-    return Standing(at, facts, playbook)
+        completed = await state_table.completed_modules(transaction, subject, playbook, at)
+        facts.completed_modules = completed
+    return Snapshot(subject, at, facts, playbook)

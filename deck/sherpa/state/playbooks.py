@@ -95,5 +95,6 @@ async def find(transaction: Transaction, playbook_id: str) -> Playbook | None:
 
 
 async def every(database: Connections) -> list[Playbook]:
-    added = [Playbook(**row["definition"]) for row in await database.all("all", "playbooks")]
+    async with database.transaction("all") as transaction:
+        added = [Playbook(**row["definition"]) for row in await transaction.all("playbooks")]
     return list({each.id: each for each in (example(), *added)}.values())

@@ -22,7 +22,7 @@ class Occurrence(BaseModel):
 
 
 class Facts(BaseModel):
-    """What the events up to some moment say. `sherpa_facts` reads each from an index."""
+    """What the events up to some moment say."""
 
     active_at: datetime | None = None
     last_event_id: UUID | None = None
@@ -75,7 +75,7 @@ def levels(facts: Facts, progress: int, now: datetime) -> Levels:
     elif progress > 60 and engagement == "high":
         readiness = "high"
 
-    # With no sessions to count, a drop weighs for as long as anything recent does.
+    # A drop counts for two sessions or, for a user who has no sessions, for as long as RECENT.
     dropped = within(facts.dropped_at, now - (facts.last_sessions_began_at or now - RECENT))
     risk: Level = "high" if dropped or idle > RECENT else "medium" if idle >= WEEK else "low"
     return Levels(engagement, readiness, risk)
@@ -99,7 +99,7 @@ def transitions(before: Levels, after: Levels) -> list[tuple[str, dict[str, str]
     rank = get_args(Level).index
     signals = []
     old, new = before.engagement_level, after.engagement_level
-    # High lapses for anyone who takes a week over a module, which is no sign of leaving.
+    # High to medium is no drop: it happens to anyone who spends over a week on a module.
     if old != new and (old, new) != ("high", "medium"):
         way = "increase" if rank(new) > rank(old) else "drop"
         signals.append((f"engagement_{way}_detected", {"from": str(old), "to": str(new)}))

@@ -13,15 +13,15 @@ UNION ALL SELECT 'close', EXISTS (
     SELECT FROM sessions WHERE ended_at IS NULL AND active_at < %(idle_since)s), false;
 
 -- name: claim_chore
--- A claim only puts the chore off, so whatever a dead DECK had claimed comes round again.
+-- A claim only postpones the chore, so if the DECK that claimed it dies, it falls due again.
 UPDATE chores SET due_at = now() + %(lease)s, tries = tries + 1
 WHERE chore_id = (
     SELECT chore_id FROM chores WHERE kind = %(kind)s AND due_at <= now()
     ORDER BY due_at LIMIT 1 FOR UPDATE SKIP LOCKED)
-RETURNING *;
+RETURNING chore_id, user_id, memory_id, event_id, tries, set_aside;
 
 -- name: wait_for_model
--- A call that never reached the model is no try.
+-- A call that never reached the model does not count as a try.
 UPDATE chores SET due_at = now() + %(delay)s, tries = tries - 1, set_aside = 'WAITING'
 WHERE chore_id = %(chore_id)s;
 
@@ -42,38 +42,6 @@ WHERE user_id = %(user_id)s AND memory_id IS NOT NULL AND kind = 'embed' AND EXI
     WHERE (memory_id, user_id, product) = (chores.memory_id, chores.user_id, %(product)s) OFFSET 0)
 ORDER BY set_aside NULLS FIRST, chore_id LIMIT %(limit)s;
 
--- name: texts_to_embed
-SELECT chore_id, kind, memory_id, event_id, item.* FROM chores, LATERAL (
-    SELECT content AS text, sensitivity, mode FROM memories
-    WHERE (memory_id, user_id) = (chores.memory_id, chores.user_id)
-    UNION ALL
-    SELECT left(event_type || ': ' || payload::text, 4000), sensitivity, mode FROM events
-    WHERE (event_id, user_id) = (chores.event_id, chores.user_id)
-    OFFSET 0
-) AS item
-WHERE chore_id = ANY(%(chore_ids)s)
-ORDER BY chore_id;
-
--- name: hold_memories
--- Memories before their chores, in the order that forgetting locks them. An edit ends the chore.
-SELECT FROM memories WHERE user_id = %(user_id)s AND memory_id = ANY(%(memory_ids)s) FOR KEY SHARE;
-
--- name: save_vectors
-WITH given AS (
-    SELECT chores.user_id, memory_id, event_id, starts_at, ends_at, embedding::vector
-    FROM unnest(%(chore_ids)s::bigint[], %(starts)s::int[], %(ends)s::int[], %(vectors)b::text[])
-        AS vectors (chore_id, starts_at, ends_at, embedding)
-    JOIN chores USING (chore_id)
-), for_events AS (
-    UPDATE events SET space_id = %(space_id)s, embedding = given.embedding
-    FROM given WHERE (events.event_id, events.user_id) = (given.event_id, given.user_id)
-)
-INSERT INTO memory_vectors
-SELECT user_id, product, place, %(space_id)s, starts_at, ends_at, embedding FROM given, LATERAL (
-    SELECT product, place FROM memories
-    WHERE (memory_id, user_id) = (given.memory_id, given.user_id) OFFSET 0) AS memory
-ON CONFLICT DO NOTHING;
-
 -- name: finish_chores
 DELETE FROM chores WHERE chore_id = ANY(%(chore_ids)s);
 
@@ -84,51 +52,6 @@ WHERE chore_id = ANY(%(chore_ids)s);
 -- name: put_off_chores
 UPDATE chores SET due_at = now() + %(delay)s, set_aside = %(set_aside)s
 WHERE chore_id = ANY(%(chore_ids)s);
-
--- name: event_to_notify
-SELECT event_id, event_type, user_id, product, session_id, playbook_id, payload, sensitivity, mode,
-       created_at
-FROM events WHERE event_id = %(event_id)s AND user_id = %(user_id)s;
-
--- name: live_spaces
-SELECT space_id, name, dimensions, role FROM spaces WHERE role IS NOT NULL;
-
--- name: hold_spaces
-SELECT pg_advisory_xact_lock_shared(hashtext('deck.spaces'));
-
--- name: lock_spaces
-SELECT pg_advisory_xact_lock(hashtext('deck.spaces'));
-
--- name: assign_space
-INSERT INTO spaces (name, dimensions, role) VALUES (%(name)s, %(dimensions)s, %(role)s)
-ON CONFLICT (name, dimensions) DO UPDATE SET role = excluded.role;
-
--- name: retire_space
-WITH retired AS (UPDATE spaces SET role = NULL WHERE role = %(role)s RETURNING space_id)
-DELETE FROM memory_vectors WHERE space_id = (SELECT space_id FROM retired);
-
--- name: promote_space
-WITH waiting AS (UPDATE chores SET kind = 'embed' WHERE kind = 'reembed')
-UPDATE spaces SET role = 'current' WHERE role = 'next';
-
--- name: drop_reembedding
-DELETE FROM chores WHERE kind = 'reembed';
-
--- name: queue_reembedding
--- Whatever lacks a vector in the space, and is not already waiting for one.
-WITH space AS (SELECT space_id FROM spaces WHERE role = %(role)s),
-retried AS (UPDATE chores SET due_at = now(), set_aside = NULL WHERE kind IN ('embed', 'reembed'))
-INSERT INTO chores (user_id, kind, memory_id, event_id)
-SELECT user_id, %(kind)s, memory_id, event_id FROM (
-    SELECT user_id, memory_id, NULL::uuid AS event_id FROM memories WHERE NOT EXISTS (
-        SELECT FROM memory_vectors JOIN space USING (space_id)
-        WHERE (user_id, product, place) = (memories.user_id, memories.product, memories.place))
-    UNION ALL
-    SELECT user_id, NULL, event_id FROM events
-    WHERE space_id IS DISTINCT FROM (SELECT space_id FROM space)
-    EXCEPT
-    SELECT user_id, memory_id, event_id FROM chores WHERE kind IN ('embed', 'reembed')
-) AS lacking;
 
 -- name: embedding_backlog
 SELECT count(*) - count(set_aside) AS waiting, count(set_aside) AS set_aside,

@@ -12,32 +12,33 @@ VALUES (
 SELECT * FROM sessions WHERE session_id = %(session_id)s AND user_id = %(user_id)s;
 
 -- name: sessions
-SELECT session_id, sherpa_id, playbook_id, metadata, started_at, ended_at, abandoned, summary,
-       summary_method, memory_id
-FROM sessions WHERE user_id = %(user_id)s AND product = %(product)s
+SELECT * FROM sessions WHERE user_id = %(user_id)s AND product = %(product)s
 ORDER BY started_at DESC, session_id LIMIT %(limit)s OFFSET %(offset)s;
 
 -- name: touch_session
--- An abandoned session opens again when its user comes back. One that was ended stays so.
+-- An abandoned session opens again when its user comes back. One that a caller ended stays closed.
 UPDATE sessions
 SET started_at = least(started_at, %(at)s), active_at = greatest(active_at, %(at)s),
     written_at = %(now)s, ended_at = NULL, abandoned = false
 WHERE session_id = %(session_id)s AND user_id = %(user_id)s AND (ended_at IS NULL OR abandoned);
 
--- name: session_events
-SELECT event_type, payload, module_id, sensitivity, mode FROM events
-WHERE session_id = %(session_id)s AND user_id = %(user_id)s
-  AND coalesce(created_at > %(forgotten_until)s, true)
-ORDER BY created_at, sequence;
-
 -- name: end_session
 UPDATE sessions
 SET ended_at = %(ended_at)s, active_at = %(ended_at)s, abandoned = %(abandoned)s,
     summary = %(summary)s, summary_method = %(summary_method)s, memory_id = %(memory_id)s
-WHERE session_id = %(session_id)s AND user_id = %(user_id)s
-RETURNING *;
+WHERE session_id = %(session_id)s AND user_id = %(user_id)s;
 
 -- name: abandoned_sessions
 SELECT session_id, user_id FROM sessions
 WHERE ended_at IS NULL AND active_at < %(idle_since)s AND written_at < %(quiet_since)s
 ORDER BY active_at LIMIT 100;
+
+-- name: rewrite_session_summary
+-- Should the session go on, its next summary must not bring the old words back.
+UPDATE sessions SET summary = %(summary)s, summary_method = 'edited', forgotten_until = active_at
+WHERE memory_id = %(memory_id)s AND user_id = %(user_id)s;
+
+-- name: forget_session_summary
+UPDATE sessions SET summary = NULL, summary_method = NULL, memory_id = NULL,
+    forgotten_until = active_at
+WHERE memory_id = %(memory_id)s AND user_id = %(user_id)s;

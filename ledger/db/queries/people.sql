@@ -1,4 +1,4 @@
--- plan: afresh, since these tables may grow a thousandfold within one pass.
+-- plan: afresh, since one kept from when the tables were small would scan them.
 
 -- name: some_emails
 SELECT email FROM users WHERE email IS NOT NULL ORDER BY email LIMIT %(limit)s;

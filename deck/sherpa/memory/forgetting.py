@@ -1,0 +1,73 @@
+"""Forgetting a memory, and the conversation or recording that it came from."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+from uuid import UUID
+
+import orjson
+
+from contract.payload import sha256_of
+from deck.sherpa.events import sessions_table
+from deck.sherpa.events.catalogue import WORDLESS_KEYS
+from deck.sherpa.identity import Subject
+from deck.sherpa.memory import memories, memories_table, purging
+from deck.sherpa.memory.memories_table import Memory
+from deck.sherpa.sherpa import Sherpa
+from deck.sherpa.state.current import LockedState
+from ledger.db.database import Transaction
+from media.text.passages import passages
+
+
+async def forget(sherpa: Sherpa, subject: Subject, memory_id: UUID) -> None:
+    user_id = subject.user_id
+    hash_key = await sherpa.ledger.keys.for_hashes(user_id)
+    async with sherpa.database.transaction(user_id, limit_s=120) as transaction:
+        memory = await memories.find(transaction, subject, memory_id)
+        subject = replace(subject, named_product=memory.product)
+        # The state is locked before the shelf, as when a session ends, or the two could deadlock.
+        of_session = memory.source["kind"] == "session"
+        state = await LockedState.open(transaction, subject, sherpa) if of_session else None
+        await memories_table.lock_shelf(transaction, subject)
+        memory = await memories.find(transaction, subject, memory_id)
+        await sessions_table.forget_summary(transaction, user_id, memory_id)
+        await memories_table.delete(transaction, user_id, memory_id)
+        await purging.queue(transaction, *purging.MEMORY_TABLES)
+        await _forget_plain_hash(transaction, user_id, memory.content)
+        if state:
+            await _forget_conversation(transaction, subject, memory)
+            await state.update()
+        if transcript_hash := memory.source.get("transcript_sha256"):
+            await _forget_recording(transaction, user_id, transcript_hash, hash_key.forms)
+    await sherpa.wake("purge")
+
+
+async def _forget_plain_hash(transaction: Transaction, user_id: UUID, content: str) -> None:
+    """Version 0.1.0 logged the plain hash of the passages that it sent to be embedded."""
+    texts = [span.of(content) for span in await asyncio.to_thread(passages, content)]
+    sha256 = sha256_of(orjson.dumps(texts))
+    await transaction.run("forget_plain_hash", user_id=user_id, sha256=sha256)
+
+
+async def _forget_conversation(transaction: Transaction, subject: Subject, memory: Memory) -> None:
+    await transaction.run("allow_erasing", setting="on")
+    await transaction.run(
+        "forget_words_of_events",
+        session_id=memory.source_session_id,
+        until=memory.created_at,
+        kept_keys=list(WORDLESS_KEYS),
+        **subject.key,
+    )
+    await transaction.run("allow_erasing", setting="off")
+    await purging.queue(transaction, *purging.EVENT_TABLES)
+
+
+async def _forget_recording(
+    transaction: Transaction, user_id: UUID, transcript_hash: str, forms: Callable[[str], list[str]]
+) -> None:
+    """`forms` gives a hash both plain and encrypted, since rows may hold either."""
+    transcript = forms(transcript_hash)
+    rows = await transaction.all("audio_hashes", user_id=user_id, transcript=transcript)
+    audio = [form for row in rows for form in forms(row["input_hash"])]
+    await transaction.run("forget_recording", user_id=user_id, transcript=transcript, audio=audio)
+    await purging.queue(transaction, *purging.CONTENT_TABLES)

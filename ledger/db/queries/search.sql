@@ -1,0 +1,56 @@
+-- plan: afresh, since one kept from when the tables were small would scan them.
+
+-- name: term_counts
+SELECT wanted AS term, known.memories, (
+    SELECT memories FROM shelves WHERE user_id = %(user_id)s AND product = %(product)s) AS among
+FROM unnest(%(terms)s::text[]) AS wanted, LATERAL (
+    SELECT memories FROM vocabulary
+    WHERE user_id = %(user_id)s AND product = %(product)s AND term = wanted OFFSET 0
+) AS known;
+
+-- name: places_by_meaning
+SELECT place FROM search_memories(
+    %(vector)s::vector, %(user_id)s, %(breadth)s, %(product)s,
+    (%(types)s, %(since)s, %(until)s, %(sensitivities)s)::memory_filter, %(space_id)s);
+
+-- name: places_by_words
+-- Only a term's heaviest memories are read, so a common term costs no more as memories are added.
+SELECT place
+FROM unnest(%(terms)s::text[], %(rarities)s::float[]) AS wanted (stem, rarity), LATERAL (
+    SELECT weight, place FROM memory_terms
+    WHERE user_id = %(user_id)s AND product = %(product)s AND term = stem
+      AND (%(unfiltered)s OR EXISTS (
+          SELECT FROM memories_matching(
+              %(user_id)s, %(product)s,
+              (%(types)s, %(since)s, %(until)s, %(sensitivities)s)::memory_filter)
+          WHERE place = memory_terms.place OFFSET 0))
+    ORDER BY weight DESC, place DESC LIMIT %(depth)s
+) AS postings
+GROUP BY place ORDER BY sum(rarity * weight) DESC, place DESC LIMIT %(breadth)s;
+
+-- name: evidence
+-- OFFSET 0 keeps each subquery a lookup by index, whatever the statistics say.
+SELECT memory.*
+FROM unnest(%(places)s::int[]) AS wanted, LATERAL (
+    SELECT place, is_turn, extract(epoch FROM created_at)::float AS time,
+           ARRAY(SELECT coalesce((terms -> term)::int, 0) FROM unnest(%(terms)s::text[]) AS term)
+               AS weights
+    FROM memories_matching(
+        %(user_id)s, %(product)s,
+        (%(types)s, %(since)s, %(until)s, %(sensitivities)s)::memory_filter)
+    WHERE place = wanted OFFSET 0
+) AS memory;
+
+-- name: nearest_passages
+SELECT wanted AS place, best.* FROM unnest(%(places)s::int[]) AS wanted, LATERAL (
+    SELECT 1 - (embedding <=> %(vector)s::vector) AS similarity, starts_at, ends_at
+    FROM memory_vectors
+    WHERE user_id = %(user_id)s AND product = %(product)s AND place = wanted
+      AND space_id = %(space_id)s
+    ORDER BY 1 DESC LIMIT 1
+) AS best;
+
+-- name: vectors_are_locked
+SELECT FROM pg_locks
+WHERE relation = 'memory_vectors'::regclass AND mode = 'AccessExclusiveLock'
+  AND database = (SELECT oid FROM pg_database WHERE datname = current_database());
