@@ -1,1 +1,1 @@
-../deck/sherpa/example_playbook.yaml
+../deck/sherpa/state/example_playbook.yaml

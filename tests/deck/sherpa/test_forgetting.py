@@ -18,7 +18,7 @@ from tests.deck.sherpa.support import MODULE, Person, ago, settled
 from tests.support import audio
 from tests.support.batches import finished
 from tests.support.deck import Deck, embedding, eventually, running_deck, speech
-from tests.support.ledgers import hashing, post
+from tests.support.ledgers import hashing, post, tamper
 
 AUDIT_NOW = "INSERT INTO procrastinate_jobs (queue_name, task_name) VALUES ('audits', 'audit')"
 
@@ -162,6 +162,18 @@ def test_a_session_s_words_go_with_its_memory_and_its_progress_stays(deck, ana):
     assert on_disk(deck, *words) == {elsewhere}
     assert ana.state()["progress_score"] == before["progress_score"] > 0
     assert ana.say(said, session_id=session_id, event_id=event_id)["status"] == "duplicate"
+
+
+def test_forgetting_erases_the_call_that_logged_a_memory_s_plain_hash(deck, ana):
+    memory_id = ana.remember(note := word())
+    settled(deck, ana)
+    plain = sha256(orjson.dumps([note]))
+    as_released = "UPDATE steps SET input_hash = %s, idempotency_key = %s WHERE user_id = %s"
+    tamper(deck, as_released, plain, plain, ana.user_id)
+
+    ana.call("DELETE", f"/memories/{memory_id}")
+    deck.sql(AUDIT_NOW)
+    eventually(lambda: not deck.sql("SELECT FROM steps WHERE input_hash = %s", plain))
 
 
 def test_a_remembered_transcript_keeps_its_warnings(deck, ana):
