@@ -1,7 +1,6 @@
 """Events, state, sessions, artifacts, profiles and playbooks."""
 
-from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 from uuid import UUID
 
 from fastapi import APIRouter
@@ -17,6 +16,7 @@ from deck.sherpa.state import playbooks
 from deck.sherpa.state.advice import Recommendation
 from deck.sherpa.state.current import snapshot
 from deck.sherpa.state.state_table import State
+from ledger.users import UserProfile
 
 router = APIRouter(tags=["Events and state"])
 
@@ -39,15 +39,6 @@ class ArtifactList(Record):
 
 class DeletedArtifact(artifacts.AddedArtifact):
     status: Literal["deleted"] = "deleted"
-
-
-class UserProfile(Record):
-    user_id: UUID
-    email: str | None
-    name: str | None
-    profile: dict[str, Any]
-    created_at: datetime
-    updated_at: datetime | None
 
 
 class PlaybookList(Record):
@@ -176,7 +167,7 @@ async def delete_artifact(caller: ForSherpa, artifact_id: UUID) -> DeletedArtifa
 async def get_profile(caller: ForSherpa) -> UserProfile:
     """Get a user's profile."""
     subject, _ = await caller.about(inputs.About)
-    return UserProfile(**await caller.ledger.users.profile(subject.user_id))
+    return await caller.ledger.users.profile(subject.user_id)
 
 
 @router.patch("/users/{user_id}")
@@ -189,7 +180,7 @@ async def edit_profile(caller: ForSherpa) -> UserProfile:
     subject, body = await caller.about(inputs.ProfileEdit)
     users = caller.ledger.users
     await users.describe(subject.user_id, body.name, body.profile)
-    return UserProfile(**await users.profile(subject.user_id))
+    return await users.profile(subject.user_id)
 
 
 @router.post("/playbooks")
