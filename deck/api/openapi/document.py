@@ -14,12 +14,12 @@ from contract.base import Mode, Sensitivity
 from contract.modules import MODULES
 from contract.request import SessionStart
 from contract.response import Response
-from deck import shapes
 from deck.alfred.requests import Json
 from deck.api.errors import OPENAI_PATHS, Errors, OpenAiErrors
 from deck.api.openapi.common import FAILURES, PARAMETERS
 from deck.api.openapi.described import DESCRIPTIONS, Description
 from deck.api.openapi.examples import example_of
+from deck.batches.results import ItemResult
 
 _INTRODUCTION = (
     "Private speech, text and document AI on your own server, with fallback and a ledger. "
@@ -56,7 +56,7 @@ def document(app: FastAPI) -> Json:
     extras: dict[str, tuple[type, type]] = {
         name: (module.options, module.output) for name, module in MODULES.items()
     }
-    extras["voice"] = SessionStart, shapes.ItemResult
+    extras["voice"] = SessionStart, ItemResult
     made = get_openapi(
         title="DECK",
         version=version("grace-deck"),
