@@ -6,7 +6,7 @@ from typing import Literal
 
 from Stemmer import Stemmer
 
-from media.text.folding import fold as fold
+from media.text.folding import fold
 from media.text.spacing import UNSPACED
 
 Language = Literal["es", "en"]
