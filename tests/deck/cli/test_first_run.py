@@ -20,7 +20,7 @@ def test_transcribe_sets_everything_up_and_stop_leaves_no_process():
         assert "meeting has moved to the afternoon" in done.stdout
         facts = (
             r"tier SELF_HOSTED \(local\) \| model \S+tiny \| time .+ \| cost \$0.00 \| "
-        facts += r"kept until .+ \| trace \S{36}"
+            r"kept until .+ \| trace \S{36}"
         )
         assert re.fullmatch(facts, done.stderr.splitlines()[-1])
 
