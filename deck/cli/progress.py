@@ -3,14 +3,12 @@
 import sys
 from collections.abc import Iterator
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from deck.cli.show import note, plain
 
 if TYPE_CHECKING:
     from rich.progress import Progress
-
-    from deck import shapes
 
 
 def progress_bar() -> "Progress":
@@ -30,7 +28,7 @@ def progress_bar() -> "Progress":
     )
 
 
-def showing_progress(reports: Iterator["shapes.Progress"]) -> None:
+def showing_progress(reports: Iterator[dict[str, Any]]) -> None:
     first = next(reports, None)
     if first is None:
         return None
@@ -45,7 +43,7 @@ def showing_progress(reports: Iterator["shapes.Progress"]) -> None:
     return None
 
 
-def _as_lines(reports: Iterator["shapes.Progress"]) -> None:
+def _as_lines(reports: Iterator[dict[str, Any]]) -> None:
     said = ""
     for report in reports:
         # A download reports its size as it grows; one line for it is enough.

@@ -8,13 +8,12 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, cast
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 from uuid import UUID
 
 import httpx
 
 from contract.errors import LimitExceeded, NotFound
-from deck import shapes
 from deck.alfred.requests import Json, build_request
 from deck.client.files import MEGABYTE, File, Source, opened
 from deck.client.result import Result
@@ -27,7 +26,7 @@ if TYPE_CHECKING:
 Content = File | str | list[Any] | Json
 """A path, an open file or bytes is uploaded. A `str` is a text; a list or dict is JSON."""
 Id = UUID | str
-Watch = Callable[[Iterator[shapes.Progress]], None]
+Watch = Callable[[Iterator[Json]], None]
 """Runs in a thread of its own, and gets a report twice a second until the request ends."""
 
 POLL_S = 0.5
@@ -104,20 +103,20 @@ class Client(Session):
             response = self.post("/v1/execute", request)
         return Result(request["routing"]["module"], response)
 
-    def route(self, module: str, **terms: Unpack[Terms]) -> shapes.Plan:
+    def route(self, module: str, **terms: Unpack[Terms]) -> Json:
         """Where a request would go. It calls nobody."""
         request = _request(module, {"type": self._payload_types(module)[0]}, terms)
-        return cast(shapes.Plan, self.post("/v1/route", request))
+        return dict(self.post("/v1/route", request))
 
     @functools.cached_property
     def catalogue(self) -> Json:
         """The modules and the limits, as they were when first asked for."""
         return dict(self.get("/v1/modules"))
 
-    def traces(self, limit: int = 20) -> list[shapes.EndedRequest]:
+    def traces(self, limit: int = 20) -> list[Json]:
         return list(self.get("/v1/traces", limit=limit)["requests"])
 
-    def trace(self, trace_id: Id) -> list[shapes.Step]:
+    def trace(self, trace_id: Id) -> list[Json]:
         return list(self.get(f"/v1/traces/{_id(trace_id)}")["steps"])
 
     def download(self, ref: str) -> Iterator[bytes]:
@@ -130,44 +129,44 @@ class Client(Session):
         sequential: bool = False,
         priority: Literal["LOW", "NORMAL", "HIGH"] = "NORMAL",
         deadline: datetime | None = None,
-    ) -> shapes.BatchStatus:
+    ) -> Json:
         body = {
             "requests": list(requests),
             "batch_mode": "SEQUENTIAL" if sequential else "PARALLEL",
             "batch_priority": priority,
             "batch_deadline": deadline,
         }
-        return cast(shapes.BatchStatus, self.post("/v1/batches", body))
+        return dict(self.post("/v1/batches", body))
 
-    def batches(self) -> list[shapes.BatchSummary]:
+    def batches(self) -> list[Json]:
         return list(self.get("/v1/batches")["batches"])
 
-    def batch(self, batch_id: Id, limit: int | None = None) -> shapes.BatchStatus:
-        return cast(shapes.BatchStatus, self.get(f"/v1/batches/{_id(batch_id)}", limit=limit))
+    def batch(self, batch_id: Id, limit: int | None = None) -> Json:
+        return dict(self.get(f"/v1/batches/{_id(batch_id)}", limit=limit))
 
     def wait_for_batch(
-        self, batch_id: Id, report: Callable[[shapes.BatchSummary], None] = lambda batch: None
-    ) -> shapes.BatchStatus:
+        self, batch_id: Id, report: Callable[[Json], None] = lambda batch: None
+    ) -> Json:
         while (batch := self.batch(batch_id, limit=0))["status"] in ("PENDING", "RUNNING"):
             report(batch)
             time.sleep(POLL_S)
         return self.batch(batch_id)
 
-    def batch_results(self, batch_id: Id) -> Iterator[shapes.ItemResult]:
+    def batch_results(self, batch_id: Id) -> Iterator[Json]:
         return self.lines(f"/v1/batches/{_id(batch_id)}/results")
 
-    def retry_batch(self, batch_id: Id) -> shapes.RetriedBatch:
-        return cast(shapes.RetriedBatch, self.post(f"/v1/batches/{_id(batch_id)}/retry"))
+    def retry_batch(self, batch_id: Id) -> Json:
+        return dict(self.post(f"/v1/batches/{_id(batch_id)}/retry"))
 
-    def cancel_batch(self, batch_id: Id) -> shapes.BatchStatus:
-        return cast(shapes.BatchStatus, self.post(f"/v1/batches/{_id(batch_id)}/cancel"))
+    def cancel_batch(self, batch_id: Id) -> Json:
+        return dict(self.post(f"/v1/batches/{_id(batch_id)}/cancel"))
 
-    def remember(self, content: str, **fields: Unpack[MemoryFields]) -> shapes.Memory:
-        return cast(shapes.Memory, self.post("/memories", _given(content=content, **fields)))
+    def remember(self, content: str, **fields: Unpack[MemoryFields]) -> Json:
+        return dict(self.post("/memories", _given(content=content, **fields)))
 
     def remember_recording(
         self, transcribed: "Result[Transcript]", name: str | None = None, product: str | None = None
-    ) -> shapes.Memory | None:
+    ) -> Json | None:
         """None if it holds no speech."""
         body = _given(
             transcript_ref=transcribed.json["storage"]["output_ref"],
@@ -176,28 +175,24 @@ class Client(Session):
             product=product,
         )
         memory = self.post("/memories/recordings", body)
-        return cast(shapes.Memory, memory) if memory["memory_id"] else None
+        return dict(memory) if memory["memory_id"] else None
 
-    def search_memories(
-        self, query: str, limit: int = 5, **terms: Unpack[SearchTerms]
-    ) -> shapes.Matches:
+    def search_memories(self, query: str, limit: int = 5, **terms: Unpack[SearchTerms]) -> Json:
         body = _given(query=query, limit=limit, **terms)
-        return cast(shapes.Matches, self.post("/memories/search", body))
+        return dict(self.post("/memories/search", body))
 
-    def memories(
-        self, limit: int = 20, offset: int = 0, **wanted: Unpack[MemoryFilter]
-    ) -> shapes.Memories:
-        return cast(shapes.Memories, self.get("/memories", limit=limit, offset=offset, **wanted))
+    def memories(self, limit: int = 20, offset: int = 0, **wanted: Unpack[MemoryFilter]) -> Json:
+        return dict(self.get("/memories", limit=limit, offset=offset, **wanted))
 
     def edit_memory(
         self, memory_id: Id, content: str | None = None, **fields: Unpack[MemoryFields]
-    ) -> shapes.Memory:
+    ) -> Json:
         body = _given(content=content, **fields)
-        return cast(shapes.Memory, self.send("PATCH", f"/memories/{_id(memory_id)}", body))
+        return dict(self.send("PATCH", f"/memories/{_id(memory_id)}", body))
 
-    def forget_memory(self, memory_id: Id, **whose: Unpack[Whose]) -> shapes.Forgotten:
+    def forget_memory(self, memory_id: Id, **whose: Unpack[Whose]) -> Json:
         path = f"/memories/{_id(memory_id)}"
-        return cast(shapes.Forgotten, self.send("DELETE", path, _given(**whose)))
+        return dict(self.send("DELETE", path, _given(**whose)))
 
     def _payload_types(self, module: str) -> list[str]:
         for contract in self.catalogue["modules"]:
@@ -224,7 +219,7 @@ class Client(Session):
         finished = threading.Event()
         path = f"/v1/traces/{request['envelope']['trace_id']}/progress"
 
-        def reports() -> Iterator[shapes.Progress]:
+        def reports() -> Iterator[Json]:
             while not finished.wait(POLL_S):
                 # Not through `get`, which would start another daemon if this one had died.
                 if self._daemon_has_gone():
