@@ -1,8 +1,9 @@
 """Retention and keys."""
 
+from typing import Annotated
 from uuid import UUID
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Query
 
 from contract.base import OmittedIfNone, Record
 from deck.admin import rotation
@@ -13,10 +14,12 @@ from ledger.store.data_keys import DataKey
 
 router = APIRouter(prefix="/v1", tags=["Operating"])
 
+Lost = Annotated[bool, Query(description="Also give up files that are damaged or missing")]
+
 
 @router.post("/gc")
 @described(fails=[403, 429])
-async def collect(caller: Admitted, dry_run: bool = False, lost: bool = False) -> Report:
+async def collect(caller: Admitted, dry_run: bool = False, lost: Lost = False) -> Report:
     """For the owner, remove expired content and orphans now.
 
     With `lost`, also give up the stored files that were found damaged or missing, and still are.

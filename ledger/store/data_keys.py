@@ -90,16 +90,12 @@ class DataKeys:
             return decrypt(key, label, encrypted)
         raise Undecryptable(f"{label} is damaged, or its key has been deleted")
 
-    async def moved(self, user_id: UUID, blob: Blob, name: str) -> Row:
-        """Values for the `rewrap_blobs` query, which put a blob under the key of that name."""
+    async def move_blob(self, journal: Deferred, user_id: UUID, blob: Blob, name: str) -> None:
+        """Put a blob under the user's key of that name, with the journal's next commit."""
         key = await self.current(user_id, name)
         secret = await self.decrypt(user_id, blob.ref, blob.wrapped_key)
         wrapped = encrypt(key, blob.ref, secret)
-        return {"key_id": key.id, "refs": [blob.ref], "wrapped_keys": [wrapped]}
-
-    async def move_blob(self, journal: Deferred, user_id: UUID, blob: Blob, name: str) -> None:
-        """Put a blob under the user's key of that name, with the journal's next commit."""
-        journal.also("rewrap_blobs", **await self.moved(user_id, blob, name))
+        journal.also("rewrap_blobs", key_id=key.id, refs=[blob.ref], wrapped_keys=[wrapped])
 
     async def in_use(self, scope: Scope) -> list[DataKey]:
         return await self._database.rows(scope, DataKey, "data_keys_in_use")
