@@ -40,26 +40,25 @@ ORDER BY at DESC, sequence DESC;
 
 -- name: open_blockers
 -- Of each type, the latest blocker that no later event resolves by its id, by its type or outright.
-WITH resolutions AS MATERIALIZED (
-    SELECT (payload ->> 'blocker_id')::uuid AS event_id, payload ->> 'blocker_type' AS kind,
+-- Ids are matched by sorting, since a join would be quadratic while the statistics are stale.
+WITH mentions AS MATERIALIZED (
+    SELECT event_type = 'blocker_detected' AS opens, payload ->> 'blocker_type' AS kind,
+           CASE event_type WHEN 'blocker_detected' THEN event_id
+                           ELSE (payload ->> 'blocker_id')::uuid END AS event_id,
            created_at AS at, sequence
     FROM events
-    WHERE user_id = %(user_id)s AND product = %(product)s AND event_type = 'blocker_resolved'
-      AND created_at <= %(at)s
+    WHERE user_id = %(user_id)s AND product = %(product)s AND created_at <= %(at)s
+      AND event_type IN ('blocker_detected', 'blocker_resolved')
 ), latest AS MATERIALIZED (
-    SELECT DISTINCT ON (kind) event_id, kind, at, sequence FROM (
-        SELECT event_id, payload ->> 'blocker_type' AS kind, created_at AS at, sequence FROM events
-        WHERE user_id = %(user_id)s AND product = %(product)s AND event_type = 'blocker_detected'
-          AND created_at <= %(at)s
-    ) AS blocker
-    WHERE NOT EXISTS (
-        SELECT FROM resolutions
-        WHERE event_id = blocker.event_id AND (at, sequence) > (blocker.at, blocker.sequence))
-    ORDER BY kind, at DESC, sequence DESC
+    SELECT DISTINCT ON (kind) * FROM (
+        SELECT DISTINCT ON (event_id) * FROM mentions WHERE event_id IS NOT NULL
+        ORDER BY event_id, at DESC, sequence DESC
+    ) AS last_mention
+    WHERE opens ORDER BY kind, at DESC, sequence DESC
 )
 SELECT event_id, kind, at FROM latest
 WHERE NOT EXISTS (
-    SELECT FROM resolutions
+    SELECT FROM mentions
     WHERE event_id IS NULL AND (kind IS NULL OR kind = latest.kind)
       AND (at, sequence) > (latest.at, latest.sequence))
 ORDER BY kind;

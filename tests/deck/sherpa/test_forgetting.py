@@ -78,7 +78,7 @@ def test_forgotten_and_edited_text_leaves_the_files(deck, ana):
     ana.call("PATCH", f"/memories/{third}", metadata={"topics": ["house"]})
     purged(deck)
     assert on_disk(deck, *words) == {kept}
-    assert ana.found(kept)[0] == third
+    assert ana.found(f"The gate opens with {kept}")[0] == third
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=["stopped", "killed"])
