@@ -24,8 +24,8 @@ async def check_all(database: Database, key_store: KeyStore) -> Verification:
     async with database.transaction("all", LONG_LIMIT_S) as transaction:
         await seals_table.lock(transaction)
         await check.leaves(transaction)
-        await check.added_steps(transaction)
-        await check.lost_steps(transaction)
+        check.add(await damage_table.added_steps(transaction, FIRST_RUN, None))
+        check.add(await damage_table.lost_steps(transaction, FIRST_RUN, None))
         await damage_table.forget_checks(transaction)
         await damage_table.record_check(transaction, "leaves", check.problems)
     return check.report()
@@ -44,8 +44,8 @@ async def check_next_part(
 
         start = UUID(starts.get("requests") or FIRST_RUN.hex)
         end = await damage_table.run_after(transaction, start, steps)
-        await requests.added_steps(transaction, start, end)
-        await requests.lost_steps(transaction, start, end)
+        requests.add(await damage_table.added_steps(transaction, start, end))
+        requests.add(await damage_table.lost_steps(transaction, start, end))
         await damage_table.record_check(transaction, "requests", requests.problems, end)
 
 

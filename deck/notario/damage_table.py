@@ -9,6 +9,11 @@ from pydantic import Field
 from ledger.db.database import Database, Transaction, as_json
 from ledger.log.paging import without_sorting
 
+MOST_PROBLEMS = 1000
+UNANNOUNCED = "A step belongs to no request that DECK knows of"
+NOT_AS_AUDITED = "The request does not have the steps that were audited"
+MISCOUNTED = "The trace does not have the number of steps that DECK wrote"
+
 Subject = Literal["leaves", "requests", "end"]
 """The checks that each keep their own progress: of the seals, of step counts, and of sealing."""
 
@@ -22,15 +27,6 @@ class Problem:
     trace_id: _Id | None = None
     step_id: _Id | None = None
     run_id: Annotated[str | None, Field(exclude=True)] = None
-
-
-@dataclass(frozen=True)
-class Suspect:
-    """A trace, request or step that a count has singled out."""
-
-    trace_id: str
-    step_id: str | None = None
-    run_id: str | None = None
 
 
 @dataclass(frozen=True)
@@ -92,12 +88,19 @@ async def step_counts(transaction: Transaction, run_ids: list[UUID]) -> list[Ste
     return await transaction.rows(StepCount, "step_counts", run_ids=run_ids)
 
 
-async def suspects(
-    transaction: Transaction,
-    kind: Literal["unannounced_steps", "shortened_requests", "shortened_traces"],
-    start: UUID,
-    end: UUID | None,
-    limit: int,
-) -> list[Suspect]:
-    """Among the requests with ids from `start` to just before `end`."""
-    return await transaction.rows(Suspect, kind, start=start, end=end, limit=limit)
+async def added_steps(transaction: Transaction, start: UUID, end: UUID | None) -> list[Problem]:
+    """Steps that no seal would ever cover, among the requests with ids in that range."""
+    rows = await transaction.all("unannounced_steps", start=start, end=end, limit=MOST_PROBLEMS)
+    return [Problem("added", UNANNOUNCED, **row) for row in rows]
+
+
+async def lost_steps(transaction: Transaction, start: UUID, end: UUID | None) -> list[Problem]:
+    """Deleted steps that had no seal, and so show only in the counts."""
+    return [
+        Problem("removed", message, **row)
+        for query, message in (
+            ("shortened_requests", NOT_AS_AUDITED),
+            ("shortened_traces", MISCOUNTED),
+        )
+        for row in await transaction.all(query, start=start, end=end, limit=MOST_PROBLEMS)
+    ]

@@ -7,11 +7,11 @@ from contract.errors import DeckError
 from deck.home import Home
 from deck.notario import checkpoints, checkpoints_table, damage_table, merkle, seals_table
 from deck.notario.checkpoints import Checkpoint
-from deck.notario.damage_table import StepCount
+from deck.notario.damage_table import MISCOUNTED, NOT_AS_AUDITED, UNANNOUNCED, StepCount
 from deck.notario.key_store import KeyStore
 from deck.notario.log import Subtrees
 from deck.notario.seals_table import Seal
-from deck.notario.verifying import MISCOUNTED, NOT_AS_AUDITED, UNANNOUNCED, request_problems
+from deck.notario.verifying import request_problems
 from ledger.db.database import Database, Transaction
 from ledger.log.paging import MOST_REQUESTS, use_one_snapshot
 

@@ -3,14 +3,14 @@
 import asyncio
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from uuid import UUID
 
 from contract.base import Record
 from deck.notario import checkpoints, checkpoints_table, damage_table, leaves, merkle, seals_table
 from deck.notario.checkpoints import BrokenSeal, Checkpoint
 from deck.notario.checkpoints_table import StoredCheckpoint
-from deck.notario.damage_table import Problem
+from deck.notario.damage_table import MOST_PROBLEMS, Problem
 from deck.notario.key_store import TAG_BYTES, KeyStore
 from deck.notario.leaves import SealedStep
 from deck.notario.log import Subtrees
@@ -18,11 +18,7 @@ from deck.notario.seals_table import Seal
 from ledger.db.database import Database, Transaction
 from ledger.log.paging import LONG_LIMIT_S
 
-MOST_PROBLEMS = 1000
 FIRST_RUN = UUID(int=0)
-UNANNOUNCED = "A step belongs to no request that DECK knows of"
-NOT_AS_AUDITED = "The request does not have the steps that were audited"
-MISCOUNTED = "The trace does not have the number of steps that DECK wrote"
 _FIRST, _LAST = -(2**63), 2**63 - 1
 
 
@@ -44,7 +40,7 @@ async def verify(
     async with database.transaction("all", LONG_LIMIT_S) as transaction:
         await seals_table.lock(transaction)
         await check.leaves(transaction)
-        await check.added_steps(transaction)
+        check.add(await damage_table.added_steps(transaction, FIRST_RUN, None))
     return check.report()
 
 
@@ -106,12 +102,13 @@ class LogCheck:
         )
 
     def _problem(self, kind: str, message: str) -> None:
-        self._add(Problem(kind, message))
+        self.add([Problem(kind, message)])
 
-    def _add(self, problem: Problem) -> None:
-        self._problem_count += 1
-        if len(self.problems) < MOST_PROBLEMS:
-            self.problems.append(problem)
+    def add(self, problems: Iterable[Problem]) -> None:
+        for problem in problems:
+            self._problem_count += 1
+            if len(self.problems) < MOST_PROBLEMS:
+                self.problems.append(problem)
 
     async def leaves(
         self, transaction: Transaction, start: int = 0, most: float = math.inf
@@ -133,24 +130,6 @@ class LogCheck:
         self._expect_stored(await checkpoints_table.between(transaction, self._end, _LAST))
         self._check_end()
         return None
-
-    async def added_steps(
-        self, transaction: Transaction, start: UUID = FIRST_RUN, end: UUID | None = None
-    ) -> None:
-        """Steps that no seal would ever cover, among the requests with ids in that range."""
-        part = start, end, MOST_PROBLEMS
-        for each in await damage_table.suspects(transaction, "unannounced_steps", *part):
-            self._add(Problem("added", UNANNOUNCED, each.trace_id, each.step_id))
-
-    async def lost_steps(
-        self, transaction: Transaction, start: UUID = FIRST_RUN, end: UUID | None = None
-    ) -> None:
-        """Deleted steps that had no seal, and so show only in the counts."""
-        part = start, end, MOST_PROBLEMS
-        for each in await damage_table.suspects(transaction, "shortened_requests", *part):
-            self._add(Problem("removed", NOT_AS_AUDITED, each.trace_id, run_id=each.run_id))
-        for each in await damage_table.suspects(transaction, "shortened_traces", *part):
-            self._add(Problem("removed", MISCOUNTED, each.trace_id))
 
     def _check_end(self) -> None:
         if (signed := max([self._signed_size, *self._expected])) > self._end:
@@ -198,8 +177,7 @@ class LogCheck:
             if seal.tombstone is None:
                 self._steps += len(hashes)
                 self._erased_steps += len(hashes) * (seal.salt is None)
-                for each in request_problems(self._key_store, seal, steps_of[seal.run_id]):
-                    self._add(each)
+                self.add(request_problems(self._key_store, seal, steps_of[seal.run_id]))
             else:
                 hashed = merkle.leaf_hash(seal.tombstone.encode())
                 if hashes != [hashed] or not leaves.is_tombstone(seal.tombstone):
