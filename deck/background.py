@@ -15,6 +15,7 @@ from deck.admin.retention import Retention
 from deck.batches import runner
 from deck.sentinel import sentinel
 from deck.sherpa import background as sherpa_jobs
+from ledger.db.jobs import JobConnector
 from ledger.ledger import Ledger
 from ledger.log import tallies
 from ledger.store import integrity
@@ -23,6 +24,11 @@ log = logging.getLogger(__name__)
 
 UPKEEP_QUEUE = "upkeep"
 LAST_PURGE_S = 30
+
+
+def job_queue(ledger: Ledger) -> App:
+    """Made here because Procrastinate warns of an App made in `__main__`, as the daemon can be."""
+    return App(connector=JobConnector(ledger.database.url))
 
 
 class Background:

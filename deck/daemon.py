@@ -16,7 +16,6 @@ from dataclasses import dataclass
 import uvicorn
 import uvloop
 from filelock import Timeout
-from procrastinate import App
 
 from contract.errors import DeckError, SetupError
 from contract.runtime.folders import cache_folder
@@ -27,7 +26,7 @@ from deck.admin.retention import Retention
 from deck.alfred.alfred import Alfred
 from deck.alfred.run import Services
 from deck.app import create_app
-from deck.background import Background
+from deck.background import Background, job_queue
 from deck.batches.runner import BatchRunner
 from deck.config.bucket import layout_of
 from deck.config.loader import ConfigFile
@@ -41,7 +40,6 @@ from deck.sentinel.sentinel import Sentinel
 from deck.sherpa.background import SherpaJobs
 from deck.web.link import NoteLink
 from deck.web.parts import Parts
-from ledger.db.jobs import JobConnector
 from ledger.embedded import EmbeddedPostgres
 from ledger.ledger import open_ledger
 from providers.base import Protocol, Transport
@@ -151,7 +149,7 @@ async def _serve(home: Home, listening: Listening, background: bool, first: bool
 
 def _build_parts(home: Home, alfred: Alfred, monitor: Monitor) -> tuple[Parts, Background]:
     ledger = alfred.services.ledger
-    jobs = App(connector=JobConnector(ledger.database.url))
+    jobs = job_queue(ledger)
     batches, sherpa_jobs = BatchRunner(jobs, alfred), SherpaJobs(jobs, alfred)
     notario, retention = (
         Notario(alfred.services, home),

@@ -80,9 +80,9 @@ def log(
 def _report(reply: Json, show: Callable[[Json], None]) -> None:
     """Warnings say that the log is damaged. Rows may then be missing, so the command fails."""
     show(reply)
-    for warning in reply.get("warnings", []):
-        note(f"warning: {warning}")
-    raise typer.Exit(1 if reply.get("warnings") else 0)
+    if warnings := reply.get("warnings"):
+        note(f"warning: {' '.join(warnings)}")
+        raise typer.Exit(1)
 
 
 def _print_requests(reply: Json) -> None:

@@ -55,7 +55,7 @@ async def known(database: Database) -> KnownDamage:
 
 
 async def resume_points(transaction: Transaction) -> dict[Subject, str | None]:
-    return {row["subject"]: row["resume_at"] for row in await transaction.all("log_checks")}
+    return {row["subject"]: row["resume_at"] for row in await transaction.all("resume_points")}
 
 
 async def forget_checks(transaction: Transaction) -> None:
@@ -96,11 +96,9 @@ async def added_steps(transaction: Transaction, start: UUID, end: UUID | None) -
 
 async def lost_steps(transaction: Transaction, start: UUID, end: UUID | None) -> list[Problem]:
     """Deleted steps that had no seal, and so show only in the counts."""
+    messages = {"shortened_requests": NOT_AS_AUDITED, "shortened_traces": MISCOUNTED}
     return [
         Problem("removed", message, **row)
-        for query, message in (
-            ("shortened_requests", NOT_AS_AUDITED),
-            ("shortened_traces", MISCOUNTED),
-        )
+        for query, message in messages.items()
         for row in await transaction.all(query, start=start, end=end, limit=MOST_PROBLEMS)
     ]

@@ -46,7 +46,7 @@ async def add(
 
 
 async def recent(database: Database, user: User, days: int, limit: int) -> Findings:
-    rows = await database.all(user.reporting_scope, "findings", days=days, limit=limit)
+    rows = await database.all(user.reporting_scope, "recent_findings", days=days, limit=limit)
     findings = [Finding(**row) for row in rows]
     return Findings(findings=findings, total=rows[0]["total"] if rows else 0)
 

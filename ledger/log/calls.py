@@ -1,4 +1,4 @@
-"""Where a request ran, going by its steps. `tally` in `queries/tallies.sql` has the same rules."""
+"""Where a request ran, going by its steps. `tally_ended` in tallies.sql has the same rules."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -34,7 +34,7 @@ async def count_ended(database: Database) -> None:
             if await transaction.first("any_untallied") is None:
                 return
             await lock(transaction)
-            counted = await transaction.one("tally", limit=REQUESTS_PER_PASS, **known)
+            counted = await transaction.one("tally_ended", limit=REQUESTS_PER_PASS, **known)
         if counted["taken"] < REQUESTS_PER_PASS:
             return
 

@@ -5,7 +5,7 @@ SELECT EXISTS (SELECT FROM log_checks WHERE is_damaged) AS is_damaged,
        ARRAY(SELECT message FROM anchor_failures ORDER BY 1) AS anchor_failures,
        (SELECT count(*) FROM blobs WHERE damage IS NOT NULL AND NOT is_expired(blobs)) AS damaged_files;
 
--- name: log_checks
+-- name: resume_points
 SELECT subject, resume_at FROM log_checks;
 
 -- name: forget_log_checks

@@ -6,7 +6,7 @@ SELECT user_id, trace_id, run_id, step_id, %(auditor)s, rule, message
 FROM jsonb_to_recordset(%(findings)s) AS found ("position" bigint, step_id uuid, rule text, message text),
 LATERAL (SELECT * FROM audits WHERE audits.position = found.position OFFSET 0) AS audit;
 
--- name: findings
+-- name: recent_findings
 SELECT finding_id, found_at, auditor, rule, message, trace_id, step_id, user_id, count(*) OVER () AS total
 FROM audit_results WHERE found_at > now() - make_interval(days => %(days)s)
 ORDER BY found_at DESC, trace_id, rule LIMIT %(limit)s;

@@ -6,7 +6,7 @@ SELECT pg_advisory_xact_lock(hashtext('deck.tallies'));
 -- name: any_untallied
 SELECT FROM untallied LIMIT 1;
 
--- name: tally
+-- name: tally_ended
 -- OFFSET 0 stops the planner from turning these index lookups into a scan of the table.
 WITH taken AS (
     DELETE FROM untallied WHERE ctid = ANY(ARRAY(SELECT ctid FROM untallied LIMIT %(limit)s))
