@@ -138,7 +138,7 @@ def exact_scores(query: str, vector: np.ndarray, vectors: np.ndarray, postings: 
         if column.any()
     ]
     scores = vectors @ vector
-    for word, rarity in ranking.Question.of(words, counts).rarity.items():
+    for word, rarity in ranking.QueryTerms.of(words, counts).rarity.items():
         best = np.max([weights[term] for term in word], axis=0)
         scores = scores + ranking.KEYWORD_SHARE * rarity * best / ranking.WEIGHT_UNIT
     return scores

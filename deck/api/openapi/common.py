@@ -15,6 +15,7 @@ PARAMETERS: dict[str, tuple[str, Any]] = {
     "idempotency-key": ("A request that repeats it may get the stored answer", "invoice-2026-0412"),
     "limit": ("The most to list", 10),
     "location": ("Where to keep it. Not client_side", "internal"),
+    "lost": ("Also give up the files that were found damaged or missing", False),
     "master": ("Replace the master key", True),
     "memory_id": ("From POST /memories", "9a2d5c68-0e71-4b3f-8c94-1b7e6f0a3d52"),
     "memory_type": ("Only these types", ["episodic"]),

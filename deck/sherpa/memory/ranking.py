@@ -77,7 +77,7 @@ def terms_of(asked: list[Word]) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Question:
+class QueryTerms:
     """The query's words that occur in the user's memories, and how rare each is there."""
 
     rarity: dict[Word, float]
@@ -123,13 +123,13 @@ class Question:
         return nearest if nearest and 2 * overlap(nearest) >= overlap(best) else best
 
 
-def scored(question: Question, candidates: list[Candidate], limit: int) -> list[Candidate]:
+def scored(query_terms: QueryTerms, candidates: list[Candidate], limit: int) -> list[Candidate]:
     """Best first. A memory with no vector counts as near as the last that would be shown."""
     known = [each.similarity for each in candidates if each.similarity is not None]
     assumed = min(sorted(known, reverse=True)[:limit], default=0)
     hits = []
     for each in candidates:
-        by_words, by_meaning = question.keyword_score(each.weights), each.similarity
+        by_words, by_meaning = query_terms.keyword_score(each.weights), each.similarity
         if by_words or by_meaning is not None:
             score = by_words + (assumed if by_meaning is None else by_meaning)
             hits.append(each._replace(score=score))

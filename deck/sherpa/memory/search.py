@@ -11,7 +11,7 @@ from deck.sherpa.identity import Subject
 from deck.sherpa.inputs import Query
 from deck.sherpa.memory import memories, memories_table, ranking, search_table, vectors_table
 from deck.sherpa.memory.memories_table import Filter, Memory
-from deck.sherpa.memory.ranking import Candidate, Question
+from deck.sherpa.memory.ranking import Candidate, QueryTerms
 from deck.sherpa.memory.search_table import QueryVector
 from deck.sherpa.memory.vectors_table import Role
 from deck.sherpa.sherpa import Sherpa
@@ -48,11 +48,11 @@ async def search(
         wanted = await memories_table.filter_for(transaction, subject, asked)
         words = ranking.query_words(asked.query)
         counts = await search_table.term_counts(transaction, wanted, ranking.terms_of(words))
-        question = Question.of(words, counts)
-        hits = await _best_hits(transaction, wanted, question, vector, asked.limit)
+        query_terms = QueryTerms.of(words, counts)
+        hits = await _best_hits(transaction, wanted, query_terms, vector, asked.limit)
         found = await memories_table.at_places(transaction, wanted, list(hits))
     matches = await asyncio.to_thread(
-        lambda: [_match(memory, hits[memory.place], question) for memory in found]
+        lambda: [_match(memory, hits[memory.place], query_terms) for memory in found]
     )
     return Matches(
         memories=matches,
@@ -66,19 +66,21 @@ async def search(
 async def _best_hits(
     transaction: Transaction,
     wanted: Filter,
-    question: Question,
+    query_terms: QueryTerms,
     vector: QueryVector | None,
     limit: int,
 ) -> dict[int, Candidate]:
     """By place, best first."""
     breadth = limit + EXTRA_CANDIDATES
-    places = await search_table.likely_places(transaction, wanted, question, vector, breadth)
-    candidates = await search_table.candidates(transaction, wanted, question, vector, places)
+    places = await search_table.likely_places(transaction, wanted, query_terms, vector, breadth)
+    candidates = await search_table.candidates(transaction, wanted, query_terms, vector, places)
     # A turn never rises above the neighbour that lifts it, so only the best hits' neighbours count.
-    best = ranking.scored(question, candidates, limit)[:limit]
+    best = ranking.scored(query_terms, candidates, limit)[:limit]
     if beside := {place for hit in best for place in ranking.neighbours(hit)} - places:
-        candidates += await search_table.candidates(transaction, wanted, question, vector, beside)
-    hits = ranking.lifted_by_neighbours(ranking.scored(question, candidates, limit))
+        candidates += await search_table.candidates(
+            transaction, wanted, query_terms, vector, beside
+        )
+    hits = ranking.lifted_by_neighbours(ranking.scored(query_terms, candidates, limit))
     return {hit.place: hit for hit in hits[:limit]}
 
 
@@ -119,18 +121,18 @@ def _keyword_only(reason: str) -> Notice:
     return Notice(code="KEYWORD_ONLY", message=f"Searched by keyword only, because {reason}")
 
 
-def _match(memory: Memory, hit: Candidate, question: Question) -> MemoryMatch:
+def _match(memory: Memory, hit: Candidate, query_terms: QueryTerms) -> MemoryMatch:
     """With the passage that matched and, in a recording, when it was said."""
     content, timeline = memory.content, memory.timeline
     spans = passages(content)
-    passage = question.best_of(content, spans, hit.nearest) if spans[1:] else spans[0]
+    passage = query_terms.best_of(content, spans, hit.nearest) if spans[1:] else spans[0]
     offset_s = None
     if timeline:
         said = [
             Span(passage.start + start, passage.start + end)
             for start, end in sentences(passage.of(content))
         ]
-        start = question.best_of(content, said, None).start
+        start = query_terms.best_of(content, said, None).start
         offset_s = timeline[bisect.bisect_right(timeline, start, key=lambda mark: mark[0]) - 1][1]
     return MemoryMatch(
         similarity=hit.similarity,

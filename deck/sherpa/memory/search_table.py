@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from deck.sherpa.memory.memories_table import Filter
-from deck.sherpa.memory.ranking import Candidate, Question, TermCount
+from deck.sherpa.memory.ranking import Candidate, QueryTerms, TermCount
 from ledger.db.database import Transaction
 from media.text.passages import Span
 
@@ -30,13 +30,13 @@ async def term_counts(
 async def likely_places(
     transaction: Transaction,
     wanted: Filter,
-    question: Question,
+    query_terms: QueryTerms,
     vector: QueryVector | None,
     breadth: int,
 ) -> set[int]:
     """Up to `breadth` memories from each of the two indexes."""
     values = wanted.parameters | {"breadth": breadth}
-    words = {"terms": question.terms, "rarities": question.rarities}
+    words = {"terms": query_terms.terms, "rarities": query_terms.rarities}
     rows = await transaction.all("places_by_words", depth=MEMORIES_PER_TERM, **words, **values)
     if vector:
         rows += await transaction.all("places_by_meaning", **vars(vector), **values)
@@ -46,7 +46,7 @@ async def likely_places(
 async def candidates(
     transaction: Transaction,
     wanted: Filter,
-    question: Question,
+    query_terms: QueryTerms,
     vector: QueryVector | None,
     places: set[int],
 ) -> list[Candidate]:
@@ -56,5 +56,5 @@ async def candidates(
         for row in await transaction.all("nearest_passages", **vars(vector), **values):
             span = Span(row["starts_at"], row["ends_at"])
             nearest[row["place"]] = {"similarity": row["similarity"], "nearest": span}
-    rows = await transaction.all("evidence", terms=question.terms, **values)
+    rows = await transaction.all("evidence", terms=query_terms.terms, **values)
     return [Candidate(**row, **nearest.get(row["place"], {})) for row in rows]
