@@ -12,7 +12,7 @@ import psutil
 from threadpoolctl import threadpool_limits
 
 from benchmarks.word_errors import read_clips
-from contract.modules.asr import AsrOptions
+from contract.modules.asr_engine import AsrOptions
 from media.audio.clips import encode_flac
 from tests.support.audio import samples
 from worker.engines.base import Control

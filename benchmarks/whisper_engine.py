@@ -11,7 +11,7 @@ from worker.settings import available_cores
 
 configure_libraries(available_cores())
 
-from contract.modules.asr import AsrOptions  # noqa: E402
+from contract.modules.asr_engine import AsrOptions  # noqa: E402
 from worker.engines.base import Control  # noqa: E402
 from worker.engines.speech.engine import SpeechEngine  # noqa: E402
 from worker.models.store import converted_model  # noqa: E402

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 from contract.errors import BadInput
-from deck.alfred.requests import Json
+from deck.requests import Json
 
 Warnings = Iterable[Mapping[str, Any]]
 _NOTE_S = 5
@@ -60,7 +60,7 @@ def render(data: Json, format_: Format, warnings: Warnings = ()) -> str:
 def _transcript(data: Json, format_: Format, notes: list[str]) -> str:
     if format_ is Format.TXT and not data["gaps"]:
         return f"{data['text']}\n"
-    from contract.modules.asr import Segment, Transcript
+    from contract.modules.asr_engine import Segment, Transcript
     from media.audio import subtitles
 
     transcript = Transcript.model_validate(data)

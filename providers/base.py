@@ -12,7 +12,7 @@ import orjson
 from contract.base import Block, Notice, Tier
 from contract.errors import PolicyRefusal
 from contract.load import Load
-from contract.modules.asr import ASR, AsrOptions
+from contract.modules.asr_engine import ASR, AsrOptions
 from contract.modules.base import Module
 from contract.modules.chat import CHAT, ChatOptions, Delta, Message, completion_of
 from contract.modules.embeddings import EMBEDDINGS, EmbeddingOptions

@@ -1,11 +1,11 @@
 """Which model serves what, and where. Light enough for routing: it loads no client library."""
 
 from contract.base import Block
-from contract.modules.asr import AsrOptions
+from contract.modules.asr_engine import AsrOptions
 from contract.modules.chat import ChatOptions
 from contract.modules.embeddings import EmbeddingOptions, same_model
-from contract.modules.images import PictureOptions
-from contract.modules.tts import TtsOptions
+from contract.modules.image_gen import PictureOptions
+from contract.modules.tts_engine import TtsOptions
 from providers.base import Protocol
 
 PROVIDERS = ("groq", "openai", "anthropic", "openrouter", "elevenlabs", "replicate", "stability")

@@ -3,7 +3,7 @@
 import base64
 import io
 
-from contract.modules.images import Picture, Pictures
+from contract.modules.image_gen import Picture, Pictures
 from providers.base import Target
 from providers.replies import invalid
 

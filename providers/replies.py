@@ -8,7 +8,7 @@ import orjson
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from contract.errors import InvalidOutput, Unsupported
-from contract.modules.asr import Span, Transcript
+from contract.modules.asr_engine import Span, Transcript
 from contract.modules.embeddings import Vectors
 from providers.base import EmbeddingJob, SpeechJob, Target
 

@@ -10,7 +10,7 @@ from pydantic import AliasChoices, Field
 from contract.base import Notice
 from contract.errors import Unsupported
 from contract.languages import language_code
-from contract.modules.asr import Transcript
+from contract.modules.asr_engine import Transcript
 from providers.base import Answer, SpeechJob, Target
 from providers.replies import Reply, check_transcript, parse
 

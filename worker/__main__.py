@@ -8,7 +8,7 @@ import sys
 from contract.errors import SetupError
 from contract.modules.base import WORKER_EXTRA
 from contract.modules.chat import NO_MODEL
-from contract.modules.images import IMAGE_GEN
+from contract.modules.image_gen import IMAGE_GEN
 from contract.runtime.logs import configure_logging
 from worker.libraries import configure_libraries
 from worker.parent_exit import exit_with_stdin

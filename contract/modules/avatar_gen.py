@@ -6,8 +6,8 @@ from pydantic import Field
 
 from contract.base import Block, Positive, Sensitivity
 from contract.modules.base import Module, m_contract
-from contract.modules.faces import FACE_VECTOR, Box
-from contract.modules.images import IMAGE_GEN, PictureFormat, Seed
+from contract.modules.face_vector import FACE_VECTOR, Box
+from contract.modules.image_gen import IMAGE_GEN, PictureFormat, Seed
 
 MAX_NAME_CHARACTERS = 200
 

@@ -16,18 +16,18 @@ from contract.errors import (
     TargetUnavailable,
 )
 from contract.modules import MODULES
-from contract.modules.asr import ASR
+from contract.modules.asr_engine import ASR
 from contract.modules.base import WORKER_EXTRA, Module, ServiceName
 from contract.modules.embeddings import EMBEDDINGS
 from deck.admin.certificates import issued
 from deck.alfred.alfred import Alfred
-from deck.alfred.requests import build_request
 from deck.alfred.routing.health import TargetHealth
 from deck.alfred.routing.plan import Plan
 from deck.alfred.routing.targets import Candidate
 from deck.config.loader import config_warnings
 from deck.home import Home
 from deck.notario import damage
+from deck.requests import build_request
 from ledger.db.database import Database
 from ledger.ledger import Ledger
 from ledger.store import integrity

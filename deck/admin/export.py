@@ -14,7 +14,7 @@ from contract.base import Record
 from contract.errors import DeckError, LedgerUnavailable
 from deck.alfred.handling import Handling
 from deck.alfred.link import check_link
-from deck.alfred.requests import Json
+from deck.requests import Json
 from ledger.batches import Batches
 from ledger.db.database import Transaction
 from ledger.ledger import Ledger

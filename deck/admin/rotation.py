@@ -60,6 +60,6 @@ async def rotate_data_keys(ledger: Ledger) -> Moved:
 def _encrypt_again(path: Path, label: str, lock: Path, master: MasterKey) -> None:
     with FileLock(lock):
         if path.exists():
-            encrypted = encrypt(master.key, label, master.unseal(path, label))
+            encrypted = encrypt(master.key, label, master.decrypt_file(path, label))
             with replacing(path) as file:
                 file.write(encrypted)

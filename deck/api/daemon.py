@@ -9,9 +9,9 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from contract.base import Record
 from contract.errors import PolicyRefusal
 from deck.admin.doctor import Check, checks
-from deck.alfred.requests import Json
 from deck.api.openapi.described import described
 from deck.api.openapi.document import document
+from deck.requests import Json
 from deck.web.caller import Authenticated, to_json
 
 router = APIRouter(tags=["Operating"])

@@ -11,10 +11,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from contract.base import OmittedIfNone, Record
 from contract.errors import BadInput, PolicyRefusal, SetupError
-from deck.alfred.requests import Json
 from deck.api.errors import Errors
 from deck.api.openapi.described import described
 from deck.config.schema import MEGABYTE
+from deck.requests import Json
 from deck.web.caller import Admitted
 
 if TYPE_CHECKING:

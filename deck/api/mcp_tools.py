@@ -19,7 +19,7 @@ from pydantic_core import to_json
 
 from contract.base import Mode
 from contract.errors import DeckError
-from deck.alfred.requests import Json, build_request
+from deck.requests import Json, build_request
 from deck.sherpa.events.catalogue import CATEGORIES
 
 Connect = Callable[[Context[Any, Any]], AbstractAsyncContextManager[httpx.AsyncClient]]

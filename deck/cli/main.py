@@ -5,7 +5,7 @@ import sys
 import typer
 
 from contract.errors import DeckError
-from deck.cli import admin, batch, personal, reports, sherpa, storage, talk, tls, trust, work
+from deck.cli import admin, audit, batch, personal, reports, sherpa, storage, talk, tls, work
 from deck.cli.show import note, print_json
 
 app = typer.Typer(
@@ -16,7 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for commands in (work.app, reports.app, admin.app, sherpa.app, storage.app, tls.app, trust.app):
+for commands in (work.app, reports.app, admin.app, sherpa.app, storage.app, tls.app, audit.app):
     app.add_typer(commands)
 app.add_typer(talk.app)
 app.add_typer(batch.app, name="batch")

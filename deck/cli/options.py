@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from contract.errors import BadInput
-from deck.alfred.requests import Json
 from deck.formats import option_value
+from deck.requests import Json
 
 ModuleName = Annotated[
     str, typer.Argument(callback=lambda name: name.upper(), help="See `deck modules`.")

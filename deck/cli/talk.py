@@ -35,7 +35,7 @@ def talk(
     as_json: AsJson = False,
 ) -> None:
     """Hold a spoken conversation. Enter interrupts an answer, and Ctrl-C hangs up."""
-    from deck.cli import call
+    from deck.cli import conversation
 
     by_component: dict[str, dict[str, object]] = {}
     for key, value in parse_options(options).items():
@@ -49,8 +49,8 @@ def talk(
         "options": by_component,
     }
     if recording and output:
-        call.from_file(start, recording, output, as_json)
+        conversation.from_file(start, recording, output, as_json)
     elif recording or output:
         raise BadInput("--input and --output go together")
     else:
-        call.live(start, headphones, as_json)
+        conversation.live(start, headphones, as_json)

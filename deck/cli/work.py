@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, Unpack
 import typer
 
 from contract.errors import BadInput, DeckError, PolicyRefusal
-from deck.alfred.requests import Json
 from deck.cli.connect import connect
 from deck.cli.options import Lang, Mode, ModuleName, Options, Sensitivity, parse_options
 from deck.cli.progress import showing_progress
 from deck.cli.show import AsJson, note, plain, print_json, summary
 from deck.formats import Format, Warnings, about_values, render
+from deck.requests import Json
 
 if TYPE_CHECKING:
     from deck.client import Client, Result

@@ -14,13 +14,13 @@ from uuid import UUID
 import httpx
 
 from contract.errors import LimitExceeded, NotFound
-from deck.alfred.requests import Json, build_request
 from deck.client.files import MEGABYTE, File, Source, opened
 from deck.client.result import Result
 from deck.client.session import Session
+from deck.requests import Json, build_request
 
 if TYPE_CHECKING:
-    from contract.modules.asr import Transcript
+    from contract.modules.asr_engine import Transcript
     from contract.modules.embeddings import Vectors
 
 Content = File | str | list[Any] | Json

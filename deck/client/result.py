@@ -4,7 +4,7 @@ import functools
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
-from deck.alfred.requests import Json
+from deck.requests import Json
 
 if TYPE_CHECKING:
     from contract.response import Response

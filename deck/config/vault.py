@@ -29,7 +29,7 @@ class Vault:
         except FileNotFoundError:
             return {}
         if sealed != self._opened[0]:
-            self._opened = sealed, json.loads(self._master.unseal(self._path, LABEL))
+            self._opened = sealed, json.loads(self._master.decrypt_file(self._path, LABEL))
         return self._opened[1]
 
     def set(self, name: str, secret: str) -> None:

@@ -13,11 +13,11 @@ from deck.console import (
     memories,
     overview,
     results,
-    signing,
+    sign_in,
     state,
     talk,
     traces,
-    trying,
+    try_it,
 )
 from deck.console.pages import console_router, see
 
@@ -46,7 +46,7 @@ async def unknown() -> Response:
 
 
 router = APIRouter(include_in_schema=False)
-for _routes in (signing, overview, traces, results, trying, batches, memories, state, audit):
+for _routes in (sign_in, overview, traces, results, try_it, batches, memories, state, audit):
     router.include_router(_routes.router)
 router.include_router(talk.router)
 router.include_router(_rest)

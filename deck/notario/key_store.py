@@ -25,7 +25,7 @@ class KeyStore:
         self._master = home.master_key()
         self._lock = FileLock(home.folder / LOCK, mode=0o600)
         if self._key_file.exists():
-            self._seed = self._master.unseal(self._key_file, LABEL)
+            self._seed = self._master.decrypt_file(self._key_file, LABEL)
         else:
             # Homes that share a database share the master key, and so arrive at one signing key.
             self._seed = hmac.digest(self._master.key.secret, LABEL.encode(), "sha256")

@@ -7,11 +7,11 @@ import time
 from dataclasses import dataclass
 
 from contract.errors import InvalidOutput, TargetUnavailable
-from contract.modules.tts import SAMPLE_RATE, TTS
+from contract.modules.tts_engine import SAMPLE_RATE, TTS
 from contract.request import Dataset
-from deck.alfred.requests import Json
 from deck.penny.frames import Connection
 from deck.penny.stages import Stages, with_retries
+from deck.requests import Json
 from media.text.speakable import finished_sentences, first_clause
 
 _BYTES_PER_SECOND = 2 * SAMPLE_RATE

@@ -8,7 +8,6 @@ import time
 from collections.abc import Awaitable, Callable, Iterable
 
 from contract.errors import BadInput, DeckError, LimitExceeded
-from deck.alfred.requests import Json
 from deck.penny.frames import (
     AudioEnd,
     Connection,
@@ -22,6 +21,7 @@ from deck.penny.listening import Cue, UtteranceDetector
 from deck.penny.memory import Memory
 from deck.penny.stages import Stages
 from deck.penny.turn import Turn
+from deck.requests import Json
 
 log = logging.getLogger(__name__)
 

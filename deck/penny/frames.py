@@ -6,7 +6,7 @@ from contract.base import Block, validate
 from contract.boundary import check_json, parse_json
 from contract.errors import BadInput, DeckError, LimitExceeded
 from contract.request import SessionStart
-from deck.alfred.requests import Json
+from deck.requests import Json
 
 MAX_FRAME_BYTES = 256 * 1024
 

@@ -7,9 +7,9 @@ from contract.base import Mode, Sensitivity
 from contract.errors import DeckError
 from contract.request import Dataset
 from deck.alfred.handling import owners_mode
-from deck.alfred.requests import Json
 from deck.penny.frames import Connection, error_frame
 from deck.penny.stages import Stages
+from deck.requests import Json
 from deck.sherpa import inputs
 from deck.sherpa.events import events_table, record, sessions
 from deck.sherpa.handling import Labelled, labels, strictest

@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Awaitable, Callable
 
 from contract.errors import BadInput, DeckError
-from contract.modules import tts
+from contract.modules import tts_engine
 from contract.request import SessionStart
 from deck.penny import listening
 from deck.penny.conversation import Conversation
@@ -38,7 +38,7 @@ async def converse(
                 "type": "session_started",
                 "session_id": stages.session_id,
                 "input_sample_rate": listening.SAMPLE_RATE,
-                "output_sample_rate": tts.SAMPLE_RATE,
+                "output_sample_rate": tts_engine.SAMPLE_RATE,
             }
         )
         conversation = Conversation(connection, detector, stages, memory, check_token)

@@ -14,22 +14,22 @@ import orjson
 from contract.base import Encryption, Mode, validate
 from contract.errors import DeckError, TargetFailure, TargetUnavailable
 from contract.languages import language_code
-from contract.modules.asr import ASR, Transcript
+from contract.modules.asr_engine import ASR, Transcript
 from contract.modules.base import Module, ServiceName
 from contract.modules.chat import CHAT, Completion
 from contract.modules.embeddings import EMBEDDINGS
-from contract.modules.tts import TTS, voice_language
+from contract.modules.tts_engine import TTS, voice_language
 from contract.payload import sha256_of
 from contract.request import Context, Dataset, SessionStart
 from contract.response import Response
 from deck.alfred.alfred import Alfred
 from deck.alfred.handling import Handling
 from deck.alfred.link import check_link
-from deck.alfred.requests import Json, build_request
 from deck.alfred.routing.plan import Plan
 from deck.alfred.routing.targets import Candidate
 from deck.alfred.run import Listener
 from deck.penny.listening import SAMPLE_RATE
+from deck.requests import Json, build_request
 from ledger.users import User
 from providers.base import Report
 

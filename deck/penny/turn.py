@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Collection
 
 from contract.errors import DeckError
-from contract.modules.asr import ASR, Transcript
+from contract.modules.asr_engine import ASR, Transcript
 from contract.modules.chat import CHAT
 from contract.modules.embeddings import EMBEDDINGS
-from deck.alfred.requests import Json
 from deck.penny.answer import Answer
 from deck.penny.frames import Connection, error_frame
 from deck.penny.memory import Memory
 from deck.penny.stages import Stages
+from deck.requests import Json
 
 
 class Turn:

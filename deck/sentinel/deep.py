@@ -13,8 +13,8 @@ from contract.boundary import clean_text
 from contract.errors import DeckError
 from contract.json_schema import record_schema
 from deck.alfred.alfred import Alfred
-from deck.alfred.requests import Json
 from deck.modules.chat.questions import Question
+from deck.requests import Json
 from deck.sentinel import audits_table, findings_table, reviews_table
 from deck.sentinel.findings_table import NewFinding
 from ledger.log import history

@@ -14,8 +14,8 @@ from contract.errors import DeckError, InvalidOutput, NotFound
 from contract.modules.embeddings import EMBEDDINGS
 from deck.alfred.alfred import Alfred
 from deck.alfred.handling import Handling
-from deck.alfred.requests import Json, build_unstored_request
 from deck.modules.chat.questions import Question
+from deck.requests import Json, build_unstored_request
 from ledger.users import User
 
 ANSWER_TTL_MS = 60_000

@@ -8,9 +8,9 @@ from fastapi import WebSocket, WebSocketDisconnect
 from starlette.websockets import WebSocketState
 
 from contract.errors import DeckError, QueueFull
-from deck.alfred.requests import Json
 from deck.penny.frames import HungUp, error_frame
 from deck.penny.session import converse
+from deck.requests import Json
 from deck.web.caller import to_json
 from deck.web.parts import parts_of
 from ledger.users import User

@@ -48,7 +48,7 @@ class MasterKey:
     def owner_token(self) -> str:
         return _owner_token(self._read()[0])
 
-    def unseal(self, path: Path, label: str) -> bytes:
+    def decrypt_file(self, path: Path, label: str) -> bytes:
         try:
             return decrypt(self.key, label, path.read_bytes())
         except Undecryptable:

@@ -9,7 +9,7 @@ import av
 import av.filter
 import numpy as np
 
-from contract.modules.tts import SAMPLE_RATE, AudioFormat, Speech, TtsOptions
+from contract.modules.tts_engine import SAMPLE_RATE, AudioFormat, Speech, TtsOptions
 
 # Container, codec and bits per second.
 _ENCODINGS: dict[AudioFormat, tuple[str, str, int]] = {

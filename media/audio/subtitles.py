@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from contract.modules.asr import Segment, Transcript
+from contract.modules.asr_engine import Segment, Transcript
 from media.text.spacing import UNSPACED
 
 GAP_TEXT = "[This part was not transcribed]"

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from contract.modules.asr import Gap, Segment, Transcript
+from contract.modules.asr_engine import Gap, Segment, Transcript
 from media.text.spacing import join_text
 
 if TYPE_CHECKING:

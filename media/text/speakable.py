@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from contract.errors import BadInput, LimitExceeded
-from contract.modules.tts import MAX_CHARACTERS
+from contract.modules.tts_engine import MAX_CHARACTERS
 from media.text.clean import cleaned
 from media.text.passages import sentence_ends
 

@@ -7,11 +7,11 @@ from typing import Any
 import httpx
 
 from contract.errors import TargetFailure, Unsupported
-from contract.modules.asr import ASR
+from contract.modules.asr_engine import ASR
 from contract.modules.chat import CHAT
 from contract.modules.embeddings import EMBEDDINGS
-from contract.modules.images import IMAGE_GEN
-from contract.modules.tts import TTS
+from contract.modules.image_gen import IMAGE_GEN
+from contract.modules.tts_engine import TTS
 from providers.base import Answer, Target
 from providers.chat import SchemaMismatch
 from providers.commercial import chat, chat_replies, embeddings, images, prices, speech, voice

@@ -11,7 +11,7 @@ import httpx
 
 from contract.base import Count
 from contract.errors import Unsupported
-from contract.modules.images import MAX_SEED, PictureOptions
+from contract.modules.image_gen import MAX_SEED, PictureOptions
 from providers.base import Answer, ModuleJob, Target
 from providers.commercial import prices, replicate
 from providers.commercial.route import Route

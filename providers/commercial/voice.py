@@ -7,7 +7,7 @@ from typing import Any
 import httpx
 
 from contract.base import Notice
-from contract.modules.tts import SAMPLE_RATE, Speech, TtsOptions
+from contract.modules.tts_engine import SAMPLE_RATE, Speech, TtsOptions
 from providers.base import Answer, ModuleJob, Target
 from providers.commercial import prices
 from providers.commercial.route import Route

@@ -12,10 +12,10 @@ from contract.base import Notice, Profile
 from contract.boundary import clean_text
 from contract.errors import BadInput, DeckError, LimitExceeded, NoEngine, TargetFailure, Unsupported
 from contract.load import ASK_FOR_LOAD, Load
-from contract.modules.asr import Transcript
+from contract.modules.asr_engine import Transcript
 from contract.modules.chat import Completion, Delta
 from contract.modules.embeddings import Vectors, same_model
-from contract.modules.images import Pictures
+from contract.modules.image_gen import Pictures
 from contract.payload import sha256_of
 from contract.request import CONTRACT_VERSION
 from contract.response import Response, StatusCode

@@ -8,7 +8,7 @@ from pathlib import Path
 import av
 import pytest
 
-from contract.modules.asr import Gap, Segment, Transcript, Word
+from contract.modules.asr_engine import Gap, Segment, Transcript, Word
 from media.audio.subtitles import GAP_TEXT, srt, vtt
 from tests.support.audio import SENTENCES
 

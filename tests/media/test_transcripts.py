@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import pytest
 
-from contract.modules.asr import Gap, Segment, Transcript, Word
+from contract.modules.asr_engine import Gap, Segment, Transcript, Word
 from media.audio.pieces import Piece
 from media.audio.transcripts import join
 

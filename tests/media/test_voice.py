@@ -1,6 +1,6 @@
 import pytest
 
-from contract.modules.tts import SAMPLE_RATE, TtsOptions
+from contract.modules.tts_engine import SAMPLE_RATE, TtsOptions
 from media.audio.encoding import speech_of
 
 

@@ -9,7 +9,7 @@ import av
 import numpy as np
 
 from contract.base import Tier
-from contract.modules.asr import AsrOptions
+from contract.modules.asr_engine import AsrOptions
 from contract.modules.embeddings import EmbeddingOptions
 from providers.base import Allowance, EmbeddingJob, SpeechJob, Target
 

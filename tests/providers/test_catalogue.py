@@ -1,7 +1,7 @@
 import pytest
 
 from contract.modules import MODULES
-from contract.modules.asr import AsrOptions
+from contract.modules.asr_engine import AsrOptions
 from contract.modules.embeddings import EmbeddingOptions
 from providers.catalogue import API_BASES, PROVIDERS, can_serve, default_model, embedding_models
 

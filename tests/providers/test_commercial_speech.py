@@ -5,7 +5,7 @@ import pytest
 from aiohttp import web
 
 from contract.errors import InvalidOutput, Unsupported
-from contract.modules.asr import asr_options
+from contract.modules.asr_engine import asr_options
 from contract.request import Request
 from tests.providers.jobs import AMPLE, provider, speech
 from tests.support.fakes import DEFAULT_TEXT

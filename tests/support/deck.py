@@ -21,9 +21,9 @@ import yaml
 from psycopg.rows import dict_row
 
 from contract.runtime.folders import cache_folder
-from deck.alfred.requests import build_request
 from deck.config.vault import Vault
 from deck.home import Home
+from deck.requests import build_request
 from ledger.db.database import SEARCH_PATH
 from ledger.embedded import EmbeddedPostgres
 from providers.catalogue import PROVIDERS

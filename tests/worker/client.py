@@ -9,7 +9,7 @@ from uuid import uuid4
 import httpx
 import numpy as np
 
-from contract.modules.asr import Transcript
+from contract.modules.asr_engine import Transcript
 from contract.response import Response
 from tests.support import audio
 from tests.support.worker import RunningWorker, running_worker

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from contract.modules.asr import AsrOptions
+from contract.modules.asr_engine import AsrOptions
 from contract.runtime.gpu import has_gpu
 from tests.support import audio
 from worker.engines.base import Control

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from contract.errors import Cancelled
-from contract.modules.asr import AsrOptions
+from contract.modules.asr_engine import AsrOptions
 from tests.support import audio
 from tests.support.audio import words
 from tests.worker.engines import change_decodings, run, transcribe

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import tokenizers
 
-from contract.modules.asr import AsrOptions
+from contract.modules.asr_engine import AsrOptions
 from tests.support import audio
 from tests.support.audio import SENTENCES, SPANISH, samples, words
 from tests.worker.engines import BEST_DEVICE, run, transcribe

@@ -11,7 +11,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from contract.errors import NoEngine
-from contract.modules.asr import ASR
+from contract.modules.asr_engine import ASR
 from contract.modules.base import Module
 from contract.modules.chat import CHAT, NO_MODEL
 from contract.modules.embeddings import EMBEDDINGS

@@ -12,12 +12,12 @@ from pathlib import Path
 from huggingface_hub import try_to_load_from_cache
 
 from contract.errors import SetupError
-from contract.modules.asr import ASR
+from contract.modules.asr_engine import ASR
 from contract.modules.chat import CHAT
 from contract.modules.embeddings import EMBEDDINGS
-from contract.modules.faces import FACE_VECTOR
-from contract.modules.images import IMAGE_GEN
-from contract.modules.tts import TTS
+from contract.modules.face_vector import FACE_VECTOR
+from contract.modules.image_gen import IMAGE_GEN
+from contract.modules.tts_engine import TTS
 from worker.device import choose_device
 from worker.engines.images.models import SDXL, download_folder, full_name
 from worker.engines.voice.voices import REPOSITORY, voices

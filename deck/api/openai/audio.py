@@ -10,11 +10,11 @@ from pydantic import BaseModel, BeforeValidator
 from contract.base import OmittedIfNone, Record, validate
 from contract.errors import BadInput
 from contract.languages import LANGUAGE_NAMES
-from contract.modules.asr import ASR, Segment, Transcript
-from deck.alfred.requests import Json
+from contract.modules.asr_engine import ASR, Segment, Transcript
 from deck.api.openai.exchange import answer, contract_request
 from deck.api.openai.form import read_form
 from deck.api.openapi.described import BYTES, RUNS_A_MODULE, described
+from deck.requests import Json
 from deck.web.caller import Admitted, Caller, json_reply
 from media.audio.subtitles import srt, vtt
 

@@ -26,10 +26,10 @@ from contract.modules.chat import (
 from contract.response import Quality, StatusCode
 from deck.alfred.execution import Reply
 from deck.alfred.outcome import Source
-from deck.alfred.requests import Json
 from deck.api.errors import openai_error
 from deck.api.openai.exchange import OpenAiUsage, answer, contract_request, deck_headers
 from deck.api.openapi.described import RUNS_A_MODULE, described
+from deck.requests import Json
 from deck.web.caller import Admitted, json_reply, to_json
 
 router = APIRouter(prefix="/v1/chat", tags=["OpenAI"])

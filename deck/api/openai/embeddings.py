@@ -10,9 +10,9 @@ from pydantic import BaseModel
 from contract.base import Record, validate
 from contract.errors import BadInput
 from contract.modules.embeddings import EMBEDDINGS
-from deck.alfred.requests import Json
 from deck.api.openai.exchange import OpenAiUsage, answer, contract_request
 from deck.api.openapi.described import RUNS_A_MODULE, described
+from deck.requests import Json
 from deck.web.caller import Admitted, json_reply
 
 router = APIRouter(prefix="/v1", tags=["OpenAI"])

@@ -10,8 +10,8 @@ from contract.base import OmittedIfNone, Record
 from contract.errors import BadInput, TargetFailure
 from contract.response import StatusCode
 from deck.alfred.execution import Reply
-from deck.alfred.requests import Json, build_request
 from deck.api.errors import openai_error
+from deck.requests import Json, build_request
 from deck.web.caller import Caller
 
 

@@ -8,10 +8,10 @@ from pydantic import BaseModel
 
 from contract.base import OmittedIfNone, Record, validate
 from contract.errors import BadInput
-from contract.modules.images import IMAGE_GEN, PictureFormat
-from deck.alfred.requests import Json
+from contract.modules.image_gen import IMAGE_GEN, PictureFormat
 from deck.api.openai.exchange import answer, contract_request
 from deck.api.openapi.described import RUNS_A_MODULE, described
+from deck.requests import Json
 from deck.web.caller import Admitted, json_reply
 
 router = APIRouter(prefix="/v1/images", tags=["OpenAI"])

@@ -6,10 +6,10 @@ from fastapi import APIRouter
 
 from contract.base import Record
 from contract.errors import NotFound
-from contract.modules.asr import ASR
+from contract.modules.asr_engine import ASR
 from contract.modules.chat import ANY_MODEL, CHAT
 from contract.modules.embeddings import EMBEDDINGS
-from contract.modules.tts import TTS
+from contract.modules.tts_engine import TTS
 from deck.api.openai.exchange import contract_request
 from deck.api.openapi.described import described
 from deck.modules.chat.models import name_of

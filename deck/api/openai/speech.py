@@ -8,10 +8,10 @@ from pydantic import BaseModel
 
 from contract.base import validate
 from contract.errors import BadInput
-from contract.modules.tts import TTS, AudioFormat
-from deck.alfred.requests import Json
+from contract.modules.tts_engine import TTS, AudioFormat
 from deck.api.openai.exchange import answer, contract_request
 from deck.api.openapi.described import FILE, RUNS_A_MODULE, described
+from deck.requests import Json
 from deck.web.caller import Admitted
 
 router = APIRouter(prefix="/v1/audio", tags=["OpenAI"])

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from deck.alfred.requests import Json
+from deck.requests import Json
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., object])
 

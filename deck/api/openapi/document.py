@@ -14,12 +14,12 @@ from contract.base import Mode, Sensitivity
 from contract.modules import MODULES
 from contract.request import SessionStart
 from contract.response import Response
-from deck.alfred.requests import Json
 from deck.api.errors import OPENAI_PATHS, Errors, OpenAiErrors
 from deck.api.openapi.common import FAILURES, PARAMETERS
 from deck.api.openapi.described import DESCRIPTIONS, Description
 from deck.api.openapi.examples import example_of
 from deck.batches.results import ItemResult
+from deck.requests import Json
 
 _INTRODUCTION = (
     "Private speech, text and document AI on your own server, with fallback and a ledger. "

@@ -1,6 +1,6 @@
 """An example of a JSON Schema's value, from the examples and types of its fields."""
 
-from deck.alfred.requests import Json
+from deck.requests import Json
 
 _BY_FORMAT = {
     "uuid": "0b9d1f0e-6a52-4c1e-9a56-3f2c8f1d7e10",

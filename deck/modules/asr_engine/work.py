@@ -13,7 +13,7 @@ from contract.errors import (
     PolicyRefusal,
     TargetFailure,
 )
-from contract.modules.asr import AsrOptions, Gap, Transcript
+from contract.modules.asr_engine import AsrOptions, Gap, Transcript
 from contract.request import Location, Request
 from deck.alfred.calling.attempts import Attempts
 from deck.alfred.intake import Content

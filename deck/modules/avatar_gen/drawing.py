@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from contract.errors import BadInput
 from contract.modules.avatar_gen import AvatarOptions
-from contract.modules.faces import Box
+from contract.modules.face_vector import Box
 from deck.modules.id_consolidation.names import generation, name_key, name_words
 
 # White letters have a contrast of at least 4.5 on each.

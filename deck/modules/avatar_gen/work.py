@@ -10,8 +10,8 @@ from contract.base import Notice
 from contract.errors import BadInput, CostRefusal, LimitExceeded, PolicyRefusal, TargetFailure
 from contract.languages import language_code
 from contract.modules.avatar_gen import MAX_NAME_CHARACTERS, Avatar, AvatarOptions
-from contract.modules.faces import FACE_VECTOR, Faces
-from contract.modules.images import IMAGE_GEN, Picture, Pictures
+from contract.modules.face_vector import FACE_VECTOR, Faces
+from contract.modules.image_gen import IMAGE_GEN, Picture, Pictures
 from deck.alfred.intake import Content
 from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run

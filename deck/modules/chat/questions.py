@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from contract.base import Tier
 from contract.modules.chat import CHAT, Completion
 from contract.request import Context
-from deck.alfred.requests import Json, build_unstored_request
 from deck.alfred.routing.plan import tier_order
 from deck.alfred.run import Run
 from deck.alfred.steps import Steps
+from deck.requests import Json, build_unstored_request
 
 _CONFIGURED_ONLY = {"use_default_model": False}
 

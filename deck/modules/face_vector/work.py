@@ -1,7 +1,7 @@
 """FACE_VECTOR. A picture that cannot be used is refused before any model loads."""
 
 from contract.base import Notice
-from contract.modules.faces import SEARCH_SIDE, SMALLEST_FACE, FaceOptions, Faces
+from contract.modules.face_vector import SEARCH_SIDE, SMALLEST_FACE, FaceOptions, Faces
 from deck.alfred.intake import Content
 from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run

@@ -5,8 +5,8 @@ import io
 
 from PIL import Image, ImageOps
 
-from contract.modules.faces import Box
-from contract.modules.images import Picture, PictureOptions
+from contract.modules.face_vector import Box
+from contract.modules.image_gen import Picture, PictureOptions
 from deck.modules.avatar_gen.drawing import portrait
 from media.documents.images import open_image
 

@@ -5,7 +5,7 @@ import secrets
 
 from contract.base import Notice
 from contract.errors import BadInput, DeckError, LimitExceeded
-from contract.modules.images import (
+from contract.modules.image_gen import (
     MAX_PROMPT_CHARACTERS,
     MAX_SEED,
     Picture,

@@ -7,7 +7,7 @@ from itertools import groupby
 from contract.base import Notice
 from contract.errors import BadInput, InvalidOutput, LimitExceeded
 from contract.languages import LANGUAGE_NAMES
-from contract.modules.tts import SAMPLE_RATE, Speech, TtsOptions
+from contract.modules.tts_engine import SAMPLE_RATE, Speech, TtsOptions
 from deck.alfred.intake import Content
 from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run

@@ -5,7 +5,7 @@ from uuid import uuid5
 from pydantic import ValidationError
 
 from contract.errors import BadInput, LimitExceeded
-from contract.modules.asr import Transcript
+from contract.modules.asr_engine import Transcript
 from deck.alfred.handling import Handling
 from deck.config.schema import MEGABYTE
 from deck.formats import about_values

@@ -45,7 +45,7 @@ async def test_kill_9_at_any_point_loses_nothing(ledger, home):
                     assert (await each.users.authenticate(token)).is_owner
                 await Retention(restarted).round()
             assert vault_of(home).secrets() == {"groq": "gsk_1"}
-            assert master.unseal(signing, "The signing key") == b"seed" * 8
+            assert master.decrypt_file(signing, "The signing key") == b"seed" * 8
             retired = "SELECT FROM blobs JOIN data_keys USING (key_id) WHERE retired_at IS NOT NULL"
             assert not sql(url, retired)
             if status == 0:

@@ -10,7 +10,7 @@ from PIL import Image
 
 from contract.base import Notice
 from contract.errors import SetupError
-from contract.modules.faces import SEARCH_SIDE, SMALLEST_FACE, Box, Face, FaceOptions, Faces
+from contract.modules.face_vector import SEARCH_SIDE, SMALLEST_FACE, Box, Face, FaceOptions, Faces
 from media.documents.images import as_bgr, open_image
 from worker.engines.base import Answer, Control, Engine, Host, Task
 from worker.models.hub import hub_file

@@ -6,7 +6,7 @@ import secrets
 
 from contract.base import Notice
 from contract.errors import BadInput, SetupError
-from contract.modules.images import MAX_SEED, Picture, PictureOptions, Pictures
+from contract.modules.image_gen import MAX_SEED, Picture, PictureOptions, Pictures
 from contract.payload import read_text
 from media.documents.images import encoded
 from worker.engines.base import Answer, Control, Engine, Host, Task

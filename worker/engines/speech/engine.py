@@ -13,7 +13,7 @@ from faster_whisper.transcribe import get_suppressed_tokens
 
 from contract.base import Notice
 from contract.errors import Unsupported
-from contract.modules.asr import AsrOptions, Transcript
+from contract.modules.asr_engine import AsrOptions, Transcript
 from media.audio.clips import SAMPLE_RATE, Samples
 from worker.engines.base import Answer, Control
 from worker.engines.speech import fitting

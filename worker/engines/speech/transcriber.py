@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 
 from contract.errors import Unsupported
-from contract.modules.asr import AsrOptions
+from contract.modules.asr_engine import AsrOptions
 from worker.engines.base import Answer, Control, Engine, Host, Task
 from worker.engines.loading import Lazy
 from worker.engines.speech.engine import SpeechEngine

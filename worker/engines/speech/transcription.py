@@ -5,7 +5,7 @@ import math
 from collections.abc import AsyncIterator
 from typing import NamedTuple
 
-from contract.modules.asr import AsrOptions, Segment, Word
+from contract.modules.asr_engine import AsrOptions, Segment, Word
 from media.audio.clips import SAMPLE_RATE, Samples
 from worker.engines.base import Control
 from worker.engines.speech import fitting

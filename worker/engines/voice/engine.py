@@ -14,7 +14,7 @@ from piper import PiperConfig, PiperVoice
 from contract.base import Notice
 from contract.errors import BadInput, SetupError, Unsupported
 from contract.languages import LANGUAGE_NAMES
-from contract.modules.tts import PIPER_VOICE, TtsOptions
+from contract.modules.tts_engine import PIPER_VOICE, TtsOptions
 from contract.payload import read_text
 from media.audio.encoding import speech_of
 from media.text.speakable import pieces, sentences

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from contract.errors import SetupError
 from contract.languages import language_code
-from contract.modules.tts import voice_language
+from contract.modules.tts_engine import voice_language
 from worker.models.hub import hub_file
 
 REPOSITORY = "rhasspy/piper-voices"

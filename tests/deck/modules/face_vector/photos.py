@@ -7,7 +7,7 @@ import pytest
 from PIL import ExifTags, Image
 from skimage import data
 
-from contract.modules.faces import FaceOptions, Faces
+from contract.modules.face_vector import FaceOptions, Faces
 from tests.support.deck import contract
 from tests.support.worker import FACE_MODELS
 from worker.engines.base import Control, Host, Task

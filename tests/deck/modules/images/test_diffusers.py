@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from contract.errors import BadInput, Cancelled, SetupError
-from contract.modules.images import PictureOptions
+from contract.modules.image_gen import PictureOptions
 from tests.deck.modules.images.pictures import codes, draw, factory, opened
 from tests.support.worker import running_worker
 from worker.engines.base import Control, Host, Task

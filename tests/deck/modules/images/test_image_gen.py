@@ -8,7 +8,7 @@ import openai
 import pytest
 from PIL import Image
 
-from contract.modules.images import IMAGE_GEN, MAX_SEED, PictureOptions
+from contract.modules.image_gen import IMAGE_GEN, MAX_SEED, PictureOptions
 from contract.request import Request
 from deck.alfred.handling import Handling
 from deck.alfred.routing.plan import make_plan

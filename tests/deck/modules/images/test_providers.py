@@ -7,7 +7,7 @@ from aiohttp import web
 
 from contract.base import Tier
 from contract.errors import InvalidOutput
-from contract.modules.images import MAX_SEED
+from contract.modules.image_gen import MAX_SEED
 from providers.base import Target
 from providers.commercial.replicate import file_address
 from providers.pictures import MAX_PICTURE_BYTES

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from piper import PiperConfig, PiperVoice
 
 from contract.errors import SetupError, Unsupported
-from contract.modules.tts import TtsOptions
+from contract.modules.tts_engine import TtsOptions
 from deck.alfred.calling.masking import mask
 from media.text.speakable import PIECE_BYTES, pieces, sentences
 from tests.support.voices import write_spanish_voice

@@ -15,10 +15,10 @@ from websockets.exceptions import ConnectionClosed, InvalidHandshake, InvalidSta
 from websockets.sync.client import ClientConnection, connect
 
 from contract.errors import BadInput, DeckError, SetupError
-from contract.modules import tts
-from deck.alfred.requests import Json
+from contract.modules import tts_engine
 from deck.cli.connect import connection_settings
 from deck.cli.show import note, plain, print_json
+from deck.requests import Json
 from media.audio import clips
 from media.audio.encoding import speech_of
 
@@ -28,7 +28,7 @@ _FRAME_SAMPLES = 512
 
 
 def from_file(start: Json, recording: Path, output: Path, as_json: bool) -> None:
-    suffix, formats = output.suffix.lower().removeprefix("."), get_args(tts.AudioFormat)
+    suffix, formats = output.suffix.lower().removeprefix("."), get_args(tts_engine.AudioFormat)
     if suffix not in formats:
         raise BadInput(f"--output must end in one of .{', .'.join(formats)}")
     if not output.parent.is_dir():
@@ -57,7 +57,7 @@ def from_file(start: Json, recording: Path, output: Path, as_json: bool) -> None
                 parts.clear()
     if parts:
         speech = speech_of(
-            parts, tts.SAMPLE_RATE, tts.TtsOptions.model_validate({"format": suffix})
+            parts, tts_engine.SAMPLE_RATE, tts_engine.TtsOptions.model_validate({"format": suffix})
         )
         output.write_bytes(base64.b64decode(speech.audio))
     if errors:
@@ -83,7 +83,7 @@ def live(start: Json, headphones: bool, as_json: bool) -> None:
     try:
         mono = {"channels": 1, "dtype": "int16"}
         microphone = sounddevice.RawInputStream(clips.SAMPLE_RATE, **mono)
-        speaker = sounddevice.RawOutputStream(tts.SAMPLE_RATE, callback=play, **mono)
+        speaker = sounddevice.RawOutputStream(tts_engine.SAMPLE_RATE, callback=play, **mono)
     except sounddevice.PortAudioError as error:
         raise SetupError(
             f"No microphone or speaker can be opened ({error}). Use --input and --output."

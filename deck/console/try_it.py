@@ -15,8 +15,6 @@ from contract.modules import module_named
 from contract.payload import sha256_of
 from deck.admin import doctor
 from deck.alfred.execution import Reply
-from deck.alfred.requests import Json as JsonObject
-from deck.alfred.requests import build_request
 from deck.batches.submission import submit
 from deck.client.files import Source
 from deck.console.options import options_of
@@ -24,6 +22,8 @@ from deck.console.pages import address, console_router, render
 from deck.console.results import Result
 from deck.console.visitor import SignedIn, Visitor, Working
 from deck.formats import option_value
+from deck.requests import Json as JsonObject
+from deck.requests import build_request
 from deck.web.caller import json_reply, to_json
 
 router = console_router()
