@@ -62,7 +62,7 @@ class Background:
         for job in await jobs.get_stalled_jobs(seconds_since_heartbeat=60):
             with contextlib.suppress(ProcrastinateException):
                 await jobs.finish_job(job, Status.FAILED, delete_job=True)
-        await self._batches.fill()
+        await self._batches.queue_missing_jobs()
 
     async def _tally(self, timestamp: int = 0) -> None:
         """A page first counts whatever is still queued. Doing it here keeps that quick."""

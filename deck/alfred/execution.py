@@ -76,7 +76,9 @@ class Execution:
         trace_id = item.trace_id if item else record.claimed_trace_id(raw) or uuid4()
         opened_run = item.run_id if item else None
         self.journal = Journal(services.ledger, user.user_id, trace_id, opened_run)
-        self.journal.common["module_name"] = record.claimed(raw, "routing", "module") or "UNKNOWN"
+        self.journal.common["module_name"] = (
+            record.unvalidated_field(raw, "routing", "module") or "UNKNOWN"
+        )
         if item:
             named = {"module_name": item.module_name, "human_readable": item.name}
             self.journal.common |= named | record.batch_columns(item.batch)

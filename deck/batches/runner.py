@@ -35,7 +35,7 @@ TURN_S = 2
 JOBS_PER_BATCH = 32
 ITEMS_AT_ONCE = 8
 MOST_STARTS = 8
-_WHOLE = (StatusCode.SUCCESS, StatusCode.FALLBACK)
+_COMPLETE_STATUSES = (StatusCode.SUCCESS, StatusCode.FALLBACK)
 
 
 class BatchRunner:
@@ -66,15 +66,15 @@ class BatchRunner:
         if tasks:
             await asyncio.wait(tasks, timeout=15)
 
-    async def fill(self) -> None:
+    async def queue_missing_jobs(self) -> None:
         """Queue the jobs that unfinished batches lack, and check on the waiting ones."""
         if await self._queue_jobs():
             self._review_soon()
 
     async def wake(self) -> None:
-        """Start on new work now. If that fails, the periodic `fill` does it within seconds."""
+        """Start on new work now. If that fails, the periodic round does it within seconds."""
         with contextlib.suppress(ProcrastinateException, LedgerUnavailable):
-            await self.fill()
+            await self.queue_missing_jobs()
 
     def _review_soon(self) -> None:
         """In a task of its own, since a probe of a target that hangs takes seconds."""
@@ -114,7 +114,10 @@ class BatchRunner:
             await job.defer_async(ticket=ticket, lane=number)
 
     async def _work(self, ticket: str, lane: int) -> None:
-        """`lane` is the job's number. Queued jobs store that name, and the task's."""
+        """`lane` is the job's number within its batch.
+
+        Jobs that are already queued use that name and `batch_lane`, so neither may change.
+        """
         batch = await queue.by_ticket(self._ledger.database, ticket)
         if batch is None:
             return  # Its user was erased.
@@ -183,8 +186,9 @@ class BatchRunner:
         if isinstance(reply.error, StorageFailed):
             log.warning("%s. Batches wait while results cannot be stored.", reply.error.message)
             self._store_failed = True
-        # It may have been put back, or have ended a wait, after its batch's jobs had all left.
-        if item.trial or item.failures or reply.response.status.code not in _WHOLE:
+        # This item may be back in the queue, or may have unblocked others, when its batch has no
+        # job left. So queue new jobs.
+        if item.trial or item.failures or reply.response.status.code not in _COMPLETE_STATUSES:
             self._queue_soon()
 
     async def _store_works(self, user_id: UUID) -> bool:

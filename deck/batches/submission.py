@@ -15,7 +15,7 @@ from contract.request import Batch, BatchMode, Location, Moment, Request
 from deck.alfred.handling import Handling, handling_for
 from deck.alfred.intake import read_request
 from deck.alfred.link import check_link, inline_refusal
-from deck.alfred.recording.columns import claimed, claimed_trace_id
+from deck.alfred.recording.columns import claimed_trace_id, unvalidated_field
 from deck.config.schema import Config
 from ledger.batches import Batches, NewItem
 from ledger.ledger import Ledger
@@ -74,8 +74,8 @@ def _item(raw: object, user: User, config: Config) -> NewItem:
     return NewItem(
         request=queued,
         trace_id=claimed_trace_id(raw) or uuid4(),
-        module_name=claimed(raw, "routing", "module") or "UNKNOWN",
-        name=claimed(raw, "context", "human_readable", longest=2000),
+        module_name=unvalidated_field(raw, "routing", "module") or "UNKNOWN",
+        name=unvalidated_field(raw, "context", "human_readable", longest=2000),
         input_ref=input_ref,
         retention=retention,
         handling=restrictions,

@@ -90,10 +90,10 @@ async def postpone(
 
 def finish_with_steps(journal: Journal, chore_id: int) -> None:
     """In the transaction of the journal's next steps."""
-    journal.also("finish_chores", chore_ids=[chore_id])
+    journal.add_query("finish_chores", chore_ids=[chore_id])
 
 
 def postpone_with_steps(
     journal: Journal, chore_id: int, delay: timedelta, set_aside: str | None
 ) -> None:
-    journal.also("put_off_chores", chore_ids=[chore_id], delay=delay, set_aside=set_aside)
+    journal.add_query("put_off_chores", chore_ids=[chore_id], delay=delay, set_aside=set_aside)

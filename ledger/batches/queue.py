@@ -213,7 +213,7 @@ def finish_item(
     journal: Journal, status: str, output_ref: str | None, error: DeckError | None
 ) -> None:
     """Record how the journal's item ended, in the same transaction as its last step."""
-    journal.also(
+    journal.add_query(
         "finish_item",
         status=status,
         output_ref=output_ref,
@@ -224,7 +224,7 @@ def finish_item(
 
 def release_item(journal: Journal) -> None:
     """The journal's item was cancelled, so this start must not count as a crash."""
-    journal.also("release_item")
+    journal.add_query("release_item")
 
 
 async def _lock(transaction: Transaction, key: dict[str, UUID]) -> StoredBatch:

@@ -61,7 +61,7 @@ def put_back_item(
     pause: timedelta,
 ) -> None:
     """Return the journal's item to the queue, and start or prolong its batch's wait."""
-    journal.also(
+    journal.add_query(
         "put_back_item",
         counts_as_failure=counts_as_failure,
         targets=targets,
@@ -72,7 +72,7 @@ def put_back_item(
 
 
 def end(journal: Journal, batch_id: UUID | None, module_name: str) -> None:
-    journal.also("end_wait", batch_id=batch_id, module_name=module_name)
+    journal.add_query("end_wait", batch_id=batch_id, module_name=module_name)
 
 
 async def end_all(transaction: Transaction, batch_id: UUID, user_id: UUID) -> None:

@@ -62,7 +62,7 @@ def as_json(value: object) -> Jsonb:
 class Deferred(Protocol):
     """A request's journal, which runs queries in the same transaction as its next steps."""
 
-    def also(self, query: str, /, **values: object) -> None: ...
+    def add_query(self, query: str, /, **values: object) -> None: ...
 
 
 def lock_setup(connection: psycopg.Connection) -> None:

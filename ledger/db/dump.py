@@ -63,7 +63,9 @@ class Snapshot:
             dict(connection.execute(QUERIES["plain_indexes"].text).fetchall()),
             dict(connection.execute(QUERIES["used_sequences"].text).fetchall()),
         )
-        ((self.mark, self.master_key_id),) = connection.execute(QUERIES["store_and_key_ids"].text)
+        ((self.store_id, self.master_key_id),) = connection.execute(
+            QUERIES["store_and_key_ids"].text
+        )
 
     def log_is_damaged(self) -> bool:
         """As far as audits have found. Before migration 0011 they kept no verdict."""
@@ -79,7 +81,7 @@ class Snapshot:
             yield from map(bytes, copy)
 
 
-def mark_of(url: str) -> str | None:
+def store_id_of(url: str) -> str | None:
     """The id of that database's content store, or None if the database holds no DECK."""
     with transaction(url) as connection:
         if not connection.execute(QUERIES["table_columns"].text).rowcount:

@@ -67,8 +67,8 @@ class Journal:
         self._next = Commit(self.run_id, trace_id)
         self._write_lock = asyncio.Lock()
         self._lost: LedgerUnavailable | None = None
-        self._due: asyncio.Handle | None = None
-        self._unawaited: asyncio.Task[None] | None = None
+        self._scheduled_commit: asyncio.Handle | None = None
+        self._background_commit: asyncio.Task[None] | None = None
 
     async def load_hash_key(self) -> HashKey:
         self.hash_key = self.hash_key or await self._ledger.keys.for_hashes(self.user_id)
@@ -107,16 +107,16 @@ class Journal:
         self._next.blobs.append(row)
 
     def set_expiry(self, ref: str, expires_at: datetime, took_s: float) -> None:
-        """It may move the date earlier freely, but later only by the time that the work took."""
+        """A file's expiry can be brought forward by any amount, but put off by `took_s` at most."""
         self._next.expiries.append({"ref": ref, "expires_at": expires_at, "took_s": took_s})
 
-    def also(self, query: str, /, **values: object) -> None:
+    def add_query(self, query: str, /, **values: object) -> None:
         """Run a query in the same transaction as the next steps."""
         self._next.statements.append((query, values))
 
     async def commit(self) -> None:
         """Once begun, a commit goes through even if the request is cancelled."""
-        earlier, self._unawaited = self._unawaited, None
+        earlier, self._background_commit = self._background_commit, None
         await asyncio.shield(self._begin_commit())
         if earlier:
             earlier.result()
@@ -125,17 +125,17 @@ class Journal:
         """Commit when the request next awaits anything. If it awaits `commit`, only one is made."""
 
         def begin() -> None:
-            self._unawaited = self._begin_commit()
+            self._background_commit = self._begin_commit()
 
-        self._due = asyncio.get_running_loop().call_soon(begin)
+        self._scheduled_commit = asyncio.get_running_loop().call_soon(begin)
 
     async def close(self) -> None:
         self._next.closes = True
         await self.commit()
 
     def _begin_commit(self) -> asyncio.Task[None]:
-        if self._due:
-            self._due.cancel()
+        if self._scheduled_commit:
+            self._scheduled_commit.cancel()
         commit, self._next = self._next, Commit(self.run_id, self.trace_id)
         task = asyncio.create_task(self._write_in_turn(commit))
         task.add_done_callback(lambda done: done.cancelled() or done.exception())

@@ -27,7 +27,7 @@ class Reservation:
 
     def settle(self, journal: Journal, cost_usd: float) -> None:
         if difference := usd(cost_usd) - self.amount:
-            journal.also("add_spend", day=self.day, usd=difference)
+            journal.add_query("add_spend", day=self.day, usd=difference)
 
 
 async def spent(database: Database, scope: Scope, user_id: UUID) -> dict[Budget, float]:

@@ -32,12 +32,12 @@ def dated(area: str) -> str:
 
 def give_name(journal: Deferred, ref: str, name: str) -> None:
     """A caller's own name for a result. If the name is in use, it moves to this one."""
-    journal.also("name_blob", name=name, ref=ref)
+    journal.add_query("name_blob", name=name, ref=ref)
 
 
 def restrict(journal: Deferred, ref: str, handling: dict[str, Any], expires_at: datetime) -> None:
     """Make stored input at least as strict, and as short-lived, as a request that uses it."""
-    journal.also("restrict_blob", ref=ref, handling=as_json(handling), expires_at=expires_at)
+    journal.add_query("restrict_blob", ref=ref, handling=as_json(handling), expires_at=expires_at)
 
 
 class ContentStore:

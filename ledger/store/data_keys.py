@@ -95,7 +95,7 @@ class DataKeys:
         key = await self.current(user_id, name)
         secret = await self.decrypt(user_id, blob.ref, blob.wrapped_key)
         wrapped = encrypt(key, blob.ref, secret)
-        journal.also("rewrap_blobs", key_id=key.id, refs=[blob.ref], wrapped_keys=[wrapped])
+        journal.add_query("rewrap_blobs", key_id=key.id, refs=[blob.ref], wrapped_keys=[wrapped])
 
     async def in_use(self, scope: Scope) -> list[DataKey]:
         return await self._database.rows(scope, DataKey, "data_keys_in_use")

@@ -26,4 +26,4 @@ async def about(database: Database, user_id: UUID, ref: str) -> About:
 
 def keep_warnings(journal: Deferred, ref: str, warnings: list[Notice]) -> None:
     stored = as_json([each.model_dump() for each in warnings])
-    journal.also("keep_warnings", ref=ref, warnings=stored)
+    journal.add_query("keep_warnings", ref=ref, warnings=stored)

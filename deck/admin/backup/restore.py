@@ -105,7 +105,7 @@ def _marked_unfinished(home: Home) -> Iterator[_State]:
 
 def _already_built(home: Home, state: _State, manifest: archive.Entry) -> Restored | None:
     url = os.environ.get("DECK_DATABASE_URL")
-    if state.built and (state.committed or (url and dump.mark_of(url) == manifest["mark"])):
+    if state.built and (state.committed or (url and dump.store_id_of(url) == manifest["mark"])):
         if state.built.taken_at != manifest["taken_at"]:
             taken = f"{state.built.taken_at[:19]} UTC"
             raise _not_empty(home, f"holds most of the backup of {taken}, and needs that one")

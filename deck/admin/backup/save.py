@@ -49,7 +49,7 @@ def save(
     layout = layout_of(config, Vault(home.vault, home.master_key()))
     with dump.holding_content(url), contextlib.ExitStack() as stack:
         snapshot, master, files = _consistent_snapshot(home, url, stack)
-        places = Places(home.data, layout, snapshot.mark)
+        places = Places(home.data, layout, snapshot.store_id)
         places.check_mark()
         saved.log_is_damaged = not accept_damaged_log and snapshot.log_is_damaged()
         saved.missing += home_files.missing(files)
@@ -59,7 +59,7 @@ def save(
         out.add(
             "manifest",
             taken_at=datetime.now(UTC).isoformat(),
-            mark=snapshot.mark,
+            mark=snapshot.store_id,
             home_files=len(files),
             schema=asdict(snapshot.schema),
         )

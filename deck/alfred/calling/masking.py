@@ -24,20 +24,20 @@ def mask(text: str, found: set[str] | None = None) -> str:
 
     visible = _INVISIBLE.sub("", text)
     parts: list[str] = []
-    places: list[list[str]] = []
-    masked_to = named_to = 0
+    kinds_per_mask: list[list[str]] = []
+    masked_to = last_labelled_end = 0
     for start, end, kind in sorted(find(visible), key=lambda span: (span.start, -span.end)):
         if start >= masked_to:
             parts.append(visible[masked_to:start])
-            places.append([])
+            kinds_per_mask.append([])
         masked_to = max(masked_to, end)
         # What lies inside another identifier, as a card's digits may in an IBAN, is not one.
-        if kind != "NUMBER" and end > named_to:
-            places[-1].append(kind)
-            named_to = end
-    if not places:
+        if kind != "NUMBER" and end > last_labelled_end:
+            kinds_per_mask[-1].append(kind)
+            last_labelled_end = end
+    if not kinds_per_mask:
         return text
-    for index, kinds in enumerate(places):
+    for index, kinds in enumerate(kinds_per_mask):
         named = list(dict.fromkeys(kinds)) or ["NUMBER"]
         if found is not None:
             found.update(named)
@@ -56,7 +56,8 @@ class Masker:
     def mask_all(self, value: Any) -> Any:
         """Every text in a JSON value. A text that is JSON stays valid, numbers masked too."""
         if isinstance(value, dict):
-            # Inner keys are named before the lists beside them, which may refer to them.
+            # Nested objects are masked first, so that a list such as a schema's `required` gets the
+            # same masked key names.
             inner = {key: self.mask_all(item) for key, item in value.items() if type(item) is dict}
             return {
                 self._key(key): inner[key] if key in inner else self.mask_all(item)

@@ -22,7 +22,7 @@ from ledger.log.journal import Journal
 
 LONGEST_PAUSE_S = 60
 LONGEST_SILENCE = timedelta(minutes=15)
-"""How long a target with no health check may be silent before the item is suspected."""
+"""How long a target with no health check may be silent before its failures count against it."""
 
 
 def end_item(
@@ -30,12 +30,12 @@ def end_item(
 ) -> None:
     if run and (failures := _temporary_failures(item, run, response, error)):
         suspect = any(_may_have_caused(item, each) for each in failures)
-        counts = suspect or _would_pay_again(run, response)
-        if item.failures + counts < MOST_FAILURES:
-            _put_back(run, item, failures, suspect, counts)
+        counts_as_failure = suspect or _would_pay_again(run, response)
+        if item.failures + counts_as_failure < MOST_FAILURES:
+            _put_back(run, item, failures, suspect, counts_as_failure)
             return
     finish_item(journal, response.status.code.value, response.storage.output_ref, error)
-    # A replay says nothing of the target.
+    # A stored answer does not show that the target is back, so the batch keeps waiting.
     if not (error or response.metadata.replayed_from):
         waits.end(journal, item.batch.batch_id, item.module_name)
 
@@ -89,10 +89,10 @@ def _is_no_answer(error: TargetFailure) -> bool:
 
 
 def _put_back(
-    run: Run, item: Item, failures: list[FailedAttempt], suspect: bool, counts: bool
+    run: Run, item: Item, failures: list[FailedAttempt], suspect: bool, counts_as_failure: bool
 ) -> None:
     latest = {each.candidate.target.name: each for each in failures}
-    own = [each for each in latest.values() if not each.candidate.is_external]
+    self_hosted = [each for each in latest.values() if not each.candidate.is_external]
     # An open breaker at an item's first failure means that other items failed too. The target is
     # then at fault, whatever its health check says, so the batch pauses.
     target_is_failing = not item.failures and any(
@@ -102,9 +102,9 @@ def _put_back(
     pause_s = min(2**tries, LONGEST_PAUSE_S) if target_is_failing or not suspect else 0
     waits.put_back_item(
         run.journal,
-        counts_as_failure=counts,
+        counts_as_failure=counts_as_failure,
         targets=list(latest),
         reason="; ".join(each.error.message for each in latest.values()),
-        probed_module=own[-1].module.name if own else None,
+        probed_module=self_hosted[-1].module.name if self_hosted else None,
         pause=timedelta(seconds=pause_s),
     )

@@ -16,12 +16,12 @@ from ledger.log.journal import Columns
 
 def claimed_trace_id(raw: object) -> UUID | None:
     try:
-        return UUID(claimed(raw, "envelope", "trace_id") or "")
+        return UUID(unvalidated_field(raw, "envelope", "trace_id") or "")
     except ValueError:
         return None
 
 
-def claimed(raw: object, block: str, name: str, longest: int = 50) -> str | None:
+def unvalidated_field(raw: object, block: str, name: str, longest: int = 50) -> str | None:
     """A field of a request that may be malformed in any way, made fit to store."""
     fields = raw.get(block) if isinstance(raw, dict) else None
     value = fields.get(name) if isinstance(fields, dict) else None

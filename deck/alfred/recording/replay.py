@@ -78,13 +78,13 @@ async def claim_or_replay(run: Run, key: str) -> Stored | None:
     while True:
         async with database.transaction(journal.user_id) as transaction:
             mine = {"user_id": journal.user_id, "run_id": journal.run_id}
-            claimed = await transaction.first("claim", fingerprint=key, **mine)
+            unvalidated_field = await transaction.first("claim", fingerprint=key, **mine)
             rows = await transaction.rows(_Answer, "answers", fingerprints=[key], **mine)
         if rows and (stored := await _load(run, rows[0])):
             # Whatever the first request met on its way, this one did not fall back.
             stored.outcome.origin.fallback_cause = None
             return stored
-        if claimed:
+        if unvalidated_field:
             return None
         run.deadline.check()
         await asyncio.sleep(min(pause_s, run.deadline.remaining_s))
@@ -98,11 +98,13 @@ async def stored_answers(run: Run, keys: list[str]) -> dict[str, Stored]:
 
 
 def keep(run: Run, key: str, ref: str, origin: Origin) -> None:
-    run.journal.also("keep_answer", fingerprint=key, ref=ref, origin=as_json(origin.model_dump()))
+    run.journal.add_query(
+        "keep_answer", fingerprint=key, ref=ref, origin=as_json(origin.model_dump())
+    )
 
 
 def forget(run: Run, refs: list[str]) -> None:
-    run.journal.also("forget_answers", refs=refs)
+    run.journal.add_query("forget_answers", refs=refs)
 
 
 async def _load(run: Run, row: _Answer) -> Stored | None:

@@ -7,6 +7,7 @@ import itertools
 import time
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Iterable
+from typing import Literal
 
 from contract.load import Load
 from deck.alfred.routing.targets import Candidate
@@ -15,18 +16,21 @@ from providers.base import Target
 
 MOST_IN_FLIGHT = 256
 """A cap on what workers report. It bounds DECK's memory, and keeps within RunPod's rate limits."""
-_WORKER_COUNTS_S = 60
-_ENGINE_MISSED_S = 3600
+_CAPACITY_REPORT_VALID_S = 60
+_TRY_LAST_WITHOUT_ENGINE_S = 3600
+
+
+Cause = Literal["outage", "module"]
 
 
 class TargetHealth:
     def __init__(self) -> None:
         self.model_id: str | None = None
         """The model that last answered."""
-        self._errors: dict[bool, str] = {}
-        """The last error of an outage and of the module's own, by `is_outage`. Latest last."""
+        self._errors: dict[Cause, str] = {}
+        """The last error of each cause, with the latest at the end."""
         self.outstanding = 0
-        self._failures: Counter[bool] = Counter()
+        self._failures: Counter[Cause] = Counter()
         self._opens_at = 1
         self.last_outcome_at = 0.0
         self._skipped_until = 0.0
@@ -68,19 +72,19 @@ class TargetHealth:
     def succeeded(self, model_id: str) -> None:
         self.model_id, self.last_outcome_at = model_id, time.monotonic()
         self._failures.clear()
-        self.expect_engine()
+        self.forget_missing_engine()
 
     def end_outage(self) -> None:
         """The module's own failures, from before the outage, still count."""
-        del self._failures[True]
-        self._errors.pop(True, None)
+        del self._failures["outage"]
+        self._errors.pop("outage", None)
 
     def has_no_engine(self, error: str) -> None:
         """Try it last for a while: asking again may cost a cold start, for the same answer."""
-        self._no_engine_until = time.monotonic() + _ENGINE_MISSED_S
-        self._errors[False] = error
+        self._no_engine_until = time.monotonic() + _TRY_LAST_WITHOUT_ENGINE_S
+        self._errors["module"] = error
 
-    def expect_engine(self) -> None:
+    def forget_missing_engine(self) -> None:
         self._no_engine_until = 0
 
     def record_load(self, load: Load) -> None:
@@ -95,17 +99,18 @@ class TargetHealth:
             return candidate.max_in_flight
         *earlier, (capacity, _) = self._workers.values()
         if candidate.target.protocol != "local":
-            since = time.monotonic() - _WORKER_COUNTS_S
+            since = time.monotonic() - _CAPACITY_REPORT_VALID_S
             capacity += sum(each for each, reported_at in earlier if reported_at > since)
-            # Queue as many again there, so that no worker idles and RunPod sees a need to scale up.
+            # Send twice the capacity, so that no worker idles and RunPod sees a need to scale up.
             capacity *= 2
         return min(max(capacity, 1), MOST_IN_FLIGHT)
 
     def failed(self, breaker: Breaker, error: str, *, is_outage: bool, times: int = 1) -> None:
         """`is_outage` means the whole worker is down, so an answer for any module will end it."""
-        self._failures[is_outage] += times
-        self._errors.pop(is_outage, None)
-        self._errors[is_outage], self.last_outcome_at = error, time.monotonic()
+        cause: Cause = "outage" if is_outage else "module"
+        self._failures[cause] += times
+        self._errors.pop(cause, None)
+        self._errors[cause], self.last_outcome_at = error, time.monotonic()
         self._open_if_failing(breaker)
 
     def _open_if_failing(self, breaker: Breaker) -> None:
@@ -148,7 +153,7 @@ class Health:
         if config is not self._config:
             self._config = config
             for health in self._targets.values():
-                health.expect_engine()
+                health.forget_missing_engine()
 
     def of(self, candidate: Candidate) -> TargetHealth:
         target = candidate.target

@@ -210,7 +210,10 @@ def _unlisted(candidate: Candidate, request: Request, setup: Setup) -> str | Non
 
 
 def _not_for_background(candidate: Candidate, setup: Setup) -> bool:
-    """Storing a key allows users' requests to fall back. DECK's own work needs more consent."""
+    """A stored key is enough for users' requests.
+
+    Background work also needs the provider in `security.background_providers`.
+    """
     listed = setup.config.security.background_providers
     return candidate.is_external and candidate.target.name not in listed
 

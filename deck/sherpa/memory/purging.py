@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 MEMORY_TABLES = ("memories", "memory_terms", "vocabulary", "memory_vectors", "sessions")
 CONTENT_TABLES = ("blobs", "batch_items")
-"""They hold a file's key, and a batch item's name and request."""
+"""`blobs` holds each file's encryption key, and `batch_items` each item's name and request."""
 EVENT_TABLES = ("events", "state")
 REST_FACTOR = 10
 LONGEST_REST_S = 30

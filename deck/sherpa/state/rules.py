@@ -57,7 +57,7 @@ def progress_score(facts: Facts, playbook: Playbook | None) -> int:
 
 
 def levels(facts: Facts, progress: int, now: datetime) -> Levels:
-    """Where the rules for a level overlap, low wins."""
+    """For engagement and readiness, low wins over high. For risk, high wins."""
 
     def within(moment: datetime | None, span: timedelta) -> bool:
         return moment is not None and now - moment <= span

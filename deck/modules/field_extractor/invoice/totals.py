@@ -64,13 +64,13 @@ def total(sheet: Sheet) -> Found | None:
     payments, changes = values(_PAYMENT), values(_CHANGE) - {0}
     summary = next((index for index, row in enumerate(rows) if _TAX_SUMMARY.search(row)), len(rows))
 
-    def is_settled(value: float) -> bool:
+    def equals_payment_minus_change(value: float) -> bool:
         return any(round(value + change, 2) in payments for change in changes)
 
     # Some tills print only a subtotal, which the payment and the change then confirm.
     labelled = list(_candidates(sheet, rows, amounts))
     candidates = [each for each in labelled if _is_total(each.label)] or [
-        each for each in labelled if is_settled(each.amount.value)
+        each for each in labelled if equals_payment_minus_change(each.amount.value)
     ]
     if not candidates:
         return None
@@ -81,7 +81,7 @@ def total(sheet: Sheet) -> Found | None:
             2 * ("tal" in label)
             + 3 * bool(_FINAL.search(label))
             + 1 * bool(_WITH_TAX.search(label))
-            + 4 * is_settled(value)
+            + 4 * equals_payment_minus_change(value)
             + 1 * (value in payments and not changes)
             - 2 * (candidate.row > summary)
             - 5 * (not candidate.amount.is_money)
