@@ -21,6 +21,8 @@ from ledger.store.blobs import Blob, reading
 from ledger.store.cipher import Key, Undecryptable, decrypt
 from ledger.store.data_keys import WrappedKey
 from ledger.store.places import Places, run_in
+from ledger.store.places.base import Place
+from ledger.store.places.layout import EXTERNAL
 
 Damage = Literal["missing", "damaged"]
 
@@ -153,7 +155,28 @@ async def lost_files(ledger: Ledger) -> dict[str, int]:
     await asyncio.to_thread(ledger.content.places.check_mark)
     async for _ in _check(ledger, refs=list(await _known_damage(ledger, None))):
         pass
-    return await _known_damage(ledger, None)
+    lost = await _known_damage(ledger, None)
+    for ref in lost:
+        place, name = await asyncio.to_thread(ledger.content.places.locate, ref)
+        await run_in(place, _check_within_reach, place, name, ref)
+    return lost
+
+
+def _check_within_reach(place: Place, name: str, ref: str) -> None:
+    """A file behind a wrong permission, a failing mount or a wrong bucket may still be whole."""
+    if ref.startswith(EXTERNAL) and place.address(name) != ref:
+        raise StorageFailed(f"Nothing was given up: {ref} is not in the bucket of storage.s3")
+    try:
+        with place.open(name) as stored:
+            while stored.read(2**20):
+                pass
+    except FileNotFoundError:
+        pass
+    except (OSError, StorageFailed):
+        raise StorageFailed(
+            f"Nothing was given up: {place.address(name)} cannot be read, and may still be whole. "
+            "Make it readable, or delete it."
+        ) from None
 
 
 async def give_up(ledger: Ledger, ref: str) -> None:

@@ -136,6 +136,7 @@ class Clock:
         allowance = self.allowance
         limit = allowance.run_s + allowance.cold_start_s - self._cold_start_left
         if allowance.total_s is not None and (self.total_left < 0.01 or allowance.total_s < limit):
-            limit = allowance.total_s
+            # The caller's own limit may be too short for a healthy queue, so this is no outage.
+            return timed_out(allowance.total_s)
         error = timed_out(limit)
         return QueueTimeout(error.message) if self._statuses == {"IN_QUEUE"} else error

@@ -78,13 +78,13 @@ async def claim_or_replay(run: Run, key: str) -> Stored | None:
     while True:
         async with database.transaction(journal.user_id) as transaction:
             mine = {"user_id": journal.user_id, "run_id": journal.run_id}
-            unvalidated_field = await transaction.first("claim", fingerprint=key, **mine)
+            claimed = await transaction.first("claim", fingerprint=key, **mine)
             rows = await transaction.rows(_Answer, "answers", fingerprints=[key], **mine)
         if rows and (stored := await _load(run, rows[0])):
             # Whatever the first request met on its way, this one did not fall back.
             stored.outcome.origin.fallback_cause = None
             return stored
-        if unvalidated_field:
+        if claimed:
             return None
         run.deadline.check()
         await asyncio.sleep(min(pause_s, run.deadline.remaining_s))

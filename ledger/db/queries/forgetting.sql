@@ -9,12 +9,14 @@ WHERE user_id = %(user_id)s AND module_name = 'ASR_ENGINE' AND step_type = 'COMP
 -- Every transcription of that audio, failed ones included, and every request that read one's result
 -- or a result made from that, with whatever each stored.
 WITH RECURSIVE run AS (
-    SELECT run_id, trace_id, module_name, timestamp_started, input_hash, human_readable FROM steps
+    SELECT run_id, trace_id, module_name, timestamp_started, input_hash, human_readable,
+           batch_id, batch_item_index
+    FROM steps
     WHERE user_id = %(user_id)s AND module_name = 'ASR_ENGINE' AND step_type = 'INIT'
       AND input_hash = ANY(%(audio)s::bpchar[])
     UNION
     SELECT reader.run_id, reader.trace_id, reader.module_name, reader.timestamp_started,
-           reader.input_hash, reader.human_readable
+           reader.input_hash, reader.human_readable, reader.batch_id, reader.batch_item_index
     FROM run JOIN steps AS stored USING (run_id, trace_id)
     JOIN steps AS reader ON (reader.input_ref, reader.user_id) = (stored.output_ref, stored.user_id)
     WHERE reader.step_type = 'INIT' AND reader.input_ref NOT LIKE '%%/original/%%'
@@ -33,7 +35,7 @@ WITH RECURSIVE run AS (
 ), items AS (
     UPDATE batch_items SET request = NULL, name = NULL
     WHERE user_id = %(user_id)s AND status <> 'PENDING'
-      AND (trace_id, module_name) IN (SELECT trace_id, module_name FROM run)
+      AND (batch_id, item_index) IN (SELECT batch_id, batch_item_index FROM run)
 )
 -- No change of policy brings back a file whose date is before it was made.
 UPDATE blobs SET expires_at = 'epoch'

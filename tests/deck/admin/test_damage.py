@@ -178,6 +178,17 @@ def test_the_owner_can_give_up_lost_files_but_not_one_that_is_back(deck, spoiled
     assert "`deck gc --lost`" not in deck.owner.get("/v1/doctor").text
 
 
+def test_a_file_that_is_only_out_of_reach_is_not_given_up(deck, spoiled):
+    (_, missing), put_back = spoiled
+    (loop := file_of(deck.home, missing)).symlink_to(loop)
+    deck.owner.get("/v1/doctor")
+    assert "may still be whole" in deck.owner.post("/v1/gc?lost=true").text
+    loop.unlink()
+    put_back()
+    assert len(deck.sql("SELECT FROM blobs WHERE ref = ANY(%s)", spoiled[0])) == 2
+    deck.cli("verify")
+
+
 def test_a_batch_shows_a_lost_result_as_an_error_until_it_is_repaired(deck, user):
     batch = finished(user, submit(user, [hashing("a"), hashing("b")]))
     damaged, deleted = (item["output_ref"] for item in batch["items"])

@@ -76,6 +76,13 @@ def test_queued_content_is_encrypted_and_cancel_then_retry_finishes_it(deck, use
     assert texts_sent(pod).count("berenjena 0") == 1
 
 
+def test_an_item_whose_own_limit_is_too_short_for_the_queue_ends(deck, user, pod):
+    deck.configure({"breaker": {"cooldown_ms": 50}})
+    pod.behaviour = "queued"
+    request = embedding("hola", envelope={"provider_timeout_ms": 200})
+    assert statuses(finished(user, submit(user, [request]))) == ["TIMEOUT"]
+
+
 def test_items_time_out_at_the_deadline(deck, user, pod):
     pod.behaviour = "stuck"
     deadline = (datetime.now(UTC) + timedelta(seconds=2)).isoformat()

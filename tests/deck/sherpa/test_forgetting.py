@@ -16,7 +16,7 @@ from tests.deck.admin.support import fetch, file_of
 from tests.deck.admin.test_released import RELEASES, unpack
 from tests.deck.sherpa.support import MODULE, Person, ago, settled
 from tests.support import audio
-from tests.support.batches import finished
+from tests.support.batches import finished, submit
 from tests.support.deck import Deck, embedding, eventually, running_deck, speech
 from tests.support.ledgers import hashing, post, tamper
 
@@ -146,6 +146,19 @@ def test_a_recording_takes_what_was_made_from_its_transcript_and_its_name(deck, 
     assert not on_disk(deck, name)
     assert len(ana.steps(unrelated)) == steps
     assert post(deck.owner, "/v1/verify")["ok"]
+
+
+def test_other_items_of_a_recording_s_batch_keep_their_names(deck, ana):
+    shared = {"trace_id": str(uuid4())}
+    requests = [
+        speech(audio.wav(audio.speech(n)[0]), envelope=shared, context={"human_readable": f"{n} s"})
+        for n in (4, 5)
+    ]
+    batch_id = submit(ana, requests, batch_mode="SEQUENTIAL")
+    ref = finished(ana, batch_id)["items"][0]["output_ref"]
+    memory = post(ana, "/memories/recordings", transcript_ref=ref)
+    ana.call("DELETE", f"/memories/{memory['memory_id']}")
+    assert [item["name"] for item in finished(ana, batch_id)["items"]] == [None, "5 s"]
 
 
 def test_a_session_s_words_go_with_its_memory_and_its_progress_stays(deck, ana):
