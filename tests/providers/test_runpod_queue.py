@@ -7,6 +7,7 @@ from aiohttp import web
 from contract.errors import (
     InvalidOutput,
     RateLimited,
+    RouteNotFound,
     TargetFailure,
     TargetRefused,
     TargetTimeout,
@@ -149,7 +150,7 @@ async def test_a_job_that_cannot_be_followed_is_cancelled(pod, runpod, faults, k
     [
         (401, TargetRefused, True),
         (403, TargetRefused, True),
-        (404, TargetRefused, True),
+        (404, RouteNotFound, True),
         (413, Unsupported, True),
         (429, RateLimited, True),
         (500, TargetFailure, False),

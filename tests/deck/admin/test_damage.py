@@ -83,7 +83,7 @@ async def test_an_incomplete_backup_names_what_it_lacks_and_replaces_nothing(
 def fill_home(home):
     vault_of(home).set("groq", "not-a-real-key")
     keys = KeyStore(home)
-    keys.keep(checkpoints.sign(keys.key, 0, bytes(32)))
+    keys.save_checkpoint(checkpoints.sign(keys.key, 0, bytes(32)))
     Authority(home.tls).issue_own([])
 
 
