@@ -77,6 +77,8 @@ def test_damage_is_an_error_and_a_damaged_answer_is_not_replayed(deck, user):
     assert fetch(user, ref).json()["errors"][0]["code"] == "HASH_MISMATCH"
     reply = user.execute(hashing(storage={"input_ref": ref}), 500)
     assert reply["errors"][0]["code"] == "HASH_MISMATCH"
+    # Other tests back up this daemon and run its checks, which would find the damage.
+    deck.sql("DELETE FROM blobs WHERE ref = %s", ref)
 
 
 def test_key_vault_ref_selects_among_the_users_own_keys(deck, user):
