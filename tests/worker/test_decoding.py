@@ -116,6 +116,7 @@ def test_a_skipped_scrap_is_kept_only_if_it_is_then_heard_well(engine, monkeypat
     assert len(calls) == 2
     assert answer.data["text"].startswith(said)
     assert ("train" in answer.data["text"]) == kept
+    assert [each.code for each in answer.warnings] == ([] if kept else ["UNCLEAR_SPEECH"])
 
 
 def test_one_encoding_serves_detection_decoding_and_word_times(engine, monkeypatch):

@@ -95,6 +95,9 @@ class SpeechEngine:
         if len(self._whisper.hint_tokens(options.prompt)) > MAX_PROMPT_TOKENS:
             message = f"Only the last {MAX_PROMPT_TOKENS} tokens of the prompt were used"
             warnings.append(Notice(code="PROMPT_TRUNCATED", message=message))
+        if run.left_out_words:
+            message = "Some brief, unclear speech was left out as noise"
+            warnings.append(Notice(code="UNCLEAR_SPEECH", message=message))
         return Answer(
             data=transcript.model_dump(),
             model=self._model,

@@ -47,6 +47,8 @@ class Transcription:
         self.language = options.language
         self.segments: list[Segment] = []
         """In the order in which they were finished."""
+        self.left_out_words = False
+        """Whether any words were read and then dropped as noise."""
         self.tokens = 0
         self.probability_sum = 0.0
 
@@ -135,6 +137,7 @@ class Transcription:
             if encoding.is_fitted:
                 return [turn._replace(fit=False)]
             if turn.redos and window.seconds < _SCRAP_S:
+                self.left_out_words |= bool(phrases)
                 return []
         await self._keep(window, encoding, task, decoding, phrases)
         return [_Turn(turn.window.part(span), turn.fit, turn.redos + 1) for span in missed]
