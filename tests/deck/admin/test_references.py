@@ -97,6 +97,8 @@ def test_key_vault_ref_selects_among_the_users_own_keys(deck, user):
         deck.sql("DELETE FROM data_keys WHERE key_id = %s", keys[name]["key_id"])
         assert fetch(other, theirs).is_success
     assert [fetch(user, ref).is_success for ref in (upload, keyed, plain)] == [False, False, True]
+    # Without their key, these would be damage to the other tests that share this daemon.
+    deck.sql("DELETE FROM blobs WHERE key_id = %s", keys[name]["key_id"])
 
 
 @pytest.mark.parametrize("keep", [True, False])

@@ -75,8 +75,10 @@ def log(connection, user_id, requests):
 
 
 def test_only_sherpas_own_calls_lose_their_hashes(deck):
-    deck.sql("CREATE DATABASE upgraded")
-    with psycopg.connect(make_conninfo(deck.database_url, dbname="upgraded")) as connection:
+    deck.sql("CREATE DATABASE before_forgetting")
+    with psycopg.connect(
+        make_conninfo(deck.database_url, dbname="before_forgetting")
+    ) as connection:
         known = migrations()
         apply_missing(connection, {name: known[name] for name in known if name < "0009"})
         connection.execute("INSERT INTO spaces (name, dimensions) VALUES ('a/model', 3)")
@@ -86,4 +88,4 @@ def test_only_sherpas_own_calls_lose_their_hashes(deck):
         apply_missing(connection, known)
         changed = connection.execute("SELECT trace_id FROM steps WHERE input_hash IS NULL")
         assert {names[trace_id] for (trace_id,) in changed} == SHERPAS.keys()
-    deck.sql("DROP DATABASE upgraded WITH (FORCE)")
+    deck.sql("DROP DATABASE before_forgetting WITH (FORCE)")
