@@ -39,6 +39,8 @@ def enclosed_deck():
             "TTS_ENGINE": _voice,
         }
         pod.behaviour = _only_what_it_can_do
+        # An answer that is not JSON would rightly be a 502 for a request that has a schema.
+        api.chat = "{}"
         deck.point_at(pod.url, api.url)
         config = ConfigFile(deck.home.config).current()
         assert not any([config.security.url_hosts, config.audit.calendars, config.storage.s3])
