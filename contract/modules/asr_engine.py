@@ -1,11 +1,13 @@
 """ASR_ENGINE: speech to text."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from contract.base import Block, Fraction, validate
+from contract.base import Block, Fraction, OmittedIfNone, Positive, validate
 from contract.boundary import clean_text
 from contract.errors import BadInput
 from contract.languages import language_code
@@ -13,9 +15,11 @@ from contract.modules.base import Module, QualityBaseline, m_contract
 from contract.request import Request
 
 MAX_PROMPT_CHARACTERS = 4000
+MAX_SPEAKERS = 26
 
 Seconds = Annotated[float, Field(ge=0)]
 Spoken = Annotated[str, AfterValidator(clean_text), AfterValidator(str.strip)]
+OmittedIfFalse = Annotated[bool, Field(exclude_if=lambda value: not value)]
 
 
 class AsrOptions(Block):
@@ -33,6 +37,20 @@ class AsrOptions(Block):
     )
     word_timestamps: bool = False
     temperature: Fraction = 0
+    # These are sent only when set, since an older worker refuses an option that it does not know.
+    speakers: OmittedIfFalse = Field(default=False, description="Say who spoke each segment.")
+    num_speakers: OmittedIfNone[Annotated[int, Field(ge=1, le=MAX_SPEAKERS)]] = Field(
+        default=None, description="How many people speak, if you know. It implies `speakers`."
+    )
+    track: OmittedIfNone[Positive] = Field(
+        default=None, description="Hear only this audio track, counted from 1. Empty: all of them."
+    )
+
+    @model_validator(mode="after")
+    def _a_count_asks_for_speakers(self) -> Self:
+        if self.num_speakers:
+            self.speakers = True
+        return self
 
 
 class Span(Block):
@@ -56,6 +74,13 @@ class Segment(Span):
     words: list[Word] | None = None
     avg_logprob: float | None = None
     no_speech_prob: Fraction | None = None
+    language: str | None = Field(default=None, description="Spoken in it. Null when not known.")
+    speaker: OmittedIfNone[str] = Field(
+        default=None, description="A, B and so on, by who speaks first. Only when asked for."
+    )
+    doubtful: OmittedIfFalse = Field(
+        default=False, description="The model was unsure, and no other could check it."
+    )
 
 
 class Gap(Span):
@@ -64,11 +89,20 @@ class Gap(Span):
 
 class Transcript(Block):
     text: Spoken
-    language: str | None = Field(description="The spoken language. Null when it is not known.")
+    language: str | None = Field(description="The commonest language. Null when not known.")
     duration_s: Seconds
     segments: list[Segment]
     no_speech: bool = False
     gaps: list[Gap] = Field(default=[], description="What a PARTIAL transcript lacks.")
+
+
+def commonest_language(segments: Iterable[Segment]) -> str | None:
+    """The one that is spoken for longest."""
+    seconds: dict[str, float] = defaultdict(float)
+    for segment in segments:
+        if segment.language:
+            seconds[segment.language] += segment.end - segment.start
+    return max(seconds, key=seconds.__getitem__, default=None)
 
 
 def asr_options(request: Request) -> AsrOptions:

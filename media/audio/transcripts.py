@@ -1,10 +1,8 @@
 """Joining the transcripts of a recording's pieces."""
 
-from collections import defaultdict
-from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from contract.modules.asr_engine import Gap, Segment, Transcript
+from contract.modules.asr_engine import Gap, Segment, Transcript, commonest_language
 from media.text.spacing import join_text
 
 if TYPE_CHECKING:
@@ -16,11 +14,12 @@ def join(parts: "list[tuple[Piece, Transcript]]", seconds: float, gaps: list[Gap
     # Models invent words for silence.
     spoken = [(piece, part) for piece, part in parts if part.text and not piece.silent]
     spoken.sort(key=lambda pair: pair[0].start_s)
+    segments = [segment for piece, part in spoken for segment in _shifted(piece, part)]
     return Transcript(
         text=join_text(part.text for _, part in spoken),
-        language=_main_language(spoken),
+        language=commonest_language(segments),
         duration_s=round(seconds, 3),
-        segments=[segment for piece, part in spoken for segment in _shifted(piece, part)],
+        segments=segments,
         no_speech=not spoken and not gaps,
         gaps=[
             Gap(start=round(gap.start, 3), end=round(gap.end, 3), reason=gap.reason)
@@ -51,14 +50,7 @@ def _shifted(piece: "Piece", part: Transcript) -> list[Segment]:
             words.append(word.model_copy(update={"start": word_start, "end": word_end}))
         end = max(end, word_end)
         timed = {"start": start, "end": end, "words": None if segment.words is None else words}
-        shifted.append(segment.model_copy(update=timed))
+        # Providers and older workers name one language for all that they were sent.
+        language = segment.language or part.language
+        shifted.append(segment.model_copy(update=timed | {"language": language}))
     return shifted
-
-
-def _main_language(spoken: "Iterable[tuple[Piece, Transcript]]") -> str | None:
-    seconds: dict[str, float] = defaultdict(float)
-    for piece, part in spoken:
-        if part.language:
-            timed = sum(segment.end - segment.start for segment in part.segments)
-            seconds[part.language] += min(timed, piece.seconds) or piece.seconds
-    return max(seconds, key=seconds.__getitem__, default=None)

@@ -23,12 +23,13 @@ def test_times_move_to_the_recordings_clock():
     joined = join(parts, 20.00004, [])
     assert (joined.text, joined.duration_s, joined.no_speech) == ("One. Two.", 20, False)
     assert joined.segments == [
-        Segment(start=1, end=2, text="One."),
+        Segment(start=1, end=2, text="One.", language="en"),
         Segment(
             start=11,
             end=12,
             text="Two.",
             avg_logprob=-0.2,
+            language="en",
             words=[Word(word="Two.", start=11.235, end=12, probability=0.5)],
         ),
     ]
