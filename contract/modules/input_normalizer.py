@@ -7,7 +7,7 @@ from pydantic import Field
 from contract.base import Block, Name
 from contract.modules.base import Module, m_contract
 
-InputFormat = Literal["text", "html", "email", "docx", "pdf"]
+InputFormat = Literal["text", "xml", "html", "email", "docx", "pdf", "image"]
 
 
 class NormalizerOptions(Block):

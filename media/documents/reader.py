@@ -140,3 +140,7 @@ def _bodies(part: Message) -> Iterator[str]:
         # With its boundary lost, a multipart body is still the sender's words.
         elif kind == "text/plain" or kind.startswith("multipart/"):
             yield decoded(data, part.get_content_charset())
+
+
+def is_image(data: bytes) -> bool:
+    return bool(re.match(rb"\x89PNG|\xff\xd8\xff|II\*\0|MM\0\*|RIFF....WEBP", data, re.DOTALL))

@@ -1,0 +1,42 @@
+"""What the reader makes of a file, whatever its format."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from contract.modules.input_normalizer import InputFormat
+from contract.modules.ocr_core import Page
+
+
+@dataclass(frozen=True)
+class QrCode:
+    page: int
+    """Counted from 1."""
+    text: str
+
+
+@dataclass
+class Document:
+    format: InputFormat
+    text: str = ""
+    """Its own, without that of its attachments."""
+    name: str = ""
+    """An attachment's file name. It is content, so no warning may hold it."""
+    pages: list[Page] = field(default_factory=list)
+    """Of a PDF or an image. A line that OCR read has a confidence, and a typed one has none."""
+    xml: bytes | None = None
+    """The file itself, if it is XML. It has not been parsed, so do that in a parser process."""
+    qr_codes: list[QrCode] = field(default_factory=list)
+    metadata: dict[str, str] = field(default_factory=dict)
+    attachments: list["Document"] = field(default_factory=list)
+
+    def walk(self) -> Iterator["Document"]:
+        """Itself, and then its attachments at any depth."""
+        yield self
+        for attachment in self.attachments:
+            yield from attachment.walk()
+
+    @property
+    def whole_text(self) -> str:
+        """With that of its attachments, except XML, which repeats the document for a machine."""
+        parts = (each.text for each in self.walk() if each is self or each.xml is None)
+        return "\n\n".join(filter(None, parts))
