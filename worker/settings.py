@@ -51,6 +51,7 @@ class Settings(Block, alias_generator=lambda name: f"WORKER_{name.upper()}"):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     asr_model: str | None = None
     translation_model: str = "openai/whisper-small"
+    speaker_model: str | None = None
     embedding_model: str = DEFAULT_EMBEDDING_MODEL
     chat_model: str | None = None
     chat_context: Positive | None = None
