@@ -1,5 +1,6 @@
 """Whisper on CTranslate2: on a CPU, and for a model that came in that library's format."""
 
+import math
 from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +16,8 @@ from worker.engines.speech.network import (
     BEAMS,
     CONTEXT,
     NO_REPEAT_TOKENS,
+    SLICE_S,
+    SLICE_TICKS,
     TICKS,
     Alignment,
     Encoding,
@@ -53,6 +56,12 @@ class ConvertedNetwork:
     def detect_language(self, encoding: Encoding) -> tuple[str, float]:
         token, probability = self._model.detect_language(self._stacked([encoding]))[0][0]
         return token, probability
+
+    def slice_languages(self, encoding: Encoding) -> list[tuple[str, float]]:
+        count = min(math.ceil(encoding.audio_s / SLICE_S), encoding.ticks // SLICE_TICKS)
+        slices = encoding.states[: count * SLICE_TICKS].reshape(count, SLICE_TICKS, -1)
+        ranked = self._model.detect_language(ctranslate2.StorageView.from_array(slices))
+        return [languages[0] for languages in ranked]
 
     def generate(self, searches: list[Search]) -> list[Hypothesis]:
         """One call takes one kind of search, and prompts of one length."""

@@ -13,6 +13,9 @@ FRAMES_PER_S = 100
 TICK_S = 0.02
 """The step of Whisper's timestamps, and of its encoder's output."""
 TICKS = round(WINDOW_S / TICK_S)
+SLICE_S = 2
+"""The parts of a window that each get a guess at their language."""
+SLICE_TICKS = round(SLICE_S / TICK_S)
 CONTEXT = 448
 """Tokens in a prompt and its text together."""
 BEAMS = 5
@@ -96,6 +99,9 @@ class Network(Protocol):
 
     def detect_language(self, encoding: Encoding) -> tuple[str, float]:
         """The likeliest language's token, and its probability."""
+
+    def slice_languages(self, encoding: Encoding) -> list[tuple[str, float]]:
+        """The same for each slice of the audio, with the decoder shown only that slice's states."""
 
     def generate(self, searches: list[Search]) -> Sequence[Hypothesis | None]:
         """None for a search that has not ended. It goes on if the next call has it too."""
