@@ -4,7 +4,10 @@ A bare stream, such as MP3, has no timestamps. FFmpeg skips what it cannot read 
 only the bytes between two good frames say how much is missing.
 """
 
+from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import IntEnum, auto
 
 from media.audio.source import Source
 from media.audio.truncation import id3_size, xing_end
@@ -21,12 +24,20 @@ _LONGEST_FRAME_BYTES = 1441
 _MOST_PADDING_BYTES = 2**16
 
 
+class Cause(IntEnum):
+    """The greater names a loss that has two."""
+
+    UNKNOWN = auto()
+    """A recorder may only have paused, or the file may end in something else."""
+    DAMAGE = auto()
+    CUT = auto()
+
+
 @dataclass(frozen=True)
 class Loss:
     start_s: float
     end_s: float
-    is_damage: bool
-    """False where a recorder may only have paused, or the file may end in something else."""
+    cause: Cause
 
     @property
     def seconds(self) -> float:
@@ -35,24 +46,44 @@ class Loss:
     @property
     def is_gap(self) -> bool:
         """Whether enough was certainly lost to make the transcript PARTIAL."""
-        return self.is_damage and self.seconds >= _LEAST_GAP_S
+        return self.cause is Cause.CUT or (
+            self.cause is Cause.DAMAGE and self.seconds >= _LEAST_GAP_S
+        )
 
 
-class Losses:
-    """In order of time. Damage is seldom in one run, so what lies close together is one loss."""
+def merged(losses: Iterable[Loss]) -> list[Loss]:
+    """Those that can be heard, in order. What lies close together is one loss."""
+    runs: list[Loss] = []
+    for loss in sorted(losses, key=lambda each: each.start_s):
+        if runs and loss.start_s - runs[-1].end_s < _LEAST_LOSS_S:
+            last = runs.pop()
+            runs.append(
+                Loss(last.start_s, max(last.end_s, loss.end_s), max(last.cause, loss.cause))
+            )
+        else:
+            runs.append(loss)
+    return [each for each in runs if each.seconds >= _LEAST_LOSS_S]
+
+
+class Positions:
+    """Tells damage from a pause in a file of one stream: only damage leaves bytes unread."""
 
     def __init__(self) -> None:
-        self._all: list[Loss] = []
+        self._first: int | None = None
+        self._last = 0
+        self._last_at_s = 0.0
+        # Ogg's timestamps may jump a page after its bytes do.
+        self._skipped_s = deque([0.0], maxlen=2)
 
-    def add(self, start_s: float, seconds: float, is_damage: bool) -> None:
-        end_s = start_s + seconds
-        if self._all and start_s - self._all[-1].end_s < _LEAST_LOSS_S:
-            last = self._all.pop()
-            start_s, is_damage = last.start_s, is_damage or last.is_damage
-        self._all.append(Loss(start_s, end_s, is_damage))
-
-    def audible(self) -> list[Loss]:
-        return [each for each in self._all if each.seconds >= _LEAST_LOSS_S]
+    def skipped_seconds(self, position: int | None, given_s: float) -> float:
+        """What the bytes just before the packet at `position` should have held, and did not."""
+        if position is not None and position != self._last:  # an Ogg page's packets share one
+            self._first = position if self._first is None else self._first
+            before = self._last - self._first
+            held_s = (position - self._last) * self._last_at_s / before if before > 0 else 0
+            self._skipped_s.append(held_s - (given_s - self._last_at_s))
+            self._last, self._last_at_s = position, given_s
+        return max(self._skipped_s)
 
 
 class BareStream:
@@ -84,7 +115,7 @@ class BareStream:
 
     def _is_padding(self, end: int) -> bool:
         """Whether only zeros are left, and not in the place of sound that was never written."""
-        stated_end = xing_end(self._source) or 0
+        stated_end = xing_end(self._source)
         if stated_end > self._position + _LONGEST_FRAME_BYTES:
             return False
         if not stated_end and end - self._position > _MOST_PADDING_BYTES:

@@ -30,6 +30,25 @@ def measure(samples: Samples) -> Levels:
     return (np.add.reduceat(power, _BAND_EDGES, axis=1)[:, :2] * _SCALE).astype(np.float32)
 
 
+class Meter:
+    """Keeps the levels of a stream of samples: 1.4 MB an hour."""
+
+    def __init__(self, silent_samples: int = 0) -> None:
+        """The stream begins after `silent_samples`."""
+        self._parts: list[Levels] = [np.zeros((silent_samples // FRAME, 2), np.float32)]
+        self._rest: Samples = np.zeros(silent_samples % FRAME, np.float32)
+
+    def add(self, block: Samples) -> None:
+        samples = np.concatenate([self._rest, block])
+        whole = len(samples) - len(samples) % FRAME
+        self._parts.append(measure(samples[:whole]))
+        self._rest = samples[whole:]
+
+    def finish(self) -> Levels:
+        self.add(np.zeros(-len(self._rest) % FRAME, np.float32))
+        return np.concatenate(self._parts)
+
+
 def is_silent(levels: Levels) -> bool:
     """True for digital silence and faint steady noise. Any doubt is left to the speech model."""
     if levels.max() < _INAUDIBLE:

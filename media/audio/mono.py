@@ -1,4 +1,4 @@
-"""From decoded frames of any rate and layout to blocks of 16 kHz mono."""
+"""From decoded frames of any rate and layout to blocks at 16 kHz, and from those to mono."""
 
 from collections.abc import Iterable, Iterator
 
@@ -18,7 +18,10 @@ _RAMP = np.linspace(1, 0, 160, dtype=np.float32)
 
 
 class Converter:
-    """Gathers frames into blocks, since a call into the resampler costs more than a frame does."""
+    """Gives blocks with a column for each channel.
+
+    It gathers frames, since a call into the resampler costs more than a frame does.
+    """
 
     def __init__(self) -> None:
         self._shape: tuple[int, str, str] | None = None
@@ -27,7 +30,6 @@ class Converter:
     def _reset(self) -> None:
         self._fifo = av.AudioFifo()
         self._resampler = av.AudioResampler("flt", rate=SAMPLE_RATE, threads=1)
-        self._weights: Samples | None = None
 
     def add(self, frame: av.AudioFrame) -> Iterator[Samples]:
         shape = (frame.sample_rate, frame.format.name, frame.layout.name)
@@ -52,13 +54,19 @@ class Converter:
         samples = np.concatenate([part.to_ndarray()[0] for part in parts], dtype=np.float32)
         np.clip(samples, -1, 1, out=samples)
         samples[np.isnan(samples)] = 0
-        count = parts[0].layout.nb_channels
-        yield samples if count == 1 else self._mix(samples.reshape(-1, count))
+        yield samples.reshape(-1, parts[0].layout.nb_channels)
 
-    def _mix(self, channels: Samples) -> Samples:
+
+class Mixer:
+    def __init__(self) -> None:
+        self._weights: Samples = np.empty(0, np.float32)
+
+    def mix(self, channels: Samples) -> Samples:
+        if channels.shape[1] == 1:
+            return channels[:, 0]
         weights = _weights(channels)
         mono: Samples = channels @ weights
-        if self._weights is not None:
+        if len(self._weights) == len(weights):
             # A step in the weights would click.
             edge = channels[: len(_RAMP)]
             mono[: len(edge)] += edge @ (self._weights - weights) * _RAMP[: len(edge)]

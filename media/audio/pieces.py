@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 import numpy as np
 
 from media.audio.clips import encode_flac_blocks
-from media.audio.damage import Loss, Losses
-from media.audio.decoding import blocks
-from media.audio.levels import FRAME, Levels, best_pause, is_silent, measure
+from media.audio.damage import Cause, Loss
+from media.audio.levels import FRAME, Levels, best_pause, is_silent
 from media.audio.mono import SAMPLE_RATE, Samples
 from media.audio.source import Seekable
+from media.audio.tracks import Track, find_tracks, play
 
 _SEARCH_FRAMES = 30 * SAMPLE_RATE // FRAME
 _SLIVER_FRAMES = 10 * SAMPLE_RATE // FRAME
+_SILENCE = np.zeros(SAMPLE_RATE, np.float32)
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Piece:
     end_s: float
     silent: bool
     """True only when the piece certainly holds no speech."""
+    track: int = 0
+    """Its place in `Survey.tracks`."""
 
     @property
     def seconds(self) -> float:
@@ -42,78 +45,62 @@ class Piece:
 @dataclass(frozen=True)
 class Survey:
     seconds: float
+    """With the missing end of a file that is cut short."""
+    tracks: list[Track]
     pieces: list[Piece]
+    """In order of time. All tracks are cut at the same places."""
     losses: list[Loss]
+    unread: dict[int, str]
+    """Why each audio track that could not be decoded was left out."""
 
 
-def survey(file: Seekable, max_seconds: float, piece_seconds: float) -> Survey:
-    """Check and measure a recording, and plan pieces that tile it."""
+def survey(
+    file: Seekable, max_seconds: float, piece_seconds: float, only_track: int | None = None
+) -> Survey:
+    """Check and measure a recording, and plan pieces that cover it."""
     if piece_seconds < 1:
         raise ValueError("piece_seconds must be at least 1")
-    cutter, losses = _Cutter(int(piece_seconds * SAMPLE_RATE)), Losses()
-    for block in blocks(file, max_seconds, losses):
-        cutter.add(block)
-    pieces = cutter.finish()
-    return Survey(pieces[-1].end_s, pieces, losses.audible())
+    heard, losses, unread = find_tracks(file, max_seconds, only_track)
+    samples = max(each.samples for each in heard)
+    together = np.sum([each.levels for each in heard], axis=0)
+    pieces: list[Piece] = []
+    for start, end in _stretches(together, samples, int(piece_seconds * SAMPLE_RATE)):
+        frames = slice(start // FRAME, math.ceil(end / FRAME))
+        sounding = [at for at, each in enumerate(heard) if not is_silent(each.levels[frames])]
+        for track in sounding or [0]:
+            times = start / SAMPLE_RATE, end / SAMPLE_RATE
+            pieces.append(Piece(len(pieces), *times, silent=not sounding, track=track))
+    ends = [samples / SAMPLE_RATE, *(each.end_s for each in losses if each.cause is Cause.CUT)]
+    return Survey(max(ends), [each.track for each in heard], pieces, losses, unread)
 
 
 def read_pieces(
-    file: Seekable, pieces: Iterable[Piece]
+    file: Seekable, tracks: list[Track], pieces: Iterable[Piece]
 ) -> Generator[tuple[Piece, bytes], None, None]:
     """The FLAC of some of a survey's pieces, given in ascending order.
 
     It decodes from the start, because seeking in compressed audio is not exact to the sample.
     """
-    with closing(blocks(file, math.inf)) as decoded:
-        reader = _SampleReader(decoded)
+    with ExitStack() as stack:
+        readers = [_SampleReader(stack.enter_context(closing(play(file, each)))) for each in tracks]
         for piece in pieces:
-            yield piece, encode_flac_blocks(reader.play(piece.start_sample, piece.end_sample))
+            samples = readers[piece.track].play(piece.start_sample, piece.end_sample)
+            yield piece, encode_flac_blocks(samples)
 
 
-class _Cutter:
-    """Holds the levels of only the audio that is not yet in a piece."""
-
-    def __init__(self, max_samples: int) -> None:
-        self._max_samples = max_samples
-        self._max_frames = max_samples // FRAME
-        self._min_frames = min(self._max_frames // 4, _SLIVER_FRAMES)
-        self._search_frames = min(self._max_frames // 2, _SEARCH_FRAMES)
-        self._pieces: list[Piece] = []
-        self._start = self._end = 0
-        self._levels: Levels = np.empty((0, 2), np.float32)
-        self._unmeasured: Samples = np.empty(0, np.float32)
-
-    def add(self, block: Samples) -> None:
-        self._end += len(block)
-        self._measure(block)
-        while len(self._levels) >= self._max_frames + self._min_frames:
-            self._cut()
-
-    def finish(self) -> list[Piece]:
-        if self._end - self._start > self._max_samples:
-            self._cut()
-        if len(self._unmeasured):
-            self._measure(np.zeros(FRAME - len(self._unmeasured), np.float32))
-        self._emit(self._end, self._levels)
-        return self._pieces
-
-    def _measure(self, block: Samples) -> None:
-        samples = np.concatenate([self._unmeasured, block])
-        whole = len(samples) - len(samples) % FRAME
-        self._levels = np.concatenate([self._levels, measure(samples[:whole])])
-        self._unmeasured = samples[whole:]
-
-    def _cut(self) -> None:
-        latest = min(self._max_frames, len(self._levels) - self._min_frames)
-        earliest = latest - self._search_frames
-        cut = earliest + best_pause(self._levels[earliest:latest])
-        self._emit(self._start + cut * FRAME, self._levels[:cut])
-        self._levels = self._levels[cut:]
-
-    def _emit(self, end: int, levels: Levels) -> None:
-        start_s, end_s = self._start / SAMPLE_RATE, end / SAMPLE_RATE
-        self._pieces.append(Piece(len(self._pieces), start_s, end_s, is_silent(levels)))
-        self._start = end
+def _stretches(levels: Levels, samples: int, max_samples: int) -> Iterator[tuple[int, int]]:
+    """The first sample of each, and the one after its last. None is a sliver."""
+    max_frames = max_samples // FRAME
+    min_frames = min(max_frames // 4, _SLIVER_FRAMES)
+    search_frames = min(max_frames // 2, _SEARCH_FRAMES)
+    start = 0
+    while samples - start * FRAME > max_samples:
+        latest = min(start + max_frames, samples // FRAME - min_frames)
+        earliest = latest - search_frames
+        cut = earliest + best_pause(levels[earliest:latest])
+        yield start * FRAME, cut * FRAME
+        start = cut
+    yield start * FRAME, samples
 
 
 class _SampleReader:
@@ -128,9 +115,8 @@ class _SampleReader:
         if start < self._position:
             raise ValueError("Pieces must be in ascending order")
         while self._position < end:
-            block = self._block if len(self._block) else next(self._decoded, None)
-            if block is None:
-                raise ValueError("The piece lies beyond the end of this recording")
+            # A track may end before the others do.
+            block = self._block if len(self._block) else next(self._decoded, _SILENCE)
             taken = block[: end - self._position]
             skipped = max(0, start - self._position)
             self._block = block[len(taken) :]

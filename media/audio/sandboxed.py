@@ -18,6 +18,7 @@ from media import sandbox
 from media.audio import pieces
 from media.audio.pieces import Piece, Survey
 from media.audio.source import Seekable, Source
+from media.audio.tracks import Track
 from media.sandbox import Caps
 
 T = TypeVar("T")
@@ -27,18 +28,23 @@ _SHORT_BYTES = 2**21
 
 
 def survey(
-    file: Seekable, max_seconds: float, piece_seconds: float, caps: Caps, stop: threading.Event
+    file: Seekable,
+    max_seconds: float,
+    piece_seconds: float,
+    only_track: int | None,
+    caps: Caps,
+    stop: threading.Event,
 ) -> tuple[Survey, bytes | None]:
     """Also gives the FLAC of a recording that is a single piece, which saves a second process."""
-    read = partial(_surveyed, max_seconds, piece_seconds)
+    read = partial(_surveyed, max_seconds, piece_seconds, only_track)
     (found,) = read(file) if _is_short_pcm(Source(file)) else _from_child(read, file, caps, stop)
     return found
 
 
 def read_pieces(
-    file: Seekable, wanted: list[Piece], caps: Caps, stop: threading.Event
+    file: Seekable, tracks: list[Track], wanted: list[Piece], caps: Caps, stop: threading.Event
 ) -> Generator[tuple[Piece, bytes], None, None]:
-    return _from_child(partial(pieces.read_pieces, pieces=wanted), file, caps, stop)
+    return _from_child(partial(pieces.read_pieces, tracks=tracks, pieces=wanted), file, caps, stop)
 
 
 def _is_short_pcm(source: Source) -> bool:
@@ -49,16 +55,17 @@ def _is_short_pcm(source: Source) -> bool:
 
 
 def _surveyed(
-    max_seconds: float, piece_seconds: float, file: Seekable
+    max_seconds: float, piece_seconds: float, only_track: int | None, file: Seekable
 ) -> Iterator[tuple[Survey, bytes | None]]:
     try:
-        found = pieces.survey(file, max_seconds, piece_seconds)
+        found = pieces.survey(file, max_seconds, piece_seconds, only_track)
     except LimitExceeded:
         raise LimitExceeded(
             f"The recording is over the limit of {max_seconds / 3600:g} hours "
             "(limits.recording_hours)"
         ) from None
-    yield found, None if found.pieces[1:] else next(pieces.read_pieces(file, found.pieces))[1]
+    encoded = pieces.read_pieces(file, found.tracks, found.pieces)
+    yield found, None if found.pieces[1:] else next(encoded)[1]
 
 
 @dataclass(frozen=True)

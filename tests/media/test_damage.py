@@ -5,7 +5,9 @@ import random
 
 import pytest
 
+from media.audio.damage import Cause
 from media.audio.pieces import survey
+from tests.media.test_decoding import remux
 from tests.support import audio
 from tests.support.deck import speech
 
@@ -48,7 +50,25 @@ def test_the_loss_is_placed_and_later_sound_keeps_its_time(container):
         assert loss.start_s == pytest.approx(12, abs=1.2)
         # WebM is read again from its next cluster.
         assert 2.5 < loss.seconds < (8.5 if container == "webm" else 4.5)
-        assert loss.is_gap or container in ("ogg", "webm")
+        assert loss.is_gap
+
+
+def test_the_intact_ends_of_a_file_are_read_however_much_between_is_damaged():
+    whole = encoded("ipod")
+    start, size = len(whole) // 4, len(whole) // 2
+    found = surveyed(whole[:start] + bytes(size) + whole[start + size :])
+    assert [(each.start_s, each.end_s) for each in found.losses] == [pytest.approx((6, 18), abs=1)]
+
+
+@pytest.mark.parametrize("container", ["ogg", "webm"])
+def test_a_recorder_that_paused_is_not_damage(container):
+    def resume_later(index, packet):
+        if index >= 500:
+            packet.pts = packet.dts = packet.pts + int(3 / packet.time_base)
+
+    found = surveyed(remux(encoded(container), container, resume_later))
+    assert found.seconds == pytest.approx(27, abs=0.1)
+    assert [each.cause for each in found.losses] == [Cause.UNKNOWN]
 
 
 @pytest.mark.parametrize("container", ["mp3", "adts"])

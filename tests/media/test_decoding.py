@@ -9,6 +9,8 @@ import pytest
 from contract.errors import BadInput, LimitExceeded
 from media.audio import decoding
 from media.audio.clips import SAMPLE_RATE, decode, encode_flac
+from media.audio.damage import Cause
+from media.audio.pieces import survey
 from tests.support import audio
 
 SPEECH, _ = audio.speech(8)
@@ -122,10 +124,24 @@ def test_each_format_gives_the_same_speech(name):
 
 
 @pytest.mark.parametrize("name", MEASURED)
-def test_a_file_cut_short_is_refused(name):
+def test_a_file_cut_short_is_never_taken_for_whole(name):
     data = MEASURED[name]()
     for share in (0.13, 0.51, 0.77):
         assert refusal(data[: int(len(data) * share)]).code == "TRUNCATED_AUDIO"
+
+
+@pytest.mark.parametrize("name", [name for name in MEASURED if name not in ("m4a", "mp4 video")])
+def test_a_file_cut_short_gives_its_intact_part_and_names_the_rest(name):
+    data = MEASURED[name]()
+    found = survey(io.BytesIO(data[: int(len(data) * 0.51)]), 100, 180)
+    (piece,), (loss,) = found.pieces, found.losses
+    assert 2.9 < piece.end_s < 4.7
+    assert (loss.cause, loss.end_s) == (Cause.CUT, found.seconds)
+    assert loss.start_s == pytest.approx(piece.end_s, abs=0.15)
+    if name in ("ogg", "webm live", "webm from a browser", "m4a in fragments"):  # no length stated
+        assert piece.end_s < found.seconds < 8.3
+    else:
+        assert found.seconds == pytest.approx(8, abs=0.3)
 
 
 def test_an_mp4_cut_between_boxes_is_refused():

@@ -11,9 +11,12 @@ import pytest
 from contract.errors import Cancelled, LimitExceeded
 from media.audio import sandboxed
 from media.audio.clips import SAMPLE_RATE, decode
-from media.audio.pieces import Piece, read_pieces, survey
+from media.audio.pieces import read_pieces, survey
+from media.audio.tracks import Track
 from media.sandbox import Caps
 from tests.support import audio
+
+TRACKS = [Track(1)]
 
 
 def plan(samples, piece_seconds=10):
@@ -106,7 +109,7 @@ def recording():
 def test_any_pieces_are_read_to_the_sample(recording, chosen):
     file, pieces = recording
     whole = decode(file, 100)
-    read = list(read_pieces(file, pieces[chosen]))
+    read = list(read_pieces(file, TRACKS, pieces[chosen]))
     assert [piece for piece, _ in read] == pieces[chosen]
     for piece, flac in read:
         expected = whole[piece.start_sample : piece.end_sample]
@@ -118,24 +121,22 @@ def test_a_second_survey_is_the_same(recording):
     assert survey(file, 100, 10).pieces == pieces
 
 
-def test_pieces_out_of_order_or_range_are_an_error(recording):
+def test_pieces_out_of_order_are_an_error(recording):
     file, pieces = recording
     with pytest.raises(ValueError, match="ascending"):
-        list(read_pieces(file, pieces[::-1]))
-    with pytest.raises(ValueError, match="beyond the end"):
-        list(read_pieces(file, [Piece(0, 35, 45, False)]))
+        list(read_pieces(file, TRACKS, pieces[::-1]))
 
 
 def test_stop_ends_the_work(recording):
     file, pieces = recording
     stop = threading.Event()
-    reading = sandboxed.read_pieces(file, pieces, Caps(), stop)
-    assert next(reading) == next(read_pieces(file, pieces))
+    reading = sandboxed.read_pieces(file, TRACKS, pieces, Caps(), stop)
+    assert next(reading) == next(read_pieces(file, TRACKS, pieces))
     stop.set()
     with pytest.raises(Cancelled):
         next(reading)
     with pytest.raises(Cancelled), audio.SENTENCES[0].path.open("rb") as compressed:
-        sandboxed.survey(compressed, 100, 10, Caps(), stop)
+        sandboxed.survey(compressed, 100, 10, None, Caps(), stop)
 
 
 def test_the_limit_is_named_in_hours(tmp_path):
@@ -150,7 +151,8 @@ from media.audio.pieces import read_pieces, survey
 gc.disable()  # memory that only the cycle collector frees is not flat
 with open(sys.argv[1], "rb") as file:
     found = survey(file, 1e5, 180)
-    peak = max(psutil.Process().memory_info().rss for _ in read_pieces(file, found.pieces))
+    read = read_pieces(file, found.tracks, found.pieces)
+    peak = max(psutil.Process().memory_info().rss for _ in read)
 print(found.seconds, peak)
 """
 

@@ -44,7 +44,7 @@ class SpeechWork(Work[AsrOptions]):
         self._stopped: DeckError | None = None
 
     async def check(self, content: Content) -> None:
-        self._recording = await Recording.checked(content, self.limits)
+        self._recording = await Recording.checked(content, self.limits, self.options)
         self._survey = self._recording.survey
 
     async def do(self, run: Run, content: Content) -> Outcome:

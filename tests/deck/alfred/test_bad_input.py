@@ -24,7 +24,7 @@ CASES = {
     "not audio": (speech(b"%PDF-1.7 " * 200), 400, "INVALID_AUDIO", "audio"),
     "raw samples": (speech(CLIP[44:]), 400, "INVALID_AUDIO", "audio"),
     "empty": (speech(b""), 400, "EMPTY_INPUT", "empty"),
-    "truncated wav": (speech(CLIP[: len(CLIP) // 2]), 400, "TRUNCATED_AUDIO", "cut"),
+    "wav cut in its header": (speech(CLIP[:30]), 400, "TRUNCATED_AUDIO", "cut"),
     "truncated m4a": (speech(M4A[: len(M4A) // 2]), 400, "TRUNCATED_AUDIO", "cut"),
     "video alone": (speech(audio.video_without_audio()), 400, "NO_AUDIO_TRACK", "track"),
     "wrong hash": (speech(CLIP, payload={"content_hash": "0" * 64}), 400, "HASH_MISMATCH", "hash"),

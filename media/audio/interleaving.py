@@ -1,0 +1,34 @@
+"""Putting the segments of tracks that were transcribed apart into one order."""
+
+import re
+from difflib import SequenceMatcher
+
+from contract.modules.asr_engine import Segment
+
+# Two people may well both say "yes, of course" at once.
+_LEAST_ECHOED_WORDS = 4
+_ECHOED_SHARE = 0.8
+
+
+def interleave(tracks: list[list[Segment]]) -> list[Segment]:
+    """In order of time. What two microphones both picked up is kept once, from the surer one."""
+    placed = [(track, segment) for track, segments in enumerate(tracks) for segment in segments]
+    for track, segment in sorted(placed, key=lambda pair: (pair[1].avg_logprob or 0, -pair[0])):
+        meanwhile = [
+            other
+            for other_track, other in placed
+            if other_track != track and other.start < segment.end and segment.start < other.end
+        ]
+        if _is_echo(_words([segment]), _words(meanwhile)):
+            placed.remove((track, segment))
+    return sorted((segment for _, segment in placed), key=lambda segment: segment.start)
+
+
+def _is_echo(words: list[str], others: list[str]) -> bool:
+    blocks = SequenceMatcher(None, words, others, autojunk=False).get_matching_blocks()
+    echoed = sum(block.size for block in blocks if block.size > 1)
+    return echoed >= max(_LEAST_ECHOED_WORDS, _ECHOED_SHARE * len(words))
+
+
+def _words(segments: list[Segment]) -> list[str]:
+    return [word for segment in segments for word in re.findall(r"\w+", segment.text.casefold())]
