@@ -98,6 +98,16 @@ def test_tokens_scores_language_and_word_times_are_ctranslate2s(
     assert times.probabilities == pytest.approx(its_times.probabilities, abs=TOLERANCE)
 
 
+def test_the_language_of_each_slice_is_ctranslate2s(ours, reference):
+    recording = np.concatenate([samples(SENTENCES[0].path), samples(SPANISH[0].path)])
+    found, expected = (
+        side.network.slice_languages(replace(side.search(recording).encoding, audio_s=6))
+        for side in (ours, reference)
+    )
+    assert found == [(name, pytest.approx(chance, abs=TOLERANCE)) for name, chance in expected]
+    assert {"<|en|>", "<|es|>"} <= {name for name, _ in found}
+
+
 def test_silence_has_ctranslate2s_probability_of_no_speech(ours, reference):
     found, expected = (side.finish(side.search(audio.silence(3))) for side in (ours, reference))
     assert expected.no_speech_prob > 0.5

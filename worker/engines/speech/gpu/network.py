@@ -18,11 +18,14 @@ from worker.engines.cuda_streams import Stream
 from worker.engines.speech.activity import WINDOW_S
 from worker.engines.speech.gpu.alignment import align
 from worker.engines.speech.gpu.candidates import Candidates
-from worker.engines.speech.gpu.layers import Layers, attend_to_all
+from worker.engines.speech.gpu.layers import Layers, attention
 from worker.engines.speech.gpu.slots import CACHE_ENTRIES, Slots, StepShape, slot_bytes
 from worker.engines.speech.network import (
     BEAMS,
     FRAMES_PER_S,
+    SLICE_S,
+    SLICE_TICKS,
+    TICKS,
     Alignment,
     Encoding,
     Features,
@@ -45,7 +48,8 @@ _LEAST_MULTILINGUAL_TOKENS = 51_865
 @dataclass(frozen=True)
 class _Heard:
     audio: torch.Tensor
-    language: tuple[str, float]
+    languages: list[tuple[str, float]]
+    """Of the whole window, and then of each slice."""
     no_speech_prob: float
 
 
@@ -79,6 +83,9 @@ class TorchNetwork:
 
         shape = self.encoder_batch, self.mel_bins, WINDOW_S * FRAMES_PER_S
         self._features = torch.zeros(shape, device=device)
+        # The ticks that each guess at the language may see: all of them, then each slice's.
+        slice_of = torch.arange(TICKS, device=device) // SLICE_TICKS
+        self._views = torch.cat([slice_of[None] >= 0, slice_of.unique()[:, None] == slice_of])
         candidates = Candidates(layers, special, suppressed)
         self._slots = Slots(layers, candidates, special.eot, self.decoder_batch)
         self._running: dict[Search, _Running] = {}
@@ -104,16 +111,15 @@ class TorchNetwork:
             states, guesses = self._encoders[len(windows)]()
             copies = [each.clone() for each in states]
             self._encoding.wait(len(windows))
-            return [
-                Encoding(_Heard(audio, (self._languages[int(language)], likelihood), no_speech))
-                for audio, (language, likelihood, no_speech) in zip(
-                    copies, guesses.tolist(), strict=True
-                )
-            ]
+            return list(map(self._encoding_of, copies, guesses.tolist()))
 
     def detect_language(self, encoding: Encoding) -> tuple[str, float]:
         heard: _Heard = encoding.states
-        return heard.language
+        return heard.languages[0]
+
+    def slice_languages(self, encoding: Encoding) -> list[tuple[str, float]]:
+        heard: _Heard = encoding.states
+        return heard.languages[1 : 1 + math.ceil(encoding.audio_s / SLICE_S)]
 
     def generate(self, searches: list[Search]) -> list[Hypothesis | None]:
         self._running = running = {
@@ -145,17 +151,26 @@ class TorchNetwork:
             return [align(*model, text, text.encoding.states.audio) for text in texts]
 
     def _encode(self, count: int) -> tuple[torch.Tensor, torch.Tensor]:
-        """The states, and what the decoder says of each before it has read a prompt."""
+        """The states, and what the decoder says of each view of them before it has a prompt."""
         layers = self._layers
         states = layers.encode(self._features[:count])
-        start = torch.full((count, 1), self._special.sot, device=layers.device)
+        start = torch.full((count, len(self._views)), self._special.sot, device=layers.device)
         first = layers.decode(
-            start, torch.zeros_like(start), layers.audio_memory(states), attend_to_all
+            start,
+            torch.zeros_like(start),
+            layers.audio_memory(states),
+            # A first token sees only itself, so attention gives its own values.
+            attend_to_text=lambda layer, queries, memory: memory[:, layers.heads :],
+            attend_to_audio=lambda layer, queries, memory: attention(queries, memory, self._views),
         )
-        logits = functional.linear(first[:, 0], layers.output).float()
-        likelihood, language = logits[:, self._language_tokens].softmax(-1).max(-1)
-        no_speech = logits.softmax(-1)[:, self._special.no_speech]
-        return states, torch.stack([language.float(), likelihood, no_speech], 1)
+        logits = functional.linear(first, layers.output).float()
+        likelihood, language = logits[..., self._language_tokens].softmax(-1).max(-1)
+        no_speech = logits.softmax(-1)[..., self._special.no_speech]
+        return states, torch.stack([language.float(), likelihood, no_speech], -1)
+
+    def _encoding_of(self, audio: torch.Tensor, guesses: list[list[float]]) -> Encoding:
+        languages = [(self._languages[int(number)], chance) for number, chance, _ in guesses]
+        return Encoding(_Heard(audio, languages, no_speech_prob=guesses[0][2]))
 
     def _result(self, search: Search, row: NDArray[np.float32]) -> Hypothesis | None:
         goes_on, mean, length = row[:3].tolist()
