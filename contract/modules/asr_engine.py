@@ -75,6 +75,7 @@ class Segment(Span):
     avg_logprob: float | None = None
     no_speech_prob: Fraction | None = None
     language: str | None = Field(default=None, description="Spoken in it. Null when not known.")
+    model: OmittedIfNone[str] = Field(default=None, description="The model that wrote it.")
     speaker: OmittedIfNone[str] = Field(
         default=None, description="A, B and so on, by who speaks first. Only when asked for."
     )
@@ -94,6 +95,7 @@ class Transcript(Block):
     segments: list[Segment]
     no_speech: bool = False
     gaps: list[Gap] = Field(default=[], description="What a PARTIAL transcript lacks.")
+    models: list[str] = Field(default=[], description="Every model that listened.")
 
 
 def commonest_language(segments: Iterable[Segment]) -> str | None:

@@ -32,10 +32,10 @@ class _Cue(NamedTuple):
     text: str
 
 
-def srt(transcript: Transcript) -> str:
+def srt(transcript: Transcript, first: int = 1) -> str:
     return "".join(
         f"{number}\n{_times(cue, ',')}\n{_escape_srt(_wrap(cue.text))}\n\n"
-        for number, cue in enumerate(_cues(transcript), 1)
+        for number, cue in enumerate(_cues(transcript), first)
     )
 
 

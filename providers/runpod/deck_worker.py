@@ -8,7 +8,7 @@ import pybase64
 from pydantic import ValidationError
 
 from contract.arrays import ASK_FOR_PACKED, is_packed, unpack
-from contract.base import Notice, Profile
+from contract.base import Block, Notice, Profile
 from contract.boundary import clean_text
 from contract.errors import BadInput, DeckError, LimitExceeded, NoEngine, TargetFailure, Unsupported
 from contract.load import ASK_FOR_LOAD, Load
@@ -57,8 +57,16 @@ def job_input(job: Job) -> dict[str, Any]:
         "envelope": {"trace_id": str(job.trace_id), "idempotency_key": sha256_of(content)},
         "routing": {"module": job.module.name},
         "context": {"ambiente": {ASK_FOR_LOAD: True, ASK_FOR_PACKED: True}},
-        "payload": payload | {"options": job.options.model_dump(mode="json")},
+        "payload": payload | {"options": _options(job).model_dump(mode="json")},
     }
+
+
+def _options(job: Job) -> Block:
+    if not isinstance(job, SpeechJob):
+        return job.options
+    # These are the daemon's own work, and an older worker would refuse them.
+    unset = {"speakers": False, "num_speakers": None, "track": None}
+    return job.options.model_copy(update=unset)
 
 
 def answer(target: Target, job: Job, output: object) -> Answer:

@@ -53,7 +53,7 @@ def test_wild_times_end_up_ordered_and_inside_their_piece(seed):
     times = []
     for segment in joined.segments:
         home = piece(int(segment.text))
-        assert home.start_s <= segment.start <= segment.end <= home.end_s
+        assert home.start_s <= segment.start < segment.end <= home.end_s
         inner = [time for word in segment.words for time in (word.start, word.end)]
         times += [segment.start, *inner, segment.end]
     assert len(times) == 4 * 3 * 8
@@ -93,3 +93,26 @@ def test_text_without_times_spans_its_piece():
 
 def test_scripts_without_spaces_get_none():
     assert join([(piece(0), said("你好。")), (piece(1), said("再见"))], 20, []).text == "你好。再见"
+
+
+def test_a_segment_that_was_timed_at_an_instant_gets_a_length():
+    segments = [Segment(start=at, end=at, text="Now.") for at in (3, 10, 10)]
+    part = Transcript(text="Now. Now. Now.", language="en", duration_s=10, segments=segments)
+    times = [(each.start, each.end) for each in join([(piece(1), part)], 20, []).segments]
+    assert times == [(13, 13.2), (19.6, 19.8), (19.8, 20)]
+
+
+def test_tracks_take_turns():
+    first = said("Hello.", 1, 2)
+    first.segments.append(Segment(start=6, end=7, text="Fine."))
+    other = Piece(1, 0, 10, False, track=1), said("How are you?", 1.5, 5)
+    assert join([other, (piece(0), first)], 10, []).text == "Hello. How are you? Fine."
+
+
+def test_the_pieces_own_gaps_and_models_are_kept():
+    unheard = said("").model_copy(update={"gaps": [Gap(start=2, end=5, reason="No model")]})
+    heard = said("Hi.")
+    heard.models, unheard.models = ["fast"], ["fast", "sure"]
+    joined = join([(piece(1), unheard), (piece(0), heard)], 20, [])
+    assert joined.gaps == [Gap(start=12, end=15, reason="No model")]
+    assert joined.models == ["fast", "sure"]

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterator
 
 from contract.base import Notice
 from contract.errors import (
@@ -23,13 +22,12 @@ from deck.alfred.run import Run
 from deck.alfred.work import Work
 from deck.config.schema import Config
 from deck.modules.asr_engine.recording import Recording
-from media.audio.damage import Loss
+from deck.modules.asr_engine.streaming import PieceStream
 from media.audio.pieces import Piece
 from media.audio.transcripts import join
 from providers.base import SpeechJob
 
 MOST_PIECES_AT_ONCE = 128
-_SPANS_NAMED = 10
 
 
 class SpeechWork(Work[AsrOptions]):
@@ -49,9 +47,11 @@ class SpeechWork(Work[AsrOptions]):
 
     async def do(self, run: Run, content: Content) -> Outcome:
         pieces = self._survey.pieces
-        run.progress.total_s = self._survey.seconds
+        run.progress.total_s = sum(piece.seconds for piece in pieces)
+        self._stream = PieceStream(run, self._recording)
         if len(pieces) > 1 and run.request.storage.output_location is not Location.CLIENT_SIDE:
             await self._resume(run, content)
+        self._stream.send_ready(self._done)
         left = [piece for piece in pieces if piece not in self._done]
         try:
             await self._send(run, left)
@@ -68,7 +68,7 @@ class SpeechWork(Work[AsrOptions]):
     async def _resume(self, run: Run, content: Content) -> None:
         """Take up the pieces that an earlier, interrupted request has already transcribed."""
         self._keys = {
-            piece: replay.fingerprint(run, content.sha256, piece.start_s, piece.end_s)
+            piece: replay.fingerprint(run, content.sha256, piece.start_s, piece.end_s, piece.track)
             for piece in self._survey.pieces
         }
         saved = await replay.stored_answers(run, list(self._keys.values()))
@@ -120,8 +120,9 @@ class SpeechWork(Work[AsrOptions]):
                 self._stopped = error
         else:
             self._done[piece] = outcome
-            if self._keys:
+            if self._keys and _is_final(outcome.as_(Transcript)):
                 await self._save(run, piece, outcome)
+            self._stream.send_ready(self._done)
         run.progress.done_s += piece.seconds
         turn.set()
 
@@ -133,44 +134,39 @@ class SpeechWork(Work[AsrOptions]):
         await run.journal.commit()
 
     def _joined(self) -> Outcome:
-        seconds = self._survey.seconds
-        gaps = [
+        recording, seconds = self._recording, self._survey.seconds
+        failed = [
             Gap(start=piece.start_s, end=piece.end_s, reason=error.message)
             for piece, error in self._failed.items()
         ]
-        lost = [
-            Gap(start=each.start_s, end=min(each.end_s, seconds), reason="The file is damaged")
-            for each in self._survey.losses
-            if each.is_gap
-        ]
-        parts = [(piece, done.as_(Transcript)) for piece, done in self._done.items()]
-        transcript = join(parts, seconds, gaps + lost)
+        parts = [(piece, _transcript(done)) for piece, done in self._done.items()]
+        transcript = join(parts, seconds, failed + recording.gaps())
         origin = _combined({piece: done.origin for piece, done in self._done.items()})
         origin.warnings += [
             Notice(code="GAP", message=f"{gap.start:.1f}-{gap.end:.1f} s is missing: {gap.reason}")
-            for gap in sorted(gaps, key=lambda gap: gap.start)
+            for gap in sorted(failed, key=lambda gap: gap.start)
         ]
-        origin.warnings += _notices(self._survey.losses)
-        heard_s = sum(piece.seconds - _overlap_s(piece, lost) for piece in self._done)
-        coverage = heard_s / seconds if transcript.gaps else 1
-        partial = bool(transcript.gaps)
-        return Outcome(transcript, origin, round(coverage, 4), partial, self._saved_refs)
+        origin.warnings += recording.notices()
+        unheard_s = sum(gap.end - gap.start for _, part in parts for gap in part.gaps)
+        return Outcome(
+            transcript,
+            origin,
+            coverage=round(max(0, recording.coverage(self._done) - unheard_s / seconds), 4),
+            partial=bool(transcript.gaps),
+            intermediate_refs=self._saved_refs,
+            replayable=_is_final(transcript),
+        )
 
 
-def _overlap_s(piece: Piece, gaps: list[Gap]) -> float:
-    return sum(max(0, min(gap.end, piece.end_s) - max(gap.start, piece.start_s)) for gap in gaps)
+def _transcript(done: Outcome) -> Transcript:
+    """Providers and older workers list no models."""
+    part, model = done.as_(Transcript), done.origin.furthest.model_id
+    return part if part.models or not model else part.model_copy(update={"models": [model]})
 
 
-def _notices(losses: list[Loss]) -> Iterator[Notice]:
-    for is_gap, code, cause in (
-        (True, "DAMAGED_AUDIO", "The file is damaged"),
-        (False, "MISSING_AUDIO", "The recorder paused, or the file is damaged"),
-    ):
-        if spans := [f"{e.start_s:.1f}-{e.end_s:.1f} s" for e in losses if e.is_gap == is_gap]:
-            listed = ", ".join(spans[:_SPANS_NAMED])
-            if others := len(spans[_SPANS_NAMED:]):
-                listed += f" and {others} more places"
-            yield Notice(code=code, message=f"{cause}: no sound could be read at {listed}")
+def _is_final(transcript: Transcript) -> bool:
+    """False if a model was missing, which may be there the next time."""
+    return not transcript.gaps and not any(segment.doubtful for segment in transcript.segments)
 
 
 def _pieces_at_once(run: Run) -> int:
