@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import settings
 
@@ -6,6 +8,9 @@ from tests.support.fakes import FakeProvider, FakeRunPod
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# The tests start hundreds of processes, which take twice as long without cached bytecode.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 _used_ports = set()
 

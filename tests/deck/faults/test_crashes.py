@@ -10,19 +10,7 @@ import pytest
 
 from tests.support import audio
 from tests.support.batches import finished, statuses, submit, texts_sent
-from tests.support.deck import Deck, embedding, eventually, running_deck, speech
-
-
-@pytest.fixture(scope="module")
-def own_deck():
-    with running_deck({"replay": True}) as deck:
-        yield deck
-
-
-@pytest.fixture
-def deck(own_deck, pod, api):
-    own_deck.point_at(pod.url, api.url)
-    return own_deck
+from tests.support.deck import Deck, embedding, eventually, speech
 
 
 def test_after_a_kill_the_batch_resumes_and_finished_work_is_not_done_again(deck, pod):

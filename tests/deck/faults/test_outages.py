@@ -10,19 +10,7 @@ import pytest
 from contract.errors import SetupError
 from deck.api import mcp
 from tests.support.batches import finished, statuses, submit
-from tests.support.deck import embedding, eventually, running_deck
-
-
-@pytest.fixture(scope="module")
-def own_deck():
-    with running_deck({}) as deck:
-        yield deck
-
-
-@pytest.fixture
-def deck(own_deck, pod, api):
-    own_deck.point_at(pod.url, api.url)
-    return own_deck
+from tests.support.deck import embedding, eventually
 
 
 @contextlib.contextmanager

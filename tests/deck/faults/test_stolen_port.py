@@ -7,7 +7,7 @@ from aiohttp import web
 from contract.errors import Unreachable
 from deck.client import Client
 from tests.deck.console.support import Session, chromium
-from tests.support.deck import eventually, running_deck
+from tests.support.deck import eventually
 from tests.support.fake_server import FakeServer
 
 
@@ -18,18 +18,6 @@ class Stranger(FakeServer):
 
     async def answer(self, call, request):
         return web.Response(text="<title>Sign in</title>", content_type="text/html")
-
-
-@pytest.fixture(scope="module")
-def own_deck():
-    with running_deck({}) as deck:
-        yield deck
-
-
-@pytest.fixture
-def deck(own_deck, pod, api):
-    own_deck.point_at(pod.url, api.url)
-    return own_deck
 
 
 def test_a_client_and_its_watcher_send_nothing_there(deck, pod, monkeypatch):

@@ -24,16 +24,10 @@ AUDIT_NOW = "INSERT INTO procrastinate_jobs (queue_name, task_name) VALUES ('aud
 
 
 @pytest.fixture(scope="module")
-def own_deck():
+def shared_deck():
     """Its files hold little, and it may be killed."""
     with running_deck({"replay": True}) as deck:
         yield deck
-
-
-@pytest.fixture
-def deck(own_deck, pod, api):
-    own_deck.point_at(pod.url, api.url)
-    return own_deck
 
 
 def word():
