@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
+from itertools import groupby
 from typing import Any
 
 from contract.errors import BadInput
@@ -57,20 +58,29 @@ def render(data: Json, format_: Format, warnings: Warnings = ()) -> str:
     return text
 
 
-def _transcript(data: Json, format_: Format, notes: list[str]) -> str:
-    if format_ is Format.TXT and not data["gaps"]:
+def _plain(data: Json) -> str:
+    """With speakers, each turn is a line."""
+    spoken = [(each["start"], each.get("speaker"), each["text"]) for each in data["segments"]]
+    if not data["gaps"] and not any(speaker for _, speaker, _ in spoken):
         return f"{data['text']}\n"
+    gaps = [
+        (each["start"], None, f"[{each['start']:.0f}-{each['end']:.0f} s not transcribed]")
+        for each in data["gaps"]
+    ]
+    turns = groupby(sorted(spoken + gaps, key=lambda each: each[0]), lambda each: each[1])
+    return "".join(
+        f"{f'{speaker}: ' if speaker else ''}{' '.join(text for *_, text in turn)}\n"
+        for speaker, turn in turns
+    )
+
+
+def _transcript(data: Json, format_: Format, notes: list[str]) -> str:
+    if format_ is Format.TXT:
+        return _plain(data)
     from contract.modules.asr_engine import Segment, Transcript
     from media.audio import subtitles
 
     transcript = Transcript.model_validate(data)
-    if format_ is Format.TXT:
-        spoken = [(each.start, each.text) for each in transcript.segments]
-        gaps = [
-            (each.start, f"[{each.start:.0f}-{each.end:.0f} s not transcribed]")
-            for each in transcript.gaps
-        ]
-        return " ".join(text for _, text in sorted(spoken + gaps, key=lambda pair: pair[0])) + "\n"
     if format_ is Format.VTT:
         comments = (f"NOTE {note.replace('-->', '->')}\n\n" for note in notes)
         return subtitles.vtt(transcript) + "".join(comments)

@@ -124,6 +124,11 @@ class SpeechJob(Job):
 
 
 @dataclass(frozen=True)
+class VoicesJob(SpeechJob):
+    """Asks DECK's worker who speaks when. Its options have a `voice_key`."""
+
+
+@dataclass(frozen=True)
 class EmbeddingJob(Job):
     trace_id: UUID
     texts: list[str] = field(repr=False)

@@ -56,7 +56,8 @@ def default_model(provider: str, options: Block) -> str | None:
         return _DEFAULT_MODELS.get(type(options), {}).get(provider)
     models = _SPEECH_MODELS.get(provider, [])
     able = [model for model in models if can_serve("litellm", provider, model, options)]
-    return next(iter(able or models), None)
+    timed = [model for model in able if options.speakers and gives_times(model)]
+    return next(iter(timed or able or models), None)
 
 
 def embedding_models(provider: str) -> list[str]:
@@ -111,6 +112,8 @@ def _speech_obstacle(
     if protocol in ("local", "runpod"):
         # DECK's worker refuses by itself what its model cannot do.
         return None
+    if options.voice_key:
+        return "cannot tell speakers apart"
     if protocol == "litellm" and provider not in _SPEECH_MODELS:
         return "does not transcribe"
     if options.task == "translate":

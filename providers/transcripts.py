@@ -92,7 +92,7 @@ def speech_answer(target: Target, job: SpeechJob, heard: ServiceTranscript, mode
             spoken.append(
                 segment.model_dump()
                 | segment.times()
-                | {"words": timed if options.word_timestamps else None}
+                | {"words": timed if options.wants_words else None}
             )
     text = heard.text
     if len(spoken) < len(segments) or not text.strip():

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from contract.base import Block, Fraction, OmittedIfNone, Positive, validate
 from contract.boundary import clean_text
@@ -45,6 +46,15 @@ class AsrOptions(Block):
     track: OmittedIfNone[Positive] = Field(
         default=None, description="Hear only this audio track, counted from 1. Empty: all of them."
     )
+    voice_key: SkipJsonSchema[OmittedIfNone[str]] = Field(
+        default=None, pattern=r"^[A-Za-z0-9_-]{43}=$", repr=False
+    )
+    """With it, the daemon asks a worker for voices in place of words. See contract/voices.py."""
+
+    @property
+    def wants_words(self) -> bool:
+        """Word times also show where in a segment the speaker changes."""
+        return self.word_timestamps or (self.speakers and self.task == "transcribe")
 
     @model_validator(mode="after")
     def _a_count_asks_for_speakers(self) -> Self:
@@ -146,7 +156,8 @@ ASR = Module(
     output=Transcript,
     prefix="ASR",
     logged_options=("language", "task"),
-    engine="worker.engines.speech.transcriber:Transcriber",
+    engine="worker.engines.speakers.engine:TranscriberWithVoices",
+    routing="deck.modules.asr_engine.routing:SpeechRouting",
     work="deck.modules.asr_engine.work:SpeechWork",
     bad_input_codes=("INVALID_AUDIO", "NO_AUDIO_TRACK", "TRUNCATED_AUDIO"),
     model_variable="WORKER_ASR_MODEL",

@@ -30,20 +30,29 @@ class _Cue(NamedTuple):
     start: float
     end: float
     text: str
+    speaker: str | None = None
 
 
 def srt(transcript: Transcript, first: int = 1) -> str:
     return "".join(
-        f"{number}\n{_times(cue, ',')}\n{_escape_srt(_wrap(cue.text))}\n\n"
+        f"{number}\n{_times(cue, ',')}\n{_escape_srt(_wrap(_label(cue.speaker) + cue.text))}\n\n"
         for number, cue in enumerate(_cues(transcript), first)
     )
 
 
 def vtt(transcript: Transcript) -> str:
     return "WEBVTT\n\n" + "".join(
-        f"{_times(cue, '.')}\n{html.escape(_wrap(cue.text), quote=False)}\n\n"
+        f"{_times(cue, '.')}\n{_voice(cue.speaker)}{html.escape(_wrap(cue.text), quote=False)}\n\n"
         for cue in _cues(transcript)
     )
+
+
+def _label(speaker: str | None) -> str:
+    return f"{speaker}: " if speaker else ""
+
+
+def _voice(speaker: str | None) -> str:
+    return f"<v {html.escape(' '.join(speaker.split()))}>" if speaker else ""
 
 
 def _escape_srt(text: str) -> str:
@@ -70,15 +79,17 @@ def _split(segment: Segment) -> Iterator[_Cue]:
     else:
         times = [segment.start + seconds * offset / offsets[-1] for offset in offsets]
         starts, ends = times[:-1], times[1:]
-    for first, after in pairwise(_breaks(tokens, offsets, seconds)):
-        yield _Cue(starts[first], ends[after - 1], "".join(tokens[first:after]).strip())
+    room = _CUE_CHARACTERS - len(_label(segment.speaker))
+    for first, after in pairwise(_breaks(tokens, offsets, seconds, room)):
+        text = "".join(tokens[first:after]).strip()
+        yield _Cue(starts[first], ends[after - 1], text, segment.speaker)
 
 
-def _breaks(tokens: list[str], offsets: list[int], seconds: float) -> Iterator[int]:
+def _breaks(tokens: list[str], offsets: list[int], seconds: float, room: int) -> Iterator[int]:
     """Where cues start and end: of even length, and at punctuation when some is near."""
     total = offsets[-1]
     readable = total * _CUE_SECONDS / max(seconds, _CUE_SECONDS)
-    longest = min(max(readable, _MIN_CUE_CHARACTERS), _CUE_CHARACTERS)
+    longest = max(min(readable, room), _MIN_CUE_CHARACTERS)
     first = 0
     yield first
     while (left := total - offsets[first]) > longest and first < len(tokens) - 1:

@@ -44,7 +44,7 @@ async def send(litellm: Any, route: Route, job: SpeechJob) -> None:
         fields["response_format"] = "json"
     else:
         fields["response_format"] = "verbose_json"
-        if options.word_timestamps:
+        if options.wants_words:
             fields["timestamp_granularities"] = ["segment", "word"]
     arguments = route.arguments(by_sdk=route.provider != "elevenlabs")
     await litellm.atranscription(file=file, **arguments, **fields)

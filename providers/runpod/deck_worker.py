@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import pybase64
+from cryptography.fernet import InvalidToken
 from pydantic import ValidationError
 
 from contract.arrays import ASK_FOR_PACKED, is_packed, unpack
@@ -19,10 +20,11 @@ from contract.modules.image_gen import Pictures
 from contract.payload import sha256_of
 from contract.request import CONTRACT_VERSION
 from contract.response import Response, StatusCode
-from providers.base import Answer, ChatJob, EmbeddingJob, Job, SpeechJob, Target
+from contract.voices import SealedVoices, Voices
+from providers.base import Answer, ChatJob, EmbeddingJob, Job, SpeechJob, Target, VoicesJob
 from providers.chat import PartialAnswer, check_completion
 from providers.pictures import check_pictures
-from providers.replies import check_transcript, check_vectors, invalid, parse
+from providers.replies import check_transcript, check_vectors, decode, invalid, parse
 
 _BAD_INPUT_CODES = {
     "EMPTY_INPUT",
@@ -65,8 +67,8 @@ def _options(job: Job) -> Block:
     if not isinstance(job, SpeechJob):
         return job.options
     # These are the daemon's own work, and an older worker would refuse them.
-    unset = {"speakers": False, "num_speakers": None, "track": None}
-    return job.options.model_copy(update=unset)
+    unset: dict[str, Any] = {"speakers": False, "num_speakers": None, "track": None}
+    return job.options.model_copy(update=unset | {"word_timestamps": job.options.wants_words})
 
 
 def answer(target: Target, job: Job, output: object) -> Answer:
@@ -77,7 +79,11 @@ def answer(target: Target, job: Job, output: object) -> Answer:
         raise _failure(target, job, response)
     if response.result is None:
         raise invalid(target, "it has no result")
-    data = parse(target, job.module.output, _unpacked(target, response.result.data))
+    data: Block
+    if isinstance(job, VoicesJob):
+        data = _voices(target, job, response.result.data)
+    else:
+        data = parse(target, job.module.output, _unpacked(target, response.result.data))
     if isinstance(job, SpeechJob) and isinstance(data, Transcript):
         check_transcript(target, job, data)
     elif isinstance(job, ChatJob) and isinstance(data, Completion):
@@ -100,6 +106,14 @@ def answer(target: Target, job: Job, output: object) -> Answer:
         warnings=tuple(_notice(target, each) for each in response.warnings[:_MAX_WARNINGS]),
         load=response.load,
     )
+
+
+def _voices(target: Target, job: VoicesJob, data: dict[str, Any]) -> Voices:
+    try:
+        opened = parse(target, SealedVoices, data).opened(str(job.options.voice_key))
+    except InvalidToken:
+        raise invalid(target, "its voices are not encrypted with this request's key") from None
+    return parse(target, Voices, decode(target, opened))
 
 
 def _unpacked(target: Target, data: dict[str, Any]) -> dict[str, Any]:
@@ -144,6 +158,8 @@ def _failure(target: Target, job: Job, response: _Output) -> DeckError:
     error = _notice(target, response.errors[0])
     if error.code == "UNKNOWN_MODULE":
         return NoEngine(f"{target.name} is too old to know {job.module.name}")
+    if error.code == "INVALID_REQUEST" and isinstance(job, VoicesJob):
+        return Unsupported(f"{target.name} is too old to tell speakers apart")
     if error.code == Unsupported.code:
         lacks_engine = response.load and not response.load.capacity
         return NoEngine(error.message) if lacks_engine else Unsupported(error.message)

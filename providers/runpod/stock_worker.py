@@ -24,7 +24,7 @@ def job_input(target: Target, job: SpeechJob) -> dict[str, Any]:
         "language": options.language,
         "initial_prompt": options.prompt,
         "temperature": float(options.temperature),
-        "word_timestamps": options.word_timestamps,
+        "word_timestamps": options.wants_words,
         # Off by default, and Whisper then invents words for silence.
         "enable_vad": True,
     }

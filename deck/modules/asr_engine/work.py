@@ -22,6 +22,7 @@ from deck.alfred.run import Run
 from deck.alfred.work import Work
 from deck.config.schema import Config
 from deck.modules.asr_engine.recording import Recording
+from deck.modules.asr_engine.speakers import Speakers
 from deck.modules.asr_engine.streaming import PieceStream
 from media.audio.pieces import Piece
 from media.audio.transcripts import join
@@ -40,8 +41,11 @@ class SpeechWork(Work[AsrOptions]):
         self._keys: dict[Piece, str] = {}
         self._saved_refs: list[str] = []
         self._stopped: DeckError | None = None
+        self._speakers: Speakers | None = None
 
     async def check(self, content: Content) -> None:
+        if self.options.voice_key:
+            raise BadInput("payload.options.voice_key: DECK gives out no voiceprints")
         self._recording = await Recording.checked(content, self.limits, self.options)
         self._survey = self._recording.survey
 
@@ -49,12 +53,14 @@ class SpeechWork(Work[AsrOptions]):
         pieces = self._survey.pieces
         run.progress.total_s = sum(piece.seconds for piece in pieces)
         self._stream = PieceStream(run, self._recording)
+        if self.options.speakers:
+            self._speakers = Speakers(run, self.options, pieces)
         if len(pieces) > 1 and run.request.storage.output_location is not Location.CLIENT_SIDE:
             await self._resume(run, content)
         self._stream.send_ready(self._done)
         left = [piece for piece in pieces if piece not in self._done]
         try:
-            await self._send(run, left)
+            await self._send(run, [each for each in pieces if self._has_work(each)])
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
         if self._stopped:
@@ -63,7 +69,10 @@ class SpeechWork(Work[AsrOptions]):
             } | self._failed
         if not self._done:
             raise next(iter(self._failed.values()))
-        return self._joined()
+        return await self._joined()
+
+    def _has_work(self, piece: Piece) -> bool:
+        return piece not in self._done or bool(self._speakers and self._speakers.needs(piece))
 
     async def _resume(self, run: Run, content: Content) -> None:
         """Take up the pieces that an earlier, interrupted request has already transcribed."""
@@ -82,7 +91,7 @@ class SpeechWork(Work[AsrOptions]):
 
     async def _send(self, run: Run, pieces: list[Piece]) -> None:
         """Decode pieces only as fast as the targets take them, so that memory stays bounded."""
-        work_s = sum(piece.seconds for piece in pieces)
+        work_s = sum(piece.seconds for piece in pieces if piece not in self._done)
         running: set[asyncio.Task[None]] = set()
         async with (
             asyncio.TaskGroup() as tasks,
@@ -90,7 +99,7 @@ class SpeechWork(Work[AsrOptions]):
         ):
             while not self._stopped and (encoded := await next_piece()):
                 turn = asyncio.Event()
-                task = tasks.create_task(self._transcribe(run, *encoded, work_s, turn))
+                task = tasks.create_task(self._hear(run, *encoded, work_s, turn, tasks))
                 running.add(task)
                 task.add_done_callback(running.discard)
                 await turn.wait()
@@ -99,13 +108,33 @@ class SpeechWork(Work[AsrOptions]):
                     await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
             run.on_all_sent()
 
+    async def _hear(
+        self,
+        run: Run,
+        piece: Piece,
+        flac: bytes,
+        work_s: float,
+        turn: asyncio.Event,
+        tasks: asyncio.TaskGroup,
+    ) -> None:
+        """Its words and its voices, side by side. A saved piece needs only its voices."""
+        speakers = self._speakers
+        voices = None
+        if speakers and speakers.needs(piece):
+            voices = tasks.create_task(speakers.listen(piece, flac, _span(piece)))
+        if piece not in self._done:
+            await self._transcribe(run, piece, flac, work_s, turn)
+        turn.set()
+        if voices:
+            await voices
+
     async def _transcribe(
         self, run: Run, piece: Piece, flac: bytes, work_s: float, turn: asyncio.Event
     ) -> None:
         job = SpeechJob(run.journal.trace_id, flac, piece.seconds, self.options)
-        span = {"piece": piece.index, "start_s": piece.start_s, "end_s": piece.end_s}
+        attempts = Attempts(run, job, _span(piece), work_s / piece.seconds)
         try:
-            outcome = await Attempts(run, job, span, work_s / piece.seconds).outcome(turn.set)
+            outcome = await attempts.outcome(turn.set)
         except (BadInput, TargetFailure) as error:
             # If another piece has succeeded, the request is valid and only this piece is bad.
             if isinstance(error, BadInput) and not self._done:
@@ -124,7 +153,6 @@ class SpeechWork(Work[AsrOptions]):
                 await self._save(run, piece, outcome)
             self._stream.send_ready(self._done)
         run.progress.done_s += piece.seconds
-        turn.set()
 
     async def _save(self, run: Run, piece: Piece, outcome: Outcome) -> None:
         folder = f"intermediate/{run.journal.trace_id}"
@@ -133,29 +161,39 @@ class SpeechWork(Work[AsrOptions]):
         self._saved_refs.append(blob.ref)
         await run.journal.commit()
 
-    def _joined(self) -> Outcome:
+    async def _joined(self) -> Outcome:
         recording, seconds = self._recording, self._survey.seconds
         failed = [
             Gap(start=piece.start_s, end=piece.end_s, reason=error.message)
             for piece, error in self._failed.items()
         ]
-        parts = [(piece, _transcript(done)) for piece, done in self._done.items()]
-        transcript = join(parts, seconds, failed + recording.gaps())
+        parts = {piece: _transcript(done) for piece, done in self._done.items()}
+        if speakers := self._speakers:
+            parts = await speakers.labelled(parts)
+        transcript = join(list(parts.items()), seconds, failed + recording.gaps())
         origin = _combined({piece: done.origin for piece, done in self._done.items()})
         origin.warnings += [
             Notice(code="GAP", message=f"{gap.start:.1f}-{gap.end:.1f} s is missing: {gap.reason}")
             for gap in sorted(failed, key=lambda gap: gap.start)
         ]
         origin.warnings += recording.notices()
-        unheard_s = sum(gap.end - gap.start for _, part in parts for gap in part.gaps)
+        if speakers:
+            transcript = speakers.named(transcript)
+            origin.warnings += speakers.notices(transcript)
+        unlabelled = speakers and not all(each.speaker for each in transcript.segments)
+        unheard_s = sum(gap.end - gap.start for part in parts.values() for gap in part.gaps)
         return Outcome(
             transcript,
             origin,
             coverage=round(max(0, recording.coverage(self._done) - unheard_s / seconds), 4),
             partial=bool(transcript.gaps),
             intermediate_refs=self._saved_refs,
-            replayable=_is_final(transcript),
+            replayable=_is_final(transcript) and not unlabelled,
         )
+
+
+def _span(piece: Piece) -> dict[str, float]:
+    return {"piece": piece.index, "start_s": piece.start_s, "end_s": piece.end_s}
 
 
 def _transcript(done: Outcome) -> Transcript:

@@ -1,0 +1,119 @@
+"""Giving a transcript's segments their speakers, and splitting them where the speaker changes."""
+
+import re
+import string
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from contract.modules.asr_engine import Segment, Span, Word
+
+# What a change of speaker must gain, in seconds of speech given to the right person. Word times
+# are a little off, so a change inside a phrase needs more evidence than one between two.
+_CHANGE_S, _CHANGE_AT_BREAK_S = 0.35, 0.05
+_PAUSE_S = 0.3
+_SHORTEST_WORD_S = 0.08
+_SENTENCE_END = re.compile(r"[.?!\u2026\u3002\uff01\uff1f]\W*$")
+_OPENING_MARKS = re.compile(r"(?<!\S)[^\w\s]+$")
+
+
+class Spoke(NamedTuple):
+    start: float
+    end: float
+    speaker: int
+
+
+def labelled(segments: list[Segment], turns: list[Spoke]) -> list[Segment]:
+    """Speakers are numbers here, for `lettered` to name. `turns` must not be empty."""
+    speakers, columns = np.unique([turn.speaker for turn in turns], return_inverse=True)
+    starts, ends, _ = np.array(turns).T
+
+    def evidence(span: Span) -> NDArray[np.float64]:
+        """For each speaker, the seconds of the span that they speak in."""
+        end = max(span.end, span.start + _SHORTEST_WORD_S)
+        shared = np.minimum(ends, end) - np.maximum(starts, span.start)
+        seconds = np.bincount(columns, shared.clip(0), len(speakers)).astype(float)
+        # If nobody does, the nearest turn decides.
+        seconds[columns[shared.argmax()]] += 0.001
+        return seconds
+
+    split = []
+    for segment in segments:
+        words = segment.words or []
+        offsets = _offsets(segment.text, words)
+        spans: list[Span] = [*words] or [segment]
+        path = _best_path([evidence(each) for each in spans], _change_costs(segment, offsets))
+        split += _split(segment, offsets, [str(speakers[each]) for each in path])
+    return split
+
+
+def lettered(segments: list[Segment]) -> list[Segment]:
+    """With the speakers named A, B and so on, in the order in which they first speak."""
+    names: dict[str | None, str | None] = {None: None}
+    for segment in segments:
+        laps, letter = divmod(len(names) - 1, len(string.ascii_uppercase))
+        names.setdefault(segment.speaker, f"{string.ascii_uppercase[letter]}{laps or ''}")
+    return [each.model_copy(update={"speaker": names[each.speaker]}) for each in segments]
+
+
+def _offsets(text: str, words: list[Word]) -> list[int | None]:
+    """Where each word begins in the text. Some providers leave punctuation out of their words."""
+    offsets: list[int | None] = []
+    end = 0
+    for word in words:
+        start = text.find(word.word, end) if word.word else -1
+        if start < 0:
+            offsets.append(None)
+            continue
+        opening = _OPENING_MARKS.search(text, end, start)
+        offsets.append(opening.start() if opening else start)
+        end = start + len(word.word)
+    return offsets
+
+
+def _change_costs(segment: Segment, offsets: list[int | None]) -> list[float]:
+    """Of a change of speaker before each word but the first."""
+    words, costs = segment.words or [], []
+    for before, word, offset in zip(words, words[1:], offsets[1:], strict=False):
+        if not offset or not segment.start < word.start < segment.end:
+            costs.append(np.inf)
+        elif word.start - before.end > _PAUSE_S or _SENTENCE_END.search(segment.text, 0, offset):
+            costs.append(_CHANGE_AT_BREAK_S)
+        else:
+            costs.append(_CHANGE_S)
+    return costs
+
+
+def _best_path(evidence: list[NDArray[np.float64]], change_costs: list[float]) -> list[int]:
+    """Viterbi's algorithm."""
+    scores, sources = evidence[0], []
+    for seconds, cost in zip(evidence[1:], change_costs, strict=True):
+        changed = scores.max() - cost
+        sources.append(np.where(scores >= changed, np.arange(len(scores)), scores.argmax()))
+        scores = np.maximum(scores, changed) + seconds
+    path = [int(scores.argmax())]
+    for source in reversed(sources):
+        path.append(int(source[path[-1]]))
+    return path[::-1]
+
+
+def _split(segment: Segment, offsets: list[int | None], speakers: list[str]) -> list[Segment]:
+    if len(set(speakers)) == 1:
+        return [segment.model_copy(update={"speaker": speakers[0]})]
+    words, parts, first = segment.words or [], [], 0
+    for speaker, run in groupby(speakers):
+        after = first + len(list(run))
+        is_last = after == len(words)
+        text = segment.text[offsets[first] if first else 0 : None if is_last else offsets[after]]
+        own = {
+            "start": words[first].start if first else segment.start,
+            "end": segment.end if is_last else words[after - 1].end,
+            "text": text.strip(),
+            "words": words[first:after],
+            "speaker": speaker,
+        }
+        parts.append(segment.model_copy(update=own))
+        first = after
+    return parts

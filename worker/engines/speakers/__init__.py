@@ -1,0 +1,1 @@
+"""Hearing who speaks when. The daemon groups the voices and labels the transcript."""
