@@ -6,6 +6,7 @@ from typing import Any
 from uuid import uuid4
 
 Json = dict[str, Any]
+JSON_LINES = "application/x-ndjson"
 
 # Short, frequent work needs no more than the light profile.
 _LITE_MODULES = ("EMBEDDINGS", "HASHER", "INPUT_NORMALIZER", "LANG_DETECT", "OUTPUT_ADAPTER")

@@ -1,5 +1,6 @@
 """The contract's own routes."""
 
+from collections.abc import AsyncIterator
 from typing import Any
 from uuid import UUID
 
@@ -12,14 +13,22 @@ from contract.modules.base import ModuleContract
 from contract.request import Request
 from contract.schemas import json_schema
 from deck.admin import doctor
+from deck.alfred.execution import Reply
 from deck.alfred.routing.explanation import RouteExplanation
 from deck.alfred.run import Progress
 from deck.api.errors import error_headers
 from deck.api.openapi.described import REQUEST_EXAMPLE, RUNS_A_MODULE, described
 from deck.config.schema import Limits
-from deck.web.caller import Admitted, Authenticated, json_reply
+from deck.requests import JSON_LINES
+from deck.web.caller import Admitted, Authenticated, json_reply, to_json
+from deck.web.streaming import Running, Stream, started
 
 router = APIRouter(prefix="/v1", tags=["Contract"])
+
+_LINE = {
+    "description": "One line. Each has a `part`, but the last, which has `status` and `response`.",
+    "type": "object",
+}
 
 
 class OfferedModule(ModuleContract):
@@ -33,17 +42,39 @@ class ModuleList(Record):
 
 
 @router.post("/execute", response_model=response.Response)
-@described(Request, example=REQUEST_EXAMPLE, fails=RUNS_A_MODULE)
+@described(
+    Request,
+    example=REQUEST_EXAMPLE,
+    content={JSON_LINES: {"schema": _LINE, "example": {"part": {"text": "Hola"}}}},
+    fails=RUNS_A_MODULE,
+)
 async def execute(caller: Admitted) -> Response:
     """Run a module.
 
-    Hanging up cancels the work. A failure has the same body, with `errors`. The reply: SUCCESS,
+    Hanging up cancels the work. A failure has the same body, with `errors`. With `Accept:
+    application/x-ndjson`, a long transcript or a chat answer comes in parts. The reply: SUCCESS,
     FALLBACK or PARTIAL.
     """
-    reply = await caller.execute(caller.json())
+    if caller.http.headers.get("accept") != JSON_LINES:
+        return _whole(await caller.execute(caller.json()))
+    with started(caller, caller.json(), lambda: True) as running:
+        if await running.first_source():
+            return Stream(_lines(running), running, media_type=JSON_LINES)
+        return _whole(running.reply)
+
+
+def _whole(reply: Reply) -> Response:
     if reply.error:
         return json_reply(reply.response, reply.error.http_status, error_headers(reply.error))
     return json_reply(reply.response)
+
+
+async def _lines(running: Running) -> AsyncIterator[bytes]:
+    async for part in running.parts():
+        yield to_json({"part": part}) + b"\n"
+    error = running.reply.error
+    status = error.http_status if error else 200
+    yield to_json({"status": status, "response": running.reply.response}) + b"\n"
 
 
 @router.get("/traces/{trace_id}/progress")

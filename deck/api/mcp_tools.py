@@ -19,6 +19,7 @@ from pydantic_core import to_json
 
 from contract.base import Mode
 from contract.errors import DeckError
+from deck.formats import Format, render
 from deck.requests import Json, build_request
 from deck.sherpa.events.catalogue import CATEGORIES
 
@@ -164,6 +165,9 @@ def build_server(connect: Connect, *, reads_files: bool) -> MCPServer:
         audio_base64: str | None = None,
         path: Annotated[str | None, Field(description="A file; over stdio only.")] = None,
         language: Annotated[str | None, Field(description="Detected if left out.")] = None,
+        speakers: Annotated[bool, Field(description="Say who said what.")] = False,
+        num_speakers: Annotated[int | None, Field(description="If it is known.")] = None,
+        track: Annotated[int | None, Field(description="One audio track, from 1.")] = None,
         remember: Annotated[bool, Field(description="Keep the transcript as a memory.")] = False,
         sensitivity: Sensitivity = None,
         mode: Placement = None,
@@ -172,7 +176,12 @@ def build_server(connect: Connect, *, reads_files: bool) -> MCPServer:
         """Turn a recording into text."""
         async with _audio(audio_base64, path, reads_files) as audio:
             stored = await call(ctx, "POST", "/v1/content", audio)
-        options = {"segment_timestamps": remember}
+        options = {
+            "segment_timestamps": remember,
+            "speakers": speakers,
+            "num_speakers": num_speakers,
+            "track": track,
+        }
         request = build_request(
             "ASR_ENGINE",
             {"type": "audio", "content_hash": stored["sha256"], "options": options},
@@ -184,6 +193,8 @@ def build_server(connect: Connect, *, reads_files: bool) -> MCPServer:
         response = await call(ctx, "POST", "/v1/execute", **request)
         data, trace_id = response["result"]["data"], response["envelope"]["trace_id"]
         result = {name: data[name] for name in ("text", "language", "duration_s", "gaps")}
+        if speakers or num_speakers:
+            result["text"] = render(data, Format.TXT).rstrip()
         if remember:
             recording = {"transcript_ref": response["storage"]["output_ref"], "trace_id": trace_id}
             named = {"name": path and Path(path).name, "product": product}

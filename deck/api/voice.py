@@ -1,9 +1,10 @@
-"""The WebSocket for spoken conversations."""
+"""The WebSockets for spoken conversations and live captions."""
 
 from functools import partial
 
 from fastapi import APIRouter, WebSocket
 
+from deck.penny.session import caption
 from deck.sherpa.identity import authenticate
 from deck.web.caller import bearer_token
 from deck.web.parts import parts_of
@@ -16,3 +17,9 @@ router = APIRouter()
 async def voice(socket: WebSocket) -> None:
     services = parts_of(socket).alfred.services
     await serve_conversation(socket, partial(authenticate, services, bearer_token(socket)))
+
+
+@router.websocket("/ws/captions")
+async def captions(socket: WebSocket) -> None:
+    services = parts_of(socket).alfred.services
+    await serve_conversation(socket, partial(authenticate, services, bearer_token(socket)), caption)

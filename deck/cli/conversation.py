@@ -7,24 +7,23 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import get_args
 
 import numpy as np
-from websockets.exceptions import ConnectionClosed, InvalidHandshake, InvalidStatus
-from websockets.sync.client import ClientConnection, connect
+from websockets.exceptions import ConnectionClosed
+from websockets.sync.client import ClientConnection
 
 from contract.errors import BadInput, DeckError, SetupError
 from contract.modules import tts_engine
-from deck.cli.connect import connection_settings
+from deck.cli import microphone, sockets
 from deck.cli.show import note, plain, print_json
 from deck.requests import Json
 from media.audio import clips
 from media.audio.encoding import speech_of
 
 MAX_INPUT_S = 600
-
-_FRAME_SAMPLES = 512
 
 
 def from_file(start: Json, recording: Path, output: Path, as_json: bool) -> None:
@@ -74,25 +73,18 @@ def live(start: Json, headphones: bool, as_json: bool) -> None:
             buffer[:] = bytes(unplayed[: len(buffer)]).ljust(len(buffer), b"\0")
             del unplayed[: len(buffer)]
 
+    advice = "Use --input and --output."
+    recorded, sounddevice = microphone.record(advice), microphone.sound_library(advice)
     try:
-        import sounddevice
-    except OSError:
-        raise SetupError(
-            "The microphone needs PortAudio (on Debian, libportaudio2). Try --input instead."
-        ) from None
-    try:
-        mono = {"channels": 1, "dtype": "int16"}
-        microphone = sounddevice.RawInputStream(clips.SAMPLE_RATE, **mono)
-        speaker = sounddevice.RawOutputStream(tts_engine.SAMPLE_RATE, callback=play, **mono)
+        speaker = sounddevice.RawOutputStream(
+            tts_engine.SAMPLE_RATE, callback=play, channels=1, dtype="int16"
+        )
     except sounddevice.PortAudioError as error:
-        raise SetupError(
-            f"No microphone or speaker can be opened ({error}). Use --input and --output."
-        ) from None
+        raise SetupError(f"No speaker can be opened ({error}). {advice}") from None
 
     def listen() -> None:
-        with contextlib.suppress(ConnectionClosed, sounddevice.PortAudioError):
-            while True:
-                heard = bytes(microphone.read(_FRAME_SAMPLES)[0])
+        with contextlib.suppress(ConnectionClosed, SetupError):
+            for heard in recorded:
                 # From a loudspeaker, the answer would interrupt itself.
                 socket.send(bytes(len(heard)) if unplayed and not headphones else heard)
 
@@ -102,7 +94,6 @@ def live(start: Json, headphones: bool, as_json: bool) -> None:
                 socket.send(json.dumps({"type": "interrupt"}))
 
     with _session(start, as_json) as socket, speaker, contextlib.suppress(KeyboardInterrupt):
-        microphone.start()
         for work in (listen, watch_keyboard):
             threading.Thread(target=work, daemon=True).start()
         note("Listening. Enter interrupts an answer, and Ctrl-C hangs up.")
@@ -117,49 +108,19 @@ def live(start: Json, headphones: bool, as_json: bool) -> None:
                     unplayed.clear()
 
 
-@contextlib.contextmanager
-def _session(start: Json, as_json: bool) -> Iterator[ClientConnection]:
-    settings = connection_settings()
-    try:
-        with connect(
-            f"ws{settings['base_url'].removeprefix('http')}/ws/voice",
-            ssl=settings["verify"] or None,
-            additional_headers=settings["headers"],
-            proxy=None,
-            ping_interval=None,
-        ) as socket:
-            socket.send(json.dumps(start))
-            for frame in _frames(socket, as_json):
-                if isinstance(frame, dict) and frame["type"] == "error":
-                    raise DeckError(frame["message"], code=frame["code"])
-                if isinstance(frame, dict) and frame["type"] == "session_started":
-                    break
-            yield socket
-    except InvalidStatus as refusal:
-        (error,) = json.loads(refusal.response.body)["errors"]
-        raise DeckError(**error) from None
-    except (ConnectionClosed, InvalidHandshake):
-        raise DeckError("The connection to DECK was lost") from None
+def _session(start: Json, as_json: bool) -> contextlib.AbstractContextManager[ClientConnection]:
+    return sockets.session("/ws/voice", start, partial(_frames, as_json=as_json))
 
 
 def _frames(socket: ClientConnection, as_json: bool) -> Iterator[Json | bytes]:
     """Each is shown as it passes, up to the session's end."""
-    last_note = None
-    while True:
-        frame = socket.recv()
+    for frame in sockets.frames(socket):
         if isinstance(frame, bytes):
-            yield frame
-            continue
-        message = json.loads(frame)
-        if message["type"] == "progress":
-            if message["note"] != last_note:
-                note(last_note := message["note"])
+            pass
         elif as_json:
-            print_json(message)
+            print_json(frame)
             sys.stdout.flush()
-        elif message["type"] in ("transcript", "sentence") and message["text"]:
-            who = "you" if message["type"] == "transcript" else "penny"
-            print(plain(f"{who}: {message['text']}"), flush=True)
-        if message["type"] == "session_ended":
-            return
-        yield message
+        elif frame["type"] in ("transcript", "sentence") and frame["text"]:
+            who = "you" if frame["type"] == "transcript" else "penny"
+            print(plain(f"{who}: {frame['text']}"), flush=True)
+        yield frame

@@ -27,3 +27,16 @@ def parse_options(pairs: list[str] | None) -> Json:
             raise BadInput(f"--option takes KEY=VALUE, not {pair!r}")
         options[key] = option_value(value)
     return options
+
+
+def session_start(
+    lang: str | None, mode: str | None, sensitivity: str | None, options: Json
+) -> Json:
+    """The first message of a conversation, or of live captions."""
+    return {
+        "type": "session_start",
+        "deployment": {"mode": mode and mode.upper()},
+        "security": {"data_sensitivity": sensitivity.upper()} if sensitivity else {},
+        "planos": {"lang": lang},
+        "options": options,
+    }

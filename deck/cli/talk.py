@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from contract.errors import BadInput
-from deck.cli.options import Lang, Mode, Sensitivity, parse_options
+from deck.cli.options import Lang, Mode, Sensitivity, parse_options, session_start
 from deck.cli.show import AsJson
 
 app = typer.Typer()
@@ -41,13 +41,7 @@ def talk(
     for key, value in parse_options(options).items():
         component, _, name = key.partition(".")
         by_component.setdefault(component, {})[name] = value
-    start = {
-        "type": "session_start",
-        "deployment": {"mode": mode and mode.upper()},
-        "security": {"data_sensitivity": sensitivity.upper()} if sensitivity else {},
-        "planos": {"lang": lang},
-        "options": by_component,
-    }
+    start = session_start(lang, mode, sensitivity, by_component)
     if recording and output:
         conversation.from_file(start, recording, output, as_json)
     elif recording or output:

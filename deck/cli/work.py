@@ -5,6 +5,7 @@ import mimetypes
 import os
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, Unpack
 
@@ -12,7 +13,15 @@ import typer
 
 from contract.errors import BadInput, DeckError, PolicyRefusal
 from deck.cli.connect import connect
-from deck.cli.options import Lang, Mode, ModuleName, Options, Sensitivity, parse_options
+from deck.cli.options import (
+    Lang,
+    Mode,
+    ModuleName,
+    Options,
+    Sensitivity,
+    parse_options,
+    session_start,
+)
 from deck.cli.progress import showing_progress
 from deck.cli.show import AsJson, note, plain, print_json, summary
 from deck.formats import Format, Warnings, about_values, render
@@ -63,6 +72,31 @@ def _text(response: Json, format_: Format) -> str | None:
     return render(response["result"]["data"], format_, warnings) if response["result"] else None
 
 
+class _Printer:
+    """Prints a transcript's parts as they come, and gives what is left of the whole."""
+
+    def __init__(self, heading: str) -> None:
+        self._heading = heading
+        self._parts: list[Json] = []
+
+    def print_part(self, part: Json) -> None:
+        if part["text"] or part["gaps"]:
+            print(plain(self._heading + render(part, Format.TXT)), end="", flush=True)
+            self._heading = ""
+            self._parts.append(part)
+
+    def rest(self, response: Json, format_: Format) -> str | None:
+        if not response["result"]:
+            return None
+        if not self._parts:
+            return f"{self._heading}{_text(response, format_)}"
+        data = dict(response["result"]["data"])
+        for part in self._parts:
+            data["text"] = data["text"].removeprefix(part["text"]).lstrip()
+            data |= {name: data[name][len(part[name]) :] for name in ("segments", "gaps")}
+        return render(data, format_).lstrip()
+
+
 def _remember(client: "Client", response: Json, path: Path) -> int:
     from deck.client import Result
 
@@ -79,8 +113,8 @@ def _remember(client: "Client", response: Json, path: Path) -> int:
 @app.command()
 def transcribe(
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="Audio or video; - is stdin.")
-    ],
+        list[Path] | None, typer.Argument(metavar="FILE...", help="Audio or video; - is stdin.")
+    ] = None,
     lang: Lang = None,
     format_: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.TXT,
     mode: Mode = None,
@@ -90,33 +124,55 @@ def transcribe(
     vocabulary: Annotated[
         str | None, typer.Option(help="Names and terms to spell rightly.")
     ] = None,
+    speakers: Annotated[bool, typer.Option("--speakers", help="Say who said what.")] = False,
+    num_speakers: Annotated[
+        int | None, typer.Option(min=1, help="How many speak, if you know. Implies --speakers.")
+    ] = None,
+    track: Annotated[
+        int | None, typer.Option(min=1, help="Hear only this audio track, counted from 1.")
+    ] = None,
+    live: Annotated[
+        bool, typer.Option("--live", help="Caption a pipe, or the microphone, as people speak.")
+    ] = False,
     remember: Annotated[bool, typer.Option("--remember", help="Keep it as a memory.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Turn speech into text."""
     if remember and (sensitivity or "").upper() == "SECRET":
         raise BadInput("SECRET content cannot be remembered", code="SECRET_NOT_REMEMBERED")
-    options = {
+    options: Json = {
         "task": "translate" if translate else "transcribe",
         "prompt": vocabulary,
         "segment_timestamps": remember or format_ is not Format.TXT,
         "word_timestamps": words,
     }
+    if live:
+        if speakers or num_speakers or track or remember or len(files or []) > 1:
+            raise BadInput("--live takes one stream, with no --speakers, --track or --remember")
+        from deck.cli.captions import caption
+
+        start = session_start(lang, mode, sensitivity, {"asr": options})
+        is_whole = caption(start, files[0] if files else None, Format.JSON if as_json else format_)
+        raise typer.Exit(0 if is_whole else PARTIAL)
+    if not files:
+        raise typer.BadParameter("Name a file, or use --live", param_hint="FILE...")
+    options |= {"speakers": speakers, "num_speakers": num_speakers, "track": track}
     terms: Terms = {"options": options, "lang": lang, "mode": mode, "sensitivity": sensitivity}
+    shows_parts = sys.stdout.isatty() and format_ is Format.TXT and not as_json
     client, statuses = connect(), set()
     for path in files:
+        name = path.name.encode(errors="replace").decode()
+        printer = _Printer(f"==> {name} <==\n" if files[1:] and format_ is not Format.JSON else "")
+        work = partial(client.transcribe, on_part=printer.print_part if shows_parts else None)
         try:
-            response = _attempt(client.transcribe, _source(path), **terms)
+            response = _attempt(work, _source(path), **terms)
         except BadInput as error:
             if as_json:
                 print_json({"errors": [{"code": error.code, "message": error.message}]})
             note(f"{path}: {error.message}")
             statuses.add(FAILED)
             continue
-        text = _text(response, format_)
-        if text is not None and len(files) > 1 and format_ is not Format.JSON:
-            text = f"==> {path.name.encode(errors='replace').decode()} <==\n{text}"
-        statuses.add(_report(response, text, as_json, str(path)))
+        statuses.add(_report(response, printer.rest(response, format_), as_json, str(path)))
         if response["result"] and response["result"]["data"]["no_speech"]:
             note(f"{path}: no speech was found")
         elif response["result"] and remember:

@@ -28,6 +28,8 @@ Content = File | str | list[Any] | Json
 Id = UUID | str
 Watch = Callable[[Iterator[Json]], None]
 """Runs in a thread of its own, and gets a report twice a second until the request ends."""
+OnPart = Callable[[Json], None]
+"""Gets each finished part of a long transcript or a chat answer, in order, before the result."""
 
 POLL_S = 0.5
 
@@ -70,12 +72,22 @@ class Client(Session):
     """Safe to share between threads. A failure raises one of `contract.errors`."""
 
     def transcribe(
-        self, audio: File | str, *, watch: Watch | None = None, **terms: Unpack[Terms]
+        self,
+        audio: File | str,
+        *,
+        speakers: bool = False,
+        num_speakers: int | None = None,
+        track: int | None = None,
+        watch: Watch | None = None,
+        on_part: OnPart | None = None,
+        **terms: Unpack[Terms],
     ) -> "Result[Transcript]":
         """Here a `str` is a path."""
+        named = _given(speakers=speakers or None, num_speakers=num_speakers, track=track)
+        terms["options"] = (terms.get("options") or {}) | named
         with opened(Path(audio) if isinstance(audio, str) else audio) as source:
             request = self._file_request("ASR_ENGINE", "audio", source, terms)
-        return self.execute(request, watch)
+        return self.execute(request, watch, on_part)
 
     def embed(
         self, texts: str | Sequence[str], *, watch: Watch | None = None, **terms: Unpack[Terms]
@@ -97,10 +109,15 @@ class Client(Session):
             kind = source.payload_type(self._payload_types(module))
             return self._file_request(module, kind, source, terms)
 
-    def execute(self, request: Json, watch: Watch | None = None) -> Result[Any]:
+    def execute(
+        self, request: Json, watch: Watch | None = None, on_part: OnPart | None = None
+    ) -> Result[Any]:
         """Hanging up, as Ctrl-C does, cancels the work."""
         with self._watched(request, watch) if watch else contextlib.nullcontext():
-            response = self.post("/v1/execute", request)
+            if on_part:
+                response = self.post_for_parts("/v1/execute", request, on_part)
+            else:
+                response = self.post("/v1/execute", request)
         return Result(request["routing"]["module"], response)
 
     def route(self, module: str, **terms: Unpack[Terms]) -> Json:

@@ -38,15 +38,14 @@ def daemon_settings(home: Home, daemon: Daemon, token: str | None) -> dict[str, 
     return _settings(url, token, context)
 
 
-def port_of_own_daemon(url: str) -> int | None:
-    """The URL's port, if that is where this home's daemon listens now, over plain HTTP."""
+def own_daemon_at(url: str) -> Daemon | None:
+    """This home's daemon, if the URL is where it listens now, over plain HTTP."""
     from deck.config.schema import is_loopback
 
     parts = urlsplit(url)
     is_here = parts.scheme == "http" and is_loopback(parts.hostname or "")
     daemon = Home().daemon() if is_here and os.access(home_folder(), os.W_OK) else None
-    port = urlsplit(daemon.url).port if daemon else None
-    return port if parts.netloc.endswith(f":{port}") else None
+    return daemon if daemon and parts.netloc.endswith(f":{urlsplit(daemon.url).port}") else None
 
 
 def remote_settings(

@@ -11,10 +11,11 @@ from uuid import UUID
 import httpx
 
 from contract.errors import SetupError, Unreachable
-from deck.client.connection import Tls, daemon_settings, port_of_own_daemon, remote_settings
+from deck.client.connection import Tls, daemon_settings, own_daemon_at, remote_settings
 from deck.client.failures import checked, reaching
 from deck.client.launch import running_daemon
-from deck.home import Daemon, Home
+from deck.home import Home
+from deck.requests import JSON_LINES
 
 
 class Session:
@@ -34,13 +35,15 @@ class Session:
         """
         if tls and url is None:
             raise SetupError("`tls` needs a URL. This machine's daemon brings its own.")
-        self._home = Home() if url is None else None
-        self._daemon: Daemon | None = None
+        self._url = url
+        self._daemon = None if url is None else own_daemon_at(url)
+        """Stays None for a DECK of another home or machine, whose fate cannot be seen from here."""
+        if url is None or self._daemon:
+            self._home = Home()
         self._token = token
         self._report = report
         self._finding = threading.Lock()
         self._http: httpx.Client
-        self._own_port = None if url is None else port_of_own_daemon(url)
         if url is None:
             self._find_daemon()
         else:
@@ -76,33 +79,53 @@ class Session:
             yield from checked(reply).iter_bytes()
 
     def lines(self, path: str) -> Iterator[Any]:
-        # Text may hold other characters that count as line ends, so split on this one alone.
-        pending = b""
-        for chunk in self.chunks(path):
-            *whole, pending = (pending + chunk).split(b"\n")
-            yield from map(json.loads, whole)
+        return _lines(self.chunks(path))
+
+    def post_for_parts(self, path: str, body: object, on_part: Callable[[Any], None]) -> Any:
+        """As `post`, for a route that may send parts of its answer first."""
+        content, headers = json.dumps(body, default=_plain), {"Accept": JSON_LINES}
+        with (
+            self._connected() as http,
+            http.stream("POST", path, content=content, headers=headers) as reply,
+        ):
+            if checked(reply).headers["content-type"] != JSON_LINES:
+                return json.loads(reply.read())
+            for line in _lines(reply.iter_bytes()):
+                if "part" not in line:
+                    return checked(httpx.Response(line["status"], json=line["response"])).json()
+                on_part(line["part"])
+            raise httpx.ReadError("The reply has no end")
 
     @contextlib.contextmanager
     def _connected(self) -> Iterator[httpx.Client]:
-        self._find_daemon()
-        if self._own_port and self._daemon_has_gone():
-            raise Unreachable("DECK is no longer running at that address")
+        with self._finding:
+            if self._daemon_has_gone():
+                self._find_daemon()
         with reaching():
             yield self._http
 
-    def _find_daemon(self) -> None:
-        with self._finding:
-            if self._home and self._daemon_has_gone():
-                daemon = running_daemon(self._home, self._report)
-                # The old client is left to the calls that other threads may have in it.
-                self._http = httpx.Client(**daemon_settings(self._home, daemon, self._token))
-                self._daemon = daemon
-
     def _daemon_has_gone(self) -> bool:
         """Ask before every call: the port of a daemon that has gone may be anyone's."""
-        if self._own_port:
-            return port_of_own_daemon(str(self._http.base_url)) is None
-        return bool(self._home and (not self._daemon or self._daemon != self._home.daemon()))
+        return self._daemon is not None and self._daemon != self._home.daemon()
+
+    def _find_daemon(self) -> None:
+        if self._url is None:
+            daemon = running_daemon(self._home, self._report)
+            # The old client is left to the calls that other threads may have in it.
+            self._http = httpx.Client(**daemon_settings(self._home, daemon, self._token))
+            self._daemon = daemon
+        elif restarted := own_daemon_at(self._url):
+            self._daemon = restarted
+        else:
+            raise Unreachable("DECK is no longer running at that address")
+
+
+def _lines(chunks: Iterator[bytes]) -> Iterator[Any]:
+    # Text may hold other characters that count as line ends, so split on this one alone.
+    pending = b""
+    for chunk in chunks:
+        *whole, pending = (pending + chunk).split(b"\n")
+        yield from map(json.loads, whole)
 
 
 def _plain(value: object) -> str:

@@ -10,7 +10,8 @@ from contract.errors import InvalidOutput, TargetUnavailable
 from contract.modules.tts_engine import SAMPLE_RATE, TTS
 from contract.request import Dataset
 from deck.penny.frames import Connection
-from deck.penny.stages import Stages, with_retries
+from deck.penny.requests import with_retries
+from deck.penny.stages import Stages
 from deck.requests import Json
 from media.text.speakable import finished_sentences, first_clause
 

@@ -51,7 +51,12 @@ def _silero() -> Callable[[], Detector]:
 
 
 class UtteranceDetector:
-    def __init__(self, pause_ms: int, longest_s: int) -> None:
+    def __init__(self, pause_ms: int, longest_s: int, haste_ms: int = 0) -> None:
+        """Each second of an utterance takes `haste_ms` off the pause that ends it."""
+        self.began_s = 0.0
+        """Where in the stream the samples of the latest utterance begin."""
+        self._heard = 0
+        self._haste = haste_ms / 1000
         self._detector = _silero()()
         self._ending_windows = round(pause_ms / _WINDOW_MS)
         self._most_windows = longest_s * 1000 // _WINDOW_MS
@@ -68,6 +73,7 @@ class UtteranceDetector:
         self._rest = pcm[whole:]
         for start in range(0, whole, _WINDOW_BYTES):
             self._windows.append(window := pcm[start : start + _WINDOW_BYTES])
+            self._heard += 1
             follow = self._within if self._speaking else self._between
             yield from follow(self._detector(window))
 
@@ -84,6 +90,7 @@ class UtteranceDetector:
         self._streak = self._streak + 1 if probability >= _SPEECH else 0
         if self._streak == _SHORTEST_SPEECH:
             self._speaking, self._streak = True, 0
+            self.began_s = (self._heard - len(self._windows)) * _WINDOW_MS / 1000
             yield Cue.BEGAN, b""
 
     def _within(self, probability: float) -> Iterator[tuple[Cue, bytes]]:
@@ -95,5 +102,6 @@ class UtteranceDetector:
             self._streak += 1
             if self._streak == _PAUSE:
                 yield Cue.PAUSED, b"".join(self._windows)
-        if self._streak >= self._ending_windows or len(self._windows) >= self._most_windows:
+        ending = max(self._ending_windows - self._haste * len(self._windows), _PAUSE)
+        if self._streak >= ending or len(self._windows) >= self._most_windows:
             yield from self.flush()

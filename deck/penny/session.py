@@ -2,19 +2,25 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
+from functools import partial
+from uuid import uuid4
 
 from contract.errors import BadInput, DeckError
 from contract.modules import tts_engine
+from contract.modules.asr_engine import ASR
 from contract.request import SessionStart
 from deck.penny import listening
+from deck.penny.captions import Captions
 from deck.penny.conversation import Conversation
 from deck.penny.frames import Connection, HungUp, error_frame, read_frame
 from deck.penny.memory import Memory
+from deck.penny.requests import Requests
 from deck.penny.stages import Stages
 from deck.sherpa.events.sessions import idle_limit
 from deck.sherpa.sherpa import Sherpa
 from ledger.users import User
+from providers.base import Report
 
 _START_WITHIN_S = 30
 
@@ -32,7 +38,7 @@ async def converse(
     memory = Memory(sherpa, stages, connection)
     stages.session_id = await memory.open()
     try:
-        await _warm(stages, memory.has_memories, connection)
+        await _warm(partial(stages.warm_all, memory.has_memories), connection)
         await connection.send(
             {
                 "type": "session_started",
@@ -48,6 +54,29 @@ async def converse(
     await connection.send({"type": "session_ended", **await memory.close()})
 
 
+async def caption(
+    sherpa: Sherpa, user: User, connection: Connection, check_token: Callable[[], Awaitable[object]]
+) -> None:
+    """Only listen. It follows the policy of any other transcription, and remembers nothing."""
+    try:
+        start = await _opening(connection)
+    except HungUp:
+        return
+    requests = Requests(sherpa.alfred, user, start, (ASR,), service=None)
+    requests.session_id = uuid4()
+    captions = Captions(connection, requests, start.pause_ms, check_token)
+    await _warm(requests.warm, connection)
+    await connection.send(
+        {
+            "type": "session_started",
+            "session_id": requests.session_id,
+            "input_sample_rate": listening.SAMPLE_RATE,
+        }
+    )
+    await captions.give()
+    await connection.send({"type": "session_ended"})
+
+
 async def _opening(connection: Connection) -> SessionStart:
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_START_WITHIN_S):
@@ -58,9 +87,11 @@ async def _opening(connection: Connection) -> SessionStart:
     )
 
 
-async def _warm(stages: Stages, recalls: bool, connection: Connection) -> None:
+async def _warm(
+    warm: Callable[[Report], Coroutine[None, None, None]], connection: Connection
+) -> None:
     notes: asyncio.Queue[str | None] = asyncio.Queue()
-    warming = asyncio.create_task(stages.warm(recalls, notes.put_nowait))
+    warming = asyncio.create_task(warm(notes.put_nowait))
     warming.add_done_callback(lambda _: notes.put_nowait(None))
     try:
         while (note := await notes.get()) is not None:

@@ -2,44 +2,29 @@
 
 import asyncio
 import base64
-import contextlib
-import io
-import wave
-from collections.abc import Awaitable, Callable
-from typing import TypeVar
-from uuid import UUID, uuid4
+from collections.abc import Callable
 
 import orjson
 
-from contract.base import Encryption, Mode, validate
-from contract.errors import DeckError, TargetFailure, TargetUnavailable
+from contract.base import Encryption, Mode
 from contract.languages import language_code
 from contract.modules.asr_engine import ASR, Transcript
 from contract.modules.base import Module, ServiceName
 from contract.modules.chat import CHAT, Completion
 from contract.modules.embeddings import EMBEDDINGS
 from contract.modules.tts_engine import TTS, voice_language
-from contract.payload import sha256_of
 from contract.request import Context, Dataset, SessionStart
-from contract.response import Response
 from deck.alfred.alfred import Alfred
 from deck.alfred.handling import Handling
-from deck.alfred.link import check_link
 from deck.alfred.routing.plan import Plan
 from deck.alfred.routing.targets import Candidate
-from deck.alfred.run import Listener
-from deck.penny.listening import SAMPLE_RATE
+from deck.penny.requests import Requests, with_retries
 from deck.requests import Json, build_request
 from ledger.users import User
 from providers.base import Report
 
-T = TypeVar("T")
-
 SERVICE: ServiceName = "penny"
-TRIES = 3
-"""For a target that broke, as a worker does when it is killed. It may be back in a moment."""
 
-_RETRY_PAUSE_S = 0.3
 _MAX_TOKENS = 1024
 _OWN_WORKERS = ("local", "runpod")
 # Whisper often takes a few words for some other language, which no voice would speak.
@@ -50,33 +35,13 @@ _INSTRUCTION = (
 )
 
 
-def context_of(planos: Json) -> Context:
-    """The fields of a request's `context` keep their meaning. All others are background."""
-    known = {name: value for name, value in planos.items() if name in Context.model_fields}
-    context = validate(Context, known, "planos")
-    if others := {name: value for name, value in planos.items() if name not in known}:
-        context.datasets.append(Dataset(codigo="planos", tipo="context", contenido=others))
-    context.system_instruction = context.system_instruction or _INSTRUCTION
-    return context
-
-
-class Stages:
+class Stages(Requests):
     def __init__(self, alfred: Alfred, user: User, start: SessionStart) -> None:
         """Raises if policy leaves one of the three models without a target."""
-        self.user = user
-        self.session_id: UUID | None = None
-        self._alfred = alfred
-        self._start = start
-        self._context = context_of(start.planos)
+        super().__init__(alfred, user, start, (ASR, CHAT, TTS), SERVICE)
+        self._context.system_instruction = self._context.system_instruction or _INSTRUCTION
         self._reading_ahead: asyncio.Task[object] | None = None
         self._language = self.last_language = language_code(self._context.lang or "")
-        for module in (ASR, CHAT, TTS):
-            plan = self._plan(module)
-            check_link(plan.handling)
-            if not plan.candidates:
-                refusal = plan.refusal(None)
-                refusal.message = f"{module.name}: {refusal.message}"
-                raise refusal
         self.follow_policy()
         self.clearance = Handling(
             sensitivity=start.security.data_sensitivity,
@@ -153,23 +118,8 @@ class Stages:
         datasets = [*self._context.datasets, *background]
         return self._context.model_copy(update={"datasets": datasets, "lang": language})
 
-    async def warm(self, recalls: bool, report: Report) -> None:
-        """Load the first choices' models, so that the first turn does not wait for them."""
-        plans = [self._plan(module) for module in (ASR, CHAT, TTS)]
-        for plan in [*plans, self._usual_plan(EMBEDDINGS)] if recalls else plans:
-            for first in plan.candidates[:1]:
-                transport = self._alfred.services.transports[first.target.protocol]
-                # The turn that needs it will fall back, or give the cause.
-                with contextlib.suppress(TargetFailure):
-                    await transport.prepare(first.target, plan.module.name, report)
-
-    async def transcribe(self, pcm: bytes) -> tuple[Transcript, Json]:
-        file = io.BytesIO()
-        with wave.open(file, "wb") as wav:
-            wav.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
-            wav.writeframes(pcm)
-        data, step = await with_retries(lambda: self._ask(ASR, file.getvalue(), self._context))
-        return Transcript.model_validate(data), step
+    async def warm_all(self, recalls: bool, report: Report) -> None:
+        await self.warm(report, *([self._usual_plan(EMBEDDINGS)] if recalls else []))
 
     async def write(
         self,
@@ -191,67 +141,15 @@ class Stages:
         data, step = await with_retries(lambda: self._ask(TTS, sentence.encode(), context))
         return base64.b64decode(data["audio"]), step
 
-    async def _ask(
-        self, module: Module, content: bytes, context: Context, listener: Listener | None = None
-    ) -> tuple[Json, Json]:
-        request = self._request(module, content, context)
-        reply = await self._alfred.execute(self.user, request, listener=listener, service=SERVICE)
-        if reply.error or reply.response.result is None:
-            raise reply.error or DeckError(f"{module.name} gave no result")
-        return reply.response.result.data, _step(module, reply.response)
-
-    def _plan(self, module: Module) -> Plan:
-        return self._alfred.plan(self.user, self._request(module, b"", self._context), SERVICE)
-
     def _usual_plan(self, module: Module) -> Plan:
         request = build_request(
             module.name, {"type": "structured"}, sensitivity=self.clearance.sensitivity
         )
         return self._alfred.plan(self.user, request)
 
-    def _request(self, module: Module, content: bytes, context: Context) -> Json:
-        start = self._start
-        options = start.options.get(module.component, {}) if module.component else {}
+    def _options(self, module: Module) -> Json:
+        options = super()._options(module)
         if module is CHAT:
             key = self.session_id and str(self.session_id)
-            options = {"max_tokens": _MAX_TOKENS} | options | {"prompt_cache_key": key}
-        elif module is TTS:
-            options = options | {"format": "pcm"}
-        payload = {
-            "type": {ASR.name: "audio", TTS.name: "text"}.get(module.name, "structured"),
-            "encoding": "base64" if module is ASR else "utf-8",
-            "content": (base64.b64encode(content) if module is ASR else content).decode(),
-            "content_hash": sha256_of(content),
-            "options": options,
-        }
-        request = build_request(module.name, payload, key=str(uuid4()))
-        request["envelope"]["parent_trace_id"] = self.session_id
-        return request | {
-            "context": context,
-            "deployment": start.deployment,
-            "security": start.security,
-            # No copy is kept of a voice, or of a prompt whose memories may later be forgotten.
-            "storage": {"input_location": "client_side", "output_location": "client_side"},
-        }
-
-
-async def with_retries(attempt: Callable[[], Awaitable[T]]) -> T:
-    for tries in range(1, TRIES):
-        try:
-            return await attempt()
-        except DeckError as error:
-            if type(error) not in (TargetFailure, TargetUnavailable):
-                raise
-            await asyncio.sleep(_RETRY_PAUSE_S * tries)
-    return await attempt()
-
-
-def _step(module: Module, response: Response) -> Json:
-    used = response.status.deployment_used
-    return {
-        "component": module.component,
-        "trace_id": response.envelope.trace_id,
-        "status": response.status.code,
-        "deployment_used": used and used.model_dump(),
-        "cost_units": response.metadata.cost_units,
-    }
+            return {"max_tokens": _MAX_TOKENS} | options | {"prompt_cache_key": key}
+        return options | {"format": "pcm"} if module is TTS else options

@@ -1,6 +1,6 @@
 """What every route shares: who is calling, reading a body, and handing a request to Alfred."""
 
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Annotated, Any
@@ -16,6 +16,7 @@ from deck.alfred.alfred import Alfred
 from deck.alfred.execution import Reply
 from deck.alfred.intake import too_large, within_limit
 from deck.alfred.parsing import Parser
+from deck.alfred.run import Listener
 from deck.config.schema import MEGABYTE, Config
 from deck.sherpa.identity import authenticate
 from deck.web.parts import Parts, parts_of
@@ -64,13 +65,20 @@ class Caller:
         limits = self.config.limits
         return await Parser(self.user.user_id, limits).run(parse_request, body, limits.json_nesting)
 
-    async def execute(self, reading: Awaitable[object]) -> Reply:
-        """Run the request that `reading` builds. A caller who hangs up cancels it."""
+    async def execute(
+        self, reading: Awaitable[object], listener: Callable[[], Listener | None] = lambda: None
+    ) -> Reply:
+        """Run the request that `reading` builds. A caller who hangs up cancels it.
+
+        `listener` is asked once the body, which may say whether to stream, has been read.
+        """
         try:
             raw = await reading
         except BadInput as error:
             return await self.alfred.execute(self.user, error)
-        return await self.alfred.execute(self.user, raw, cancel_on=self._hang_up)
+        return await self.alfred.execute(
+            self.user, raw, cancel_on=self._hang_up, listener=listener()
+        )
 
     async def _hang_up(self) -> None:
         """With the body read, the only message left to come is the disconnection."""

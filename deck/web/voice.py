@@ -1,4 +1,4 @@
-"""A spoken conversation over a WebSocket, for the API and the console."""
+"""A spoken conversation, or live captions, over a WebSocket, for the API and the console."""
 
 import contextlib
 from collections.abc import Awaitable, Callable
@@ -8,12 +8,15 @@ from fastapi import WebSocket, WebSocketDisconnect
 from starlette.websockets import WebSocketState
 
 from contract.errors import DeckError, QueueFull
-from deck.penny.frames import HungUp, error_frame
+from deck.penny.frames import Connection, HungUp, error_frame
 from deck.penny.session import converse
 from deck.requests import Json
+from deck.sherpa.sherpa import Sherpa
 from deck.web.caller import to_json
 from deck.web.parts import parts_of
 from ledger.users import User
+
+Session = Callable[[Sherpa, User, Connection, Callable[[], Awaitable[object]]], Awaitable[None]]
 
 _POLICY_VIOLATION = 1008
 _open: set[int] = set()
@@ -43,7 +46,9 @@ def _unless_closed() -> contextlib.suppress:
     return contextlib.suppress(WebSocketDisconnect, RuntimeError)
 
 
-async def serve_conversation(socket: WebSocket, check_token: Callable[[], Awaitable[User]]) -> None:
+async def serve_conversation(
+    socket: WebSocket, check_token: Callable[[], Awaitable[User]], session: Session = converse
+) -> None:
     """An error raised before the socket is accepted becomes an HTTP reply, as on other routes."""
     parts, user = parts_of(socket), await check_token()
     alfred = parts.alfred
@@ -56,7 +61,7 @@ async def serve_conversation(socket: WebSocket, check_token: Callable[[], Awaita
         await socket.accept()
         connection, code = _Socket(socket), 1000
         try:
-            await converse(parts.sherpa, user, connection, check_token)
+            await session(parts.sherpa, user, connection, check_token)
         except DeckError as error:
             await connection.send(error_frame(error))
             code = _POLICY_VIOLATION

@@ -15,7 +15,7 @@ _FORMATS = (
     "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dss,dts,eac3,flac,flv,loas,matroska,mov,mp3,mpeg,"
     "mpegts,mxf,nistsphere,ogg,rm,tta,w64,wav,wv"
 )
-_CONTAINER_OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
+CONTAINER_OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
 # FFmpeg decodes a picture or two while it probes. 8K video fits; a decompression bomb does not.
 _PROBE_OPTIONS = {"max_pixels": "40000000"}
 
@@ -86,7 +86,7 @@ def open_container(source: Source) -> Iterator[InputContainer]:
         container = av.open(
             source,
             "r",
-            container_options=_CONTAINER_OPTIONS,
+            container_options=CONTAINER_OPTIONS,
             options=_PROBE_OPTIONS,
             metadata_errors="replace",
         )

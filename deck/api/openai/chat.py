@@ -1,17 +1,14 @@
 """/v1/chat/completions."""
 
-import asyncio
 import time
 from collections.abc import AsyncIterator
 from typing import Any, Literal
 
 from fastapi import APIRouter, Response
-from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
-from starlette.types import Receive, Scope, Send
 
 from contract.base import OmittedIfNone, Record, validate
-from contract.errors import BadInput, TargetFailure
+from contract.errors import TargetFailure
 from contract.modules.chat import (
     CHAT,
     CallDelta,
@@ -24,13 +21,20 @@ from contract.modules.chat import (
     merged,
 )
 from contract.response import Quality, StatusCode
-from deck.alfred.execution import Reply
-from deck.alfred.outcome import Source
-from deck.api.errors import openai_error
-from deck.api.openai.exchange import OpenAiUsage, answer, contract_request, deck_headers
+from deck.api.openai.exchange import (
+    DONE,
+    EVENTS,
+    OpenAiUsage,
+    answer,
+    contract_request,
+    deck_headers,
+    error_event,
+    event,
+)
 from deck.api.openapi.described import RUNS_A_MODULE, described
 from deck.requests import Json
-from deck.web.caller import Admitted, json_reply, to_json
+from deck.web.caller import Admitted, json_reply
+from deck.web.streaming import Running, Stream, started
 
 router = APIRouter(prefix="/v1/chat", tags=["OpenAI"])
 
@@ -94,17 +98,7 @@ class OpenAiCompletion(Record):
         "messages": [{"role": "user", "content": "¿Dónde están las llaves?"}],
     },
     body={"required": ["messages"]},
-    content={
-        "text/event-stream": {
-            "schema": {
-                "description": "One event. Its data is a chunk, an error, or [DONE].",
-                "type": "object",
-                "properties": {"data": {"type": "string"}},
-                "required": ["data"],
-            },
-            "example": {"data": "[DONE]"},
-        }
-    },
+    content=EVENTS,
     fails=RUNS_A_MODULE,
 )
 async def create_chat_completion(caller: Admitted) -> Response:
@@ -128,52 +122,26 @@ async def create_chat_completion(caller: Admitted) -> Response:
         chat.trace_id = request["envelope"]["trace_id"]
         return request
 
-    async def execute() -> Reply:
-        try:
-            request = await read()
-        except BadInput as error:
-            return await caller.alfred.execute(caller.user, error)
-        listener = chat.listen if chat.body.stream else None
-        return await caller.alfred.execute(
-            caller.user, request, cancel_on=hang_up, listener=listener
-        )
-
-    async def hang_up() -> None:
-        await caller.http.receive()
-
-    chat.running = asyncio.create_task(execute())
-    try:
-        return await chat.respond()
-    except BaseException:
-        chat.running.cancel()
-        raise
+    with started(caller, read(), lambda: bool(chat.body.stream)) as running:
+        return await chat.respond(running)
 
 
 class _Chat:
-    running: asyncio.Task[Reply]
-
     def __init__(self) -> None:
         self.body = ChatRequest()
         self.trace_id = ""
         self._created = int(time.time())
         self._model: str | None = None
-        self._news: asyncio.Queue[tuple[Delta, Source] | None] = asyncio.Queue()
 
-    def listen(self, delta: Delta, source: Source) -> None:
-        self._news.put_nowait((delta, source))
-
-    async def respond(self) -> Response:
-        """The status line waits for the first content, so that an earlier failure is an error."""
-        self.running.add_done_callback(lambda _: self._news.put_nowait(None))
-        if first := await self._news.get():
-            delta, source = first
+    async def respond(self, running: Running) -> Response:
+        if source := await running.first_source():
             self._model = source.model or source.name
             headers = deck_headers(self.trace_id, source.tier, source.provider, self._model)
-            return _Events(self._events(delta), headers, self.running)
-        reply = self.running.result()
+            return Stream(self._events(running), running, headers)
+        reply = running.reply
         self._model = reply.response.metadata.model_id
         if self.body.stream:
-            return answer(reply, lambda _: _Events(self._events(None), {}, self.running))
+            return answer(reply, lambda _: Stream(self._events(running), running))
         return answer(reply, lambda data: self._whole(data, reply.response.quality))
 
     def _whole(self, data: Json, quality: Quality) -> Response:
@@ -183,20 +151,18 @@ class _Chat:
         fields = self._reply("chat.completion", [choice])
         return json_reply(OpenAiCompletion(**fields, usage=_usage(quality)))
 
-    async def _events(self, delta: Delta | None) -> AsyncIterator[bytes]:
+    async def _events(self, running: Running) -> AsyncIterator[bytes]:
         yield self._chunk({"role": "assistant", "content": ""})
         sent: list[Delta] = []
-        while delta:
+        async for delta in running.parts():
             sent.append(delta)
             yield self._chunk(_delta(delta))
-            news = await self._news.get()
-            delta = news[0] if news else None
-        reply = self.running.result()
+        reply = running.reply
         response = reply.response
         if response.result is None or response.status.code is StatusCode.PARTIAL:
             cause = "".join(w.message for w in response.warnings if w.code == "STREAM_INTERRUPTED")
             error = reply.error or TargetFailure(cause, code="STREAM_INTERRUPTED")
-            yield _event(bytes(openai_error(error, error.http_status, {}).body))
+            yield error_event(error)
             return
         completion = Completion.model_validate(response.result.data)
         if rest := _delta(_unsent(completion, merged(sent))):
@@ -204,33 +170,16 @@ class _Chat:
         yield self._chunk({}, completion.finish_reason)
         if self.body.stream_options and self.body.stream_options.include_usage:
             usage = {"usage": _usage(response.quality)}
-            yield _event(to_json(self._reply("chat.completion.chunk", []) | usage))
-        yield _event(b"[DONE]")
+            yield event(self._reply("chat.completion.chunk", []) | usage)
+        yield DONE
 
     def _chunk(self, delta: Json, finish_reason: str | None = None) -> bytes:
         choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
-        return _event(to_json(self._reply("chat.completion.chunk", [choice])))
+        return event(self._reply("chat.completion.chunk", [choice]))
 
     def _reply(self, kind: str, choices: list[object]) -> Json:
         head = {"id": f"chatcmpl-{self.trace_id}", "object": kind, "created": self._created}
         return head | {"model": self._model, "choices": choices}
-
-
-class _Events(StreamingResponse):
-    """However the stream ends, the work behind it ends too."""
-
-    def __init__(
-        self, events: AsyncIterator[bytes], headers: dict[str, str], running: asyncio.Task[Reply]
-    ) -> None:
-        unbuffered = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
-        super().__init__(events, headers=headers | unbuffered, media_type="text/event-stream")
-        self._running = running
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        try:
-            await super().__call__(scope, receive, send)
-        finally:
-            self._running.cancel()
 
 
 def _unsent(completion: Completion, sent: Delta) -> Delta:
@@ -263,7 +212,3 @@ def _usage(quality: Quality) -> OpenAiUsage | None:
     if asked is None or written is None:
         return None
     return OpenAiUsage(prompt_tokens=asked, completion_tokens=written, total_tokens=asked + written)
-
-
-def _event(data: bytes) -> bytes:
-    return b"data: " + data + b"\n\n"

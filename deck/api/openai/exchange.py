@@ -7,12 +7,25 @@ from urllib.parse import quote
 from fastapi import Response
 
 from contract.base import OmittedIfNone, Record
-from contract.errors import BadInput, TargetFailure
+from contract.errors import BadInput, DeckError, TargetFailure
 from contract.response import StatusCode
 from deck.alfred.execution import Reply
 from deck.api.errors import openai_error
 from deck.requests import Json, build_request
-from deck.web.caller import Caller
+from deck.web.caller import Caller, to_json
+
+DONE = b"data: [DONE]\n\n"
+EVENTS = {
+    "text/event-stream": {
+        "schema": {
+            "description": "One event. Its data is a part of the answer, an error, or [DONE].",
+            "type": "object",
+            "properties": {"data": {"type": "string"}},
+            "required": ["data"],
+        },
+        "example": {"data": "[DONE]"},
+    }
+}
 
 
 class OpenAiUsage(Record):
@@ -70,16 +83,28 @@ def answer(
         rendered = render(response.result.data)
         rendered.headers.update(safe)
         return rendered
-    # This format cannot say that something is missing, so a client would take a part for the whole.
-    gaps = "; ".join(each.message for each in response.warnings if each.code == "GAP")
-    damage = next((each for each in response.warnings if each.code == "DAMAGED_AUDIO"), None)
-    if reply.error:
-        error = reply.error
-    elif damage:
-        error = BadInput(f"{damage.message}. /v1/execute gives the rest.", code=damage.code)
-    else:
-        error = TargetFailure(
-            f"{gaps}. The rest is kept: send the file again to do only what is missing.",
-            code="PARTIAL_RESULT",
-        )
+    error = failure(reply)
     return openai_error(error, error.http_status, safe)
+
+
+def failure(reply: Reply) -> DeckError:
+    """This format cannot say that something is missing, so a PARTIAL result is an error too."""
+    if reply.error:
+        return reply.error
+    warnings = reply.response.warnings
+    for each in warnings:
+        if each.code in ("DAMAGED_AUDIO", "TRUNCATED_AUDIO"):
+            return BadInput(f"{each.message}. /v1/execute gives the rest.", code=each.code)
+    gaps = "; ".join(each.message for each in warnings if each.code == "GAP")
+    return TargetFailure(
+        f"{gaps}. The rest is kept: send the file again to do only what is missing.",
+        code="PARTIAL_RESULT",
+    )
+
+
+def event(data: object) -> bytes:
+    return b"data: " + to_json(data) + b"\n\n"
+
+
+def error_event(error: DeckError) -> bytes:
+    return b"data: " + bytes(openai_error(error, error.http_status, {}).body) + b"\n\n"
