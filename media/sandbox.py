@@ -38,8 +38,7 @@ _WALL_CLOCK_FACTOR = 10
 _PRELOADED = [
     "contract.modules",
     "media.audio.sandboxed",
-    "media.documents.pages",
-    "media.documents.reader",
+    "media.documents.preload",
     "media.sandbox",
     "media.text.large_json",
 ]

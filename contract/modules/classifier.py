@@ -8,6 +8,7 @@ from contract.base import Block, Fraction
 from contract.modules.base import Module, m_contract
 from contract.modules.chat import AUTO_METHOD, CHAT
 from contract.modules.embeddings import EMBEDDINGS
+from contract.modules.ocr_core import OCR
 
 
 class ClassifierOptions(Block):
@@ -31,11 +32,16 @@ class Classification(Block):
 
 
 CLASSIFIER = Module(
-    contract=m_contract("CLASSIFIER", ["text"], latency_ms=500, chain=CHAT.chain_as("CLASSIFIER")),
+    contract=m_contract(
+        "CLASSIFIER",
+        ["text", "document", "image"],
+        latency_ms=500,
+        chain=CHAT.chain_as("CLASSIFIER"),
+    ),
     options=ClassifierOptions,
     output=Classification,
     prefix="CLASSIFIER",
     in_deck=True,
     work="deck.modules.classifier.work:ClassifierWork",
-    uses=(EMBEDDINGS, CHAT),
+    uses=(EMBEDDINGS, CHAT, OCR),
 )

@@ -1,4 +1,4 @@
-"""INPUT_NORMALIZER: clean text from HTML, e-mail, Word or PDF."""
+"""INPUT_NORMALIZER: clean text from a document of any format."""
 
 from typing import Literal
 
@@ -6,32 +6,35 @@ from pydantic import Field
 
 from contract.base import Block, Name
 from contract.modules.base import Module, m_contract
+from contract.modules.ocr_core import OCR
 
-InputFormat = Literal["text", "xml", "html", "email", "docx", "pdf", "image"]
+OfficeFormat = Literal["docx", "xlsx", "pptx", "odt", "ods", "odp", "doc", "ppt", "rtf"]
+InputFormat = Literal["text", "xml", "html", "email", "pdf", "image", "zip", OfficeFormat]
 
 
 class NormalizerOptions(Block):
     format: InputFormat | None = Field(default=None, description="Otherwise told from the content.")
     encoding: Name | None = Field(
-        default=None, description="Of text or HTML that is neither Unicode nor Windows-1252."
+        default=None, description="Of text, XML or HTML. Otherwise told from the content."
     )
 
 
 class CleanText(Block):
-    text: str
+    text: str = Field(description="The file's own, and then that of its attachments.")
     format: InputFormat
     metadata: dict[str, str] = Field(
         default={}, description="A page's title, or an e-mail's from, to, cc, date and subject."
     )
-    attachments: list[str] = Field(default=[], description="Their names. They are not read.")
+    attachments: list[str] = Field(default=[], description="Their names.")
 
 
 INPUT_NORMALIZER = Module(
-    contract=m_contract("INPUT_NORMALIZER", ["text", "document"], latency_ms=50),
+    contract=m_contract("INPUT_NORMALIZER", ["text", "document", "image"], latency_ms=50),
     options=NormalizerOptions,
     output=CleanText,
     prefix="INPUT_NORMALIZER",
     logged_options=("format",),
     in_deck=True,
     work="deck.modules.input_normalizer.work:NormalizerWork",
+    uses=(OCR,),
 )

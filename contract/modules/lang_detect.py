@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from contract.base import Block, Fraction, Name
 from contract.modules.base import Module, m_contract
+from contract.modules.ocr_core import OCR
 
 
 class DetectionOptions(Block):
@@ -22,10 +23,11 @@ class Detection(Block):
 
 
 LANG_DETECT = Module(
-    contract=m_contract("LANG_DETECT", ["text"], latency_ms=50),
+    contract=m_contract("LANG_DETECT", ["text", "document", "image"], latency_ms=50),
     options=DetectionOptions,
     output=Detection,
     prefix="LANG_DETECT",
     in_deck=True,
+    uses=(OCR,),
     work="deck.modules.lang_detect.work:LanguageWork",
 )

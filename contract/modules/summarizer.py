@@ -7,6 +7,7 @@ from pydantic import Field
 from contract.base import Block
 from contract.modules.base import Module, m_contract
 from contract.modules.chat import AUTO_METHOD, CHAT
+from contract.modules.ocr_core import OCR
 
 
 class SummaryOptions(Block):
@@ -24,11 +25,16 @@ class Summary(Block):
 
 
 SUMMARIZER = Module(
-    contract=m_contract("SUMMARIZER", ["text"], latency_ms=3000, chain=CHAT.chain_as("SUMMARIZER")),
+    contract=m_contract(
+        "SUMMARIZER",
+        ["text", "document", "image"],
+        latency_ms=3000,
+        chain=CHAT.chain_as("SUMMARIZER"),
+    ),
     options=SummaryOptions,
     output=Summary,
     prefix="SUMMARIZER",
     in_deck=True,
     work="deck.modules.summarizer.work:SummaryWork",
-    uses=(CHAT,),
+    uses=(CHAT, OCR),
 )

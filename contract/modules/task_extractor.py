@@ -10,6 +10,7 @@ from contract.base import Block, validate
 from contract.errors import BadInput
 from contract.modules.base import Module, m_contract
 from contract.modules.chat import AUTO_METHOD, CHAT
+from contract.modules.ocr_core import OCR
 from contract.request import Request
 
 
@@ -59,13 +60,16 @@ def _day_of(request: Request) -> date:
 
 TASK_EXTRACTOR = Module(
     contract=m_contract(
-        "TASK_EXTRACTOR", ["text"], latency_ms=3000, chain=CHAT.chain_as("TASK_EXTRACTOR")
+        "TASK_EXTRACTOR",
+        ["text", "document", "image"],
+        latency_ms=3000,
+        chain=CHAT.chain_as("TASK_EXTRACTOR"),
     ),
     options=TaskOptions,
     output=Tasks,
     prefix="TASK_EXTRACTOR",
     in_deck=True,
     work="deck.modules.task_extractor.work:TaskWork",
-    uses=(CHAT,),
+    uses=(CHAT, OCR),
     options_from=task_options,
 )

@@ -173,7 +173,7 @@ class Run:
             ]
             preferred = [*chained, *preferred]
             # If this module only wraps the child, the caller's chain is meant for the child.
-            if self.module.uses == (module,):
+            if [each for each in self.module.uses if each.providers] == [module]:
                 chain = [module.instance(name) for name in chained if name in module.providers]
         own = {"module": module.name, "fallback_chain": chain, "provider_preference": preferred}
         changes = {

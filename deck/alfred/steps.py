@@ -38,10 +38,12 @@ class Steps:
     """Runs and logs the steps of one Work. `outcome` then combines them into its result."""
 
     def __init__(self, run: Run) -> None:
-        self._run = run
+        self.run = run
         self._here = Source.of(in_deck_candidate(run.module), run.module)
         self._done: list[Outcome] = []
+        self._warnings: list[Notice] = []
         self._failures: list[Notice] = []
+        self._coverage: float = 1
         self._fallback_cause: FallbackCause | None = None
 
     async def compute(self, work: Callable[[], T], model: str | None = None) -> T:
@@ -51,7 +53,7 @@ class Steps:
 
     async def perform(self, work: Callable[[], Awaitable[T]], model: str | None = None) -> T:
         """As `compute`, for work that leaves the event loop by itself, as a `Parser` does."""
-        run = self._run
+        run = self.run
         used = deployment_used(run.latest_plan.mode, self._here, None)
         run.last_deployment = run.last_deployment or used
         self._here.model_id = model
@@ -77,7 +79,7 @@ class Steps:
         jobs_left: float = 1,
     ) -> Outcome:
         """Send one piece of this module's work, such as a page. Each falls back on its own."""
-        run = self._run
+        run = self.run
         job = ModuleJob(
             run.journal.trace_id, run.module, kind, content, options or run.options, weight
         )
@@ -87,7 +89,7 @@ class Steps:
 
     def can_run(self, module: Module, options: Json | None = None) -> bool:
         """Whether policy allows a target that is set up for the module. It may still be down."""
-        return self._run.child(module, options=options).latest_plan.problem is None
+        return self.run.child(module, options=options).latest_plan.problem is None
 
     async def child(
         self,
@@ -98,17 +100,51 @@ class Steps:
         context: Context | None = None,
     ) -> Outcome:
         """Run another module. It gets this request's context, unless given another."""
-        run = self._run
+        child = self.run.child(module, kind, options, context)
+        outcome = await self._as_child(child, content, _perform)
+        await child.keep_intermediate(outcome)
+        return outcome
+
+    async def send_to(
+        self,
+        module: Module,
+        kind: PayloadType,
+        content: bytes,
+        piece: dict[str, float],
+        weight: float = 1,
+    ) -> Outcome:
+        """As `send`, but to another module's targets, for a piece that DECK has checked itself."""
+
+        async def send(child: Run, _: Content) -> Outcome:
+            _route(child)
+            return await Steps(child).send(kind, content, piece, weight)
+
+        return await self._as_child(self.run.child(module, kind), content, send)
+
+    def warn(self, warnings: Sequence[Notice]) -> None:
+        self._warnings += warnings
+
+    def note_gaps(self, warnings: Sequence[Notice], coverage: float = 1) -> None:
+        """For input that was not read this time, so that the result is not replayed."""
+        self._failures += warnings
+        self._coverage = min(self._coverage, coverage)
+
+    async def _as_child(
+        self,
+        child: Run,
+        content: Content | bytes | str | list[Any] | Json,
+        perform: Callable[[Run, Content], Awaitable[Outcome]],
+    ) -> Outcome:
+        run, kind = self.run, child.request.payload.type
         if not isinstance(content, Content):
             if not isinstance(content, bytes):
                 content = inline_bytes(Payload(type="text", content=content))
             store, user_id = run.services.ledger.content, run.journal.user_id
             is_batch = run.request.batch.is_batch
             content = Content(store, user_id, sha256_of(content), len(content), content, is_batch)
-        child = run.child(module, kind, options, context)
         child.columns |= columns.input_columns(kind, content, child.latest_plan.handling)
         try:
-            outcome = await _perform(child, content)
+            outcome = await perform(child, content)
         except DeckError as error:
             self._note_failure(child, error)
             raise
@@ -122,7 +158,6 @@ class Steps:
             run.inherited = handling
             run.plan()
         self._done.append(outcome)
-        await child.keep_intermediate(outcome)
         return outcome
 
     def outcome(
@@ -135,15 +170,15 @@ class Steps:
         """PARTIAL if `coverage` is under 1, or if a step's result was."""
         origins = [each.origin for each in self._done]
         own = Origin(
-            sources=[self._here] if self._run.module.in_deck or not origins else [],
+            sources=[self._here] if self.run.module.in_deck or not origins else [],
             fallback_cause=self._fallback_cause,
-            warnings=[*self._failures, *warnings],
+            warnings=[*self._failures, *self._warnings, *warnings],
         )
         origin = merge_origins([*origins, own])
         # Among equal sources the reply names the first, which should be that of the last step.
         origin.sources = merge_origins([*reversed(origins), own]).sources
         origin.confidence = confidence
-        coverage = min([coverage, *(each.coverage or 1 for each in self._done)])
+        coverage = min([coverage, self._coverage, *(each.coverage or 1 for each in self._done)])
         return Outcome(
             data,
             origin,
@@ -168,8 +203,12 @@ async def _perform(run: Run, content: Content) -> Outcome:
     work = await work_for(run.module, run.request, run.services.config)
     async with run.deadline.enforced():
         await work.check(content)
+    _route(run)
+    return await work.do(run, content)
+
+
+def _route(run: Run) -> None:
     plan = run.plan()
     run.step("ROUTE", "SUCCESS" if plan.candidates else "ERROR", detail=columns.plan_summary(plan))
     if not plan.candidates:
         raise plan.refusal(run.options)
-    return await work.do(run, content)

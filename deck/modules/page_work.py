@@ -2,23 +2,27 @@
 
 import asyncio
 import random
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Set
 from concurrent.futures import ThreadPoolExecutor
 from statistics import fmean, median
 from typing import TypeVar
 
 from contract.base import Notice
-from contract.errors import DeadlineExceeded, DeckError, LimitExceeded, TargetFailure
-from deck.alfred.intake import Content, too_large
+from contract.errors import DeadlineExceeded, DeckError, LimitExceeded, PolicyRefusal, TargetFailure
+from contract.request import PayloadType
+from deck.alfred.intake import Content
 from deck.alfred.outcome import Outcome
 from deck.alfred.parsing import Parser
-from deck.alfred.steps import Steps
 from deck.config.schema import MEGABYTE, Limits
-from media.documents import images, pdf_pages
+from deck.modules.reading import check_document_size
+from media.documents import images
 from media.documents.pages import PageFile, Size, image_files, pdf_files
-from media.documents.pdf import is_pdf, page_count
+from media.documents.pdf import counts, is_pdf
+from media.documents.survey import PdfPage, survey
 
 T = TypeVar("T")
+Send = Callable[[PayloadType, bytes, dict[str, float], float], Awaitable[Outcome]]
+"""Sends one job, as `Steps.send` does."""
 
 _PAGES_AT_ONCE = 4
 _PAGES_A_PARSE = 20
@@ -45,19 +49,23 @@ def in_groups(indexes: list[int]) -> list[list[int]]:
 
 def pages_notice(code: str, message: str, indexes: Iterable[int]) -> list[Notice]:
     """A warning that lists these pages, or none if there are none."""
-    numbers = ", ".join(str(index + 1) for index in sorted(indexes))
+    numbers = _numbers(indexes)
     return [Notice(code=code, message=f"{message}: {numbers}")] if numbers else []
 
 
-class Document:
+def _numbers(indexes: Iterable[int]) -> str:
+    return ", ".join(str(index + 1) for index in sorted(indexes))
+
+
+class PagedFile:
     """A PDF or an image. Its bytes say which, whatever the request calls it."""
 
     def __init__(self, data: bytes, parser: Parser, is_pdf: bool) -> None:
         self.data = data
         self.parser = parser
         self.is_pdf = is_pdf
-        self.count = 0
-        self.pdf_pages: list[pdf_pages.PdfPage] = []
+        self.count = self.attachment_count = 0
+        self.pdf_pages: list[PdfPage] = []
         self.image_sizes: list[tuple[int, int]] = []
         """Of each page of an image, in pixels."""
         self.sizes: dict[int, Size] = {}
@@ -65,12 +73,17 @@ class Document:
         self.failures: list[DeckError] = []
 
     @classmethod
-    async def checked(cls, content: Content, limits: Limits, may_be_pdf: bool = True) -> "Document":
+    async def checked(
+        cls, content: Content, limits: Limits, may_be_pdf: bool = True
+    ) -> "PagedFile":
         """Refuses a file that is encrypted, damaged or too large."""
-        if content.size_bytes > limits.document_mb * MEGABYTE:
-            raise too_large(limits.document_mb, "document_mb")
+        check_document_size(content, limits)
         data, parser = await content.read(), Parser(content.user_id, limits, content.is_batch)
-        document = cls(data, parser, may_be_pdf and is_pdf(data))
+        return await cls.opened(data, parser, may_be_pdf and is_pdf(data))
+
+    @classmethod
+    async def opened(cls, data: bytes, parser: Parser, is_pdf: bool) -> "PagedFile":
+        document, limits = cls(data, parser, is_pdf), parser.limits
         if document.is_pdf:
             await document._survey()
         else:
@@ -80,8 +93,16 @@ class Document:
             document.count = len(document.image_sizes)
         return document
 
-    async def send(self, steps: Steps, indexes: list[int]) -> dict[int, Outcome]:
-        """One job a page. A page that no target could do is left out, and noted in `failures`."""
+    async def send(
+        self,
+        send: Send,
+        indexes: list[int],
+        files: Callable[[list[int]], Awaitable[list[PageFile]]] | None = None,
+    ) -> dict[int, Outcome]:
+        """One job a page. A page that no target could do is left out, and noted in `failures`.
+
+        `files` makes the first few of some pages into files. By default they are the whole pages.
+        """
         uncut, cutting = list(indexes), asyncio.Lock()
         ready: list[PageFile] = []
         done: dict[int, Outcome] = {}
@@ -90,7 +111,7 @@ class Document:
             while len(self.failures) < _FAILURES_BEFORE_STOPPING:
                 async with cutting:
                     if uncut and not ready:
-                        ready.extend(await self._files(uncut[:_PAGES_A_PARSE]))
+                        ready.extend(await (files or self._files)(uncut[:_PAGES_A_PARSE]))
                         del uncut[: len(ready)]
                     if not ready:
                         return
@@ -98,10 +119,9 @@ class Document:
                 if page.size:
                     self.sizes[page.index] = page.size
                 try:
-                    done[page.index] = await steps.send(
-                        page.type, page.data, {"page": page.index + 1}, _PAGE_WEIGHT
-                    )
-                except (TargetFailure, DeadlineExceeded) as error:
+                    piece: dict[str, float] = {"page": page.index + 1}
+                    done[page.index] = await send(page.type, page.data, piece, _PAGE_WEIGHT)
+                except (TargetFailure, DeadlineExceeded, PolicyRefusal) as error:
                     self.failures.append(error)
 
         try:
@@ -112,25 +132,31 @@ class Document:
             raise errors.exceptions[0] from None
         return dict(sorted(done.items()))
 
-    def gaps(self, missing: list[int]) -> tuple[list[Notice], float]:
-        """The warnings and the coverage of a result that lacks these pages."""
-        if not missing:
+    def gaps(
+        self, missing: Set[int], in_part: Set[int] = frozenset()
+    ) -> tuple[list[Notice], float]:
+        """The warnings and the coverage of a result that lacks these pages, and a part of those."""
+        if not (missing or in_part):
             return [], 1
+        numbers, failure = _numbers(missing | in_part), self.failures[0]
+        message = f"These pages were not read: {numbers}. {failure.message}"
         if len(missing) == self.count:
-            raise self.failures[0]
-        numbers = ", ".join(str(index + 1) for index in missing)
-        message = f"These pages were not read: {numbers}. {self.failures[0].message}"
-        return [Notice(code="GAP", message=message)], round(1 - len(missing) / self.count, 4)
+            failure.message = message
+            raise failure
+        lost = (len(missing) + len(in_part) / 2) / self.count
+        return [Notice(code="GAP", message=message)], round(1 - lost, 4)
 
     async def _survey(self) -> None:
         parser, limits = self.parser, self.parser.limits
-        self.count = await parser.run(page_count, self.data, limits.document_pages)
+        self.count, self.attachment_count = await parser.run(
+            counts, self.data, limits.document_pages
+        )
         most_bytes = limits.parse_memory_mb * MEGABYTE
         # In a mixed order, so that the first pages read are a fair sample of the rest.
         order = random.Random(0).sample(range(self.count), self.count)  # noqa: S311
-        found: list[pdf_pages.PdfPage] = []
+        found: list[PdfPage] = []
         for indexes in in_groups(order):
-            found += await parser.run(pdf_pages.survey, self.data, indexes, limits.image_megapixels)
+            found += await parser.run(survey, self.data, indexes, limits.image_megapixels)
             sizes = [_LINE_BYTES * e.line_count + _CHARACTER_BYTES * e.characters for e in found]
             expected = min(fmean(sizes), median(sizes)) * self.count
             if sum(sizes) > most_bytes or expected > _ESTIMATE_MARGIN * most_bytes:

@@ -1,14 +1,17 @@
 """The one reader: any file as a `Document`, with OCR where a page needs it."""
 
-from contract.modules.input_normalizer import NormalizerOptions
-from contract.modules.ocr_core import OCR, Reading
+import asyncio
+from importlib import import_module
+
+from contract.errors import BadInput
+from contract.modules.input_normalizer import InputFormat
 from deck.alfred.intake import Content, too_large
 from deck.alfred.parsing import Parser
 from deck.alfred.steps import Steps
 from deck.config.schema import MEGABYTE, Limits
 from media.documents.document import Document
-from media.documents.pdf import is_pdf
-from media.documents.reader import is_image, normalized
+from media.documents.formats import format_of
+from media.documents.plain_text import read_plain_text
 
 
 def check_document_size(content: Content, limits: Limits) -> None:
@@ -17,14 +20,34 @@ def check_document_size(content: Content, limits: Limits) -> None:
 
 
 async def read_document(
-    steps: Steps, content: Content, limits: Limits, qr_codes: bool = False
+    steps: Steps,
+    content: Content,
+    limits: Limits,
+    qr_codes: bool = False,
+    kind: InputFormat | None = None,
+    encoding: str | None = None,
 ) -> Document:
-    data = await content.read()
-    if is_pdf(data) or is_image(data):
-        reading = (await steps.child(OCR, "document", content)).as_(Reading)
-        return Document("pdf" if is_pdf(data) else "image", reading.text, pages=reading.pages)
-    parser = Parser(content.user_id, limits, content.is_batch)
-    found, _ = await parser.run(normalized, data, NormalizerOptions(), limits.document_pages)
-    if found.text.startswith("<?xml"):
-        return Document("xml", found.text, xml=data)
-    return Document(found.format, found.text, metadata=found.metadata)
+    """The bytes say what the file is, unless `kind` does. Its warnings go into `steps`."""
+    data, parser = await content.read(), Parser(content.user_id, limits, content.is_batch)
+    payload = steps.run.request.payload
+    if payload.content and payload.encoding == "utf-8":
+        encoding = encoding or "utf-8"  # It came as text, whatever a tag inside it declares.
+    kind = kind or await asyncio.to_thread(format_of, data)
+    if kind in ("text", "xml"):
+        if len(data) > limits.json_mb * MEGABYTE:
+            raise too_large(limits.json_mb, "json_mb")
+        parsed = await parser.read(read_plain_text, data, kind, encoding)
+        steps.warn(parsed.warnings)
+        return parsed.document
+    # The parsers' libraries take a while to import, and plain text needs none of them.
+    await asyncio.to_thread(import_module, "deck.modules.file_reading")
+    from deck.modules.file_reading import FileReader
+
+    return await FileReader(steps, parser, qr_codes).read(data, kind, encoding)
+
+
+async def read_text(steps: Steps, content: Content, limits: Limits) -> str:
+    """With that of its attachments. It is never blank."""
+    if text := (await read_document(steps, content, limits)).whole_text:
+        return text
+    raise BadInput("The text is empty", code="EMPTY_INPUT")

@@ -18,7 +18,8 @@ from deck.alfred.run import Run
 from deck.alfred.steps import Json, Steps
 from deck.alfred.work import Work
 from deck.modules.chat.questions import Question, has_language_model, language_model_goes_first
-from media.text.clean import cleaned, unwrapped
+from deck.modules.reading import check_document_size, read_text
+from media.text.clean import unwrapped
 from media.text.passages import passages
 
 Options = TypeVar("Options", SummaryOptions, TaskOptions, ClassifierOptions)
@@ -41,19 +42,24 @@ class TextWork(Work[Options], ABC):
     async def by_language_model(self, run: Run, steps: Steps) -> Outcome: ...
 
     async def check(self, content: Content) -> None:
-        self.check_size(content)
-        text = await content.text()
+        check_document_size(content, self.limits)
+
+    async def _read(self, steps: Steps, content: Content) -> None:
+        text = await read_text(steps, content, self.limits)
         if len(text) > MAX_CHARACTERS:
             raise LimitExceeded(f"The text is over the limit of {MAX_CHARACTERS:,} characters")
-        self.text = await asyncio.to_thread(lambda: unwrapped(cleaned(text)))
-        if not self.text:
-            raise BadInput("The text is empty", code="EMPTY_INPUT")
+        self.text = await asyncio.to_thread(unwrapped, text)
+        await self.prepare()
+
+    async def prepare(self) -> None:
+        """Runs once `text` is set, before either method."""
 
     def replay_terms(self, run: Run) -> object:
         return self._model_goes_first(run)
 
     async def do(self, run: Run, content: Content) -> Outcome:
         steps = Steps(run)
+        await self._read(steps, content)
         if self.options.method == "language_model":
             return await self.by_language_model(run, steps)
         if self._model_goes_first(run):

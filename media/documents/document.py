@@ -3,8 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from contract.base import Notice
 from contract.modules.input_normalizer import InputFormat
 from contract.modules.ocr_core import Page
+
+PICTURE = "\ufffc"
+"""Unicode's sign for an object in a text."""
 
 
 @dataclass(frozen=True)
@@ -40,3 +44,21 @@ class Document:
         """With that of its attachments, except XML, which repeats the document for a machine."""
         parts = (each.text for each in self.walk() if each is self or each.xml is None)
         return "\n\n".join(filter(None, parts))
+
+
+@dataclass(frozen=True)
+class Attachment:
+    name: str
+    data: bytes
+    encoding: str | None = None
+
+
+@dataclass
+class Parsed:
+    """A document as its parser leaves it, with the parts that are still to be read."""
+
+    document: Document
+    attachments: list[Attachment] = field(default_factory=list)
+    pictures: list[bytes] = field(default_factory=list)
+    """One for each `PICTURE` in the document's text."""
+    warnings: list[Notice] = field(default_factory=list)

@@ -29,6 +29,8 @@ class _Cell:
 
 
 Row = list[_Cell]
+Bounds = tuple[float, float, float, float]
+"""Left, top, right and bottom."""
 
 
 def page_of(number: int, size: tuple[float, float], lines: Sequence[Line]) -> Page:
@@ -71,7 +73,7 @@ def quad(corners: Iterable[complex]) -> Quad:
     return a, b, c, d
 
 
-def bounds(box: Quad) -> tuple[float, float, float, float]:
+def bounds(box: Quad) -> Bounds:
     xs, ys = zip(*box, strict=True)
     return min(xs), min(ys), max(xs), max(ys)
 

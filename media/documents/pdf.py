@@ -1,24 +1,24 @@
-"""Opening PDFs, and reading the text that they hold."""
+"""Opening PDFs, and the files that they hold."""
 
-import re
+import ctypes
 import threading
-import unicodedata
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from typing import Any
 
 import pypdfium2 as pdfium
 import pypdfium2.raw as pdfium_c
 
 from contract.errors import BadInput, LimitExceeded
+from media.documents.document import Attachment
 
 MAX_PAGES = 1000
+ANY_LENGTH = 2**31
 
 PDFIUM = threading.RLock()
 """PDFium is not thread-safe, even across documents. Hold this to use or close its objects."""
 
 _ENCRYPTED = (pdfium_c.FPDF_ERR_PASSWORD, pdfium_c.FPDF_ERR_SECURITY)
-# PDFium joins a word that a hyphen split over two lines, and leaves one of these in its place.
-_NOT_TEXT = re.compile("[\x00-\x08\x0b-\x1f\xad\ufffe\uffff]")
 
 
 def is_pdf(data: bytes) -> bool:
@@ -50,20 +50,31 @@ def opened_pdf(data: bytes, max_pages: int = MAX_PAGES) -> Iterator[pdfium.PdfDo
             raise BadInput("The PDF is damaged", code="INVALID_PDF") from None
 
 
+def address(handle: Any) -> int:
+    """PDFium gives a new handle each time for the same object."""
+    return ctypes.addressof(handle.contents) if handle else 0
+
+
 def page_count(data: bytes, max_pages: int = MAX_PAGES) -> int:
     with opened_pdf(data, max_pages) as document:
         return len(document)
 
 
-def page_texts(data: bytes, max_pages: int = MAX_PAGES) -> list[str]:
-    """Each page's own text, in the order that the file gives it. A scanned page has none."""
-    texts = []
+def counts(data: bytes, max_pages: int) -> tuple[int, int]:
+    """Of its pages, and of its attachments."""
     with opened_pdf(data, max_pages) as document:
-        for index in range(len(document)):
-            with closing(document[index]) as page:
-                texts.append(readable(page.get_textpage().get_text_range()).strip())
-    return texts
+        return len(document), document.count_attachments()
 
 
-def readable(text: str) -> str:
-    return unicodedata.normalize("NFC", _NOT_TEXT.sub("", text))
+def attachments(data: bytes) -> list[Attachment]:
+    """The files in it, such as the XML of an electronic invoice."""
+    with opened_pdf(data, ANY_LENGTH) as document:
+        files = [document.get_attachment(index) for index in range(document.count_attachments())]
+        return [Attachment(each.get_name(), _content(each)) for each in files]
+
+
+def _content(attachment: pdfium.PdfAttachment) -> bytes:
+    try:
+        return bytes(attachment.get_data())
+    except pdfium.PdfiumError:  # It is empty or damaged, which does not spoil the pages.
+        return b""

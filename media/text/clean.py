@@ -1,20 +1,15 @@
 """Bytes to text, and text to one plain form, however it was typed or saved."""
 
-import codecs
 import re
 import unicodedata
 from itertools import pairwise
 
-from contract.errors import BadInput
+from turbohtml.detect import Detection, detect
+
 from media.text.keywords import STOP_WORDS
 
-# UTF-32's mark starts with UTF-16's.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+# A text too short to tell, such as "Total £5", is taken for Western European.
+_DETECTION = Detection(tld="es")
 _LINE_END = re.compile("\r\r?\n|[\r\x0b\x0c\x85\u2028\u2029]")
 _SPACE = re.compile("[\xa0\u2000-\u200a\u202f\u205f]")
 # Joiners stay, since emoji and Persian need them.
@@ -28,26 +23,9 @@ _SHORTEST_WRAPPED_LINE = 45
 _FILLER = STOP_WORDS["es"] | STOP_WORDS["en"]
 
 
-def decoded(data: bytes, declared: str | None = None) -> str:
-    """Valid UTF-8 is seldom anything else, whatever it declares. Windows-1252 comes last."""
-    marked = next((name for mark, name in _MARKS.items() if data.startswith(mark)), None)
-    # Mail and pages that declare Latin-1 are in Windows-1252, as browsers know.
-    if re.fullmatch(r"iso-?8859-1|latin-?1", declared or "", re.IGNORECASE):
-        declared = None
-    for encoding in filter(None, [marked or "utf-8-sig", declared, "cp1252"]):
-        try:
-            return data.decode(encoding)
-        except (LookupError, ValueError):
-            continue
-    raise BadInput("The text's encoding is not known; save it as UTF-8", code="INVALID_TEXT")
-
-
-def is_unicode(data: bytes) -> bool:
-    try:
-        data.decode()
-    except ValueError:
-        return data.startswith(tuple(_MARKS))
-    return True
+def encoding_of(data: bytes) -> str:
+    """As a browser tells it. The name is one for `bytes.decode`."""
+    return detect(data, _DETECTION).codec or "utf-8"
 
 
 def cleaned(text: str) -> str:

@@ -45,6 +45,8 @@ class ClassifierWork(TextWork[ClassifierOptions]):
     async def check(self, content: Content) -> None:
         await super().check(content)
         await asyncio.to_thread(self._read_labels)
+
+    async def prepare(self) -> None:
         if len(self.text) > _LONGEST_TEXT:
             chosen = await asyncio.to_thread(key_sentences, self.text, _KEY_SENTENCES)
             self.text = "\n".join(chosen)

@@ -9,7 +9,7 @@ from deck.alfred.run import Run
 from deck.alfred.steps import Steps
 from deck.alfred.work import Work
 from deck.modules.img_preprocess.merging import tiff_of
-from deck.modules.page_work import Document, pages_notice
+from deck.modules.page_work import PagedFile, pages_notice
 from media.documents.images import WORKING_PIXELS, WORKING_SIDE
 
 
@@ -17,11 +17,11 @@ class PreprocessWork(Work[ImageOptions]):
     parses_files = True
 
     async def check(self, content: Content) -> None:
-        self._document = await Document.checked(content, self.limits, may_be_pdf=False)
+        self._document = await PagedFile.checked(content, self.limits, may_be_pdf=False)
 
     async def do(self, run: Run, content: Content) -> Outcome:
         steps, document = Steps(run), self._document
-        done = await document.send(steps, list(range(document.count)))
+        done = await document.send(steps.send, list(range(document.count)))
         if document.failures:
             raise document.failures[0]
         parts = [each.as_(PreparedImage) for each in done.values()]

@@ -1,39 +1,34 @@
-"""INPUT_NORMALIZER: reads the file with `media.documents.reader`, and warns of what it lacks."""
+"""INPUT_NORMALIZER: what the reader makes of a file, as it is."""
 
-import asyncio
-
-from contract.base import Notice
+from contract.errors import BadInput
 from contract.modules.input_normalizer import CleanText, NormalizerOptions
 from deck.alfred.intake import Content
 from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run
 from deck.alfred.steps import Steps
 from deck.alfred.work import Work
-from media.documents.reader import encoding_was_guessed, is_plain_text, normalized
-
-_GUESSED = Notice(
-    code="ENCODING_GUESSED",
-    message="The text is not UTF-8, and was read as Windows-1252. If not, give `encoding`",
-)
+from deck.modules.reading import check_document_size, read_document
 
 
 class NormalizerWork(Work[NormalizerOptions]):
     async def check(self, content: Content) -> None:
-        """Only the size is checked, since this module exists to mend badly encoded text."""
-        self.check_size(content)
+        check_document_size(content, self.limits)
 
     async def do(self, run: Run, content: Content) -> Outcome:
-        steps, data = Steps(run), await content.read()
-        parser, options = self.parser(content), self.options
+        steps, options = Steps(run), self.options
+        document = await read_document(
+            steps, content, self.limits, kind=options.format, encoding=options.encoding
+        )
 
-        async def read() -> tuple[CleanText, int]:
-            if await asyncio.to_thread(is_plain_text, data, options):
-                return await parser.read(normalized, data, options, self.limits.document_pages)
-            return await parser.run(normalized, data, options, self.limits.document_pages)
+        def result() -> CleanText:
+            return CleanText(
+                text=document.whole_text,
+                format=document.format,
+                metadata=document.metadata,
+                attachments=[each.name for each in document.walk() if each.name],
+            )
 
-        result, blank_pages = await steps.perform(read)
-        message = f"The PDF has no text on {blank_pages} of its pages. OCR_CORE reads scanned ones"
-        warnings = [Notice(code="PAGES_WITHOUT_TEXT", message=message)] if blank_pages else []
-        if await asyncio.to_thread(encoding_was_guessed, data, result.format, options):
-            warnings.append(_GUESSED)
-        return steps.outcome(result, warnings=warnings)
+        found = await steps.compute(result)
+        if not (found.text or found.attachments):
+            raise BadInput("The content holds no text", code="NO_TEXT")
+        return steps.outcome(found)

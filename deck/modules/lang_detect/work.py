@@ -7,14 +7,19 @@ from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run
 from deck.alfred.steps import Steps
 from deck.alfred.work import Work
+from deck.modules.reading import check_document_size, read_text
 from media.text import language_id
 
 _UNSURE = Notice(code="LANGUAGE_UNSURE", message="The text is too short or too mixed to tell")
 
 
 class LanguageWork(Work[DetectionOptions]):
+    async def check(self, content: Content) -> None:
+        check_document_size(content, self.limits)
+
     async def do(self, run: Run, content: Content) -> Outcome:
         language_id.unload_when_idle()
-        steps, text, among = Steps(run), await content.text(), self.options.languages
+        steps, among = Steps(run), self.options.languages
+        text = await read_text(steps, content, self.limits)
         found = await steps.compute(lambda: language_id.detect(text, among), model="py3langid")
         return steps.outcome(found, found.confidence, [] if found.language else [_UNSURE])

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 
 from contract.modules.pdf_scanner import Scan, ScannedPage
 from media.documents import layout
-from media.documents.pdf_pages import PdfPage, survey, with_pages
+from media.documents.pdf_pages import with_pages
+from media.documents.survey import PdfPage, survey
 
 
 def scan_of(pdf: bytes | None, own: Sequence[PdfPage], scans: Mapping[int, Scan]) -> Scan:
@@ -15,7 +16,7 @@ def scan_of(pdf: bytes | None, own: Sequence[PdfPage], scans: Mapping[int, Scan]
     def page(index: int) -> ScannedPage:
         if index in scans:
             return scans[index].pages[0].model_copy(update={"number": index + 1})
-        text = layout.page_of(index + 1, own[index].size, own[index].lines).text
+        text = layout.page_of(index + 1, own[index].size, own[index].all_lines).text
         return ScannedPage(number=index + 1, scanned=False, text=text)
 
     files = {index: base64.b64decode(scan.file) for index, scan in scans.items()}

@@ -11,9 +11,10 @@ from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run
 from deck.alfred.steps import Steps
 from deck.alfred.work import Work
-from deck.modules.page_work import Document, pages_notice
+from deck.modules.page_work import PagedFile, pages_notice
 from deck.modules.pdf_scanner.merging import scan_of, scanned_pixels
 from media.documents import pdf_pages
+from media.documents.survey import PdfPage
 
 # Drawing a page rounds its size, which is no loss.
 _REDUCED_SHARE = 0.95
@@ -27,16 +28,16 @@ class ScanWork(Work[ScanOptions]):
     parses_files = True
 
     async def check(self, content: Content) -> None:
-        self._document = await Document.checked(content, self.limits)
+        self._document = await PagedFile.checked(content, self.limits)
 
     async def do(self, run: Run, content: Content) -> Outcome:
         steps, document = Steps(run), self._document
         own = document.pdf_pages
         wanted = [i for i in range(document.count) if not own or _may_be_a_scan(own[i])]
-        done = await document.send(steps, wanted)
+        done = await document.send(steps.send, wanted)
         if document.failures and not own:
             raise document.failures[0]
-        warnings, coverage = document.gaps([index for index in wanted if index not in done])
+        warnings, coverage = document.gaps(set(wanted) - done.keys())
         scans = {index: each.as_(Scan) for index, each in done.items()}
         if own:
             scans = {i: scan for i, scan in scans.items() if _is_a_scan(own[i], scan.pages[0])}
@@ -66,11 +67,11 @@ class ScanWork(Work[ScanOptions]):
         return losses
 
 
-def _may_be_a_scan(page: pdf_pages.PdfPage) -> bool:
+def _may_be_a_scan(page: PdfPage) -> bool:
     return page.pictured > (0.5 if page.line_count else 0.05)
 
 
-def _is_a_scan(page: pdf_pages.PdfPage, seen: ScannedPage) -> bool:
+def _is_a_scan(page: PdfPage, seen: ScannedPage) -> bool:
     """Whether its words are in the picture. A photo, or a letterhead behind real text, is not."""
     known = page.characters + page.line_count
     return len(seen.text) - known > min(known, 300)

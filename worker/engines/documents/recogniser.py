@@ -2,8 +2,11 @@
 
 import math
 import unicodedata
+from collections.abc import Callable
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 import rapidocr
@@ -19,6 +22,8 @@ from worker.engines.onnx_sessions import onnx_session
 from worker.models.store import Model
 
 Corners = NDArray[np.complex128]
+Read = Callable[..., tuple[str, float]]
+"""Gives the text within four corners, and its confidence."""
 
 _FOLDER = Path(rapidocr.__file__).parent / "models"
 # They come in RapidOCR's wheel. Given their paths, it downloads nothing.
@@ -26,7 +31,10 @@ _FILES = {"Det": "PP-OCRv6_det_small.onnx", "Rec": "PP-OCRv6_rec_small.onnx"}
 _DETECTION_PIXELS = 2_500_000
 _DETECTION_SIDE = 736
 _DETECTION_STRIDE = 32
+_SHARP_DPI = 190
+"""A small picture is enlarged to find its lines, unless it is known to be this fine."""
 _LEAST_CONFIDENCE = 0.5
+_SURELY_UPRIGHT = 0.95
 _LONGEST_LINE = 100
 """A line's greatest length, as a multiple of its height. Memory grows with the square of this."""
 
@@ -56,17 +64,24 @@ class Recogniser:
     def lines(self, image: Image.Image, control: Control) -> list[Line]:
         """In no order, with boxes in pixels. The page may be sideways or upside down."""
         image, lines = image.convert("RGB"), []
-        for box in self._upright(image, self._boxes(image)):
+
+        @cache  # The lines that tell which way is up are not read again.
+        def read(*corners: complex) -> tuple[str, float]:
             control.check()
-            read = self._ocr.recognize_txt([_crop(image, box)])
-            text, score = unicodedata.normalize("NFC", read.txts[0]).strip(), float(read.scores[0])
+            found = self._ocr.recognize_txt([_crop(image, np.array(corners))])
+            return unicodedata.normalize("NFC", found.txts[0]).strip(), float(found.scores[0])
+
+        for box in _upright(self._boxes(image), read):
+            text, score = read(*box)
             if text and score >= _LEAST_CONFIDENCE:
                 lines.append(Line(text=text, box=quad(box.tolist()), confidence=round(score, 4)))
         return lines
 
     def _boxes(self, image: Image.Image) -> list[Corners]:
+        enlarged = min(_DETECTION_SIDE / min(image.size), 2 * _DETECTION_SIDE / max(image.size))
+        is_sharp = image.info.get("dpi", (0, 0))[0] >= _SHARP_DPI
         scale = min(
-            max(1, min(_DETECTION_SIDE / min(image.size), 2 * _DETECTION_SIDE / max(image.size))),
+            1 if is_sharp else max(1, enlarged),
             math.sqrt(_DETECTION_PIXELS / (image.width * image.height)),
         )
         width, height = (
@@ -80,24 +95,26 @@ class Recogniser:
         points = np.asarray(boxes, dtype=float) * (image.width / width, image.height / height)
         return list(points[..., 0] + 1j * points[..., 1])
 
-    def _upright(self, image: Image.Image, boxes: list[Corners]) -> list[Corners]:
-        """Starts each box at the corner where its text starts."""
-        if sum(_width(box) - _height(box) for box in boxes) < 0:
-            boxes = [np.roll(box, -1) for box in boxes]
-        along = [box for box in boxes if _height(box) < 3 * _width(box)]
-        across = [np.roll(box, -1) for box in boxes if _height(box) >= 3 * _width(box)]
-        return [*self._voted(image, along), *self._voted(image, across)]
 
-    def _voted(self, image: Image.Image, boxes: list[Corners]) -> list[Corners]:
-        """Tries a few lines both ways up. RapidOCR's own classifier overturns good lines."""
-        sample = sorted(boxes, key=lambda box: abs(_width(box) - 10 * _height(box)))[:4]
+def _upright(boxes: list[Corners], read: Read) -> list[Corners]:
+    """Starts each box at the corner where its text starts."""
+    if sum(_width(box) - _height(box) for box in boxes) < 0:
+        boxes = [np.roll(box, -1) for box in boxes]
+    along = [box for box in boxes if _height(box) < 3 * _width(box)]
+    across = [np.roll(box, -1) for box in boxes if _height(box) >= 3 * _width(box)]
+    return [*_voted(along, read), *_voted(across, read)]
 
-        def legibility(turns: int) -> float:
-            read = self._ocr.recognize_txt([_crop(image, np.roll(box, turns)) for box in sample])
-            return float(sum(read.scores))
 
-        turns = max((0, 2), key=legibility) if boxes else 0
-        return [np.roll(box, turns) for box in boxes]
+def _voted(boxes: list[Corners], read: Read) -> list[Corners]:
+    """Tries a few lines both ways up. RapidOCR's own classifier overturns good lines."""
+    sample = sorted(boxes, key=lambda box: abs(_width(box) - 10 * _height(box)))[:4]
+
+    def legibility(turns: int) -> float:
+        return fmean(read(*np.roll(box, turns))[1] for box in sample)
+
+    if not boxes or legibility(0) >= _SURELY_UPRIGHT or legibility(0) >= legibility(2):
+        return boxes
+    return [np.roll(box, 2) for box in boxes]
 
 
 def _width(box: Corners) -> float:

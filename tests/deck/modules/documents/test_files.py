@@ -9,7 +9,8 @@ from PIL import Image
 
 from contract.errors import BadInput
 from media.documents import images, layout, pdf_pages
-from media.documents.pdf import page_texts
+from media.documents.survey import survey
+from tests.deck.modules.documents.pages import page_texts
 from tests.deck.modules.documents.samples import INVOICE, pdf, picture, saved, tilted
 from worker.engines.documents import cleaning
 
@@ -21,7 +22,7 @@ def halves(image):
 
 
 def text_of(file):
-    (page,) = pdf_pages.survey(file, [0], 100)
+    (page,) = survey(file, [0], 100)
     return layout.page_of(1, page.size, page.lines).text
 
 
@@ -90,7 +91,7 @@ def test_own_text_keeps_its_order_and_its_boxes_lie_on_the_ink(rotate):
         "Total a pagar\t1.234,56 €",
     ]
     image, size = pdf_pages.render(file, 0)
-    for line in layout.scaled(pdf_pages.survey(file, [0], 100)[0].lines, image.width / size[0]):
+    for line in layout.scaled(survey(file, [0], 100)[0].lines, image.width / size[0]):
         image.paste("white", tuple(map(round, layout.bounds(line.box))))
     assert (np.asarray(image) < 128).mean() < 0.0005
 

@@ -66,6 +66,17 @@ def parsers(deck):
     return found
 
 
+def busy_parsers(deck, count):
+    """Waits for those that read a slow page. Short ones come first, to count the pages."""
+
+    def found():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            busy = [each for each in parsers(deck)[1:] if each.cpu_times().user > 0.2]
+            return len(busy) >= count and busy
+
+    return eventually(found, 30)
+
+
 def is_alive(process):
     with contextlib.suppress(psutil.NoSuchProcess):
         return process.status() != psutil.STATUS_ZOMBIE
@@ -116,7 +127,7 @@ def test_heavy_files_hold_up_no_other_user_and_stop_when_cancelled(deck, user):
     with contextlib.ExitStack() as calls, deck.add_user() as other:
         for each in heavy:
             calls.enter_context(waiting_for(deck, user, each))
-        running = eventually(lambda: parsers(deck)[2:] and parsers(deck)[1:], 30)
+        running = busy_parsers(deck, 2)
         for small in ("One line", pdf(INVOICE)):
             other.execute(request("INPUT_NORMALIZER", small))
         assert all(map(is_alive, running))
@@ -126,8 +137,7 @@ def test_heavy_files_hold_up_no_other_user_and_stop_when_cancelled(deck, user):
 
 def test_a_parser_that_dies_fails_only_its_own_request(deck, user):
     batch_id = submit(user, [request("INPUT_NORMALIZER", ENDLESS)])
-    (parser,) = eventually(lambda: parsers(deck)[1:], 30)
-    eventually(lambda: parser.cpu_times().user > 0.1)
+    (parser,) = busy_parsers(deck, 1)
     parser.kill()
     (item,) = finished(user, batch_id)["items"]
     assert user.steps(item["trace_id"])[-1]["error_code"] == "PARSER_CRASHED"
@@ -139,8 +149,7 @@ def test_parsers_start_with_the_first_file_and_never_outlive_the_daemon():
         deck.owner.execute(request("INPUT_NORMALIZER", "One line"))
         assert not parsers(deck)
         with waiting_for(deck, deck.owner, request("INPUT_NORMALIZER", ENDLESS)):
-            server, parser = eventually(lambda: parsers(deck)[1:] and parsers(deck), 30)
-            eventually(lambda: parser.cpu_times().user > 0.1)
+            (parser,), server = busy_parsers(deck, 1), parsers(deck)[0]
             # It is no fork of the daemon, whose memory has the keys.
             assert not any("psycopg" in each.path for each in parser.memory_maps())
             deck.kill()
@@ -170,7 +179,7 @@ def test_a_worker_draws_pages_outside_its_own_process(dense):
 
 def test_a_users_own_batch_does_not_hold_up_their_other_requests(deck, user):
     batch_id = submit(user, [request("INPUT_NORMALIZER", ENDLESS + b"\n" * n) for n in range(8)])
-    running = eventually(lambda: parsers(deck)[2:] and parsers(deck)[1:], 30)
+    running = busy_parsers(deck, 2)
     user.execute(request("INPUT_NORMALIZER", pdf(INVOICE)))
     assert all(map(is_alive, running))
     user.post(f"/v1/batches/{batch_id}/cancel")

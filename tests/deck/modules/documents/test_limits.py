@@ -22,7 +22,6 @@ from tests.deck.modules.documents.samples import (
         (lambda: pdf(*[[]] * 1001), 413, "limits.document_pages"),
         (lambda: saved(picture(), "jpeg")[:3000], 400, "damaged"),
         (lambda: saved(Image.new("1", (10_001, 10_000))), 413, "limits.image_megapixels"),
-        (lambda: b"PK\x03\x04 a word processor's file", 400, "not an image"),
         (
             lambda: pdf([Image.new("L", (100, 100))]).replace(
                 b"h 100/Height 100", b"h 20000/Height 20000"
@@ -38,6 +37,11 @@ def test_bad_files_are_refused_before_any_call(deck, user, pod, api, file, statu
         assert cause in user.execute(request(module, content), status)["errors"][0]["message"]
     assert not pod.calls
     assert not api.calls
+
+
+def test_the_modules_for_pages_refuse_other_files(deck, user):
+    (error,) = user.execute(request("OCR_CORE", b"PK\x03\x04 a Word file"), 400)["errors"]
+    assert "not an image" in error["message"]
 
 
 def test_the_owner_sets_the_limits(deck, user):

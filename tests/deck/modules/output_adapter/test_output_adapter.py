@@ -3,7 +3,7 @@
 import base64
 import json
 
-from tests.deck.modules.input_normalizer.files import pdf
+from tests.deck.modules.documents.samples import pdf
 from tests.deck.modules.text_requests import (
     data,
 )
@@ -11,10 +11,9 @@ from tests.support.deck import contract
 
 
 def test_a_document_in_and_a_table_out(deck, user, pod, api):
-    content = base64.b64encode(pdf("Ana debe pagar hoy.", "")).decode()
+    content = base64.b64encode(pdf([(30, 30, "Ana debe pagar hoy.")])).decode()
     payload = {"type": "document", "encoding": "base64", "content": content}
     reply = user.execute(contract("INPUT_NORMALIZER", payload))
-    assert reply["warnings"][0]["code"] == "PAGES_WITHOUT_TEXT"
     tasks = data(user, "TASK_EXTRACTOR", reply["result"]["data"]["text"], {"today": "2026-03-04"})
     table = data(user, "OUTPUT_ADAPTER", tasks, {"format": "csv", "field": "tasks"})["content"]
     assert table.splitlines() == [

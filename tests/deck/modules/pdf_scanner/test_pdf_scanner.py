@@ -5,8 +5,8 @@ import pytest
 from PIL import Image
 
 from media.documents import layout, pdf_pages
-from media.documents.pdf import page_texts
-from tests.deck.modules.documents.pages import TYPED
+from media.documents.survey import survey
+from tests.deck.modules.documents.pages import TYPED, page_texts
 from tests.deck.modules.documents.samples import (
     file_of,
     pdf,
@@ -32,7 +32,7 @@ def test_the_scanner_cleans_and_levels_scans_and_leaves_typed_pages(local_deck, 
 
     image, size = pdf_pages.render(result, 1)
     assert (cleaning.skew(image), np.median(image) > 250) == (0, True)
-    for line in layout.scaled(pdf_pages.survey(result, [1], 100)[0].lines, image.width / size[0]):
+    for line in layout.scaled(survey(result, [1], 100)[0].all_lines, image.width / size[0]):
         image.paste("white", tuple(map(round, layout.bounds(line.box))))
     assert (np.asarray(image) < 128).mean() < 0.002, "The text lies over the print"
     assert file_of(user.execute(request("PDF_SCANNER", result))) == result

@@ -1,0 +1,113 @@
+"""The one reader, through a daemon."""
+
+from email.message import EmailMessage
+
+import pytest
+
+from tests.deck.modules.documents.pages import TYPED, one_page
+from tests.deck.modules.documents.samples import (
+    INVOICE,
+    pdf,
+    picture,
+    request,
+    saved,
+    transforms,
+    warnings_of,
+)
+from tests.media.documents.samples import file, zipped
+
+LETTERHEAD = picture([(30, 15, "Hierros Lucena")])
+BODY = [
+    (30, 30 + 20 * n, "The committee agreed that the roof must be mended.") for n in range(1, 4)
+]
+NO_WORKER = {"deployment": {"mode": "EXTERNAL"}}
+
+
+def text_of(reply):
+    return reply["result"]["data"]["text"]
+
+
+def test_ocr_replaces_a_false_text_layer_and_reads_a_letterhead(local_deck, user):
+    text = text_of(user.execute(request("INPUT_NORMALIZER", file("shifted_text_layer.pdf"))))
+    assert text.startswith("Harrow Lane Joinery Ltd\n")
+    assert text.endswith("GBP 1,488.00")
+    reply = user.execute(request("OCR_CORE", file("contract.pdf")))
+    assert text_of(reply).startswith("Hierros Lucena, S.L.\nCIF B12345674\n")
+
+
+def test_a_letterhead_on_every_page_is_one_job(deck, user, pod):
+    pod.results["OCR_CORE"] = one_page("Hierros Lucena")
+    pages = [[LETTERHEAD, *BODY, (30, 150, f"Page {n}")] for n in range(22)]
+    reply = user.execute(request("INPUT_NORMALIZER", pdf(*pages)))
+    assert (text_of(reply).count("Hierros Lucena\nThe committee"), len(pod.jobs)) == (22, 1)
+
+
+@pytest.mark.parametrize(
+    ("seen", "jobs"), [("Total 1488", 3), ("Total 9000", 6), ("Total 1488 and more", 6)]
+)
+def test_a_hidden_layer_is_trusted_only_if_a_sample_bears_it_out(deck, user, pod, seen, jobs):
+    pod.results["OCR_CORE"] = one_page(seen)
+    reply = user.execute(request("OCR_CORE", pdf(*[[(30, 30, "Total 1488"), picture()]] * 6)))
+    assert (text_of(reply).split("\n\n"), len(pod.jobs)) == ([seen] * 6, jobs)
+
+
+@pytest.mark.parametrize("module", ["SUMMARIZER", "LANG_DETECT"])
+def test_a_text_modules_ocr_is_a_step_under_its_own_sensitivity(deck, user, pod, api, module):
+    pod.results["OCR_CORE"] = one_page("The roof of the old barn must be mended before winter.")
+    security = {"data_sensitivity": "HIGH"}
+    reply = user.execute(request(module, saved(picture()), security=security))
+    assert {"en", pod.results["OCR_CORE"]["text"]} & set(map(str, reply["result"]["data"].values()))
+    assert transforms(user, reply) == [module, "OCR_CORE", module]
+    steps = [step for step in user.steps(reply) if step["module_name"] == "OCR_CORE"]
+    assert {step["data_sensitivity"] for step in steps} == {"HIGH"}
+    assert not api.calls
+
+
+@pytest.mark.parametrize(
+    ("page", "status", "warning"),
+    [
+        ([picture()], "PARTIAL", "GAP"),
+        ([LETTERHEAD, *BODY], "SUCCESS", "PICTURES_NOT_READ"),
+        ([*INVOICE, picture()], "SUCCESS", "TEXT_NOT_CHECKED"),
+    ],
+)
+def test_without_ocr_the_page_is_named(deck, user, pod, page, status, warning):
+    reply = user.execute(request("INPUT_NORMALIZER", pdf(TYPED, page), **NO_WORKER))
+    assert (reply["status"]["code"], warnings_of(reply)) == (status, [warning])
+    assert ": 2" in reply["warnings"][0]["message"]
+    assert not pod.jobs
+
+
+def test_without_ocr_a_false_text_layer_is_an_error(deck, user):
+    sent = request("SUMMARIZER", file("shifted_text_layer.pdf"), **NO_WORKER)
+    assert "not read: 1. No target" in user.execute(sent, 403)["errors"][0]["message"]
+
+
+def test_attachments_are_read_at_any_depth_and_a_bad_one_is_numbered(deck, user):
+    mail = EmailMessage()
+    mail["From"], mail["Subject"] = "ventas@example.com", "Pedido"
+    inner = zipped({"a/hoja.xlsx": file("sheet.xlsx"), "__MACOSX/._hoja.xlsx": b"\0"})
+    for name, data in {
+        "a.pdf": pdf(TYPED),
+        "secreto.pdf": pdf(TYPED)[:300],
+        "b.zip": inner,
+    }.items():
+        mail.add_attachment(data, "application", "octet-stream", filename=name)
+    reply = user.execute(request("INPUT_NORMALIZER", mail.as_bytes()))
+    assert text_of(reply) == "Pedido\n\nThis page was typed\n\nItem | Cost\nHinges | 42.5"
+    assert reply["result"]["data"]["attachments"] == ["a.pdf", "secreto.pdf", "b.zip", "hoja.xlsx"]
+    assert (reply["status"]["code"], warnings_of(reply)) == ("PARTIAL", ["ATTACHMENT_NOT_READ"])
+    assert reply["warnings"][0]["message"].startswith("Attachment 2 was not read: The PDF is dam")
+
+
+def test_archives_within_archives_end_at_a_limit(deck, user):
+    data = b"The end"
+    for _ in range(9):
+        data = zipped({"inner": data})
+    (error,) = user.execute(request("INPUT_NORMALIZER", data), 413)["errors"]
+    assert "nested" in error["message"]
+
+
+def test_a_page_sent_as_text_is_not_decoded_by_its_tag(deck, user):
+    reply = user.execute(request("INPUT_NORMALIZER", "<meta charset=latin1><p>Año"))
+    assert text_of(reply) == "Año"
