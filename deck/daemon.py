@@ -32,7 +32,7 @@ from deck.config.bucket import layout_of
 from deck.config.loader import ConfigFile
 from deck.config.schema import is_loopback
 from deck.config.vault import Vault
-from deck.home import Daemon, Home, start_up_settings
+from deck.home import Daemon, Home, database_url, start_up_settings
 from deck.monitoring.monitor import Monitor
 from deck.notario.notario import Notario
 from deck.penny.frames import MAX_FRAME_BYTES
@@ -83,7 +83,7 @@ def run(listening: Listening, *, background: bool) -> None:
             held.enter_context(home.daemon_lock().acquire(timeout=1))
             first = True
         except Timeout:
-            if background or not os.environ.get("DECK_DATABASE_URL"):
+            if background or not database_url():
                 raise AlreadyRunning(
                     f"DECK is already running for {home.folder}. A second one needs "
                     "DECK_DATABASE_URL."
@@ -177,7 +177,7 @@ async def _open_services(home: Home, holder: str, stack: contextlib.AsyncExitSta
     config.current()
     vault = Vault(home.vault, master)
     vault.secrets()
-    url = os.environ.get("DECK_DATABASE_URL", "")
+    url = database_url()
     if embedded := not url:
         postgres = EmbeddedPostgres(home.postgres, cache_folder())
         await asyncio.to_thread(postgres.start, log.info)

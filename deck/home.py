@@ -23,6 +23,11 @@ START_UP_VARIABLES = (
 )
 
 
+def database_url() -> str:
+    """Empty if DECK runs a Postgres of its own."""
+    return os.environ.get("DECK_DATABASE_URL", "")
+
+
 def start_up_settings() -> dict[str, str]:
     """Digests of the variables that a daemon reads once. One of them may hold a password."""
     values = {name: value for name in START_UP_VARIABLES if (value := os.environ.get(name))}

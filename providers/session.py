@@ -1,8 +1,14 @@
 """The HTTP session for calls to workers and to one's own servers."""
 
-import aiohttp
+from typing import Any
 
+import aiohttp
+from yarl import URL
+
+from contract.runtime.tls import client_context
 from providers import failures
+from providers.base import Target
+from providers.replies import read_body
 
 
 async def _refuse_redirect(
@@ -26,3 +32,27 @@ def new_session() -> aiohttp.ClientSession:
         cookie_jar=aiohttp.DummyCookieJar(),
         trust_env=False,
     )
+
+
+def authorization(target: Target) -> dict[str, str]:
+    key = failures.usable_key(target)
+    return {"Authorization": f"Bearer {key}"} if key else {}
+
+
+async def request(
+    session: aiohttp.ClientSession,
+    target: Target,
+    method: str,
+    url: URL | str,
+    headers: dict[str, str],
+    **more: Any,
+) -> tuple[aiohttp.ClientResponse, bytes]:
+    """The reply and its body, whatever its status."""
+    headers, tls = authorization(target) | headers, client_context(target.tls_bundle)
+    try:
+        async with session.request(method, url, headers=headers, ssl=tls, **more) as reply:
+            return reply, await read_body(target, reply.content.iter_any())
+    except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL):
+        raise failures.unreachable(target) from None
+    except (aiohttp.ClientError, OSError):
+        raise failures.dropped(target) from None

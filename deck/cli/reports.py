@@ -1,7 +1,7 @@
 """Commands that look at DECK and its ledger."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated
 from uuid import UUID
 
 import typer
@@ -10,10 +10,9 @@ from contract.errors import DeckError
 from deck.cli.connect import connect
 from deck.cli.options import Mode, ModuleName, Options, Sensitivity, parse_options
 from deck.cli.show import AsJson, local_time, money, note, print_json, print_table, seconds
+from deck.requests import Json
 
 app = typer.Typer()
-
-Json = dict[str, Any]
 
 
 @app.command()

@@ -191,14 +191,14 @@ def _passphrase(*, confirm: bool) -> str:
 @contextlib.contextmanager
 def _database_of(home: "Home") -> Iterator[str]:
     from contract.runtime.folders import cache_folder
-    from deck.home import start_up_settings
+    from deck.home import database_url, start_up_settings
     from ledger.embedded import EmbeddedPostgres
 
     if running := home.daemon():
         for name in ("DECK_DATABASE_URL", "DECK_CONFIG"):
             if running.settings.get(name) != start_up_settings().get(name):
                 raise SetupError(f"Set {name} as it was set for the running DECK")
-    if url := os.environ.get("DECK_DATABASE_URL"):
+    if url := database_url():
         yield url
         return
     client, finished = connect(), threading.Event()

@@ -21,10 +21,10 @@ from deck.console.pages import address, console_router, see
 from deck.console.traces import checked_runs
 from deck.console.visitor import SignedIn, Visitor, Working
 from deck.formats import Format, render
+from deck.requests import Json
 from deck.sherpa.identity import Subject
 from deck.sherpa.inputs import NewRecording
 from deck.sherpa.memory import recordings
-from ledger.db.database import Row
 from ledger.store.content import Blob
 from ledger.store.results import EXPIRED, About, about
 
@@ -64,7 +64,7 @@ class Result:
         check_link(Handling.model_validate(blob.handling or {}))
         return blob
 
-    async def data(self) -> Row:
+    async def data(self) -> Json:
         blob = await self.blob("output_ref")
         stored = await self.visitor.ledger.content.read(self.visitor.user.user_id, blob.ref)
         return dict(orjson.loads(stored))
@@ -73,7 +73,7 @@ class Result:
         blob = await self.blob("output_ref")
         return await about(self.visitor.ledger.database, self.visitor.user.user_id, blob.ref)
 
-    async def shown(self) -> Row:
+    async def shown(self) -> Json:
         """What the templates need."""
         last = self.run.last
 

@@ -9,12 +9,11 @@ from typing import Any
 import aiohttp
 import orjson
 
-from contract.runtime.tls import client_context
-from providers import failures
 from providers.base import EmbeddingJob, Target
 from providers.commercial import embeddings
 from providers.commercial.exchange import failure_of
-from providers.replies import Reply, decode, parse, read_body
+from providers.replies import Reply, decode, parse
+from providers.session import request
 
 
 class _Model(Reply):
@@ -38,22 +37,8 @@ async def models(session: aiohttp.ClientSession, target: Target) -> list[str]:
 async def _request(
     session: aiohttp.ClientSession, target: Target, method: str, route: str, sent: bytes | None
 ) -> Any:
-    headers = {"Content-Type": "application/json"}
-    if key := failures.usable_key(target):
-        headers["Authorization"] = f"Bearer {key}"
-    try:
-        async with session.request(
-            method,
-            f"{(target.url or '').rstrip('/')}/{route}",
-            data=sent,
-            headers=headers,
-            ssl=client_context(target.tls_bundle),
-        ) as reply:
-            body = await read_body(target, reply.content.iter_any())
-    except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL):
-        raise failures.unreachable(target) from None
-    except (aiohttp.ClientError, OSError):
-        raise failures.dropped(target) from None
+    url, headers = f"{(target.url or '').rstrip('/')}/{route}", {"Content-Type": "application/json"}
+    reply, body = await request(session, target, method, url, headers, data=sent)
     if reply.status >= 300:
         raise failure_of(target, reply.status, reply.headers.get("Retry-After"), body, {})
     return decode(target, body)

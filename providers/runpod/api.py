@@ -10,10 +10,10 @@ from yarl import URL
 
 from contract.errors import RateLimited, TargetRefused
 from contract.load import QUEUE_IS_FULL
-from contract.runtime.tls import client_context
 from providers import failures
 from providers.base import Target
-from providers.replies import Reply, decode, invalid, parse, read_body
+from providers.replies import Reply, decode, invalid, parse
+from providers.session import request
 
 WAIT_S = 1
 """How long the endpoint may hold a request open: RunPod's least, so the job id comes early."""
@@ -69,9 +69,6 @@ class Api:
         self.target = target
         self.base = _base_url(target)
         self._session = session
-        self._tls = client_context(target.tls_bundle)
-        key = failures.usable_key(target)
-        self._headers = {"Authorization": f"Bearer {key}"} if key else {}
 
     async def submit(self, body: bytes) -> JobState:
         url = self.base / "run" if self._on_part else _runsync_url(self.base)
@@ -102,30 +99,13 @@ class Api:
             raise invalid(self.target, "it is not a report of health")
 
     async def _send(self, method: str, url: URL, headers: dict[str, str], **more: Any) -> bytes:
-        try:
-            async with self._session.request(
-                method,
-                url,
-                headers=self._headers | headers,
-                ssl=self._tls,
-                **more,
-            ) as reply:
-                if reply.status == 429 and QUEUE_IS_FULL.encode() in await self._body(reply):
-                    raise WorkerQueueFull(QUEUE_IS_FULL)
-                if reply.status >= 300:
-                    raise failures.status_failure(
-                        f"{self.target.name} answered HTTP {reply.status}",
-                        reply.status,
-                        reply.headers.get("Retry-After"),
-                    )
-                return await self._body(reply)
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
-            raise failures.unreachable(self.target) from None
-        except (aiohttp.ClientError, OSError):
-            raise failures.dropped(self.target) from None
-
-    async def _body(self, reply: aiohttp.ClientResponse) -> bytes:
-        return await read_body(self.target, reply.content.iter_any())
+        reply, body = await request(self._session, self.target, method, url, headers, **more)
+        if reply.status == 429 and QUEUE_IS_FULL.encode() in body:
+            raise WorkerQueueFull(QUEUE_IS_FULL)
+        if reply.status >= 300:
+            message = f"{self.target.name} answered HTTP {reply.status}"
+            raise failures.status_failure(message, reply.status, reply.headers.get("Retry-After"))
+        return body
 
 
 @lru_cache

@@ -22,6 +22,7 @@ from providers.base import Allowance, Target
 from providers.replies import MAX_REPLY_BYTES, decode, invalid, parse
 from providers.runpod.api import JobInput, JobState, WorkerQueueFull
 from providers.runpod.clock import Clock, Endpoint
+from providers.session import authorization
 
 Socket = aiohttp.ClientWebSocketResponse
 OnPart = Callable[[object], None] | None
@@ -96,11 +97,10 @@ class Sockets:
         return socket
 
     async def _open(self, target: Target) -> Socket:
-        key = failures.usable_key(target)
         try:
             return await self._session().ws_connect(
                 target.url or "",
-                headers={"Authorization": f"Bearer {key}"} if key else {},
+                headers=authorization(target),
                 ssl=client_context(target.tls_bundle),
                 max_msg_size=MAX_REPLY_BYTES,
             )

@@ -6,7 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-RUNNERS = {"run", "all", "first", "one", "rows", "row", "call"}
+RUNNERS = {"run", "all", "first", "one", "rows", "row", "call", "add_query"}
 
 
 def test_each_file_of_queries_is_run_from_one_module():

@@ -18,7 +18,7 @@ from deck.admin.backup import archive, home_files
 from deck.config.bucket import layout_of
 from deck.config.loader import ConfigFile
 from deck.config.vault import Vault
-from deck.home import Home
+from deck.home import Home, database_url
 from ledger.db import dump
 from ledger.embedded import EmbeddedPostgres
 from ledger.store import integrity
@@ -104,7 +104,7 @@ def _marked_unfinished(home: Home) -> Iterator[_State]:
 
 
 def _already_built(home: Home, state: _State, manifest: archive.Entry) -> Restored | None:
-    url = os.environ.get("DECK_DATABASE_URL")
+    url = database_url()
     if state.built and (state.committed or (url and dump.store_id_of(url) == manifest["mark"])):
         if state.built.taken_at != manifest["taken_at"]:
             taken = f"{state.built.taken_at[:19]} UTC"
@@ -258,7 +258,7 @@ class _Build:
 
     @contextlib.contextmanager
     def _database(self) -> Iterator[str]:
-        if url := os.environ.get("DECK_DATABASE_URL"):
+        if url := database_url():
             yield url
             return
         postgres = EmbeddedPostgres(self._staging.postgres, cache_folder())
