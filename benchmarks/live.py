@@ -18,7 +18,7 @@ from tests.support.deck import COMMAND, running_deck
 from worker.settings import DEFAULT_ASR_MODEL
 
 SENTENCES_EACH = 8
-PAUSE_S = 0.7
+PAUSE_S = 0.6
 FRAME = audio.RATE // 50
 
 

@@ -29,6 +29,8 @@ _MOST_WAITING = 20_000
 _FRAME_BYTES = 2 * microphone.FRAME_SAMPLES
 # Ctrl-C also stops the program that feeds the pipe, whose last audio is still on its way.
 _GRACE_S = 0.5
+# Shorter than a conversation's, where ending too soon would talk over the user.
+_PAUSE_MS = 400
 
 
 def caption(start: Json, path: Path | None, format_: Format) -> bool:
@@ -43,7 +45,7 @@ def caption(start: Json, path: Path | None, format_: Format) -> bool:
 
     signal.signal(signal.SIGINT, finish)
     threading.Thread(target=capture.read, daemon=True).start()
-    with sockets.session("/ws/captions", start) as socket:
+    with sockets.session("/ws/captions", start | {"pause_ms": _PAUSE_MS}) as socket:
         threading.Thread(target=capture.send, args=[socket], daemon=True).start()
         note("Listening. Ctrl-C ends, after the last sentence.")
         for frame in sockets.frames(socket):

@@ -13,8 +13,9 @@ from media.audio.pieces import Piece
 from media.audio.transcripts import join
 
 # People who read aloud or lecture pause only briefly, and a long utterance is slow to transcribe.
-_HASTE_MS = 40
+_HASTE_MS = 30
 _LONGEST_S = 15
+_MOST_GAIN = 100
 _MOST_WAITING = 3
 
 
@@ -29,7 +30,7 @@ class Captions:
         self._connection = connection
         self._requests = requests
         self._check_token = check_token
-        self._detector = UtteranceDetector(pause_ms, _LONGEST_S, _HASTE_MS)
+        self._detector = UtteranceDetector(pause_ms, _LONGEST_S, _HASTE_MS, _MOST_GAIN)
         self._unsent: list[asyncio.Task[None]] = []
 
     async def give(self) -> None:

@@ -3,8 +3,11 @@
 import functools
 import os
 import platform
+from collections import deque
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
+
+import numpy as np
 
 from contract.errors import SetupError
 
@@ -18,6 +21,7 @@ _SPEECH, _SILENCE = 0.5, 0.35
 _SHORTEST_SPEECH = 4
 _LEAD_IN = 12
 _PAUSE = 5
+_LEVELLED = 64
 
 Detector = Callable[[bytes], float]
 
@@ -51,11 +55,18 @@ def _silero() -> Callable[[], Detector]:
 
 
 class UtteranceDetector:
-    def __init__(self, pause_ms: int, longest_s: int, haste_ms: int = 0) -> None:
-        """Each second of an utterance takes `haste_ms` off the pause that ends it."""
+    def __init__(
+        self, pause_ms: int, longest_s: int, haste_ms: int = 0, most_gain: float = 1
+    ) -> None:
+        """Each second of an utterance takes `haste_ms` off the pause that ends it.
+
+        Silero is deaf to quiet voices, so what it hears is amplified, by `most_gain` at most.
+        """
         self.began_s = 0.0
         """Where in the stream the samples of the latest utterance begin."""
         self._heard = 0
+        self._most_gain = most_gain
+        self._peaks: deque[int] = deque(maxlen=_LEVELLED)
         self._haste = haste_ms / 1000
         self._detector = _silero()()
         self._ending_windows = round(pause_ms / _WINDOW_MS)
@@ -75,7 +86,7 @@ class UtteranceDetector:
             self._windows.append(window := pcm[start : start + _WINDOW_BYTES])
             self._heard += 1
             follow = self._within if self._speaking else self._between
-            yield from follow(self._detector(window))
+            yield from follow(self._detector(self._levelled(window)))
 
     def flush(self) -> Iterator[tuple[Cue, bytes]]:
         """End the utterance under way, if there is one."""
@@ -84,6 +95,12 @@ class UtteranceDetector:
             utterance, self._windows = b"".join(self._windows[:kept]), self._windows[kept:]
             self._speaking, self._streak = False, 0
             yield Cue.ENDED, utterance
+
+    def _levelled(self, window: bytes) -> bytes:
+        samples = np.frombuffer(window, "<i2").astype(np.int32)
+        self._peaks.append(int(np.abs(samples).max()))
+        gain = min(max(2**14 / (max(self._peaks) or 1), 1), self._most_gain)
+        return (samples * gain).astype("<i2").tobytes()
 
     def _between(self, probability: float) -> Iterator[tuple[Cue, bytes]]:
         del self._windows[:-_LEAD_IN]

@@ -96,12 +96,14 @@ class BareStream:
         self._seconds = 0.0
 
     def lost_before(self, packet: bytes, seconds: float) -> float:
-        self._skip_tags()
-        start = self._find(packet[:_HEAD_BYTES])
-        if start is None:  # part of a tag, which happened to decode
-            return 0
-        lost = self._lost_until(start)
-        self._position = start + len(packet)
+        lost = 0.0
+        if not self._window.startswith(packet, self._position - self._window_at):
+            self._skip_tags()
+            start = self._find(packet[:_HEAD_BYTES])
+            if start is None:  # part of a tag, which happened to decode
+                return 0
+            lost, self._position = self._lost_until(start), start
+        self._position += len(packet)
         self._bytes += len(packet)
         self._seconds += seconds
         return lost

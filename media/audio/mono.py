@@ -13,7 +13,7 @@ Samples = NDArray[np.float32]
 _BLOCK_SECONDS = 2
 # PyAV's resampler is a reference cycle, so its buffers wait for the collector. They grow with the
 # size of its input: to megabytes for a whole block.
-_RESAMPLER_SAMPLES = 4096
+_RESAMPLER_SAMPLES = 16384
 _RAMP = np.linspace(1, 0, 160, dtype=np.float32)
 
 

@@ -54,7 +54,8 @@ def test_captions_keep_their_order_the_policy_and_the_ledger(deck, user, pod, ap
         return "failed" if job["payload"]["content"] in failing else "ok"
 
     pod.behaviour = fail_the_second_sentence
-    spoken = b"".join(clip(number) + quiet(1) for number in range(6))
+    faint = (pcm_of(audio.samples(each.path) / 300) for each in audio.SENTENCES[:6])
+    spoken = quiet(1).join(faint)
     flags = ["--live", "--format=srt", "--sensitivity=high"]
     done = deck.cli("transcribe", *flags, stdin=spoken, status=3)
     cues = [cue.split("\n", 2) for cue in done.stdout.strip().split("\n\n")]
