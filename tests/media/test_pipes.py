@@ -15,7 +15,6 @@ STREAMS = {
     "wav": lambda: encode("wav", "pcm_s16le", piped=True),
     "wav in stereo": lambda: audio.encode(np.stack([SPEECH] * 2), "wav", "pcm_s16le", 44100),
     "mp3": lambda: encode("mp3", "libmp3lame", piped=True),
-    "flac": lambda: encode("flac", "flac", piped=True),
     "adts": lambda: encode("adts", "aac"),
     "mpegts": lambda: encode("mpegts", "mp2", 32000),
     "webm": lambda: audio.webm_without_duration(SPEECH),

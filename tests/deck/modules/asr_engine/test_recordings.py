@@ -35,7 +35,7 @@ def test_a_calls_sides_are_the_speakers_of_diarized_json(deck, user, pod):
             for stream in (False, True)
         )
     openai.types.audio.TranscriptionDiarized.model_validate(whole.to_dict())
-    assert [each.speaker for each in whole.segments] == ["unknown"] * 2
+    assert [each.speaker for each in whole.segments] == ["A", "B"]
     assert [each.to_dict() for each in events[1::2]] == whole.to_dict()["segments"]
     assert [each.segment_id for each in events[::2]] == [each.id for each in whole.segments]
     assert "".join(each.delta for each in events[::2]) == done.text == whole.text
