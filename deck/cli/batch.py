@@ -176,13 +176,49 @@ def status(
 @app.command()
 def export(
     batch_id: BatchId,
-    folder: Annotated[Path | None, typer.Argument(help="Without one, prints JSON lines.")] = None,
+    path: Annotated[
+        Path | None,
+        typer.Argument(
+            help="A folder, or a file for csv and xlsx. Without one, prints JSON lines."
+        ),
+    ] = None,
     format_: Annotated[
-        Format | None, typer.Option("--format", help="Default: txt for transcripts, else json.")
+        Literal["txt", "json", "srt", "vtt", "csv", "xlsx"] | None,
+        typer.Option("--format", help="Default: txt for transcripts, else json."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write each item's result to a file named after its input, as a.mp3.txt."""
+    """Write each item's result to a file, as a.mp3.txt, or all invoices to one spreadsheet."""
+    suffix = path.suffix.lower()[1:] if path and not path.is_dir() else None
+    if (chosen := format_ or suffix) in ("csv", "xlsx"):
+        _export_table(batch_id, path, chosen == "xlsx", as_json)
+    else:
+        _export_files(batch_id, path, Format(format_) if format_ else None, as_json)
+
+
+def _export_table(batch_id: UUID, path: Path | None, is_xlsx: bool, as_json: bool) -> None:
+    from deck.batches import spreadsheet
+
+    if path is None or path.is_dir():
+        raise BadInput("A spreadsheet needs the name of a file: deck batch export ID invoices.xlsx")
+    items = list(connect().batch_results(batch_id))
+    rows = spreadsheet.rows_of(items)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(spreadsheet.to_xlsx(rows) if is_xlsx else spreadsheet.to_csv(rows))
+    missing = sum(item["status"] not in _DONE or item["data"] is None for item in items)
+    to_check = sum(bool(row["check"]) for row in rows)
+    if as_json:
+        counts = {"rows": len(rows), "to_check": to_check, "incomplete": missing}
+        print_json({"files": [str(path)], **counts})
+    else:
+        lacking = f". {missing} of the files have no result, or only a part" if missing else ""
+        note(f"Wrote {len(rows)} rows to {path}, {to_check} with something to check{lacking}")
+    raise typer.Exit(missing > 0)
+
+
+def _export_files(
+    batch_id: UUID, folder: Path | None, format_: Format | None, as_json: bool
+) -> None:
     written, missing, gone = set[Path](), 0, 0
     for item in connect().batch_results(batch_id):
         name, data = item["name"] or item["item_index"], item["data"]

@@ -24,6 +24,7 @@ def write_samples(folder: Path) -> None:
         "interview.mp4": audio.video_with_audio(speech),
         "interviews/a.mp3": mp3,
         "invoice.pdf": pdf(INVOICE),
+        "invoices/a.pdf": pdf(INVOICE),
         "lease.pdf": pdf([(30, 30, RENT)]),
         "letter.heic": (ROOT / "tests/deck/modules/documents/halves.heic").read_bytes(),
         "mail.txt": b"Your electricity bill is due on Monday.",

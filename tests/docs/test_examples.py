@@ -24,6 +24,7 @@ PRINTED = {
     "api.md": ['"dimensions":384', "SUCCESS"],
     "client.md": ["INVALID_AUDIO", "note.ogg SUCCESS", "serviced every October"],
     "documents.md": ["1234.56", RENT],
+    "invoices.md": ["1234.56", RENT],
     "memory.md": ["cacahuetes"],
     "sherpa.md": ["Open a second shop"],
 }

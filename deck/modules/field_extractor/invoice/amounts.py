@@ -1,78 +1,139 @@
 """Numbers as each country writes them."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
+from decimal import Decimal
+from functools import cache
+
+from babel import UnknownLocaleError
+from babel.numbers import get_decimal_symbol
 
 from deck.modules.field_extractor.invoice.currencies import CURRENCY
 from deck.modules.field_extractor.invoice.dates import without_dates
-from deck.modules.field_extractor.invoice.sheet import Sheet
+from deck.modules.field_extractor.invoice.origin import Origin
+from deck.modules.field_extractor.invoice.sheet import Cell, Sheet
 
-_AMOUNT = re.compile(
-    r"(?<!\d)(?<!\d[.,:/])(?P<digits>"
-    r"[1-9]\d{0,2}(?: \d{3}){1,4}(?:,\d\d|(?= ?€))"
-    r"|[1-9]\d?(?:,\d\d){1,3},\d{3}(?:\.\d\d)?"
-    r"|[1-9]\d{0,2}(?P<group>[.,'])\d{3}(?:(?P=group)\d{3}){0,3}(?:[.,']\d\d?)?"
-    r"|\d{1,12}(?:[.,']\d{1,4})?"
-    r")(?![\d:/]|[.,]\d| ?%)"
+_DIGITS = (
+    r"[1-9]\d?(?:,\d\d){1,3},\d{3}(?:\.\d\d)?"
+    r"|[1-9]\d{0,2}(?:(?:[.,'] ?)\d{3}){1,4}(?:[.,'] ?\d\d|[.,]\d{1,6})?"
+    r"|\d{1,12}(?:[.,']\d{1,6}|[.,] \d\d(?!\d))?"
 )
-_MINUS = re.compile(rf"(?<![\w-])-(?:{CURRENCY})?$|(?:{CURRENCY}) ?-$")
-_DECIMAL_POINT_REGIONS = "MX US PR DO GT HN NI PA SV PE CH"
-_DECIMAL_POINT_LANGUAGES = ("en", "ja", "zh", "ko", "ms", "hi", "th", "he")
+_FORM = r"(?<!\d)(?<!\d[.,:/])(?:{})(?![\d:/]|[.,]\d|-\d| ?%)"
+_AMOUNT = re.compile(_FORM.format(_DIGITS))
+_SPACED_AMOUNT = re.compile(_FORM.format(r"[1-9]\d{0,2}(?: \d{3}){1,4}(?:[.,]\d\d)?|" + _DIGITS))
+_PERCENT = re.compile(r"(\d{1,2}(?:[.,]\d{1,4})?) ?%")
+_WHOLE_PESOS = ("CL", "CO")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Amount:
-    value: float
+    value: Decimal
+    cell: Cell
     start: int
     end: int
     is_money: bool
-    """It has cents or a currency, which a quantity or a reference lacks."""
+    """It has cents, thousands or a currency, which a count or a reference lacks."""
     is_ambiguous: bool
+
+
+class Amounts:
+    """Reads numbers by the habits that a whole document shows."""
+
+    def __init__(self, sheet: Sheet, origin: Origin) -> None:
+        self._origin = origin
+        self._texts = {cell: without_dates(cell) for cell in sheet.cells}
+        text = "\n".join(self._texts.values())
+        self._mark = _decimal_mark(text, origin)
+        # "2 150,00" is a quantity and a price, unless nothing else writes thousands.
+        self._form = (
+            _AMOUNT if re.search(r"\d[.,]?\d{3}[.,]\d\d\b|\d\.\d{3}", text) else _SPACED_AMOUNT
+        )
+        self._found = {cell: self._read(cell) for cell in sheet.cells}
+        self.rates = {Decimal(each.replace(",", ".")) for each in _PERCENT.findall(text)} - {0}
+        """The percentages that the document prints."""
+
+    def of(self, cell: Cell) -> list[Amount]:
+        return self._found[cell]
+
+    def is_numeric(self, cell: Cell) -> bool:
+        """Whether it holds no word but a currency."""
+        return not re.search(r"[a-z]{2}", CURRENCY.sub("", cell.folded))
+
+    def _read(self, cell: Cell) -> list[Amount]:
+        text, found = self._texts[cell], []
+        for match in self._form.finditer(text):
+            digits = match[0]
+            before, after = text[: match.start()][-10:], text[match.end() :][:10]
+            bare_before, bare_after = CURRENCY.sub("$", before), CURRENCY.sub("$", after)
+            if re.search(r"\w-$", bare_before) and not re.search(r"[.,]", digits):
+                continue  # The end of a code.
+            has_sign = re.search(r"\$[\s:(-]*$", bare_before) or re.match(r"\s*\$", bare_after)
+            is_lone = bool(re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", digits))
+            has_marks = bool(re.search(r"[.,' ]\d\d+$", digits))
+            is_negative = (
+                re.search(r"(?<![\w-])-\$? ?$|\$ ?- ?$|^- \$ ?$", bare_before)
+                or re.match(r"-(?!\S)", bare_after)
+                or (re.search(r"\(\$? ?$", bare_before) and re.match(r" ?\$?\)", bare_after))
+            )
+            value = _number(digits, self._mark)
+            # Nobody prints a price with three decimals where that mark is the one for thousands.
+            usual = "," if self._origin.language in (None, "en") else "."
+            found.append(
+                Amount(
+                    -value if is_negative else value,
+                    cell,
+                    *match.span(),
+                    is_money=bool(has_sign) or has_marks,
+                    is_ambiguous=is_lone and self._mark is None and usual not in digits,
+                )
+            )
+        return found
 
 
 def numbers_in(text: str) -> set[float]:
     """Every way of reading each number."""
     runs = [*re.findall(r"\d+(?:[.,']\d+)*", text), *re.findall(r"\d+(?:[.,'\s]\d+)*", text)]
     parts = {float(part) for part in re.findall(r"\d+", text) if not re.search(r"\d[.,]\d", text)}
-    return parts | {_number(run, mark) for run in runs for mark in ".,"}
+    return parts | {float(_number(run, mark)) for run in runs for mark in ".,"}
 
 
-def decimal_mark(sheet: Sheet) -> str | None:
-    text = "\n".join(without_dates(row.folded) for row in sheet.rows)
-    marks = re.findall(r"\d([.,])\d\d(?![.,]?\d)", text)
-    if marks:
+def agree(first: Decimal, second: Decimal) -> bool:
+    """Up to the rounding of a few terms: two cents, or a unit where money has no cents."""
+    is_whole = first.as_tuple().exponent == second.as_tuple().exponent == 0
+    return abs(first - second) <= (1 if is_whole and abs(first) > 1000 else Decimal("0.02"))
+
+
+def _decimal_mark(text: str, origin: Origin) -> str | None:
+    grouped = re.findall(r"\d([.,])\d{3}(?:(?!\1)[.,]\d\d|\1\d{3})(?![\d-]|[.,]\d| ?-)", text)
+    if grouped:
+        return min(".,", key=grouped.count)
+    if origin.country in _WHOLE_PESOS:
+        lone = re.findall(r"\d([.,])\d{3}(?![\d.,-])", text)
+        return min(",.", key=lone.count)
+    if marks := re.findall(r"\d([.,])\d\d(?![.,]?\d| ?%)", text):
         return max(".,", key=marks.count)
-    if sheet.language in _DECIMAL_POINT_LANGUAGES:
-        return "."
-    if sheet.region:
-        return "." if sheet.region in _DECIMAL_POINT_REGIONS.split() else ","
-    return None
+    if origin.country and origin.language:
+        return _mark_of(origin.language, origin.country)
+    return _mark_of(origin.reader_language, origin.reader_country)
 
 
-def amounts_in(row: str, mark: str | None, sheet: Sheet) -> Iterator[Amount]:
-    for match in _AMOUNT.finditer(row):
-        digits, before, after = match["digits"], row[: match.start()][-8:], row[match.end() :][:9]
-        has_currency = re.search(rf"(?:{CURRENCY})[\s:-]*$", before) or re.match(
-            rf"\s*(?:{CURRENCY})", after
-        )
-        value = _number(digits, mark)
-        is_lone = bool(re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", digits))
-        # Nobody prints a price with three decimals where that mark is the one for thousands.
-        usual = "," if sheet.is_english and sheet.language in (None, "en") else "."
-        yield Amount(
-            -value if _MINUS.search(before) else value,
-            *match.span(),
-            is_money=bool(has_currency or is_lone or re.search(r"[.,']\d\d$", digits)),
-            is_ambiguous=is_lone and mark is None and usual not in digits,
-        )
+@cache
+def _mark_of(language: str | None, country: str | None) -> str | None:
+    """Spanish is written both ways, so it takes a country too."""
+    try:
+        return get_decimal_symbol(f"{language}_{country}") if language and country else None
+    except (UnknownLocaleError, ValueError):
+        return None
 
 
-def _number(digits: str, mark: str | None) -> float:
+def _number(digits: str, mark: str | None) -> Decimal:
     """`mark` is the decimal one. It matters only where a lone separator has three digits after."""
-    *whole, last = re.split(r"[.,'\s]", digits)
-    separators = re.findall(r"\D", digits)
+    *whole, last = re.split(r"\D+", digits)
+    separators = [each[0] for each in re.findall(r"\D+", digits)]
     is_decimal = separators and (
-        len(last) != 3 or whole == ["0"] or (separators[-1] == mark and separators.count(mark) == 1)
+        len(last) != 3
+        or whole == ["0"]
+        or len(whole[0]) > 3
+        or (separators[-1] == mark and separators.count(mark) == 1)
     )
-    return float(f"{''.join(whole)}{'.' if is_decimal else ''}{last}")
+    return Decimal(f"{''.join(whole)}{'.' if is_decimal else ''}{last}")

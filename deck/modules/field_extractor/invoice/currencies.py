@@ -2,70 +2,87 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 
-from deck.modules.field_extractor.invoice.sheet import Found, Sheet
+from babel.numbers import get_territory_currencies
 
-# Those written `$`, by country.
-_DOLLARS = {
-    "US": "USD", "MX": "MXN", "AR": "ARS", "CO": "COP", "CL": "CLP", "UY": "UYU", "DO": "DOP",
-    "CA": "CAD", "AU": "AUD", "NZ": "NZD", "SG": "SGD", "HK": "HKD", "EC": "USD", "PR": "USD",
-}  # fmt: skip
+from deck.modules.field_extractor.invoice.origin import Origin
+from deck.modules.field_extractor.invoice.record import Found
+from deck.modules.field_extractor.invoice.sheet import Cell, Sheet
+
+_WRITTEN_AS_DOLLAR = "USD MXN ARS COP CLP UYU DOP CAD AUD NZD SGD HKD"
 # Codes that are also common words, such as PEN and TRY, are left out.
-_CODES = "EUR GBP CHF JPY CNY INR MYR BRL SEK NOK DKK PLN CZK ZAR CRC GTQ PYG AED IDR THB"
-_SIGNS = {code: code.lower() for code in [*_DOLLARS.values(), *_CODES.split()]} | {
+_CODES = f"{_WRITTEN_AS_DOLLAR} CHF JPY CNY SEK NOK DKK PLN CZK ZAR CRC GTQ PYG AED IDR THB"
+_SIGNS = {code: code.lower() for code in _CODES.split()} | {
     "EUR": "eur|euros?|€",
-    "GBP": "gbp|£|pounds sterling",
-    "USD": r"usd|us ?\$|u\$s|u\.?s\.? dollars?|dolares (?:americanos|estadounidenses)",
-    "MXN": r"mxn|mx\$|m\.n\.|pesos? mexicanos?",
+    "GBP": "gbp|£|sterling",
+    "USD": r"usd|us ?\$|u\$[sd]|u\.?s\.? dollars?|dolar(?:es)?",
+    "MXN": r"mxn|mx\$|m\. ?n\.?|pesos? mexicanos?",
+    "ARS": r"ars|ar\$|pesos? argentinos?",
+    "COP": r"cop|col\$|pesos? colombianos?",
+    "CLP": "clp|pesos? chilenos?",
     "CAD": r"cad|ca?\$",
     "AUD": r"aud|au?\$",
     "BRL": r"brl|r\$",
     "MYR": r"myr|rm|ringgit",
-    "INR": "inr|₹",
-    "PEN": r"s/\.?(?= ?\d)|soles|pen(?= ?\d[\d,]*\.\d\d\b)",
+    "INR": r"inr|₹|rs\.?(?= ?\d)",
+    "PEN": r"soles|pen(?= ?\d[\d,]*\.\d\d\b)",
 }
-_SIGN = {code: re.compile(rf"(?<![a-z])(?:{sign})(?![a-z])") for code, sign in _SIGNS.items()}
-CURRENCY = rf"(?<![a-z])(?:{'|'.join(_SIGNS.values())})(?![a-z])|[$€£¥]"
-_TAX_IDS = {"MX": r"\b(rfc|cfdi)\b", "AR": r"\bcuit\b", "CO": r"\bnit\b", "AU": r"\babn\b"}
+_WORD = r"(?:(?<![a-z])|(?=[€£]))(?:{})(?:(?![a-z])|(?<=[€£]))"
+_SIGN = re.compile(_WORD.format("|".join(f"(?P<{code}>{sign})" for code, sign in _SIGNS.items())))
+CURRENCY = re.compile(_WORD.format("|".join(_SIGNS.values())) + "|[$¥]")
 
 
-def currency(sheet: Sheet, total: Found | None, preferred: str | None) -> Found | None:
-    """The one beside the total, or else the one that the document names most."""
+def currency(sheet: Sheet, total: Found | None, origin: Origin) -> Found | None:
+    """The one beside the total, or the one that is declared, or the one named most."""
     beside = (total and total.source) or ""
-    for code, sign in _SIGN.items():
-        if match := re.search(sign.pattern, beside, re.IGNORECASE):
-            return Found(code, match[0])
-    named = [
-        (code, row.quote(match))
-        for row in sheet.rows
-        if re.search(CURRENCY, row.folded)
-        for code, sign in _SIGN.items()
-        for match in sign.finditer(row.folded)
-        if ("$" not in beside or code in _DOLLARS.values()) and _is_meant(row.quote(match))
-    ]
+    if own := next(_named(Cell(beside, 0, 0, 0, 1, 0)), None):
+        return own
+    for label in sheet.labels("currency"):
+        if declared := sheet.value_of(label, lambda cell: next(_named(cell), None)):
+            return declared
+    cells = [x for row in sheet.rows if not any("exchange" in x.roles for x in row) for x in row]
+    named = [each for cell in cells for each in _named(cell)]
+    if "$" in beside:
+        named = [each for each in named if each.value in _WRITTEN_AS_DOLLAR.split()]
+    local = _of_country(origin.country)
     if named:
-        (code, _), *others = Counter(code for code, _ in named).most_common()
-        doubt = "The document names several currencies, and none beside the total"
-        return Found(code, dict(named)[code], doubt if others else None)
-    return _dollar(sheet, (preferred or "").upper()) if sheet.search(r"\$ ?-?\d|\d ?\$") else None
+        (code, _), *others = Counter(each.value for each in named).most_common()
+        found = next(each for each in named if each.value == code)
+        if others or ("$" in beside and local not in (None, code)):
+            found.doubt = "The document names several currencies, and none beside the total"
+        return found
+    if "$" in sheet.text:
+        return _dollar(sheet, origin)
+    return Found(local, total.source) if local and total else None
 
 
 def is_named(code: str, folded: str) -> bool:
-    return code in _SIGN and bool(_SIGN[code].search(folded))
+    return any(match.lastgroup == code for match in _SIGN.finditer(folded))
 
 
-def _is_meant(sign: str) -> bool:
-    """A short code in small letters is more likely a word or an abbreviation."""
-    return not (sign.isalpha() and len(sign) <= 3) or sign.isupper()
+def _named(cell: Cell) -> Iterator[Found]:
+    for match in _SIGN.finditer(cell.folded):
+        sign = cell.text[match.start() : match.end()]
+        # A short code in small letters is more likely a word, and a seal holds any letters.
+        is_word = sign.isalpha() and len(sign) == 3 and not sign.isupper()
+        if not is_word and not re.search(r"\S{30}", cell.text):
+            yield Found(match.lastgroup, sign)
 
 
-def _dollar(sheet: Sheet, preferred: str) -> Found:
+def _of_country(country: str | None) -> str | None:
+    return next(iter(get_territory_currencies(country)), None) if country else None
+
+
+def _dollar(sheet: Sheet, origin: Origin) -> Found:
     """Many countries write `$`."""
-    shown = next((country for country, name in _TAX_IDS.items() if sheet.search(name)), None)
-    if country := "US" if sheet.has_us_address else shown:
-        return Found(_DOLLARS[country], "$")
-    if code := preferred if preferred in _DOLLARS.values() else _DOLLARS.get(sheet.region or ""):
-        return Found(code, "$")
+    for code in (
+        _of_country(origin.country),
+        origin.reader_currency,
+        _of_country(origin.reader_country),
+    ):
+        if code in _WRITTEN_AS_DOLLAR.split():
+            return Found(code, "$")
     doubt = "The document says only $. context.ambiente.currency or locale settles which"
-    is_likely_us = sheet.is_english and not sheet.search(r"\bgst\b")
-    return Found("USD", "$", doubt) if is_likely_us else Found(None, None, doubt)
+    is_likely_us = origin.language in (None, "en") and not re.search(r"\bgst\b", sheet.folded)
+    return Found("USD", "$", doubt=doubt) if is_likely_us else Found(None, None, doubt=doubt)

@@ -1,17 +1,28 @@
-"""The date of issue."""
+"""The date of issue and the due date."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 
-from deck.modules.field_extractor.invoice.sheet import Found, Sheet
-from media.text.months import MONTHS_IN_ALL_LANGUAGES
+from babel.dates import get_month_names
 
-_MONTH = rf"(?<![a-z])(?P<month>{'|'.join(MONTHS_IN_ALL_LANGUAGES)})(?![a-z])"
+from deck.modules.field_extractor.invoice.labels import LANGUAGES
+from deck.modules.field_extractor.invoice.origin import Origin
+from deck.modules.field_extractor.invoice.record import Found
+from deck.modules.field_extractor.invoice.sheet import Cell, Label, Sheet
+from media.text.folding import fold
+
+_MONTHS = {"setiembre": 9} | {
+    fold(name).rstrip("."): number
+    for language in LANGUAGES
+    for width in ("wide", "abbreviated")
+    for number, name in get_month_names(width, "stand-alone", language).items()
+}
+_MONTH = rf"(?<![a-z])(?P<month>{'|'.join(_MONTHS)})(?![a-z])"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|o|°)?"
 # OCR often loses the space before the hour.
-_END = r"(?:(?=\d\d?:\d\d)|(?!\d|[/.-]\d+(?![\d:])|:\d))"
+_END = r"(?:(?=\d\d?:\d\d)|(?!\d|[/.,-]\d+(?![\d:])|:\d))"
 _YEAR = rf"(?P<year>(?:19|20)\d\d|\d\d){_END}"
 _START = r"(?<!\d)(?<!\d[/.-])"
 _FORMS = [
@@ -19,93 +30,93 @@ _FORMS = [
     for form in (
         rf"{_START}(?<![a-z]-)(?P<year>(?:19|20)\d\d)([/.-])(?P<month>\d\d?)\2(?P<day>\d\d?){_END}",
         rf"{_START}(?P<day>\d\d?) ?(?P<mark>[/.-]) ?(?P<month>\d\d?) ?(?P=mark) ?{_YEAR}",
-        rf"{_START}{_DAY}[ ./-]*(?:de |of |d')?{_MONTH}[ .,/-]*(?:del? )?{_YEAR}",
-        rf"{_MONTH}[ ./-]*{_DAY}(?:[ ,/-]+|,)(?:del? )?(?P<year>(?:19|20)\d\d){_END}",
+        rf"{_START}{_DAY}[ ./-]*(?:de ?|of |d')?{_MONTH}[ .,/-]*(?:del? ?)?{_YEAR}",
+        rf"{_MONTH}[ ./-]*{_DAY}(?:[ ,./-]+)(?:del? )?(?P<year>(?:19|20)\d\d){_END}",
+        rf"{_START}(?P<year>(?:19|20)\d\d)[ /-]{_MONTH}\.?[ /-](?P<day>\d\d?){_END}",
     )
 ]
-
-_OTHER_DATE = re.compile(
-    r"\b(due|venc|vto|expir|exp\b|valid|caduc|echeance|fallig|scadenza|period|desde|hasta|"
-    r"from|until|before|antes|limite|next|proxim|birth|nacim|pay by|pagar|garant)|\b(to|al|au)\W*$"
-)
-_LESSER_DATE = re.compile(
-    r"\b(order|pedido|deliver|entrega|albaran|ship|envio|pago|payment|paid|cargo|cobro|print|"
-    r"operacion|certifica|timbrado|servic|commande|livraison|check.?(in|out)|entrada|salida|alta)"
-)
-_ISSUE = re.compile(r"issue|emisi|emiti|expedi|invoice|factur|fra\b|rechnung|receipt|bill")
-_ANY_DATE = re.compile(r"date|fecha|datum|\bdata\b")
-_MONTH_FIRST_REGIONS = ("US", "PH", "PR")
+_MONTH_FIRST_COUNTRIES = ("US", "PH", "PR")
+_TITLES = ("invoice", "credit_note", "debit_note", "receipt", "own_number")
+_LABELLED = 3
 
 
 @dataclass(frozen=True)
 class _Written:
-    row: int
-    match: re.Match[str]
-    label: str
+    cell: Cell
+    start: int
+    end: int
     readings: tuple[date | None, date | None]
     """Day first, and month first. The same twice where the form leaves no doubt."""
 
 
-def without_dates(folded: str) -> str:
-    for form in _FORMS:
-        folded = form.sub(
-            lambda each: " " * len(each[0]) if any(_readings(each)) else each[0], folded
-        )
+def without_dates(cell: Cell) -> str:
+    folded = cell.folded
+    for each in _written(cell):
+        folded = folded[: each.start] + " " * (each.end - each.start) + folded[each.end :]
     return folded
 
 
-def readings_in(folded: str) -> set[date]:
+def readings_in(text: str) -> set[date]:
     """Every day that a date in this text can mean."""
-    matches = (match for form in _FORMS for match in form.finditer(folded))
-    return {day for match in matches for day in _readings(match) if day}
+    written = _written(Cell(text, 0, 0, 0, 1, 0))
+    return {day for each in written for day in each.readings if day}
 
 
-def issue_date(sheet: Sheet, is_invoice: bool) -> Found | None:
-    written = list(_written(sheet))
-    best = max(written, key=lambda each: _rank(sheet, each), default=None)
-    if best is None or _rank(sheet, best) < (0 if is_invoice else 3):
-        return None
-    day_first, month_first = best.readings
-    value, doubt = day_first or month_first, None
-    if day_first and month_first and day_first != month_first:
-        is_day_first, is_sure = _order(sheet, written)
-        value = day_first if is_day_first else month_first
-        if not is_sure:
+def dates(sheet: Sheet, origin: Origin, is_invoice: bool) -> dict[str, Found]:
+    written = [each for cell in sheet.cells for each in _written(cell)] + list(_in_boxes(sheet))
+    labels = _labels(sheet, written)
+    ranks = {each: _rank(each, labels.get(each)) for each in written}
+    due = [each for each in written if each in labels and _is_due(sheet, labels[each])]
+    best = max(ranks.values(), default=0)
+    issued = [x for x in written if ranks[x] == best >= (1 if is_invoice else _LABELLED)]
+    is_day_first, is_sure = _order(origin, sheet, written)
+
+    def read(candidates: list[_Written], several: str) -> Found:
+        first = candidates[0]
+        day_first, month_first = first.readings
+        value = (day_first or month_first) if is_day_first else (month_first or day_first)
+        doubt = several if len({each.readings for each in candidates}) > 1 else None
+        if day_first and month_first and day_first != month_first and not is_sure:
             doubt = (
                 f"The date was read {'day' if is_day_first else 'month'} first, but could be read "
                 "the other way. context.ambiente.locale settles it where the document does not"
             )
-    rivals = {each.readings for each in written if _rank(sheet, each) == _rank(sheet, best)}
-    if len(rivals) > 1 or _rank(sheet, best) == 0:
-        doubt = doubt or "No date is plainly the date of issue. This is the likeliest"
-    return Found(str(value), sheet.rows[best.row].quote(best.match), doubt)
+        return first.cell.part(first.start, first.end).found(value, doubt)
+
+    found = {}
+    if issued:
+        found["date"] = read(issued, "No date is plainly the date of issue. This is the likeliest")
+    if due:
+        found["due_date"] = read(due, "The document has several due dates. This is the first")
+    return found
 
 
-def _written(sheet: Sheet) -> Iterator[_Written]:
-    for index, row in enumerate(sheet.rows):
-        end = 0
-        matches = [match for form in _FORMS for match in form.finditer(row.folded)]
-        for match in sorted(matches, key=lambda match: match.start()):
-            if match.start() < end or not any(readings := _readings(match)):
-                continue
-            # The words before it, from its own cell or else the one to its left.
-            before = re.split(r"\t|  |\|", row.folded[end : match.start()].rstrip(" \t|:"))[-1][
-                -40:
-            ]
-            clause = re.split(r"[,;] |\w{4}\. |\d ", before)[-1]
-            before = clause if _ANY_DATE.search(clause) else before
-            is_alone = (
-                not row.cells or row.cells[row.cell_at(match.start())].start() == match.start()
-            )
-            heading = sheet.heading(index, match.start()) if is_alone else ""
-            has_own = _ANY_DATE.search(before) or _OTHER_DATE.search(before)
-            yield _Written(index, match, before if has_own else heading or before, readings)
+def _written(cell: Cell) -> Iterator[_Written]:
+    if not re.search(r"\d\d", cell.folded):
+        return
+    end = 0
+    matches = [match for form in _FORMS for match in form.finditer(cell.folded)]
+    for match in sorted(matches, key=lambda match: match.start()):
+        if match.start() >= end and any(readings := _readings(match)):
+            yield _Written(cell, *match.span(), readings)
             end = match.end()
+
+
+def _in_boxes(sheet: Sheet) -> Iterator[_Written]:
+    """Printed forms have a box each for the day, the month and the year."""
+    for label in sheet.labels("day"):
+        for day in sheet.below(label.cell)[:1]:
+            text = " ".join(each.text for each in [day, *sheet.beside(day)[:2]])
+            if match := re.match(r"(?P<day>\d\d?) (?P<month>\d\d?) (?P<year>(?:20)?\d\d)\b", text):
+                cell = Cell(match[0], day.left, day.right, day.y, day.height, day.page, row=day.row)
+                yield from (
+                    [_Written(cell, *match.span(), both)] if any(both := _readings(match)) else []
+                )
 
 
 def _readings(match: re.Match[str]) -> tuple[date | None, date | None]:
     year, day = int(match["year"]), int(match["day"])
-    month = MONTHS_IN_ALL_LANGUAGES.get(match["month"]) or int(match["month"])
+    month = _MONTHS.get(match["month"]) or int(match["month"])
     if year < 100:
         year += 2000 if year < 70 else 1900
     as_written = _date(year, month, day)
@@ -119,29 +130,68 @@ def _date(year: int, month: int, day: int) -> date | None:
         return None
 
 
-def _rank(sheet: Sheet, written: _Written) -> int:
-    label = written.label
-    if _OTHER_DATE.search(label):
-        return -1
-    if _LESSER_DATE.search(label) and not _ISSUE.search(label):
+def _labels(sheet: Sheet, written: list[_Written]) -> dict[_Written, Label]:
+    """A date's label is the nearest before it in its cell, or else one beside or above the cell."""
+    roles = ("date", "issued", "due", "other", "reference", "annex")
+    labels: dict[_Written, Label] = {}
+    starting: dict[Cell, _Written] = {}
+    for each in written:
+        before = [x for x in each.cell.labels if x.end <= each.start and x.has(*roles)]
+        between = each.cell.text[before[-1].end : each.start] if before else ""
+        is_stamp = re.search(r"\d", between) and re.match(r" ?\d\d?:", each.cell.text[each.end :])
+        if before and len(between) < 25 and not is_stamp:
+            labels[each] = before[-1]
+        elif each.start < 25:
+            starting.setdefault(each.cell, each)
+    for label in sheet.labels(*roles):
+        is_amounts = label.has("total", "amount", "balance", "change")
+        if is_amounts or re.search(r"\d", label.rest.text) or len(label.rest.unknown_words) > 1:
+            continue
+        whole = Label(label.cell, label.start, len(label.cell.text), label.roles | label.rest.roles)
+        if each_date := sheet.value_of(whole, starting.get):
+            held = labels.get(each_date)
+            if not held or (held.cell.row != each_date.cell.row == label.cell.row):
+                labels[each_date] = whole
+    return labels
+
+
+def _rank(written: _Written, label: Label | None) -> int:
+    """How likely it is to be the date of issue. 0 is not at all."""
+    before = written.cell.part(0, written.start)
+    if "reference" in before.roles or (label and label.has("due", "reference", "annex")):
         return 0
-    if _ANY_DATE.search(label) or _ISSUE.search(label):
-        return 4 if _ANY_DATE.search(label) and _ISSUE.search(label) else 3
-    return 2 if re.search(r"\d:\d\d", sheet.rows[written.row].folded) else 1
+    if label is None:
+        if len(before.unknown_words) > 3 or re.search(r"\S{30}", written.cell.text):
+            return 0
+        has_hour = re.search(r"\d:\d\d", written.cell.text)
+        return 2 if has_hour or not before.roles.isdisjoint(_TITLES) else 1
+    if label.has("other") and not label.has("issued"):
+        return 0
+    if not label.is_leading:
+        return 0 if "other" in before.roles else _LABELLED
+    if label.has("issued", *_TITLES):
+        return _LABELLED + 2
+    return _LABELLED if label.rest.unknown_words[:1] and not label.has_colon else _LABELLED + 1
 
 
-def _order(sheet: Sheet, written: list[_Written]) -> tuple[bool, bool]:
+def _is_due(sheet: Sheet, label: Label) -> bool:
+    """Not the day on which a tax office's authorisation, printed just before it, runs out."""
+    near = [label.cell, *sheet.before(label.cell)[:1], *sheet.above(label.cell, 1)[:1]]
+    is_authorisation = any(re.search(r"\bc\.?a\.?[ei]\b|\bcaea|resoluc", x.folded) for x in near)
+    return label.has("due") and not label.has("other") and not is_authorisation
+
+
+def _order(origin: Origin, sheet: Sheet, written: list[_Written]) -> tuple[bool, bool]:
     """Whether the day comes first, and whether that is certain."""
     shown = {bool(each.readings[0]) for each in written if not all(each.readings)}
     if len(shown) == 1:
         return shown.pop(), True
-    if sheet.region:
-        day_first = sheet.region not in _MONTH_FIRST_REGIONS
-    elif sheet.language not in (None, "en"):
-        day_first = True
-    elif not sheet.is_english or sheet.has_us_address:
-        return not sheet.is_english, True
-    else:
-        return not sheet.search(r"\$|\busd\b") or bool(sheet.search(r"\b(gst|vat)\b")), False
-    # A foreign invoice does not follow its reader's habits.
-    return day_first, not sheet.has_us_address if day_first else sheet.is_english
+    if origin.country:
+        return origin.country not in _MONTH_FIRST_COUNTRIES, origin.country != "CA"
+    is_english = origin.language in (None, "en")
+    if origin.reader_country in _MONTH_FIRST_COUNTRIES:
+        return False, is_english
+    if origin.reader_country or origin.reader_language not in (None, "en") or not is_english:
+        return True, True
+    has_dollars = re.search(r"\$|\busd\b", sheet.folded)
+    return not has_dollars or bool(re.search(r"\b(gst|vat)\b", sheet.folded)), False

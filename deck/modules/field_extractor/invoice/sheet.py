@@ -1,90 +1,217 @@
-"""A document's text as rows of cells, in a form that patterns can match without fuss."""
+"""A document as rows of cells with their places, and the labels among them."""
 
 import re
-import unicodedata
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import median
+from typing import TypeVar
 
-from contract.languages import language_code
-from contract.request import Context
+from deck.modules.field_extractor.invoice.labels import Phrase, adjoin, phrases_in
+from deck.modules.field_extractor.invoice.record import Found
 from media.text.folding import fold_aligned
 
-# An invoice's heading and its totals lie at its ends.
-_MOST_ROWS = 3000
-# A longer line is wrapped, which bounds the time that any pattern takes.
-_ROW = re.compile(r"\S.{0,500}(?!\S)|\S{500}")
+T = TypeVar("T")
 
-_CELL = re.compile(r"[^\s|](?:[^\s|]| (?=[^\s|]))*")
-_US_STATES = (
-    "al|ak|az|ar|ca|co|ct|dc|de|fl|ga|hi|id|il|in|ia|ks|ky|la|me|md|ma|mi|mn|ms|mo|mt|ne|nv|nh|nj|"
-    "nm|ny|nc|nd|oh|ok|or|pa|ri|sc|sd|tn|tx|ut|vt|va|wa|wv|wi|wy"
-)
-_NOT_ENGLISH = (
-    r"\b(factura|fecha|importe|iva|cliente|recibo|gracias|pagar|facture|tva|ttc|rechnung|datum|"
-    r"mwst|fattura|fatura|factuur)\b"
-)
+# Distances are in heights of a line.
+_NEAR_BESIDE = 5
+_NEAR_BELOW = 2.2
+_ROWS_BELOW = 4
+_SMALL_WORDS = {"filler", "from", "to"}
+_AFTER_LABEL = re.compile(r"[\s.:#°)\]*=_]*(?:- )?")
 
 
-@dataclass(frozen=True)
-class Found:
-    value: str | float | None
-    source: str | None
-    doubt: str | None = None
-    """Why the value may be wrong. It quotes nothing of the document."""
+@dataclass(eq=False)
+class Cell:
+    """A run of words with no wide gap, or a part of one. `y` is its middle, and grows down."""
 
-
-@dataclass(frozen=True)
-class Row:
     text: str
-    folded: str
-    """In lower case and without accents, character for character."""
+    left: float
+    right: float
+    y: float
+    height: float
+    page: int
+    legibility: float = 1
+    row: int = 0
 
     @cached_property
-    def cells(self) -> list[re.Match[str]]:
-        """Parted by a tab, a bar or several spaces."""
-        return list(_CELL.finditer(self.folded))
+    def folded(self) -> str:
+        """In lower case and without accents, character for character."""
+        return fold_aligned(self.text)
 
-    def cell_at(self, position: int) -> int:
-        return max(0, sum(cell.start() <= position for cell in self.cells) - 1)
+    @cached_property
+    def phrases(self) -> list[Phrase]:
+        return list(phrases_in(self.folded, allow_slips=self.legibility < 1))
 
-    def quote(self, match: re.Match[str], group: int | str = 0) -> str:
-        return self.text[slice(*match.span(group))]
+    @cached_property
+    def roles(self) -> frozenset[str]:
+        return frozenset(role for phrase in self.phrases for role in phrase.roles)
+
+    @cached_property
+    def labels(self) -> list["Label"]:
+        runs: list[list[Phrase]] = []
+        for each in self.phrases:
+            if runs and adjoin(self.folded, runs[-1][-1].end, each.start):
+                runs[-1].append(each)
+            else:
+                runs.append([each])
+        labels = []
+        for run in runs:
+            # Small words at either end belong to the text around it: "Sol S.A. CIF", "Factura A 7".
+            while run and run[0].start and run[0].roles <= _SMALL_WORDS:
+                del run[0]
+            has_more = bool(run and re.match(r"[^:]*?\w", self.folded[run[-1].end :]))
+            while (
+                has_more
+                and run
+                and run[-1].roles <= _SMALL_WORDS
+                and run[-1].end - run[-1].start < 4
+            ):
+                del run[-1]
+            if run:
+                roles = frozenset(role for each in run for role in each.roles)
+                labels.append(Label(self, run[0].start, run[-1].end, roles))
+        return labels
+
+    @cached_property
+    def unknown_words(self) -> list[str]:
+        """Those of three letters or more that are in no label."""
+        words = re.finditer(r"[a-z]{3,}", self.folded)
+        return [x[0] for x in words if not any(p.start <= x.start() < p.end for p in self.phrases)]
+
+    def part(self, start: int, end: int | None = None) -> "Cell":
+        end = len(self.text) if end is None else end
+        step = (self.right - self.left) / max(1, len(self.text))
+        left, right = self.left + start * step, self.left + end * step
+        return replace(self, text=self.text[start:end], left=left, right=right)
+
+    def overlap(self, other: "Cell") -> float:
+        """Along the line. Below zero it is the gap between them."""
+        return min(self.right, other.right) - max(self.left, other.left)
+
+    def found(self, value: object, doubt: str | None = None) -> Found:
+        return Found(value, self.text.strip(), doubt=doubt, legibility=self.legibility)
+
+
+@dataclass(frozen=True)
+class Label:
+    """Phrases that follow each other, with all their roles."""
+
+    cell: Cell
+    start: int
+    end: int
+    roles: frozenset[str]
+
+    def has(self, *roles: str) -> bool:
+        return not self.roles.isdisjoint(roles)
+
+    @property
+    def is_leading(self) -> bool:
+        """Whether it is no mere part of a sentence, or of a longer label that is not known."""
+        return not re.search(r"[a-z]{2}\.? ?$", self.cell.folded[: self.start])
+
+    @property
+    def has_colon(self) -> bool:
+        return bool(re.match(r"[ .)°]*:", self.cell.folded[self.end :]))
+
+    @cached_property
+    def rest(self) -> Cell:
+        """What follows it in its cell."""
+        gap = _AFTER_LABEL.match(self.cell.folded, self.end)
+        return self.cell.part(gap.end() if gap else self.end)
 
 
 class Sheet:
-    def __init__(self, text: str, context: Context) -> None:
-        text = "\n".join(unicodedata.normalize("NFC", text).splitlines())
-        lines = [line.strip() for line in _ROW.findall(text)]
-        self.is_whole = len(lines) <= _MOST_ROWS
-        del lines[_MOST_ROWS // 2 : -_MOST_ROWS // 2]
-        self.rows = [Row(line, fold_aligned(line)) for line in lines]
-        tags = [tag for tag in (context.ambiente.locale, context.lang) if tag]
-        self.language = next(filter(None, map(language_code, tags)), None)
-        regions = (re.search(r"[-_]([A-Za-z]{2})(?![A-Za-z])", tag) for tag in tags)
-        self.region = next((each[1].upper() for each in regions if each), None)
-
-    def search(self, pattern: str) -> str | None:
-        """The first passage that matches, as the document writes it."""
-        for row in self.rows:
-            if match := re.search(pattern, row.folded):
-                return row.quote(match)
-        return None
-
-    def heading(self, index: int, position: int) -> str:
-        """The cell above a position, where the two rows are a table."""
-        row, above = self.rows[index], self.rows[max(0, index - 1)]
-        if (
-            not index
-            or len(row.cells) != len(above.cells)
-            or re.search(r"\d\d(?![\d.,]* ?%)", above.folded)
-        ):
-            return ""
-        return above.cells[row.cell_at(position)][0] if row.cells else ""
+    def __init__(self, rows: Sequence[Sequence[Cell]]) -> None:
+        self.rows = [[replace(cell, row=at) for cell in row] for at, row in enumerate(rows)]
+        self.cells = [cell for row in self.rows for cell in row]
 
     @cached_property
-    def is_english(self) -> bool:
-        return not self.search(_NOT_ENGLISH)
+    def text(self) -> str:
+        return "\n".join("\t".join(cell.text for cell in row) for row in self.rows)
 
     @cached_property
-    def has_us_address(self) -> bool:
-        return self.is_english and bool(self.search(rf"[a-z], ?({_US_STATES}),? \d{{5}}\b"))
+    def folded(self) -> str:
+        return fold_aligned(self.text)
+
+    @cached_property
+    def language(self) -> str | None:
+        phrases = (x for cell in self.cells for x in cell.phrases if x.end - x.start > 2)
+        counts = Counter(each.language for each in phrases if each.language)
+        return max(counts, key=counts.__getitem__, default=None)
+
+    @cached_property
+    def line_height(self) -> float:
+        return median(cell.height for cell in self.cells)
+
+    def labels(self, *roles: str) -> list[Label]:
+        """In reading order."""
+        return [label for cell in self.cells for label in cell.labels if label.has(*roles)]
+
+    def beside(self, cell: Cell) -> list[Cell]:
+        """The cells to its right, nearest first."""
+        return [each for each in self._level_with(cell) if each.left > cell.left]
+
+    def before(self, cell: Cell) -> list[Cell]:
+        """The cells to its left, nearest first."""
+        return [each for each in self._level_with(cell)[::-1] if each.left < cell.left]
+
+    def _level_with(self, cell: Cell) -> list[Cell]:
+        # A row may miss a cell that is level with this one, where blocks differ in line spacing.
+        own = [each for each in self.rows[cell.row] if each.overlap(cell) < cell.height / 2]
+        near = [
+            each
+            for row in self.rows[max(0, cell.row - 1) : cell.row + 2]
+            for each in row
+            if each.row != cell.row
+            and each.page == cell.page
+            and abs(each.y - cell.y) < 0.4 * max(cell.height, each.height)
+            and all(each.overlap(other) <= 0 for other in self.rows[cell.row])
+        ]
+        return sorted(own + near, key=lambda each: each.left)
+
+    def below(self, cell: Cell, reach: float = _NEAR_BELOW) -> list[Cell]:
+        """The cells of the next line under it, most overlapping first."""
+        return self._next_line(cell, self.rows[cell.row + 1 : cell.row + 1 + _ROWS_BELOW], reach)
+
+    def above(self, cell: Cell, reach: float = _NEAR_BELOW) -> list[Cell]:
+        rows = self.rows[max(0, cell.row - _ROWS_BELOW) : cell.row]
+        return self._next_line(cell, rows[::-1], reach)
+
+    def _next_line(self, cell: Cell, rows: list[list[Cell]], reach: float) -> list[Cell]:
+        for row in rows:
+            near = [
+                each
+                for each in row
+                if each.page == cell.page
+                and each.overlap(cell) > 0
+                and abs(each.y - cell.y) < (reach + 1) * max(cell.height, each.height)
+            ]
+            if near:
+                return sorted(near, key=cell.overlap, reverse=True)
+        return []
+
+    def column(self, cell: Cell, most: int) -> Iterator[Cell]:
+        """The lines of a block that follow its first."""
+        for _ in range(most):
+            if not (below := self.below(cell)):
+                return
+            left = cell.left
+            yield (cell := min(below, key=lambda each: abs(each.left - left)))
+
+    def value_of(self, label: Label, parse: Callable[[Cell], T | None]) -> T | None:
+        """The first thing that parses after a label: in its cell, beside it or under it."""
+        if label.rest.text:
+            return parse(label.rest)
+        cell = label.cell
+        beside = self.beside(cell)[:1]
+        # A heading may be centred over a value that is not.
+        wide = replace(cell, left=cell.left - 2 * cell.height, right=cell.right + 2 * cell.height)
+        below = self.below(cell) or self.below(wide)
+        # A value that wraps starts the next line of its block.
+        if not (below or beside) and label.has_colon:
+            below = [x for each in self.before(cell)[:1] for x in self.below(each, 1)]
+        is_near = beside and -cell.overlap(beside[0]) < _NEAR_BESIDE * cell.height
+        places = beside + below if is_near else below + beside
+        return next(filter(None, map(parse, places)), None)

@@ -1,190 +1,266 @@
-"""Which amount is the total."""
+"""The subtotal, tax, withholding and total: the labelled amounts that add up."""
 
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from itertools import combinations, pairwise, product
 
-from deck.modules.field_extractor.invoice.amounts import Amount, amounts_in, decimal_mark
-from deck.modules.field_extractor.invoice.currencies import CURRENCY
-from deck.modules.field_extractor.invoice.dates import without_dates
-from deck.modules.field_extractor.invoice.sheet import Found, Sheet
+from deck.modules.field_extractor.invoice.amounts import Amounts, agree
+from deck.modules.field_extractor.invoice.entries import Entry
+from deck.modules.field_extractor.invoice.record import Found, Record
 
-_ASIDE = re.compile(r"\([^()]*[a-z]{3}[^()]*\)")
+# The search doubles with each term, so it takes only those nearest the end.
+_MOST_TERMS = 11
+_MOST_BASES = 6
+_MOST_TOTALS = 12
+_MOST_UNLABELLED = 40
+_SIGNS = {"tax": 1, "charge": 1, "withholding": -1, "discount": -1}
 
-_TOTAL = re.compile(
-    r"t[o0]ta[l1i]\b|total|\bttl\b|amount (due|payable|paid)|balance due|a (pagar|abonar|payer)|"
-    r"\bimporte\b|(invoice|net+) (amount|amt)|\b(due|payable|nett)\b|gesamt|\bsumme|betrag|"
-    r"liquido|montant ttc"
-)
-_WITH_TAX = re.compile(r"\binc|\bcon (iva|imp)|\bwith\b|after|\bttc\b|\+ ?(iva|gst|vat|tax)")
-_PART = re.compile(
-    r"sub.?tot|sous.?tot|zwischen|\bexcl?|\bex\b|\bsin\b|\bht\b|\bbase\b|brut|"
-    r"before (tax|gst|vat|round)|antes de (imp|iva)|\bneto\b(?! a )|netto|(?<!after )disc|"
-    r"\bqty|quantit|cantidad(?! total)|\bunid|\bunit|\bpcs|\b(item|articulo)(?!s\))|linea|\bpage|"
-    r"pagina|(?<!con )descuento|\bdto|saving|ahorr|point|punto|weight|peso\b|hours|horas|kwh|"
-    r"consumo|retenc|irpf|suppl|previous|anterior|change|cambio|tender|entrega|\bincludes|"
-    r"in total|\bdate\b|fecha|past due|deposit|anticipo|shipping|\bportes|\btip\b|propina"
-)
-_CLAUSE_END = re.compile(r".*(?:[,;] |\w{4}\. |\d |  )")
-_ITEMS = re.compile(
-    r"descrip|concepto|detalle|product|item|articulo|price|precio|qty|cant(\b|idad)"
-)
-_TAX = re.compile(r"\b(iva|i\.v\.a|igic|igv|gst|sst|vat|tva|mwst|tax|impuesto|cuota)")
-_FINAL = re.compile(
-    r"grand|\bround|payable|a (pagar|abonar|payer)|factura|invoice|\bttc\b|\bnett?\b|final|"
-    r"general|liquido|total (amount |amt )?due|importe total|gesamtbetrag|rechnungsbetrag"
-)
-_ADJUSTMENT = re.compile(
-    r"round|\brnd|redond|\badj|disc|descuento|\bdto|retenc|irpf|coupon|voucher"
-)
-_PAYMENT = re.compile(
-    r"cash|tender|paid|payment|visa|master|card|credit|debit|efectivo|entrega|tarjeta|contado"
-)
-_CHANGE = re.compile(r"change|cambio|vuelt|devol|rendu")
-_TAX_SUMMARY = re.compile(r"(gst|tax|vat) ?(summary|analysis)|desglose")
+Terms = tuple[Entry, ...]
 
 
 @dataclass(frozen=True)
-class _Candidate:
-    row: int
-    amount: Amount
-    label: str
-    source: str
+class _Sum:
+    """Amounts that add up to a total."""
+
+    bases: Terms
+    terms: Terms
+    is_exact: bool = True
+
+    def of(self, kind: str) -> Terms:
+        return tuple(each for each in self.terms if each.kind == kind)
 
 
-def total(sheet: Sheet) -> Found | None:
-    mark = decimal_mark(sheet)
-    rows = [without_dates(row.folded) for row in sheet.rows]
-    amounts = [list(amounts_in(row, mark, sheet)) for row in rows]
-
-    def values(pattern: re.Pattern[str]) -> set[float]:
-        matching = (found for row, found in zip(rows, amounts, strict=True) if pattern.search(row))
-        return {abs(each.value) for found in matching for each in found if each.is_money}
-
-    payments, changes = values(_PAYMENT), values(_CHANGE) - {0}
-    summary = next((index for index, row in enumerate(rows) if _TAX_SUMMARY.search(row)), len(rows))
-
-    def equals_payment_minus_change(value: float) -> bool:
-        return any(round(value + change, 2) in payments for change in changes)
-
-    # Some tills print only a subtotal, which the payment and the change then confirm.
-    labelled = list(_candidates(sheet, rows, amounts))
-    candidates = [each for each in labelled if _is_total(each.label)] or [
-        each for each in labelled if equals_payment_minus_change(each.amount.value)
+def totals(entries: list[Entry], amounts: Amounts) -> Record:
+    entries = _with_rounded_total(entries)
+    sums = _sums(_terms(entries))
+    bases = list(_bases(entries))
+    candidates = [each for each in entries if each.kind == "total"]
+    candidates = candidates[:2] + candidates[2:][-_MOST_TOTALS:]
+    candidates = _before_payments(candidates, entries, bases, sums) or [
+        each for each in entries if each.kind == "subtotal" and _is_paid(each, entries)
     ]
-    if not candidates:
-        return None
+    ways = {each: list(_ways(each, bases, sums)) for each in candidates}
 
-    def score(candidate: _Candidate) -> float:
-        value, label = candidate.amount.value, candidate.label
-        return (
-            2 * ("tal" in label)
-            + 3 * bool(_FINAL.search(label))
-            + 1 * bool(_WITH_TAX.search(label))
-            + 4 * equals_payment_minus_change(value)
-            + 1 * (value in payments and not changes)
-            - 2 * (candidate.row > summary)
-            - 5 * (not candidate.amount.is_money)
-            - 2 * bool(_PAYMENT.search(label))
-            - 6 * (abs(value) <= 0.05)
-        )
+    def score(total: Entry) -> float:
+        rank = _rank(total) + 4 * _is_paid(total, entries)
+        if _adds_up_sections(total, candidates):
+            return 20
+        best = max(map(_strength, ways[total]), default=None)
+        return rank if best is None else 10 + best + rank / 20 if best else rank + 1
 
-    scores = [score(each) for each in candidates]
-    highest = max(scores)
-    best, *rivals = (each for each, n in zip(candidates, scores, strict=True) if n == highest)
-    doubt = None
-    for rival in rivals:
-        if any(map(_ADJUSTMENT.search, rows[best.row + 1 : rival.row + 1][-4:])):
-            best = rival
-        elif rival.amount.value != best.amount.value:
-            is_taxed = any(map(_TAX.search, rows[best.row + 1 : rival.row][-4:]))
-            if not (is_taxed and rival.amount.value > best.amount.value):
-                doubt = "Several amounts are called the total. This is the largest"
-            best = max(best, rival, key=lambda each: abs(each.amount.value))
-    best = _rounded(sheet, rows, amounts, best)
-    if best.amount.is_ambiguous:
-        doubt = (
-            "The total's last three digits were read as thousands, but could be decimals. "
-            "context.ambiente.locale settles it"
-        )
-    return Found(best.amount.value, best.source, doubt)
-
-
-def _candidates(sheet: Sheet, rows: list[str], amounts: list[list[Amount]]) -> Iterator[_Candidate]:
-    """Each amount that stands after a word for total, or under one."""
-    for index, row in enumerate(rows):
-        original, end = sheet.rows[index], 0
-        asides = [range(*aside.span()) for aside in _ASIDE.finditer(row)]
-        outside = [x for x in amounts[index] if not any(x.start in aside for aside in asides)]
-        money = [each for each in outside if each.is_money]
-        for run in _runs(row, money or outside):
-            start, end = end, run[-1].end
-            # Another column's words may share the row.
-            words = re.sub(CURRENCY, lambda each: " " * len(each[0]), row[start : run[0].start])
-            cells = [x for x in re.finditer(r"[^\t|]+", words) if re.search("[a-z]{2}", x[0])]
-            if cells and (word := _TOTAL.search(label := cells[-1][0])):
-                earlier = _CLAUSE_END.match(label, 0, word.start())
-                label = label[earlier.end() :] if earlier else label
-                source = original.text[start + cells[-1].end() - len(label) : end].strip()
-                unit = re.match(rf" ?(?:{CURRENCY})", row[end:])
-                source += original.text[end : end + unit.end()] if unit else ""
-                if money or len(label.split()) <= 3:
-                    yield _Candidate(index, max(run, key=lambda x: abs(x.value)), label, source)
-        if index and money and not any(each.is_money for each in amounts[index - 1]):
-            yield from _under_a_heading(sheet, index, money)
+    total = max(candidates, key=lambda each: (score(each), each.size), default=None)
+    way = max(ways[total], key=_preference, default=None) if total else None
+    if not (way and way.of("tax")) and (repair := _by_rate(entries, total, amounts)):
+        total, way = repair
+    record = _record(entries, total, way)
+    if total and (found := record.fields["total"]):
+        if _is_paid(total, entries) or _adds_up_sections(total, candidates):
+            found.confirm("arithmetic")
+        explained = {total.size, *(x.size for x in (way.bases if way else ()))}
+        rivals = [
+            each
+            for each in candidates
+            if each.size not in explained
+            and not ways[each]
+            and _rank(each) >= _rank(total)
+            and (
+                each.size > total.size or not (found.confirmed_by or (way and each.row < total.row))
+            )
+        ]
+        if rivals:
+            found.doubt = "Several amounts are called the total. This is the likeliest"
+        elif total.amount.is_ambiguous:
+            found.doubt = (
+                "The total's last three digits were read as thousands, but could be decimals. "
+                "context.ambiente.locale settles it"
+            )
+    return record
 
 
-def _under_a_heading(sheet: Sheet, index: int, money: list[Amount]) -> Iterator[_Candidate]:
-    row, above = sheet.rows[index], sheet.rows[index - 1]
-    if not above.cells or _ITEMS.search(above.folded):
-        return
-    for amount in money:
-        cell = row.cells[row.cell_at(amount.start)]
-        if _has_words(cell[0]):
-            continue
-        label = sheet.heading(index, amount.start) if len(row.cells) >= len(money) else ""
-        if amount is money[-1] and not label and not _has_words(row.folded):
-            label = above.cells[-1][0]
-            label = label if len(money) == 1 else label[max(0, label.rfind("total")) :]
-        if _is_total(label) and label != "importe":
-            yield _Candidate(index, amount, label, row.quote(cell))
-
-
-def _has_words(text: str) -> bool:
-    return bool(re.search("[a-z]{2}", re.sub(CURRENCY, "", text)))
-
-
-def _runs(row: str, amounts: list[Amount]) -> list[list[Amount]]:
-    """Amounts with no words between them."""
-    runs: list[list[Amount]] = []
-    for amount in amounts:
-        if not runs or _has_words(row[runs[-1][-1].end : amount.start]):
-            runs.append([])
-        runs[-1].append(amount)
-    return runs
-
-
-def _is_total(label: str) -> bool:
-    if not _TOTAL.search(label) or _PART.search(label):
-        return False
-    if not _TAX.search(label):
-        return True
-    # "Total with VAT" is the total, but "total VAT" and "VAT included in the total" are not.
-    first = re.match(r"\W*(gst|vat|iva|tax)", label)
-    return not first and bool(_WITH_TAX.search(label) or "invoice" in label)
-
-
-def _rounded(
-    sheet: Sheet, rows: list[str], amounts: list[list[Amount]], best: _Candidate
-) -> _Candidate:
-    """A till that rounds to the smallest coin prints the new total, often with no label."""
-    near = range(best.row + 1, min(best.row + 5, len(rows)))
-    start = next(
-        (index for index in near if re.search(r"round|\brnd|redond|adj", rows[index])), None
+def _rank(total: Entry) -> int:
+    return (
+        2 * total.has("total")
+        + 2 * total.has("final", "invoice", "included", "rounding")
+        - bool(total.label and total.label.unknown_words)
+        - 4 * (not total.amount.is_money)
+        - 6 * (not total.size)
     )
-    for index in range(start, near.stop) if start else ():
-        for amount in amounts[index]:
-            is_near = 0.001 < abs(amount.value - best.amount.value) < 0.051
-            if is_near and amount.value > 0.05 and round(amount.value * 100) % 5 == 0:
-                return _Candidate(index, amount, best.label, sheet.rows[index].text)
-    return best
+
+
+def _strength(way: _Sum) -> float:
+    """A total that more of the document's amounts lead to is more likely the last one."""
+    if not way.terms:
+        return 0
+    return len(way.terms) + way.is_exact / 2
+
+
+def _preference(way: _Sum) -> tuple[object, ...]:
+    """The subtotal is the taxable base, where one is printed."""
+    kind = ("total", "subtotal", "base").index(way.bases[0].kind or "total")
+    taxes = sum(each.size for each in way.of("tax"))
+    known = all(each.label for each in way.terms)
+    return bool(taxes), kind > 0, known, taxes, kind, way.is_exact, -len(way.terms), -len(way.bases)
+
+
+def _with_rounded_total(entries: list[Entry]) -> list[Entry]:
+    """A till that rounds to the smallest coin prints the new total, often with no label."""
+    changed = list(entries)
+    for at, (rounding, after) in enumerate(pairwise(entries), 1):
+        if rounding.kind == "rounding" and after.kind in (None, "rounding") and after.size > 1:
+            changed[at] = replace(after, kind="total", label=rounding.label)
+    return changed
+
+
+def _terms(entries: list[Entry]) -> list[list[Entry]]:
+    """For each amount that may lie between the subtotal and the total, what it may be."""
+    bases = [each.row for each in entries if each.kind in ("base", "subtotal")]
+    last = max((each.row for each in entries if each.kind == "total"), default=0)
+    terms: list[list[Entry]] = []
+    for before, each in zip([None, *entries], entries, strict=False):
+        if not each.size:
+            continue
+        if (
+            each.kind == "tax"
+            and before
+            and (before.kind == "withholding" or each.amount.value < 0)
+        ):
+            terms.append([each, replace(each, kind="withholding")])
+        elif each.kind == "rounding":
+            terms.append([replace(each, kind="charge"), replace(each, kind="discount")])
+        elif each.kind in _SIGNS:
+            terms.append([each])
+        elif each.kind is None and bases and bases[0] <= each.row <= last and each.amount.value > 0:
+            terms.append([replace(each, kind="charge", label=None)])
+    terms.sort(key=lambda kinds: kinds[0].label is not None)
+    return terms[-_MOST_TERMS:]
+
+
+def _sums(terms: list[list[Entry]]) -> dict[Decimal, Terms]:
+    """Every sum that some of the terms make, with the terms that make it best."""
+
+    def merit(chosen: Terms) -> tuple[Decimal | int, int]:
+        taxes = {each.size for each in chosen if each.kind == "tax"}
+        cancelled = {each.size for each in chosen if _SIGNS[each.kind or ""] < 0}
+        return sum(taxes - cancelled), -len(chosen)
+
+    sums: dict[Decimal, Terms] = {Decimal(0): ()}
+    for kinds in terms:
+        for so_far, chosen in list(sums.items()):
+            for term in kinds:
+                key, longer = so_far + _SIGNS[term.kind or ""] * term.size, (*chosen, term)
+                if key not in sums or merit(longer) > merit(sums[key]):
+                    sums[key] = longer
+    return sums
+
+
+def _bases(entries: list[Entry]) -> Iterator[Terms]:
+    """Each amount that may be the subtotal, and the sums of the bases of several rates."""
+    for kind in ("base", "subtotal", "total"):
+        own = [each for each in entries if each.kind == kind and each.size][-_MOST_BASES:]
+        for count in range(1, 2 if kind == "total" else len(own) + 1):
+            yield from combinations(own, count)
+
+
+def _ways(total: Entry, bases: list[Terms], sums: dict[Decimal, Terms]) -> Iterator[_Sum]:
+    for base in bases:
+        start = sum((each.size for each in base), Decimal(0))
+        is_total = base[0].kind == "total"
+        if is_total and base[0].row >= total.row:
+            continue
+        for slack in map(Decimal, ("0", "0.01", "-0.01", "0.02", "-0.02", "1", "-1")):
+            terms = sums.get(total.size - start + slack)
+            if terms is None or (is_total and not terms):
+                continue
+            if agree(total.size, start + _net(terms)) and (terms or not slack):
+                yield _Sum(base, terms, not slack)
+
+
+def _net(terms: Sequence[Entry]) -> Decimal:
+    return sum((_SIGNS[each.kind or ""] * each.size for each in terms), Decimal(0))
+
+
+def _before_payments(
+    candidates: list[Entry], entries: list[Entry], bases: list[Terms], sums: dict[Decimal, Terms]
+) -> list[Entry]:
+    """What is left to pay after a deposit is not the total. The two together are."""
+    paid = [each for each in entries if each.kind == "paid" and each.size][-_MOST_TERMS:]
+    deposits = [each.size for each in paid] + [sum((each.size for each in paid), Decimal(0))]
+    sizes, kept = {each.size for each in candidates}, []
+    for each in candidates:
+        wholes = [each.size + deposit for deposit in deposits if deposit]
+        if sizes.intersection(wholes):
+            continue
+        options = [replace(each, amount=replace(each.amount, value=x)) for x in wholes]
+        adding_up = (x for x in [each, *options] if any(_ways(x, bases, sums)))
+        kept.append(next(adding_up, each))
+    return kept
+
+
+def _adds_up_sections(total: Entry, candidates: list[Entry]) -> bool:
+    """Whether it is the sum of earlier totals: of goods and of services, say."""
+    earlier = {each.amount.value for each in candidates if each.row < total.row} - {0}
+    sums = (sum(parts) for count in (2, 3) for parts in combinations(earlier, count))
+    return total.amount.value not in earlier and total.amount.value in sums
+
+
+def _is_paid(total: Entry, entries: list[Entry]) -> bool:
+    """Whether it is what was handed over, less the change."""
+    changes = {each.size for each in entries if each.kind == "change"} - {0}
+    return any(each.kind == "paid" and each.size - total.size in changes for each in entries)
+
+
+def _by_rate(
+    entries: list[Entry], total: Entry | None, amounts: Amounts
+) -> tuple[Entry, _Sum] | None:
+    """Where labels fail: a base, that base at a printed rate, and the sum of the two."""
+    if not any(each.has("tax") for each in entries):
+        return None
+    last = [each for each in entries if each.size][-_MOST_UNLABELLED:]
+    by_size = {each.size: each for each in last}
+    taxes = [each for each in last if each.kind not in ("charge", "discount", "withholding")]
+    wholes = [total] if total else sorted(last, key=lambda each: -each.size)
+    for whole, tax in product(wholes, taxes):
+        base = by_size.get(whole.size - tax.size)
+        if base and any(agree(tax.size, round(base.size * x / 100, 2)) for x in amounts.rates):
+            return whole, _Sum((replace(base, kind="base"),), (replace(tax, kind="tax"),))
+    return None
+
+
+def _record(entries: list[Entry], total: Entry | None, way: _Sum | None) -> Record:
+    record = Record()
+    sign = -1 if total and total.amount.value < 0 else 1
+    chosen = {kind: way.of(kind) if way else () for kind in ("tax", "withholding")}
+    for kind, terms in chosen.items():
+        record.add(**{kind: _added(terms or _likeliest(entries, kind), sign)})
+    if record.value("withholding") == 0:
+        del record.fields["withholding"]
+    bases = way.bases if way and (way.bases[0].kind != "total" or chosen["tax"]) else ()
+    bases = bases or _likeliest(entries, "base") or _likeliest(entries, "subtotal")[-1:]
+    record.add(subtotal=_added(bases, sign), total=total.found() if total else None)
+    if way:
+        record.adjustments = sign * _net(way.of("charge") + way.of("discount"))
+    says_so = any(each.has("included") for each in entries)
+    record.prices_include_tax = not chosen["tax"] and says_so
+    return record
+
+
+def _likeliest(entries: list[Entry], kind: str) -> Terms:
+    """With no sum to go by: the amount called their total, or else one for each label."""
+    own = [each for each in entries if each.kind == kind and each.amount.is_money]
+    if totalled := [each for each in own if each.has("total") and each.size]:
+        return (totalled[-1],)
+    by_label = {(each.row, each.label and each.label.text): each for each in own}
+    by_size = {each.size: each for each in by_label.values()}
+    return tuple(each for each in by_size.values() if each.size) or tuple(own[:1])
+
+
+def _added(terms: Terms, sign: int) -> Found | None:
+    if not terms:
+        return None
+    parts = [each.found() for each in terms]
+    return Found(
+        sign * sum(each.size for each in terms),
+        "\n".join(each.source or "" for each in parts),
+        legibility=min(each.legibility for each in parts),
+    )

@@ -130,7 +130,7 @@ def test_a_results_warnings_survive_the_adapter(deck, user):
         assert "private" not in json.dumps(reply["warnings"])
         files[format_] = reply["result"]["data"]["content"]
     assert yaml.safe_load(files["yaml"]) == fields
-    assert ["the other way" in file for file in files.values()] == [False, True, True]
+    assert ["AMBIGUOUS_DATE" in file for file in files.values()] == [False, True, True]
 
     payload = {"type": "structured", "options": {"field": "fields", "format": "csv"}}
     storage = {"input_ref": found["storage"]["output_ref"]}

@@ -1,6 +1,8 @@
 """FIELD_EXTRACTOR, through a daemon."""
 
+import csv
 import json
+import zipfile
 
 import pytest
 
@@ -13,6 +15,8 @@ from tests.deck.modules.documents.samples import (
     warnings_of,
 )
 
+UNNUMBERED = "Peñalba, S.L.\nFactura\nRef. 77-B, del 3 de abril de 1542\nTotal 1.234,56 €"
+
 
 def test_fields_of_a_scanned_pdf_come_from_ocr_and_rules_in_one_trace(local_deck, tmp_path):
     (tmp_path / "invoice.pdf").write_bytes(pdf([picture()]))
@@ -20,11 +24,12 @@ def test_fields_of_a_scanned_pdf_come_from_ocr_and_rules_in_one_trace(local_deck
         local_deck.cli("run", "FIELD_EXTRACTOR", tmp_path / "invoice.pdf", "--json").stdout
     )
     fields = reply["result"]["data"]["fields"]
-    assert [each["value"] for each in fields.values()] == [
+    names = "invoice_number", "issuer", "date", "total", "currency"
+    assert [fields[name]["value"] for name in names] == [
         "2025/0412", "Cerámicas Peñalba, S.L.", "2025-04-03", 1234.56, "EUR",
     ]  # fmt: skip
     assert fields["total"]["source"] == "Total a pagar\t1.234,56 €"
-    assert transforms(local_deck.owner, reply) == ["OCR_CORE", "FIELD_EXTRACTOR"]
+    assert transforms(local_deck.owner, reply)[-2:] == ["OCR_CORE", "FIELD_EXTRACTOR"]
 
 
 def test_a_models_value_stands_only_if_the_text_bears_it_out(deck, user, api):
@@ -51,7 +56,7 @@ def test_a_models_value_stands_only_if_the_text_bears_it_out(deck, user, api):
     reply = user.execute(request("FIELD_EXTRACTOR", TEXT, {"schema": schema}))
     assert reply["result"]["data"]["fields"] == {
         "seller": {"value": "Cerámicas Peñalba", "source": "Cerámicas Peñalba"},
-        "amount": {"value": 1234.56, "source": "Total a pagar  1.234,56 €"},
+        "amount": {"value": 1234.56, "source": "Total a pagar 1.234,56 €"},
     } | {name: {"value": None, "source": None} for name in ("tax", "buyer", "iban")}
     assert "SOURCE_NOT_FOUND" in warnings_of(reply)
     assert b"iban" not in deck.readable()
@@ -61,18 +66,61 @@ def test_a_models_value_stands_only_if_the_text_bears_it_out(deck, user, api):
     assert failed["errors"][0]["code"] == "INVALID_OUTPUT"
 
 
-def test_the_rules_answer_when_the_model_fails_or_is_not_wanted(deck, user, api):
+def test_the_rules_answer_when_the_model_fails_or_is_not_needed(deck, user, api):
     api.chat = "not JSON"
     deck.grace(mode="EXTERNAL")
-    reply = user.execute(request("FIELD_EXTRACTOR", TEXT, {"rules_only": True}))
-    assert (reply["result"]["data"]["fields"]["total"]["value"], api.calls) == (1234.56, [])
-    reply = user.execute(request("FIELD_EXTRACTOR", TEXT))
+    for text, options in (UNNUMBERED, {"rules_only": True}), (TEXT, {}):
+        reply = user.execute(request("FIELD_EXTRACTOR", text, options))
+        assert (reply["result"]["data"]["fields"]["total"]["value"], api.calls) == (1234.56, [])
+    reply = user.execute(request("FIELD_EXTRACTOR", UNNUMBERED))
     assert reply["result"]["data"]["fields"]["total"]["value"] == 1234.56
     assert "STEP_FAILED" in warnings_of(reply)
 
 
+def test_a_model_only_fills_what_is_missing_under_the_same_checks(deck, user, api):
+    missing = ["due_date", "tax_id", "customer", "customer_tax_id", "subtotal", "tax"]
+    claims = {name: {"source": None, "value": None} for name in missing} | {
+        "invoice_number": {"source": "Ref. 77-B", "value": "77-B"},
+        "date": {"source": "3 de abril de 1542", "value": "1542-04-03"},
+        "customer": {"source": "1.234,56 €", "value": "1.234,56 €"},
+    }
+    api.chat = json.dumps(claims)
+    deck.grace(mode="EXTERNAL")
+    reply = user.execute(request("FIELD_EXTRACTOR", UNNUMBERED))
+    fields = reply["result"]["data"]["fields"]
+    values = [fields[name]["value"] for name in ("invoice_number", "date", "customer", "total")]
+    assert values == ["77-B", None, None, 1234.56]
+    assert "language model" in fields["invoice_number"]["warning"]
+
+
+def test_a_batch_becomes_a_spreadsheet_with_a_row_for_each_invoice(deck, tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    credit = "Olmo S.L.\nNota de crédito 0012\nFecha: 21/05/2024\nTotal 93,75 €"
+    (folder / "=1+1.txt").write_text(f"{TEXT}\n{credit}")
+    (folder / "cut.pdf").write_bytes(b"%PDF-1.7")
+    batch = deck.cli(
+        "batch", "submit", "FIELD_EXTRACTOR", folder, "--wait", status=1
+    ).stdout.split()[0]
+    deck.cli("batch", "export", batch, tmp_path / "out", "--format", "csv", status=1)
+    rows = list(csv.DictReader((tmp_path / "out").read_text("utf-8-sig").splitlines()))
+    assert [(x["file"], x["date"], x["signed_total"], x["check"][:8]) for x in rows] == [
+        ("'=1+1.txt", "2025-04-03", "1234.56", ""),
+        ("'=1+1.txt", "2024-05-21", "-93.75", ""),
+        ("cut.pdf", "", "", "Not read"),
+    ]
+    deck.cli("batch", "export", batch, tmp_path / "out.xlsx", status=1)
+    with zipfile.ZipFile(tmp_path / "out.xlsx") as book:
+        cells, texts = (
+            book.read(f"xl/{x}.xml").decode() for x in ("worksheets/sheet1", "sharedStrings")
+        )
+    assert "<f>" not in cells
+    # A date is a count of days, and a number with leading zeros stays text.
+    assert all(f"<v>{each}</v>" in cells for each in (1234.56, 45750))
+    assert all(f"<t>{each}</t>" in texts for each in ("=1+1.txt", "0012"))
+
+
 def test_a_key_alone_sends_no_document_to_a_provider(deck, user, pod, api):
-    reply = user.execute(request("FIELD_EXTRACTOR", TEXT))
+    reply = user.execute(request("FIELD_EXTRACTOR", UNNUMBERED))
     assert (reply["result"]["data"]["fields"]["total"]["value"], pod.jobs) == (1234.56, [])
 
     claims = {"rent": {"source": "1.234,56", "value": 1234.56}}
@@ -82,7 +130,7 @@ def test_a_key_alone_sends_no_document_to_a_provider(deck, user, pod, api):
     assert (reply["result"]["data"]["fields"], api.calls) == (claims, [])
 
     providers_first = {"tier_preference": ["EXTERNAL", "SELF_HOSTED"]}
-    user.execute(request("FIELD_EXTRACTOR", TEXT, deployment=providers_first))
+    user.execute(request("FIELD_EXTRACTOR", UNNUMBERED, deployment=providers_first))
     assert api.calls
     assert len(pod.jobs) == 1, "Only a schema may start the worker's default model"
 

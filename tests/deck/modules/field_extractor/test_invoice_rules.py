@@ -4,8 +4,7 @@ import unicodedata
 
 import pytest
 
-from contract.request import Context
-from deck.modules.field_extractor import invoice
+from tests.deck.modules.field_extractor.invoices import read_text
 
 INVOICES = {
     """Suministros Ebro, S.L.   CIF B00000000
@@ -115,12 +114,10 @@ SAVED_AS = [
 
 
 def read(text, **context):
-    lang = context.pop("lang", None)
-    fields, warnings = invoice.read(text, Context(lang=lang, ambiente=context))
-    composed = unicodedata.normalize("NFC", text)
-    for field in fields.values():
-        assert field.source is None if field.value is None else field.source in composed
-    return {name: field.value for name, field in fields.items()}, [each.code for each in warnings]
+    values, warnings = read_text(text, **context)
+    names = ("invoice_number", "issuer", "date", "total", "currency")
+    codes = [f"AMBIGUOUS_{name.upper()}" for name in names]
+    return {name: values[name] for name in names}, [each for each in warnings if each in codes]
 
 
 @pytest.mark.parametrize(("text", "expected"), INVOICES.items(), ids=range(len(INVOICES)))

@@ -1,0 +1,74 @@
+"""The checks that every invoice gets, whether a machine, the rules or a model gave its values."""
+
+from datetime import date, timedelta
+from decimal import Decimal
+
+from deck.modules.field_extractor.invoice import tax_ids
+from deck.modules.field_extractor.invoice.amounts import agree
+from deck.modules.field_extractor.invoice.record import Found, Record
+
+_EARLIEST = date(1990, 1, 1)
+_LEAST_LEGIBILITY = 0.93
+_AMOUNTS = ("subtotal", "tax", "withholding", "total")
+
+
+def check(record: Record, today: date) -> None:
+    _check_sum(record)
+    _check_dates(record, today)
+    for name in ("tax_id", "customer_tax_id"):
+        if found := record.fields.get(name):
+            read = tax_ids.after_label(found.source or "", record.country)
+            if read and read.confirmed_by:
+                found.confirm("check_digit")
+    total = record.value("total")
+    if total and total < 0 and record.value("document_type") in (None, "invoice", "receipt"):
+        record.add(document_type=Found("credit_note", record.fields["total"].source))
+    for name, found in record.fields.items():
+        is_chosen = name in ("document_type", "currency")
+        if found.legibility < _LEAST_LEGIBILITY and not found.confirmed_by and not is_chosen:
+            found.doubt = found.doubt or "The print is unclear, and may have been misread"
+
+
+def _check_sum(record: Record) -> None:
+    subtotal, tax, withholding, total = (record.value(name) for name in _AMOUNTS)
+    lines = record.fields.get("lines")
+    added = sum((each.amount for each in lines.value), Decimal(0)) if lines else None
+    if lines and added and subtotal and agree(abs(added), abs(subtotal)):
+        _confirm(record, "lines", "subtotal")
+    start = added if subtotal is None else subtotal
+    if total is None or start is None:
+        return
+    rest = start + record.adjustments
+    ways = {
+        ("tax", "withholding"): rest + (tax or 0) - (withholding or 0),
+        # A withholding may be stated for the buyer to make, and not taken off.
+        ("tax",): rest + (tax or 0),
+    }
+    if record.prices_include_tax or subtotal is None:
+        ways[()] = rest
+    if any(agree(result, total) for result in ways.values()):
+        terms = next(terms for terms, result in ways.items() if agree(result, total))
+        _confirm(record, "subtotal", "total", *terms)
+        if lines and subtotal is None:
+            _confirm(record, "lines")
+    elif subtotal is not None:
+        for found in filter(None, map(record.fields.get, _AMOUNTS)):
+            if not {"arithmetic", "qr"} & {*found.confirmed_by}:
+                found.doubt = "The subtotal plus tax, less withholding, is not the total"
+
+
+def _confirm(record: Record, *names: str) -> None:
+    for found in filter(None, map(record.fields.get, names)):
+        found.confirm("arithmetic")
+        if isinstance(found.value, list):
+            found.doubt = None
+
+
+def _check_dates(record: Record, today: date) -> None:
+    issued, due = record.value("date"), record.value("due_date")
+    if issued and not _EARLIEST <= issued <= today + timedelta(days=366):
+        record.fields["date"] = Found(None, None, doubt="The date that was read cannot be right")
+    elif issued and due and not issued <= due <= issued + timedelta(days=400):
+        for found in record.fields["date"], record.fields["due_date"]:
+            if not found.confirmed_by:
+                found.doubt = "The due date is before the date of issue, or long after it"

@@ -1,0 +1,172 @@
+"""What kind of document it is, and its number."""
+
+import re
+from collections.abc import Iterator
+
+from deck.modules.field_extractor.invoice.dates import without_dates
+from deck.modules.field_extractor.invoice.record import Found
+from deck.modules.field_extractor.invoice.sheet import Cell, Label, Sheet
+
+TYPES = ("credit_note", "debit_note", "estimate", "invoice", "receipt")
+_NOT_ITS_OWN = (
+    *("other", "reference", "customer", "issuer", "tax_id", "date", "total", "amount", "contact"),
+    *("address", "annex", "uuid", "due", "third_party", "paid", "description", "tax", "quantity"),
+)
+_CODE = re.compile(
+    r"(?:[A-Z]{1,4}(?: ?- ?| )(?=\d))?(?=[\w/.-]{0,30}\d)[^\W_](?:[\w/.-]*[^\W_])?"
+    r"(?: ?[-/] ?\d+(?![\d/:.]))?(?![\w%]|[,:]\d)"
+)
+# Argentina's point of sale and number, which may follow the invoice's letter.
+_ARGENTINE = re.compile(r"(?<![\d-])(\d{4,5}) ?[-\u2013] ?(\d{8})(?![\d-])")
+_UUID = re.compile(r"[\dA-F]{8}(?:-[\dA-F]{4}){3}-[\dA-F]{12}", re.IGNORECASE)
+
+
+def titles(sheet: Sheet) -> Iterator[tuple[str, Label]]:
+    """The labels that may name the document, each with the kind that it names."""
+    for label in sheet.labels(*TYPES, "annex"):
+        kind = next(each for each in (*TYPES, "annex") if each in label.roles)
+        is_short = len(label.cell.unknown_words) <= 3 or label.start == 0
+        if is_short and not _is_reference(sheet, label) and not label.has("paid", "exchange"):
+            yield kind, label
+
+
+def document_type(sheet: Sheet) -> Found | None:
+    def weight(title: tuple[str, Label]) -> tuple[float, int]:
+        kind, label = title
+        cell = label.cell
+        is_alone = not cell.unknown_words and not label.has("number", "date", "total")
+        is_in_head = cell.row < 15 and label.is_leading
+        size = min(cell.height / sheet.line_height, 1.5)
+        # A credit note names the invoice that it corrects, and a receipt may also be an invoice.
+        bias = {"credit_note": 2.5, "debit_note": 2.5, "invoice": 1.5}.get(kind, 0)
+        return 2 * is_alone + 3 * is_in_head + 4 * (size > 1.3) + bias, -cell.row
+
+    if best := max((x for x in titles(sheet) if x[0] != "annex"), key=weight, default=None):
+        return best[1].cell.part(best[1].start, best[1].end).found(best[0])
+    return None
+
+
+def invoice_number(sheet: Sheet, kind: Found | None) -> Found | None:
+    ranked = sorted(_numbers(sheet, kind.value if kind else None), key=lambda each: -each[0])
+    if not ranked:
+        return _fiscal_folio(sheet)
+    rank, best = ranked[0]
+    rivals = [x for r, x in ranked if r == rank and x.value not in best.value]
+    if rank < 2 or any(best.value not in each.value for each in rivals):
+        best.doubt = "No number is plainly the document's own. This is the likeliest"
+    return best
+
+
+def _numbers(sheet: Sheet, kind: str | None) -> Iterator[tuple[int, Found]]:
+    """Each with how sure it is to be the document's own."""
+    title_cells = [label.cell for each, label in titles(sheet) if each == kind]
+    is_note = kind in ("credit_note", "debit_note")
+    for label in sheet.labels(*TYPES, "number", "own_number"):
+        if label.has(*_NOT_ITS_OWN) or _is_reference(sheet, label):
+            continue
+        cell, is_titled = label.cell, label.has(*TYPES)
+        if not label.is_leading and not (is_titled and label.has("number")):
+            continue
+        if label.has("series") and not label.has("own_number", *TYPES):
+            continue
+        found = sheet.value_of(_past_letter(label), _code)
+        if not found or "registry" in cell.roles:
+            continue
+        if not label.has("number", "own_number") and re.fullmatch(r"N\d+", found.value):
+            found.value = found.value[1:]  # OCR loses the small º of Nº.
+        is_near_title = any(
+            -1 <= cell.row - each.row <= 4 and cell.overlap(each) > -12 * cell.height
+            for each in title_cells
+        )
+        if is_titled and kind and kind not in label.roles:
+            rank = 1 if is_note or label.has("estimate") else 2
+            rank += is_note and is_near_title and label.has("number")
+        elif is_titled:
+            rank = 6 if label.has("number", "own_number") else 5 if label.rest.text else 3
+        elif label.has("own_number"):
+            rank = 5 if "folio" in cell.folded or label.has("number") else 3
+        elif re.search(r"\d\S* [&\w]", label.rest.text) and not label.rest.roles - {"address"}:
+            rank = 0  # "No. 19 High Street"
+        else:
+            rank = 4 if is_near_title else 2 if title_cells and cell.row < 25 else 1
+        if rank:
+            yield rank, _with_prefix(sheet, label, found)
+    for cell in sheet.cells[:60]:
+        match = _ARGENTINE.search(cell.text)
+        if match and not any(x.roles - {"number"} for x in [cell, *sheet.before(cell)[:1]]):
+            yield 2, cell.found("-".join(match.groups()))
+
+
+def _is_reference(sheet: Sheet, label: Label) -> bool:
+    """Whether it speaks of another document."""
+    cell = label.cell
+    if label.has("reference") or "reference" in cell.part(0, label.start).roles:
+        return True
+    if "reference" in label.rest.part(0, 12).roles and not label.has_colon:
+        return not re.match(r"\S*\d", label.rest.text)
+    near = [*sheet.before(cell)[:1], *sheet.above(cell, 1)[:1]]
+    return any(
+        "reference" in each.roles and not re.search(r"\d", each.text) and not sheet.beside(each)[1:]
+        for each in near
+        if each.row == cell.row or not sheet.beside(each)
+    )
+
+
+def _past_letter(label: Label) -> Label:
+    """As in "Factura A Nº 0001-00000002", where the letter is its class."""
+    letter = re.match(r'"?[ABCEM]"?(?: (?=N)|$)', label.rest.text)
+    return Label(label.cell, label.start, len(label.cell.text), label.roles) if letter else label
+
+
+def _code(cell: Cell) -> Found | None:
+    if (sign := cell.labels[:1]) and sign[0].start == 0 and sign[0].roles == {"number"}:
+        cell = sign[0].rest
+    match = _CODE.match(cell.text)
+    if not match or re.fullmatch(r"[\d.]+\.\d\d?", match[0]) or _UUID.match(cell.text):
+        return None
+    if not without_dates(cell)[: match.end()].strip(" t"):
+        return None
+    # A number that words follow is more likely the start of an address, or a count.
+    after = cell.part(match.end())
+    if match[0].isdigit() and re.match(r",? ?[a-z]{2}", after.folded):
+        first = after.labels[:1]
+        if not (first and first[0].start <= 2) or first[0].has("address"):
+            return None
+    argentine = _ARGENTINE.search(match[0])
+    value = "-".join(argentine.groups()) if argentine else re.sub(r" ?([-/]) ?", r"\1", match[0])
+    return cell.part(0, match.end()).found(value)
+
+
+def _with_prefix(sheet: Sheet, label: Label, number: Found) -> Found:
+    """A series or a point of sale that has a label of its own is part of the number."""
+    for other in sheet.labels("series", "point_of_sale"):
+        is_near = abs(other.cell.row - label.cell.row) <= 2 and other.is_leading
+        if not is_near or other.has("other", "own_number") or not number.value.isalnum():
+            continue
+        if prefix := sheet.value_of(other, _series):
+            if number.value.startswith(prefix) and not prefix.isdigit():
+                break
+            number.value, number.source = f"{prefix}-{number.value}", f"{prefix}\t{number.source}"
+            break
+    return number
+
+
+def _series(cell: Cell) -> str | None:
+    match = re.match(r"[A-Z\d]{1,8}(?![\w:./])", cell.text)
+    is_label = any(x.start == 0 and x.end > 3 for x in cell.labels)
+    return match[0] if match and not is_label else None
+
+
+def _fiscal_folio(sheet: Sheet) -> Found | None:
+    """A Mexican invoice need have no number but this, which is long enough to wrap."""
+
+    def parse(cell: Cell) -> Found | None:
+        above, below = sheet.above(cell, 1)[:1], sheet.below(cell, 1)[:1]
+        for lines in [cell], [cell, *below], [*above, cell]:
+            text = "\n".join(each.text for each in lines)
+            if match := _UUID.match(re.sub(r"\s", "", text).replace("O", "0")):
+                return Found(match[0].upper(), text, legibility=cell.legibility)
+        return None
+
+    labels = (each for each in sheet.labels("uuid") if not _is_reference(sheet, each))
+    return next(filter(None, (sheet.value_of(each, parse) for each in labels)), None)

@@ -1,0 +1,286 @@
+"""The table of items."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from decimal import Decimal
+from itertools import combinations
+
+from deck.modules.field_extractor.invoice.amounts import Amount, Amounts, agree
+from deck.modules.field_extractor.invoice.dates import without_dates
+from deck.modules.field_extractor.invoice.entries import kind_of
+from deck.modules.field_extractor.invoice.record import Found, Item
+from deck.modules.field_extractor.invoice.sheet import Cell, Sheet
+
+_COLUMN_ROLES = {"description", "quantity", "price", "amount", "total", "subtotal", "code"}
+_MOST_NUMBERS = 8
+_MOST_LOOSE_ROWS = 300
+
+
+@dataclass(frozen=True)
+class _Column:
+    kind: str
+    heading: Cell
+
+
+@dataclass
+class _Line:
+    row: list[Cell]
+    words: list[Cell]
+    numbers: list[tuple[str, Amount]]
+    """Each with the kind of its column."""
+
+    def of(self, kind: str) -> list[Decimal]:
+        return [amount.value for column, amount in self.numbers if column == kind]
+
+    def factors(self, amount: Decimal) -> tuple[Decimal, Decimal] | None:
+        """A quantity and a price, among the other numbers, that give the amount."""
+        values = [each.value for _, each in self.numbers][-_MOST_NUMBERS:]
+        if amount in values:
+            del values[len(values) - 1 - values[::-1].index(amount)]
+        pairs = [
+            *zip(self.of("quantity"), self.of("price"), strict=False),
+            *combinations(values, 2),
+        ]
+        return next(((a, b) for a, b in pairs if amount and agree(abs(a * b), abs(amount))), None)
+
+
+@dataclass
+class Table:
+    lines: list[_Line] = field(default_factory=list)
+    rows: set[int] = field(default_factory=set)
+    """The rows that it takes up, headings included."""
+
+
+def find_table(sheet: Sheet, amounts: Amounts) -> Table:
+    table, columns = Table(), list[_Column]()
+    start, is_past_subtotal = 0, False
+    loose: list[Cell] = []
+    for at, row in enumerate(sheet.rows):
+        if headings := _columns(sheet, amounts, at):
+            columns, start, is_past_subtotal = headings, at, False
+            continue
+        if not columns or any("carried" in cell.roles and not cell.unknown_words for cell in row):
+            continue
+        line = _line(row, columns, amounts)
+        is_full = any(line.factors(each) for each in line.of("amount"))
+        kinds = {kind_of(cell) for cell in row if not cell.unknown_words}
+        ends = kinds & {"total", "subtotal", "base", "tax", "withholding"}
+        if ends and not (is_full and any(cell.unknown_words for cell in line.words)):
+            is_past_subtotal = bool(table.lines) or bool(line.numbers)
+            if "total" in kinds and is_past_subtotal:
+                columns = []
+            continue
+        has_words = any(re.search(r"[a-z]{2}", cell.folded) for cell in row)
+        is_new_page = row[0].page != sheet.rows[start][0].page
+        if is_past_subtotal or is_new_page:
+            is_item = is_full and has_words
+        else:
+            is_aside = kinds - {None} and not line.words
+            is_item = bool(line.of("amount")) and not is_aside
+        if is_item:
+            table.lines.append(line)
+            table.rows.update(range(at if is_new_page else start, at + 1))
+            start, is_past_subtotal = at, False
+        elif not is_past_subtotal and not is_new_page:
+            loose += [cell for cell in line.words if not any(x.has_colon for x in cell.labels)]
+    _attach(loose, table)
+    return table
+
+
+def _columns(sheet: Sheet, amounts: Amounts, at: int) -> list[_Column]:
+    """If this row is the table's headings. A heading may take two lines."""
+    row = sheet.rows[at]
+    if not any(cell.roles & {"description", "quantity"} for cell in row):
+        return []
+
+    def is_headings(cells: list[Cell]) -> bool:
+        has_money = any(each.is_money for cell in cells for each in amounts.of(cell))
+        return not has_money and all(len(cell.unknown_words) <= 3 for cell in cells)
+
+    if not is_headings(row):
+        return []
+    cells = [part for cell in row for part in _parted(cell)]
+    for other in sheet.rows[max(0, at - 1) : at] + sheet.rows[at + 1 : at + 2]:
+        is_close = abs(other[0].y - row[0].y) < 1.45 * row[0].height
+        if is_close and is_headings(other) and not any(map(amounts.of, other)):
+            for cell in other:
+                own = max(cells, key=cell.overlap)
+                if own.overlap(cell) <= 0:
+                    cells.append(cell)
+                elif not cell.unknown_words:
+                    cells[cells.index(own)] = Cell(
+                        f"{own.text} {cell.text}", own.left, own.right, own.y, own.height, own.page
+                    )
+    columns = [_Column(_kind(cell), cell) for cell in sorted(cells, key=lambda x: x.left)]
+    kinds = [each.kind for each in columns]
+    if "amount" not in kinds and "price" in kinds:
+        last = len(kinds) - 1 - kinds[::-1].index("price")
+        columns[last], kinds[last] = _Column("amount", columns[last].heading), "amount"
+    return columns if "amount" in kinds and {"description", "quantity"} & set(kinds) else []
+
+
+def _parted(cell: Cell) -> Iterator[Cell]:
+    """Headings that are set close together may have been read as one."""
+    starts, seen = [0], set[str]()
+    for phrase in cell.phrases:
+        roles = phrase.roles & (_COLUMN_ROLES | {"discount"})
+        is_one = (
+            roles & seen
+            or (seen and roles | seen <= {"price", "amount", "total"} and "amount" not in roles)
+            or re.search(r"\b(del?|of) $", cell.folded[: phrase.start])
+            or (seen == {"description"} and roles == {"code"})
+        )
+        if roles and seen and not is_one:
+            starts.append(phrase.start)
+            seen = set()
+        seen |= roles
+    for start, end in zip(starts, [*starts[1:], None], strict=True):
+        yield cell.part(start, end)
+
+
+def _kind(heading: Cell) -> str:
+    roles = heading.roles
+    if "discount" in roles or "%" in heading.text or "date" in roles:
+        return "other"
+    if "tax" in roles and not roles & {"included", "base"}:
+        return "other"
+    if "price" in roles and "total" not in roles:
+        return "price"
+    if roles & {"amount", "total", "subtotal", "base"}:
+        return "amount"
+    if "quantity" in roles:
+        return "quantity"
+    return "description" if "description" in roles and not roles & {"code", "number"} else "other"
+
+
+def _line(row: list[Cell], columns: list[_Column], amounts: Amounts) -> _Line:
+    line = _Line(row, [], [])
+    described = [each for each in columns if each.kind == "description"]
+
+    def column_of(cell: Cell) -> _Column:
+        return max(columns, key=lambda each: each.heading.overlap(cell))
+
+    for cell in row:
+        own = amounts.of(cell)
+        is_measure = len(own) == 1 and own[0].start == 0 and column_of(cell).kind == "quantity"
+        if (amounts.is_numeric(cell) and not re.match(r"[a-z]-?\d", cell.folded)) or (
+            is_measure and len(cell.text) < own[0].end + 10
+        ):
+            line.numbers += [(column_of(cell.part(x.start, x.end)).kind, x) for x in own]
+            continue
+        start, end = 0, len(cell.text)
+        for amount in own:
+            kind = column_of(cell.part(amount.start, amount.end)).kind
+            if amount.start == 0 and kind == "quantity" and cell.text[amount.end :][:1] == " ":
+                start = amount.end
+            elif kind in ("price", "amount") and amount.is_money:
+                end = min(end, amount.start)
+            else:
+                continue
+            line.numbers.append((kind, amount))
+        line.words.append(cell.part(start, end))
+    if described:
+        parts = (_description(cell, described[-1], columns) for cell in line.words)
+        line.words = [each for each in parts if each.text.strip(" $€£-")]
+    return line
+
+
+def _description(cell: Cell, column: _Column, columns: list[_Column]) -> Cell:
+    """The part that lies between the neighbouring columns. A code may have been read with it."""
+    at = columns.index(column)
+    if at + 1 < len(columns) and cell.left > max(
+        column.heading.right, columns[at + 1].heading.left - 2 * cell.height
+    ):
+        return cell.part(0, 0)
+    edge = columns[at - 1].heading.right if at else cell.left
+    for word in re.finditer(r"\S+", cell.text):
+        left = cell.part(word.start()).left
+        is_code = word.start() and re.fullmatch(r"-|\d{5,}", word[0])
+        if left >= edge - cell.height / 2 and not is_code:
+            return cell.part(word.start())
+    return cell.part(0, 0)
+
+
+def _attach(loose: list[Cell], table: Table) -> None:
+    """The further lines of a description go to their item: the nearest, or the one above."""
+    by_row = {line.row[0].row: line for line in table.lines}
+    first = min(by_row, default=0)
+    # Numbers are level with the middle of a long description, not its first line.
+    is_centred = any(not line.words for line in table.lines) or any(
+        cell.row == first - 1 for cell in loose
+    )
+    for cell in loose:
+        near = [by_row[at] for at in range(cell.row - 6, cell.row + 3 * is_centred) if at in by_row]
+        gaps = [
+            (min(abs(cell.y - each.y) for each in [*line.words, line.row[-1]]), at)
+            for at, line in enumerate(near)
+            if line.row[0].page == cell.page
+        ]
+        if gaps and min(gaps)[0] < 1.75 * cell.height:
+            near[min(gaps)[1]].words.append(cell)
+            table.rows.add(cell.row)
+
+
+def items(table: Table, sums: set[Decimal]) -> Found | None:
+    """`sums` are the document's subtotals and its total, one of which the lines should give."""
+    if not table.lines:
+        return None
+    # A table may have several columns of amounts: before and after tax, say.
+    count = max(len(line.of("amount")) for line in table.lines)
+    readings = [
+        [_item(line, line.of("amount")[: at + 1][-1]) for line in table.lines]
+        for at in range(count)
+    ]
+    rows = [cell for line in table.lines for cell in line.row]
+    found = _found(next((x for x in readings if _add_up(x, sums)), readings[0]), rows)
+    if _add_up(found.value, sums):
+        found.confirm("arithmetic")
+    elif sums:
+        found.doubt = "The lines do not add up to the subtotal or the total"
+    return found
+
+
+def items_without_headings(
+    sheet: Sheet, amounts: Amounts, before_row: int, sums: set[Decimal]
+) -> Found | None:
+    """The rows above the totals that end in an amount, if they add up."""
+    found: list[Item] = []
+    cells: list[Cell] = []
+    for row in sheet.rows[:before_row][::-1][:_MOST_LOOSE_ROWS]:
+        numbers = [each for cell in row for each in amounts.of(cell)]
+        text = " ".join(cell.text for cell in row if without_dates(cell).strip())
+        words = re.sub(r"^\d+ ?x? |(?:\s+[-$€£]* ?\d[\d.,]* ?[$€£x@A-Z*]?)+$", "", text)
+        is_label = any(kind_of(cell) in ("total", "subtotal", "base", "paid") for cell in row)
+        if is_label or not (numbers and numbers[-1].is_money and re.search(r"[^\W\d]{2}", words)):
+            continue
+        factors = _Line(row, [], [("", each) for each in numbers]).factors(numbers[-1].value)
+        quantity, price = factors or (None, None)
+        found.insert(0, Item(words, quantity, price, numbers[-1].value))
+        cells[:0] = row
+        if _add_up(found, sums):
+            lines = _found(found, cells)
+            lines.confirm("arithmetic")
+            return lines
+    return None
+
+
+def _item(line: _Line, amount: Decimal) -> Item:
+    quantity, price = (next(iter(line.of(kind)), None) for kind in ("quantity", "price"))
+    if quantity is None or price is None:
+        quantity, price = line.factors(amount) or (quantity, price)
+    words = sorted(line.words, key=lambda cell: (cell.row, cell.left))
+    description = " ".join(cell.text.strip() for cell in words).strip(" $€£")
+    return Item(description or None, quantity, price, amount)
+
+
+def _add_up(lines: Iterable[Item], sums: set[Decimal]) -> bool:
+    added = abs(sum((each.amount for each in lines), Decimal(0)))
+    return any(agree(added, each) for each in sums)
+
+
+def _found(lines: list[Item], cells: list[Cell]) -> Found:
+    rows: dict[int, list[str]] = {}
+    for cell in cells:
+        rows.setdefault(cell.row, []).append(cell.text)
+    return Found(lines, "\n".join("\t".join(row) for row in rows.values()))

@@ -1,0 +1,267 @@
+# The words that invoices print, by language and by role. To add a language, add its table.
+#
+# Write them in lower case, without accents. Spaces and punctuation inside a phrase are ignored, so
+# "iva" also matches "I.V.A.". The longest phrase wins. Phrases that follow each other make one
+# label with all their roles: "fecha de vencimiento" is date + due, "RFC receptor" is tax_id +
+# customer, and "total IVA" is total + tax.
+
+es:
+  # Kinds of document
+  invoice: factura, ingreso, fra, fact, factura de credito, factura de venta, tique factura
+  credit_note: >-
+    nota de credito, nota credito, factura rectificativa, rectificativa, factura de abono,
+    factura abono, nota de abono, abono, egreso
+  debit_note: nota de debito, nota debito, nota de cargo
+  receipt: recibo, ticket, tique, tiquet, boleta, nota de venta, comprobante de pago
+  estimate: presupuesto, cotizacion, proforma, factura proforma
+  annex: albaran, remito, remision, guia de despacho, orden de trabajo, nota de entrega
+  copy: duplicado, triplicado, cuadruplicado, copia, cedible
+  # Numbers and dates
+  number: n, no, nro, num, numero, n o
+  own_number: folio, comp, comprobante, nrf, documento, doc, consecutivo, serie y folio, serie folio
+  series: serie, prefijo
+  point_of_sale: punto de venta, pto vta, pto de vta, pto venta, p v
+  uuid: folio fiscal, uuid
+  date: fecha, fec, fecha y hora
+  issued: emision, emitida, emitido, expedicion, expedida, generacion, elaboracion
+  due: >-
+    vencimiento, vencimientos, vto, vtos, vcto, venc, vence, fecha limite, pagar antes, pague antes,
+    pagar hasta, fecha de pago, fecha de cargo, fecha de cobro, antes del
+  day: dia
+  reference: >-
+    asociado, asociada, asociados, rectifica, rectificada, rectificado, relacionado, relacionados,
+    anula, modifica, corrige, afecta, afectada, factura original, factura de origen, referencias,
+    referencia, ref, sustituye, aplica a
+  # What makes a number or a date someone else's
+  other: >-
+    pedido, orden, orden de compra, oc, cuenta, cta, contrato, poliza, expediente, cae, caea, cai,
+    autorizacion, resolucion, res, certificado, certificacion, timbrado, csd, inicio, actividades,
+    inicio de act, periodo, desde, hasta, vigencia, entrega, operacion, impresion, validacion, alta,
+    nacimiento, caja, mesa, terminal, lote, tomo, hoja, pagina, pag, proximo, proxima, codigo, cod,
+    ingresos brutos, ing brutos, iibb, aprobacion, exterior, interior, ext, int, lectura, cufe
+  # Parties
+  issuer: emisor, proveedor, datos del vendedor, emitida por, emitido por, expedida por, vendido por
+  customer: >-
+    cliente, receptor, destinatario, comprador, adquiriente, adquirente, senor, senores, senor es,
+    senor a, sr, sres, sr es, sr a, facturar a, facturado a, factura a nombre de, factura para,
+    vendido a, datos de facturacion, direccion de facturacion, titular del contrato, recibimos de,
+    apellido y nombre
+  from: de
+  to: para, a
+  payee: a nombre de, beneficiario, titular, a favor de
+  ship_to: enviar a, entregar a, direccion de envio, direccion de entrega, datos de envio
+  name: razon social, nombre, denominacion, empresa, apellido y nombre, apellidos
+  tax_id: >-
+    nif, cif, dni, nie, cuit, cuil, rfc, nit, rut, ruc, cc, cedula, nif iva, identificacion,
+    registro federal de contribuyentes, numero de documento de identidad
+  third_party: >-
+    proveedor de certificacion, prov certif, proveedor autorizado, pac, certificador, certifico,
+    proveedor tecnologico, software, fabricante, imprenta, impreso por, elaborado por, generado por,
+    banco, transportista, vendedor, cajero, le atendio, atendido por, cadena original, sello
+  registry: registro mercantil, inscrita, domicilio social, responsable del tratamiento
+  address: >-
+    domicilio, direccion, calle, avda, avenida, av, plaza, paseo, carrera, cra, carretera, ctra,
+    poligono, pol ind, col, colonia, cp, codigo postal, ciudad, comuna, localidad, provincia, piso,
+    lugar de expedicion, expedido en, casa matriz, sucursal
+  contact: tel, telf, tlf, tfno, telefono, fono, movil, celular, fax, correo, contacto
+  remark: >-
+    original, gracias, bienvenido, bienvenidos, responsable inscripto, responsable de iva,
+    responsable monotributo, monotributo, condicion, condiciones, regimen, giro, forma de pago,
+    metodo de pago, medio de pago, uso cfdi, uso del cfdi, cfdi, tipo, version, sii, arca,
+    afip, observaciones, representacion, actividad economica, son pesos, importe con letra,
+    valor en letras, timbre electronico, verifactu, qr tributario, espana, atencion al cliente,
+    servicio al cliente, copia para el cliente
+  filler: >-
+    de, del, la, el, los, y, o, en, por, para el pago, datos, informacion, electronica, electronico,
+    simplificada, simplif, ordinaria, fiscal, fiscales, interno, hora, digital, comercial, venta,
+    de honorarios, por honorarios, no afecta o exenta, mipymes, fce, sobre, s
+  # Amounts
+  total: total, totales
+  final: a pagar, a abonar, a cobrar, a percibir, a ingresar, liquido, general, neto a pagar
+  balance: saldo, pendiente, resta, restante
+  amount: importe, monto, valor, vr, vlr, imp
+  subtotal: subtotal, suma, bruto, parcial, honorarios
+  base: >-
+    base, base imponible, b imponible, base imp, bases, neto, gravado, gravada, gravable, afecto,
+    sin iva, sin impuestos, antes de iva, antes de impuestos, imponible
+  exempt: exento, exenta, no gravado, excluido
+  tax: >-
+    iva, igic, ipsi, igv, ieps, inc, impoconsumo, impuesto, impuestos, cuota, trasladado,
+    trasladados, traslados, recargo de equivalencia, recargo equivalencia, rec equiv, rec eq,
+    r equiv, re, iva inscripto, iva insc
+  included: incluido, incluidos, incl, contenido, incluye, con iva, c iva, con impuestos
+  withholding: >-
+    retencion, retenciones, retenido, retenidos, ret, irpf, isr, retefuente, rete fte, reteica,
+    reteiva, rete renta, retencion en la fuente
+  discount: descuento, descuentos, dto, dcto, desc, bonificacion, bonif, pronto pago
+  charge: >-
+    portes, envio, flete, fletes, transporte, gastos, suplidos, suplido, recargo, recargos, cargos,
+    propina, percepcion, percepciones, perc, percep, per ret, otros tributos, otros impuestos,
+    impuestos internos, imp internos, impuesto adicional, impuestos locales, ish, hospedaje,
+    impuesto especifico, ila, impuesto electrico, impuesto sobre la electricidad
+  rounding: redondeo, ajuste al peso
+  paid: >-
+    pagado, cobrado, abonado, anticipo, anticipos, a cuenta, provision de fondos, sena, efectivo,
+    tarjeta, entregado, entrega, su pago, recibido, contado
+  change: cambio, vuelto, devolucion, a devolver
+  not_money: >-
+    articulos, unidades, items, bultos, peso total, kilos, puntos, ahorro, anterior, presupuestado,
+    capital, tipo de cambio, tasa de cambio, tc, cotizacion del dolar, lineas
+  carried: suma y sigue, suma anterior, van, vienen
+  rate: tasa, alicuota, alic, tipo, porcentaje, tarifa
+  currency: moneda, divisa, expresado, expresados
+  exchange: tipo de cambio, tasa de cambio, tc, trm, cotizacion del dolar, equivalente, equivale
+  # The headings of a table of items
+  description: >-
+    descripcion, concepto, conceptos, detalle, producto, productos, servicio, servicios, articulo,
+    denominacion, glosa
+  quantity: cantidad, cant, uds, ud, unidades, unid, horas, ctd, cdad
+  price: precio, unitario, unit, p u, p unit, p unitario, pvp, tarifa, v unit
+  code: codigo, cod, clave, ref, referencia, unidad, u medida, um, sku
+
+en:
+  invoice: invoice, inv, tax invoice, vat invoice, sales invoice, bill
+  credit_note: credit note, credit memo, credit memorandum, credit invoice, refund receipt
+  debit_note: debit note, debit memo
+  receipt: receipt, rcpt, cash sale, cash sales, cash bill, vat receipt, sales receipt
+  estimate: estimate, quote, quotation, pro forma, pro forma invoice
+  annex: packing slip, packing list, delivery note, work order, timesheet
+  copy: duplicate, copy, customer copy, customer s copy
+  number: no, number, num, nr, id, "#"
+  own_number: document, doc, credit no, credit number, "credit #"
+  date: date, dated
+  issued: issue, issued, tax point, tax date, billing date, date paid
+  due: due, pay by, payable by, due by, due on
+  reference: >-
+    original invoice, against, related, relates to, applies to, applied to, reference, ref,
+    credit for, credited invoice, re invoice
+  other: >-
+    order, po, purchase order, account, acct, contract, policy, job, project, period, delivery,
+    ship date, shipped, service date, supply, printed, next, expiry, valid, table, terminal, page,
+    tracking, company no, company number, registration, reg, sort code, routing, license, auth
+  issuer: seller, supplier, vendor, issuer, bill from, sold by, issued by, service provider
+  customer: >-
+    customer, client, buyer, bill to, billed to, invoice to, invoiced to, sold to, credit to,
+    issued to, invoice for, prepared for, billing address, invoice address, received from
+  from: from
+  to: to
+  payee: payable to, remit to, pay to, account name, remit payment to
+  ship_to: ship to, shipped to, deliver to, delivery address, shipping address, job site
+  name: name, company
+  tax_id: >-
+    vat no, vat number, vat reg, vat registration, vat id, "vat #", tax id, tax number, ein, fein,
+    tin, federal id, abn, gst no, gst id, gst reg, gstin
+  third_party: bank, powered by, cashier, served by, salesperson, sales rep, attn, attention, fao
+  registry: registered office, registered in, trading name of, company registration
+  address: address, street, road, avenue, ave, suite, lane, drive, blvd, po box, united states, united kingdom
+  contact: tel, phone, telephone, mobile, fax, email, web, website, contact
+  remark: >-
+    original, thank you, thanks, welcome, terms, notes, payment method, summary, status, overdue,
+    customer service, customer care, customer support
+  filler: of, the, for, this, your, our, to, at, on, details, information, sales, simplified, less, us
+  total: total, ttl
+  final: grand, payable, to pay, rounded, nett, after rounding, after adj, gross total, total gross
+  balance: balance, outstanding, remaining, owing
+  amount: amount, amt, value, extended, ext, extension, line total
+  subtotal: subtotal, goods, gross
+  base: >-
+    net, taxable, excl, excluding, exclusive, ex vat, exc vat, before tax, before vat, pre tax,
+    ex gst
+  exempt: exempt, non taxable, zero rated
+  tax: tax, taxes, vat, gst, sst, hst, pst, qst, sales tax
+  included: incl, including, inclusive, included, includes, inc vat, inc gst, inc tax, with gst
+  withholding: withholding, withheld, cis, retention, retainage
+  discount: discount, discounts, disc, coupon, voucher, promotion, rebate
+  charge: >-
+    shipping, handling, freight, carriage, delivery, postage, p p, s h, surcharge, fee, fees, tip,
+    gratuity, service charge
+  rounding: rounding, round, rnd, round off, adj
+  paid: >-
+    paid, payment, payments, deposit, prepaid, retainer, advance, credits, credit applied, cash,
+    tendered, tender, card, visa, mastercard, received
+  change: change
+  not_money: qty, quantity, items, item s, weight, hours, points, saving, savings, saved, previous, past due
+  carried: carried forward, brought forward, continued
+  rate: rate
+  currency: currency, amounts in, prices are in
+  exchange: exchange rate, equivalent
+  description: description, item, items, product, service, services, details, activity, particulars
+  quantity: qty, quantity, hours, hrs, units
+  price: price, rate, unit cost, cost, each, u p
+  code: code, sku, part, uom
+
+fr:
+  invoice: facture
+  credit_note: avoir, facture d avoir
+  estimate: devis
+  due: echeance
+  other: commande, dossier, livraison
+  issuer: fournisseur, emetteur
+  payee: titulaire du compte
+  tax_id: siret, siren, tva intracommunautaire
+  registry: siege social
+  address: rue
+  filler: du, d
+  final: a payer, ttc, net a payer
+  amount: montant
+  subtotal: sous total
+  base: ht
+  tax: tva
+  discount: remise
+  description: designation
+  quantity: qte, quantite
+  price: prix
+
+de:
+  invoice: rechnung, rechnungs
+  credit_note: gutschrift
+  number: nummer
+  own_number: rechnungsnr, rechnungsnummer
+  date: datum, rechnungsdatum
+  due: fallig
+  customer: kunde
+  tax_id: ust idnr, ust id
+  total: gesamt, summe, gesamtbetrag, rechnungsbetrag, gesamtsumme
+  amount: betrag
+  subtotal: zwischensumme
+  base: netto, nettobetrag
+  tax: mwst, ust, umsatzsteuer
+  description: beschreibung, bezeichnung
+  quantity: menge
+  price: preis, einzelpreis
+
+it:
+  invoice: fattura
+  date: data
+  due: scadenza
+  tax_id: partita iva, p iva
+  total: totale
+  base: imponibile
+  description: descrizione
+  quantity: quantita
+  price: prezzo
+
+pt:
+  invoice: fatura
+  due: vencimento
+
+ca:
+  due: venciment
+  base: base imposable
+  description: descripcio, concepte
+  quantity: quantitat
+  price: preu
+
+nl:
+  invoice: factuur
+  credit_note: creditnota, creditfactuur
+  own_number: factuurnummer
+  date: factuurdatum
+  due: vervaldatum
+  tax_id: btw nummer
+  total: totaal
+  subtotal: subtotaal
+  tax: btw
+  description: omschrijving
+  quantity: aantal
+  price: prijs

@@ -1,0 +1,103 @@
+"""A document's invoices: first what a machine wrote, and then what is printed."""
+
+from dataclasses import dataclass, field
+
+from contract.request import Context
+from deck.modules.field_extractor.invoice import qr_codes, tax_ids
+from deck.modules.field_extractor.invoice.amounts import numbers_in
+from deck.modules.field_extractor.invoice.printed import read_sheet
+from deck.modules.field_extractor.invoice.record import Record
+from deck.modules.field_extractor.invoice.rows import rows_of
+from deck.modules.field_extractor.invoice.sheet import Sheet
+from deck.modules.field_extractor.invoice.splitting import invoices_in
+from media.documents.document import Document
+
+# An invoice's heading and its totals lie at its ends.
+_MOST_ROWS = 3000
+# Of a text, which has no pages to limit it.
+_MOST_CHARACTERS = 2_000_000
+
+
+@dataclass
+class Invoices:
+    records: list[Record] = field(default_factory=list)
+    is_whole: bool = True
+
+
+def read(document: Document, from_xml: list[Record], context: Context) -> Invoices:
+    """`from_xml` are those of its XML, attachments included. There is always a record."""
+    found = Invoices(list(from_xml))
+    printed: list[Record] = []
+    # A mail only brings its attachments, so its own text is the last resort.
+    for each in sorted(document.walk(), key=lambda each: each.format == "email"):
+        has_invoice = any(x.value("total") is not None for x in [*from_xml, *printed])
+        if each.xml is None and not (each.format == "email" and has_invoice):
+            printed += _printed(each, context, found)
+    is_hybrid = document.format == "pdf" and bool(from_xml)
+    for record in printed:
+        twin = next((each for each in found.records if _are_same(each, record)), None)
+        if twin and twin in from_xml:
+            twin.pages = twin.pages or record.pages
+            twin.add(due_date=twin.fields.get("due_date") or record.fields.get("due_date"))
+        elif not (twin or is_hybrid) and record.value("total") is not None:
+            found.records.append(record)
+    if is_hybrid and document.text:
+        _compare_with_print(from_xml, document.text)
+    if not found.records:
+        found.records.append(max(printed, key=lambda x: len(x.fields), default=Record()))
+    return found
+
+
+def _printed(document: Document, context: Context, found: Invoices) -> list[Record]:
+    if len(text := document.text) > _MOST_CHARACTERS and not document.pages:
+        half = _MOST_CHARACTERS // 2
+        document, found.is_whole = Document("text", f"{text[:half]}\n{text[-half:]}"), False
+    records = []
+    for sheet in invoices_in(rows) if (rows := rows_of(document)) else ():
+        if len(sheet.rows) > _MOST_ROWS:
+            sheet = Sheet(sheet.rows[: _MOST_ROWS // 2] + sheet.rows[-_MOST_ROWS // 2 :])
+            found.is_whole = False
+        records.append(read_sheet(sheet, context))
+    codes = [(each.page, qr_codes.read_code(each.text)) for each in document.qr_codes]
+    for page, values in (each for each in codes if each[1]):
+        on_page = [each for each in records if page in each.pages]
+        # Where a page holds several, a code goes to the one that it has most in common with.
+        best = max(
+            on_page, key=lambda x: sum(x.value(k) == values[k] for k in values), default=None
+        )
+        if best is None or any(x.confirmed_by[-1:] == ["qr"] for x in best.fields.values()):
+            records.append(best := Record(pages=[page]))
+        qr_codes.apply(best, values)
+    for record in records if not document.pages else ():
+        record.pages = []
+    return records
+
+
+def _are_same(first: Record, second: Record) -> bool:
+    """A copy, or the print of an XML file. Two invoices may well share a total and nothing else."""
+
+    def shared(name: str) -> bool | None:
+        values = first.value(name), second.value(name)
+        if None in values:
+            return None
+        if isinstance(values[0], str):
+            return tax_ids.are_same(*map(tax_ids.compact, values))
+        return bool(values[0] == values[1])
+
+    if shared("total") is False or shared("tax_id") is False or shared("date") is False:
+        return False
+    numbers = (tax_ids.compact(x.value("invoice_number") or "") for x in (first, second))
+    short, long = sorted(numbers, key=len)
+    is_coded = any(
+        {"xml", "qr"} & {*x.fields["total"].confirmed_by}
+        for x in (first, second)
+        if "total" in x.fields
+    )
+    return long.endswith(short) and (bool(short) or (is_coded and bool(shared("total"))))
+
+
+def _compare_with_print(records: list[Record], text: str) -> None:
+    numbers = numbers_in(text)
+    for record in records:
+        if (total := record.value("total")) and float(abs(total)) not in numbers:
+            record.fields["total"].doubt = "The attached XML's total is not printed on the pages"

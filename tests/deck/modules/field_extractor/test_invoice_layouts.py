@@ -1,0 +1,195 @@
+"""Whole invoices, after each country's forms. All are made up."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from media.documents.document import Document
+from tests.deck.modules.field_extractor.invoices import drawn, read_text, result_of, values_of
+
+CASES = Path(__file__).with_name("cases")
+
+ARCA = """\
+                                   ORIGINAL
+LA CASONA                          A        FACTURA
+                                COD. 01     Punto de Venta: 00006 Comp. Nro: 00000277
+Razón Social: QUIROGA ROSA ELENA            Fecha de Emisión: 03/09/2024
+Domicilio Comercial: Belgrano 220           CUIT: 27200000019
+Condición frente al IVA: Responsable        Fecha de Inicio de Actividades: 01/06/2011
+
+Período Facturado Desde: 01/08/2024   Hasta: 31/08/2024   Fecha de Vto. para el pago: 03/10/2024
+CUIT: 30700000016            Apellido y Nombre / Razón Social: CONSULTORA NORTE
+
+Producto / Servicio   Cantidad   Precio Unit.   Subtotal   Alicuota IVA   Subtotal c/IVA
+Pintura látex 20 L        2,00        4000,00    8000,00            21%          9680,00
+Rodillo                   4,00         500,00    2000,00          10,5%          2210,00
+
+                                                  Importe Neto Gravado: $    10000,00
+                                                               IVA 27%: $        0,00
+                                                               IVA 21%: $     1680,00
+                                                             IVA 10.5%: $      210,00
+                                                Importe Otros Tributos: $      300,00
+                                                         Importe Total: $    12190,00
+                                                  CAE N°: 74123456789012
+                                                  Fecha de Vto. de CAE: 13/09/2024"""
+SPAIN = """\
+OLMO
+Pol. Ind. Las Eras, nave 4                     Hostal del Puerto S.L.
+50016 Zaragoza                                 Calle del Pez 21
+                                               N.I.F. A-00000018
+
+FACTURA     FECHA       CLIENTE
+A/00231     02/03/25    4300399
+
+Ref.      Descripción               Uds.     Precio    Importe
+475775    Aceite de oliva 5 L         10      20,00     200,00
+823391    Vajilla de loza con          2      50,00     100,00
+          doce servicios
+
+Base Imponible    % IVA    Cuota IVA    % R.E.    Cuota R.E.    Total Factura
+        100,00    21,00        21,00      5,20          5,20
+        200,00    10,00        20,00      1,40          2,80         349,00 €
+
+Vencimiento: 02/04/25
+
+
+Ferretería Olmo S.L. Inscrita en el Registro Mercantil, Tomo 12, Folio 88. CIF B00000018"""
+CHILE = """\
+COMERCIAL LOS ANDES SPA                        R.U.T.: 76.123.456-0
+Giro: VENTA DE MATERIALES                      NOTA DE CREDITO
+AV. PROVIDENCIA 1208                           ELECTRONICA
+                                               Nº 221
+                                               Fecha Emision: 05 de Marzo del 2025
+SEÑOR(ES):  CONSTRUCTORA MAIPO LTDA
+R.U.T.:     12.345.678-5
+
+Descripcion                Cantidad      Precio        Valor
+Cemento 25 kg                    10       4.500       45.000
+
+Referencias:
+Anula documento: Factura Electronica N° 212 del 2025-01-02
+                                      MONTO NETO   $   45.000
+                                      I.V.A. 19%   $    8.550
+                                           TOTAL   $   53.550"""
+US = """\
+Kestrel Plumbing                                            INVOICE
+1420 Oak Street
+Austin, TX 78701
+
+BILL TO                 SHIP TO                   INVOICE #   INV-0042
+Dana Whitfield          Warehouse B               DATE        03/02/2025
+88 Market St            9 Dock Rd                 DUE DATE    04/01/2025
+
+ACTIVITY                            QTY        RATE       AMOUNT
+Total Care service plan               2     $500.00    $1,000.00
+
+                                     SUBTOTAL          $1,000.00
+                                     DISCOUNT (10%)    ($100.00)
+                                     UPS Ground           $25.00
+                                     SALES TAX (8%)       $72.00
+                                     TOTAL               $997.00
+                                     DEPOSIT            -$200.00
+                                     BALANCE DUE         $797.00"""
+FORMS = {
+    ARCA: (
+        "invoice", "00006-00000277", "2024-09-03", "2024-10-03", "QUIROGA ROSA ELENA",
+        "27200000019", "CONSULTORA NORTE", "30700000016", 10000, 1890, None, 12190, "ARS",
+        [("Pintura látex 20 L", 2, 4000, 8000), ("Rodillo", 4, 500, 2000)],
+    ),
+    SPAIN: (
+        "invoice", "A/00231", "2025-03-02", "2025-04-02", "Ferretería Olmo S.L.", "B00000018",
+        "Hostal del Puerto S.L.", "A00000018", 300, 49, None, 349, "EUR",
+        [("Aceite de oliva 5 L", 10, 20, 200), ("Vajilla de loza con doce servicios", 2, 50, 100)],
+    ),
+    CHILE: (
+        "credit_note", "221", "2025-03-05", None, "COMERCIAL LOS ANDES SPA", "761234560",
+        "CONSTRUCTORA MAIPO LTDA", "123456785", 45000, 8550, None, 53550, "CLP",
+        [("Cemento 25 kg", 10, 4500, 45000)],
+    ),
+    US: (
+        "invoice", "INV-0042", "2025-03-02", "2025-04-01", "Kestrel Plumbing", None,
+        "Dana Whitfield", None, 1000, 72, None, 997, "USD",
+        [("Total Care service plan", 2, 500, 1000)],
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("photo", [{}, {"tilt": 0.08, "confidence": 0.99}])
+@pytest.mark.parametrize("form", FORMS, ids=["ar", "es", "cl", "us"])
+def test_every_field_of_a_form(form, photo):
+    result, warnings = result_of(drawn(form, **photo))
+    *values, lines = values_of(result.fields).values()
+    assert (*values, [tuple(each.values()) for each in lines]) == FORMS[form]
+    assert warnings == []
+    for name in ("subtotal", "tax", "total", "lines"):
+        assert result.fields[name].confirmed_by == ["arithmetic"]
+
+
+@pytest.mark.parametrize(
+    "case",
+    [json.loads(each) for each in (CASES / "expected.jsonl").read_text("utf-8").splitlines()],
+    ids=lambda case: case["file"],
+)
+def test_small_files_that_are_easily_misread(case):
+    path = CASES / case["file"]
+    xml = path.read_bytes() if path.suffix == ".xml" else None
+    result, _ = result_of(Document("xml" if xml else "text", path.read_text("utf-8"), xml=xml))
+    assert {name: result.fields[name].value for name in case["expected"]} == case["expected"]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Base 1.000,00\nIVA 21% 210,00\nIRPF 15% -150,00\nSuplidos 40,00\nTotal 1.100,00",
+         (1000, 210, 150, 1100)),
+        ("Subtotal 100,00\nDto. 10,00\nBase imponible 90,00\nIVA 18,90\nTotal 108,90",
+         (90, 18.9, None, 108.9)),
+        ("Subtotal\t$1,000.00\nImpuestos trasladados\tIVA\t16%\t$160.00\n"
+         "Impuestos retenidos\tISR\t$100.00\nIVA\t$106.67\nTotal\t$953.33",
+         (1000, 160, 206.67, 953.33)),
+        ("Total Bruto $ 1.000.000\nIVA 19% $ 190.000\nTotal factura $ 1.190.000\n"
+         "Retefuente $ 25.000\nReteICA $ 9.660\nTotal a pagar $ 1.155.340",
+         (1_000_000, 190_000, 34660, 1_155_340)),
+        ("Subtotal 100.00\nVAT 20.00\nDeposit paid 50.00\nBalance due 70.00", (100, 20, None, 120)),
+        ("Subtotal: 121,00\nTotal: 121,00\nIVA Contenido: 21,00", (121, 21, None, 121)),
+        ("Base -100,00\nIVA 21% -21,00\nTotal -121,00", (-100, -21, None, -121)),
+    ],
+)  # fmt: skip
+def test_the_amounts_that_add_up(text, expected):
+    values, warnings = read_text(f"Factura 7\n{text}", currency="MXN")
+    assert tuple(values[name] for name in ("subtotal", "tax", "withholding", "total")) == expected
+    assert warnings == []
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "doubted"),
+    [
+        ("12190,00", "12790,00", ["TAX", "TOTAL"]),
+        ("27200000019", "27200000618", ["TAX_ID"]),
+        ("500,00    2000,00", "500,00    2600,00", ["LINES"]),
+        ("03/10/2024", "03/10/2023", ["DATE", "DUE_DATE"]),
+        ("03/09/2024", "03/09/2094", ["DATE"]),
+    ],
+)
+def test_a_value_that_fails_a_check_has_its_own_warning(right, wrong, doubted):
+    result, warnings = result_of(drawn(ARCA.replace(right, wrong).replace("2210,00", "")))
+    assert warnings == [f"AMBIGUOUS_{name}" for name in doubted]
+    assert [name.upper() for name, each in result.fields.items() if each.warning] == doubted
+
+
+def test_copies_make_one_invoice_and_other_invoices_their_own():
+    second = ARCA.replace("00000277", "00000278")
+    document = drawn(ARCA, ARCA.replace("ORIGINAL", "DUPLICADO"), second, SPAIN)
+    result, warnings = result_of(document)
+    found = [(each.pages, each.fields["invoice_number"].value) for each in result.invoices]
+    assert found == [([1], "00006-00000277"), ([3], "00006-00000278"), ([4], "A/00231")]
+    assert (result.fields, warnings) == (result.invoices[0].fields, ["SEVERAL_INVOICES"])
+
+
+def test_a_table_goes_on_over_pages():
+    rows = SPAIN.splitlines()
+    first = "\n".join([*rows[:10], f"{'Suma y sigue':>40}{'200,00':>22}"])
+    result, warnings = result_of(drawn(first, "\n".join([*rows[5:9], *rows[10:]])))
+    assert values_of(result.fields) == values_of(result_of(drawn(SPAIN))[0].fields)
+    assert (result.invoices[0].pages, warnings) == ([1, 2], [])
