@@ -149,6 +149,12 @@ class NoEngine(Unsupported):
     """The worker does not run this module at all, whatever the job."""
 
 
+class ModelLoading(Unsupported):
+    """The job needs a further model, which the worker has begun to fetch. Send it again then."""
+
+    code = "MODEL_LOADING"
+
+
 class InvalidOutput(TargetFailure):
     code = "INVALID_OUTPUT"
     reason = "INVALID_OUTPUT"

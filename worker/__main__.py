@@ -30,7 +30,9 @@ def _arguments() -> argparse.Namespace:
 
 def _prepare(settings: Settings) -> None:
     from worker.device import choose_device
+    from worker.engines.speakers.models import model_files
     from worker.engines.speech.detector import detector_file
+    from worker.engines.speech.parakeet.network import is_parakeet
     from worker.engines.speech.whisper import is_turbo
     from worker.models.store import converted_model
 
@@ -39,8 +41,14 @@ def _prepare(settings: Settings) -> None:
     speech = converted_model("speech", settings.speech_model(device), device)
     print(speech.folder)
     print(detector_file())
-    if is_turbo(speech.folder):
+    if is_parakeet(speech.folder):
+        print(converted_model("speech", settings.asr_fallback_model, device).folder)
+    if is_parakeet(speech.folder) or is_turbo(speech.folder):
         print(converted_model("speech", settings.translation_model, device).folder)
+    try:
+        print(*model_files(settings.speaker_model), sep="\n")
+    except SetupError as error:  # Transcription works without them.
+        print(f"deck-worker: {error.message}", file=sys.stderr)
     print(converted_model("embeddings", settings.embedding_model, device).folder)
     # The default is too large for every image to carry.
     if settings.chat_model and settings.chat_model != NO_MODEL:

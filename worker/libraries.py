@@ -19,14 +19,14 @@ def configure_libraries(threads: int) -> None:
     # Without it, Whisper's encoder spends a quarter of its time mapping and zeroing fresh pages.
     os.environ.setdefault("CT2_CPU_ALLOCATOR_CACHE_MB", "512")
     # CTranslate2 has AVX-512 kernels for the steps between matrix products, but never picks them.
-    if _processor_flags() >= _FAST_AVX512:
+    if processor_flags() >= _FAST_AVX512:
         os.environ.setdefault("CT2_FORCE_CPU_ISA", "AVX512")
     # ONNX Runtime, which detects speech, would keep a database of its use and send it to its maker.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 
-def _processor_flags() -> set[str]:
+def processor_flags() -> set[str]:
     try:
         with Path("/proc/cpuinfo").open() as lines:
             return set(next((line for line in lines if line.startswith("flags")), "").split())

@@ -14,7 +14,8 @@ from contract.modules.embeddings import DEFAULT_EMBEDDING_MODEL
 
 Device = Literal["cpu", "cuda"]
 
-DEFAULT_ASR_MODEL = {"cpu": "openai/whisper-small", "cuda": "openai/whisper-large-v3-turbo"}
+DEFAULT_ASR_MODEL = {"cpu": "nvidia/parakeet-tdt-0.6b-v3", "cuda": "openai/whisper-large-v3-turbo"}
+CPU_WHISPER = "openai/whisper-small"
 DEFAULT_CHAT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 PRECISION = {"cpu": "int8", "cuda": "float16"}
 
@@ -50,7 +51,8 @@ class Settings(Block, alias_generator=lambda name: f"WORKER_{name.upper()}"):
     tls: Path | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
     asr_model: str | None = None
-    translation_model: str = "openai/whisper-small"
+    asr_fallback_model: str = CPU_WHISPER
+    translation_model: str = CPU_WHISPER
     speaker_model: str | None = None
     embedding_model: str = DEFAULT_EMBEDDING_MODEL
     chat_model: str | None = None
@@ -66,6 +68,8 @@ class Settings(Block, alias_generator=lambda name: f"WORKER_{name.upper()}"):
     max_body_mb: Positive = 100
     max_jobs: Positive = 512
     keep_results_s: Positive = 600
+    caller_awaits_models: bool = False
+    """DECK sets it for its own child, whose loading it follows and charges to no timeout."""
 
     @classmethod
     def from_environment(cls) -> Self:
@@ -78,3 +82,9 @@ class Settings(Block, alias_generator=lambda name: f"WORKER_{name.upper()}"):
 
     def speech_model(self, device: Device) -> str:
         return self.asr_model or DEFAULT_ASR_MODEL[device]
+
+    def speech_models(self, device: Device) -> list[str]:
+        """To try in order. A machine with no network may hold only Whisper, and a processor may
+        fail Parakeet's check."""
+        has_choice = device == "cpu" and not self.asr_model
+        return [self.speech_model(device), *[self.asr_fallback_model] * has_choice]

@@ -13,7 +13,13 @@ from time import monotonic
 
 import aiohttp
 
-from contract.errors import TargetFailure, TargetTimeout, TargetUnavailable, WorkerDied
+from contract.errors import (
+    ModelLoading,
+    TargetFailure,
+    TargetTimeout,
+    TargetUnavailable,
+    WorkerDied,
+)
 from contract.modules import MODULES
 from providers.base import Allowance, Answer, Job, Report, Target, Transport
 from providers.local.shared_calls import SharedCalls
@@ -79,6 +85,9 @@ class LocalWorker(Transport):
         child = await self._running()
         try:
             return await self._runpod.call(child.reached_as(target), job, allowance)
+        except ModelLoading:
+            child.loaded_at[job.module.name] = -math.inf
+            raise
         except TargetTimeout:
             # A worker that times out with no deadline and then ignores a probe is stuck, so it is
             # replaced.
@@ -135,7 +144,7 @@ async def _start() -> _Child:
             *("--fd", str(listener.fileno()), "--exit-with-stdin"),
             stdin=asyncio.subprocess.PIPE,
             pass_fds=[listener.fileno()],
-            env=_environment() | {"WORKER_API_KEY": key},
+            env=_environment() | {"WORKER_API_KEY": key, "WORKER_CALLER_AWAITS_MODELS": "1"},
             start_new_session=True,
         )
         return _Child(process, f"http://127.0.0.1:{listener.getsockname()[1]}", key)

@@ -11,7 +11,15 @@ from pydantic import ValidationError
 from contract.arrays import ASK_FOR_PACKED, is_packed, unpack
 from contract.base import Block, Notice, Profile
 from contract.boundary import clean_text
-from contract.errors import BadInput, DeckError, LimitExceeded, NoEngine, TargetFailure, Unsupported
+from contract.errors import (
+    BadInput,
+    DeckError,
+    LimitExceeded,
+    ModelLoading,
+    NoEngine,
+    TargetFailure,
+    Unsupported,
+)
 from contract.load import ASK_FOR_LOAD, Load
 from contract.modules.asr_engine import Transcript
 from contract.modules.chat import Completion, Delta
@@ -160,6 +168,8 @@ def _failure(target: Target, job: Job, response: _Output) -> DeckError:
         return NoEngine(f"{target.name} is too old to know {job.module.name}")
     if error.code == "INVALID_REQUEST" and isinstance(job, VoicesJob):
         return Unsupported(f"{target.name} is too old to tell speakers apart")
+    if error.code == ModelLoading.code:
+        return ModelLoading(error.message, unbilled=True)
     if error.code == Unsupported.code:
         lacks_engine = response.load and not response.load.capacity
         return NoEngine(error.message) if lacks_engine else Unsupported(error.message)

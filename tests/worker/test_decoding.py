@@ -14,11 +14,13 @@ from tests.support.audio import words
 from tests.worker.engines import change_decodings, run, transcribe
 from worker.engines.base import Control
 from worker.engines.batcher import Batcher
+from worker.engines.speech import transcription, whisper
 from worker.engines.speech.activity import Span
 from worker.engines.speech.converted import ConvertedNetwork
 from worker.engines.speech.engine import SpeechEngine
+from worker.engines.speech.languages import Guess, Languages
 from worker.engines.speech.network import Search
-from worker.engines.speech.timing import TimedWord, split_lines
+from worker.engines.speech.timing import TimedWord, in_order, split_lines
 from worker.engines.speech.whisper import Whisper
 from worker.models.store import converted_model
 
@@ -89,6 +91,57 @@ def test_a_loop_that_no_temperature_breaks_is_forbidden_to_repeat(engine, monkey
     answer = transcribe(engine, recording, language="en")
     assert [search.temperature for search in calls] == [0, 0.2, 0.4, 0.6, 0.8, 1, 0]
     assert words(answer.data["text"]) == words(said)
+
+
+def test_sixty_repeats_are_a_loop_even_with_the_time_to_say_them(engine, monkeypatch):
+    recording, said = audio.speech(4)
+    monkeypatch.setattr(whisper, "_MOST_REPEATED_TOKENS_PER_S", 100)
+    monkeypatch.setattr(whisper, "_RETRY_TEMPERATURES", ())
+    spoil(monkeypatch, ends_after_sixty_repeats)
+    assert words(transcribe(engine, recording, language="en").data["text"]) == words(said)
+
+
+def test_a_phrase_that_is_timed_at_the_very_end_gets_its_real_times(engine, monkeypatch):
+    recording, said = audio.speech(4)
+
+    def is_late(found, tokenizer):
+        late = tokenizer.timestamp_begin + 400
+        return replace(found, tokens=[late, *tokenizer.encode(f" {said}"), late + 50])
+
+    change_decodings(monkeypatch, is_late)
+    monkeypatch.setattr(transcription, "_MOST_REDOS", 0)
+    [segment] = transcribe(engine, recording, language="en").data["segments"]
+    assert segment["start"] < 1 < 2.5 < segment["end"]
+
+
+def test_words_that_a_model_gave_no_time_get_some_in_order():
+    spans = [(0, 0), (0, 0), (1, 3), (2, 2), (5, 5), (5, 9)]
+    placed = in_order([TimedWord("a", Span(*span), 1) for span in spans], Span(0, 5))
+    times = [time for word in placed for time in word.span]
+    assert times == sorted(times)
+    assert (times[0], times[4], times[-1]) == (0, 1, 5)
+    assert all(word.span.seconds > 0.03 for word in placed)
+
+
+@pytest.mark.parametrize("pause_s", [0.4, 30], ids=["in one window", "in two"])
+def test_each_language_is_written_in_itself(engine, pause_s):
+    english = np.concatenate([audio.speech(8)[0], audio.silence(pause_s)])
+    spanish = [audio.samples(each.path) for each in audio.SPANISH]
+    data = transcribe(engine, np.concatenate([english, *spanish])).data
+    said = {"en": [], "es": []}
+    for segment in data["segments"]:
+        said[segment["language"]] += words(segment["text"])
+    assert said["en"] == words(audio.speech(8)[1])
+    assert {"historia", "familia"} <= set(said["es"])
+
+
+def test_an_unsure_guess_gives_way_to_the_recordings_language():
+    languages = Languages()
+    guesses = [Guess("es", 0.95), Guess("pt", 0.7), Guess("en", 0.4), Guess("ca", 0.9)]
+    for guess in guesses:
+        languages.add(guess, speech_s=10)
+    languages.add(one_word := Guess("ja", 0.9), speech_s=0.5)
+    assert [languages.settle(each) for each in (*guesses, one_word)] == ["es"] * 3 + ["ca", "es"]
 
 
 def test_repeats_that_a_person_could_have_said_are_kept(engine, monkeypatch):

@@ -12,6 +12,7 @@ from tests.support.audio import SENTENCES, SPANISH, samples, words
 from tests.worker.engines import change_decodings, transcribe
 from worker.engines.speech import fitting
 from worker.engines.speech.engine import SpeechEngine
+from worker.engines.speech.languages import Guess
 from worker.engines.speech.network import TICK_S
 from worker.engines.speech.whisper import Whisper
 from worker.models.store import Model, converted_model
@@ -112,7 +113,7 @@ def test_a_doubtful_clip_is_done_again_at_full_length(engine, encoded, monkeypat
 
 
 def test_a_doubtful_language_is_left_to_the_full_window(engine, encoded, monkeypatch):
-    guesses = iter([("cy", 0.45), ("en", 0.4)])
+    guesses = iter([Guess("cy", 0.45), Guess("en", 0.4)])
     monkeypatch.setattr(Whisper, "detect_language", AsyncMock(side_effect=guesses))
     answer = transcribe(engine, samples(WEATHER.path))
     assert encoded == [6, FULL_S]
@@ -143,7 +144,7 @@ def test_whisper_small_hears_and_times_the_same_words_either_way(
 ):
     fitted = transcribe(small, recording(), word_timestamps=True, **options)
     assert encoded[0] < FULL_S
-    monkeypatch.setattr(small, "_fits", False)
+    monkeypatch.setattr(small.recognizer, "_fits", False)
     full = transcribe(small, recording(), word_timestamps=True, **options)
     assert words(fitted.data["text"]) == words(full.data["text"])
     assert fitted.confidence == pytest.approx(full.confidence, abs=0.1)

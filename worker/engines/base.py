@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,6 +11,7 @@ from typing import Any, Generic, TypeVar
 from contract.base import Block, Notice
 from contract.errors import Cancelled
 from contract.request import PayloadType
+from worker.engines.loading import Deferred
 from worker.models.store import Model, Report
 from worker.settings import Device, Settings
 
@@ -64,6 +65,7 @@ class Engine(Generic[Options]):
     """Where it really runs."""
     capacity = 1
     """How many jobs at once keep it busy."""
+    deferred: Sequence[Deferred[Any]] = ()
 
     def run(self, task: Task[Options], control: Control) -> Answer:
         """On the engine's own thread, one task at a time."""

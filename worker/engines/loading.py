@@ -2,17 +2,21 @@
 
 import asyncio
 import logging
+import math
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import Generic, TypeVar
 
-from contract.errors import SetupError
+from contract.errors import ModelLoading, SetupError
 from worker.models.store import Report
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+
+_RETRY_AFTER_S = 300
 
 
 class Lazy(Generic[T]):
@@ -74,3 +78,38 @@ class Lazy(Generic[T]):
         if progress.partition(":")[0] != self.progress.partition(":")[0]:
             log.info("%s", progress.partition(":")[0])
         self.progress = progress
+
+
+class Deferred(Generic[T]):
+    """A further model of an engine, which loads when a job first turns out to need it."""
+
+    def __init__(self, name: str, load: Callable[[Report], T], caller_awaits: bool) -> None:
+        """With `caller_awaits`, a job does not wait for it but ends with ModelLoading."""
+        self._lazy = Lazy(name, load)
+        self._caller_awaits = caller_awaits
+        self._is_loading = False
+        self._failure = -math.inf, ""
+
+    async def get(self) -> T:
+        # Or each job of a machine with no network would wait for the same failure.
+        if time.monotonic() - self._failure[0] > _RETRY_AFTER_S:
+            self._is_loading = True
+            while progress := await self.progress():
+                if self._caller_awaits:
+                    raise ModelLoading(progress)
+        if time.monotonic() - self._failure[0] <= _RETRY_AFTER_S:
+            raise SetupError(self._failure[1])
+        return await self._lazy.get()
+
+    async def progress(self) -> str | None:
+        """What it is doing, if it is still loading a second from now."""
+        try:
+            if self._is_loading and not await self._lazy.is_ready(within_s=1):
+                return self._lazy.progress
+        except SetupError as error:
+            self._failure = time.monotonic(), error.message
+        self._is_loading = False
+        return None
+
+    def drop(self) -> T | None:
+        return self._lazy.drop()

@@ -3,6 +3,7 @@
 It downloads and loads nothing, so `deck doctor` can ask at any time.
 """
 
+import contextlib
 import json
 import sys
 from collections.abc import Callable
@@ -42,6 +43,14 @@ def _converted(kind: Kind, name: str, device: Device) -> None:
         check_reachable(source, "config.json")
 
 
+def _speech(settings: Settings, device: Device) -> None:
+    *others, last = settings.speech_models(device)
+    for name in others:
+        with contextlib.suppress(SetupError):
+            return _converted("speech", name, device)
+    return _converted("speech", last, device)
+
+
 def _voices(setting: str | None) -> None:
     """Those that a request gets unless it names another: the first of each language."""
     for voice in {each.language: each for each in reversed(voices(setting))}.values():
@@ -71,7 +80,7 @@ def problems(modules: list[str]) -> dict[str, str]:
     except SetupError as error:
         return dict.fromkeys(modules, error.message)
     checks: dict[str, Callable[[], None]] = {
-        ASR.name: lambda: _converted("speech", settings.speech_model(device), device),
+        ASR.name: lambda: _speech(settings, device),
         EMBEDDINGS.name: lambda: _converted("embeddings", settings.embedding_model, device),
         CHAT.name: lambda: _converted(
             "language", settings.chat_model or DEFAULT_CHAT_MODEL, device

@@ -127,6 +127,9 @@ class Routes:
                 if not await lazy.is_ready(within_s=1):
                     return JSONResponse({"progress": lazy.progress}, 202)
                 engine = await lazy.get()
+                for model in engine.deferred:
+                    if progress := await model.progress():
+                        return JSONResponse({"progress": progress}, 202)
         except (SetupError, Unsupported) as error:
             return JSONResponse({"error": error.message}, 500)
         return JSONResponse({"model": engine.model.name, "device": engine.device})

@@ -8,6 +8,7 @@ from contract.errors import (
     BadInput,
     CostRefusal,
     DeckError,
+    ModelLoading,
     NoEngine,
     RateLimited,
     TargetFailure,
@@ -131,14 +132,9 @@ class Call:
         run, breaker = self._run, self._run.services.config.breaker
         self._health.calling(breaker)
         await run.journal.commit()
-        allowance = deadline.allowance(
-            run.request, self._candidate, self._job, share_s, run.deadline
-        )
         started = time.monotonic()
         try:
-            if self._prepare_error:
-                raise self._prepare_error
-            answer = await self._transport.call(self._target, self._job, allowance)
+            answer = await self._call(share_s)
             rules_for(run.module).check_answer(self._target, answer.data)
         except (BadInput, NoEngine) as error:
             run.services.health.answered(self._target)
@@ -162,6 +158,21 @@ class Call:
         if answer.load:
             self._health.record_load(answer.load)
         return answer
+
+    async def _call(self, share_s: float) -> Answer:
+        """A job may turn out to need a further model. That loads off the clock too."""
+        run = self._run
+        while not self._prepare_error:
+            allowance = deadline.allowance(
+                run.request, self._candidate, self._job, share_s, run.deadline
+            )
+            try:
+                return await self._transport.call(self._target, self._job, allowance)
+            except ModelLoading:
+                if self._target.protocol != "local":  # No other is asked how its load is going.
+                    raise
+            await self.prepare()
+        raise self._prepare_error
 
     def _is_outage(self, error: TargetFailure) -> bool:
         """Whether the whole worker is down. Providers and model loads fail module by module."""

@@ -1,4 +1,4 @@
-"""Where a recording has speech, and where to cut it into Whisper's windows. Times are seconds."""
+"""Where a recording has speech, and where to cut it into windows. Times are seconds."""
 
 import math
 from typing import NamedTuple

@@ -2,8 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import aclosing
 
 import numpy as np
@@ -12,27 +11,25 @@ from faster_whisper.tokenizer import Tokenizer
 from faster_whisper.transcribe import get_suppressed_tokens
 
 from contract.base import Notice
-from contract.errors import Unsupported
-from contract.modules.asr_engine import AsrOptions, Transcript
-from media.audio.clips import SAMPLE_RATE, Samples
+from contract.errors import SetupError
+from contract.modules.asr_engine import AsrOptions, Transcript, commonest_language
+from media.audio.clips import SAMPLE_RATE
+from media.text.spacing import join_text
 from worker.engines.base import Answer, Control
 from worker.engines.speech import fitting
-from worker.engines.speech.activity import WINDOW_S, Activity
 from worker.engines.speech.converted import ConvertedNetwork
 from worker.engines.speech.decoders import Decoders
 from worker.engines.speech.detector import BLOCK_SAMPLES, speech_probabilities
+from worker.engines.speech.draft import Draft, Recognizer
 from worker.engines.speech.network import Network
-from worker.engines.speech.transcription import Transcription
-from worker.engines.speech.whisper import MAX_PROMPT_TOKENS, Whisper, is_turbo
-from worker.engines.speech.windows import Window, read_windows
+from worker.engines.speech.parakeet.network import is_parakeet
+from worker.engines.speech.parakeet.recognizer import GetWhisper, ParakeetRecognizer
+from worker.engines.speech.whisper_recognizer import WhisperRecognizer
 from worker.models.store import Model, is_ctranslate2
 from worker.settings import Device
 
-_GROUP_WINDOWS = 4
-"""Windows of one recording that go through the steps together. Twice as many when fitted."""
 _CLIP_BYTES = 500_000
 """About half a minute of FLAC."""
-_UNSPACED_LANGUAGES = {"ja", "lo", "my", "th", "yue", "zh"}
 
 
 def load_network(
@@ -47,84 +44,75 @@ def load_network(
     return TorchNetwork(model.folder, vocabulary, device, suppressed)
 
 
+def load_whisper(model: Model, device: Device, threads: int, pool: Executor) -> WhisperRecognizer:
+    vocabulary = tokenizers.Tokenizer.from_file(str(model.folder / "tokenizer.json"))
+    network = load_network(model, vocabulary, device, threads)
+    return WhisperRecognizer(model, network, vocabulary, device, pool)
+
+
+async def _no_whisper() -> WhisperRecognizer:
+    raise SetupError("This engine has no second model")
+
+
 class SpeechEngine:
     def __init__(
-        self, model: Model, device: Device, threads: int, max_seconds: float = math.inf
+        self,
+        model: Model,
+        device: Device,
+        threads: int,
+        max_seconds: float = math.inf,
+        get_whisper: GetWhisper = _no_whisper,
     ) -> None:
+        """Parakeet calls `get_whisper` when it needs a second opinion."""
+        self.pool = ThreadPoolExecutor(threads, "audio")
+        self.recognizer: Recognizer = (
+            ParakeetRecognizer(model, threads, self.pool, get_whisper)
+            if is_parakeet(model.folder)
+            else load_whisper(model, device, threads, self.pool)
+        )
         self._decoders = Decoders(threads, max_seconds, BLOCK_SAMPLES)
-        vocabulary = tokenizers.Tokenizer.from_file(str(model.folder / "tokenizer.json"))
-        network = load_network(model, vocabulary, device, threads)
-        self._model = model
-        self._pool = ThreadPoolExecutor(threads, "audio")
-        self._whisper = Whisper(network, vocabulary, self._pool)
-        self._fits = fitting.may_fit(model, device)
-        self.translates = not is_turbo(model.folder)
-        # One piece of a recording fills a CPU's batch. More would only keep a clip waiting in DECK.
-        self.capacity = network.decoder_batch if device == "cuda" else 1
+        # One piece of a recording keeps a CPU busy. More would only keep a clip waiting in DECK.
+        self.capacity = self.recognizer.batch if device == "cuda" else 1
         # These limit the jobs under way, which hold memory. Clips have their own limit, so that
         # long recordings cannot block them.
-        self._clips, self._recordings, self._groups = (
-            asyncio.Semaphore(max(2, network.decoder_batch)) for _ in range(3)
+        self._clips, self._recordings = (
+            asyncio.Semaphore(max(2, self.recognizer.batch)) for _ in range(2)
         )
         silence = np.zeros(SAMPLE_RATE, np.float32)
         speech_probabilities(silence, silence)
-        if device == "cuda":  # a GPU's faults show only when it is used
-            asyncio.run(self._try_each_step(silence))
 
-    async def transcribe(self, recording: bytes, options: AsrOptions, control: Control) -> Answer:
-        if options.language and not self._whisper.knows(options.language):
-            raise Unsupported(f"{self._model.name} does not know the language {options.language}")
-        activity, fit = Activity(), self._fits and options.task == "transcribe"
-        run = Transcription(self._whisper, activity, options, control)
-        longest_s = fitting.LONGEST_CUT_S if fit else WINDOW_S
+    async def transcribe(
+        self,
+        recording: bytes,
+        options: AsrOptions,
+        control: Control,
+        recognizer: Recognizer | None = None,
+    ) -> Answer:
+        """`recognizer` takes the place of the engine's own."""
+        recognizer, draft = recognizer or self.recognizer, Draft(options, control)
         places = self._clips if len(recording) < _CLIP_BYTES else self._recordings
         async with places, aclosing(self._decoders.blocks(recording)) as blocks:
             control.begin()
-            windows = read_windows(run.previewing(blocks), activity, longest_s, self._pool)
-            await run.finish(_grouped(windows, _GROUP_WINDOWS * (1 + fit)), fit, self._groups)
-        segments = sorted(run.segments, key=lambda segment: segment.start)
-        unspaced = options.task == "transcribe" and run.language in _UNSPACED_LANGUAGES
+            await recognizer.transcribe(blocks, draft)
+        segments = sorted(draft.segments, key=lambda segment: segment.start)
         transcript = Transcript(
-            text=("" if unspaced else " ").join(segment.text for segment in segments),
-            language=run.language if segments else options.language,
-            duration_s=activity.duration,
+            text=join_text(segment.text for segment in segments),
+            language=options.language or commonest_language(segments),
+            duration_s=draft.activity.duration,
             segments=segments,
-            no_speech=not segments,
+            no_speech=not segments and not draft.gaps,
+            gaps=sorted(draft.gaps, key=lambda gap: gap.start),
+            models=list(draft.models),
         )
-        warnings = []
-        if len(self._whisper.hint_tokens(options.prompt)) > MAX_PROMPT_TOKENS:
-            message = f"Only the last {MAX_PROMPT_TOKENS} tokens of the prompt were used"
-            warnings.append(Notice(code="PROMPT_TRUNCATED", message=message))
-        if run.left_out_words:
-            message = "Some brief, unclear speech was left out as noise"
-            warnings.append(Notice(code="UNCLEAR_SPEECH", message=message))
         return Answer(
             data=transcript.model_dump(),
-            model=self._model,
-            warnings=warnings,
-            confidence=min(1, run.probability_sum / run.tokens) if segments else None,
-            tokens_output=run.tokens,
+            model=recognizer.model,
+            warnings=[Notice(code=code, message=text) for code, text in draft.warnings.items()],
+            confidence=min(1, draft.probability_sum / draft.tokens) if segments else None,
+            tokens_output=draft.tokens,
         )
 
     def close(self) -> None:
-        self._whisper.close()
-        self._pool.shutdown()
+        self.recognizer.close()
+        self.pool.shutdown()
         self._decoders.close()
-
-    async def _try_each_step(self, audio: Samples) -> None:
-        whisper, control = self._whisper, Control()
-        task = whisper.task("en")
-        encoding = await whisper.encode(audio, False, control)
-        await whisper.decode([encoding], task, control)
-        await whisper.align(encoding, task, task.tokenizer.encode(" Hello."), control)
-
-
-async def _grouped(windows: AsyncIterator[Window], size: int) -> AsyncIterator[list[Window]]:
-    group = []
-    async for window in windows:
-        group.append(window)
-        if len(group) == size:
-            yield group
-            group = []
-    if group:
-        yield group

@@ -19,7 +19,6 @@ CHECKED_MODELS = ("openai/whisper-small",)
 
 LONGEST_CUT_S = 20
 """Attention costs the square of a window's length, so long recordings are cut shorter."""
-LEAST_LANGUAGE_PROBABILITY = 0.5
 PADDING_STEP = 4
 """Neighbouring frames of padding are alike, so the decoder needs only one in this many."""
 

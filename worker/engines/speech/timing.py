@@ -1,21 +1,21 @@
 """Word times, and segments short enough to be subtitles."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean
+from typing import NamedTuple
 
 from worker.engines.speech.activity import Activity, Span
 from worker.engines.speech.phrases import Phrase
 from worker.engines.speech.whisper import Task
 
-_SENTENCE_ENDS = tuple(".?!…\u3002\uff1f\uff01\u061f\u0964")
+SENTENCE_ENDS = tuple(".?!…\u3002\uff1f\uff01\u061f\u0964")
 _CLAUSE_ENDS = tuple(",;:\u3001\uff0c\u060c")
 _OPENING_MARKS = "¿¡«“([\"'"
+_LEAST_WORD_S = 0.04
 
 
-@dataclass(frozen=True)
-class TimedWord:
+class TimedWord(NamedTuple):
     text: str
     """With the space before it, where the language has one."""
     span: Span
@@ -42,7 +42,22 @@ def time_words(
             span = activity.trim(Span(times[first], times[last]), margin=0.15)
             timed[-1].append(TimedWord(text, span, min(1.0, fmean(probabilities[first:last]))))
             first = last
-    return timed
+    ordered = iter(in_order([word for words in timed for word in words], window))
+    return [[next(ordered) for _ in words] for words in timed]
+
+
+def in_order(words: list[TimedWord], window: Span) -> list[TimedWord]:
+    """Within the window and without overlap, each with some length. Models give neither."""
+    least_s = min(_LEAST_WORD_S, window.seconds / max(1, len(words)))
+    placed, latest = [], window.end
+    for index, word in reversed(list(enumerate(words))):
+        earliest = window.start + index * least_s
+        start = max(earliest, min(word.span.start, latest - least_s))
+        placed.append(
+            word._replace(span=Span(start, min(latest, max(word.span.end, start + least_s))))
+        )
+        latest = start
+    return placed[::-1]
 
 
 def _words(task: Task, tokens: list[int]) -> list[tuple[str, int]]:
@@ -67,7 +82,7 @@ def split_lines(words: list[TimedWord], longest_s: float) -> Iterator[list[Timed
         return
 
     def merit(before: TimedWord, after: TimedWord) -> float:
-        mark = 2 * before.text.endswith(_SENTENCE_ENDS) + before.text.endswith(_CLAUSE_ENDS)
+        mark = 2 * before.text.endswith(SENTENCE_ENDS) + before.text.endswith(_CLAUSE_ENDS)
         off_centre = abs(before.span.end - (start + end) / 2) / (end - start)
         return mark + min(1, after.span.start - before.span.end) - 3 * off_centre
 

@@ -1,63 +1,57 @@
 """One recording on its way through Whisper."""
 
 import asyncio
-import math
 from collections.abc import AsyncIterator
+from itertools import pairwise
 from typing import NamedTuple
 
-from contract.modules.asr_engine import AsrOptions, Segment, Word
 from media.audio.clips import SAMPLE_RATE, Samples
-from worker.engines.base import Control
-from worker.engines.speech import fitting
-from worker.engines.speech.activity import WINDOW_S, Activity, Span
-from worker.engines.speech.network import Encoding
+from worker.engines.speech.activity import WINDOW_S, Span
+from worker.engines.speech.draft import Draft
+from worker.engines.speech.languages import LIKELY, Guess
+from worker.engines.speech.network import SLICE_S, Encoding
 from worker.engines.speech.phrases import Phrase, is_doubtful, read_window
-from worker.engines.speech.timing import TimedWord, split_lines, time_words
+from worker.engines.speech.timing import time_words
 from worker.engines.speech.whisper import Decoding, Task, Whisper
 from worker.engines.speech.windows import Window
 
 _MOST_REDOS = 6
+_MOST_SPLITS = 2
 # Less than this, skipped once and doubtful the second time, is noise such as other people's talk.
 _SCRAP_S = 3
-# Cutting a segment needs word times, which cost a fifth more. They are spent freely on subtitles.
-_LONGEST_SUBTITLE_S = 8
-_LONGEST_SEGMENT_S = 15
 # In longer silences Whisper invents words.
 _HARMLESS_SILENCE_S = 1.5
+# Nobody speaks faster, so the phrase's times are wrong.
+_MOST_TOKENS_PER_S = 25
 
 
-class _Turn(NamedTuple):
+class Turn(NamedTuple):
     window: Window
     fit: bool
     redos: int = 0
+    splits: int = 0
+    """How often the window was cut where its language changes."""
     encoding: asyncio.Task[Encoding] | None = None
     """If it is already under way."""
 
+    def part(self, span: Span) -> "Turn":
+        return self._replace(window=self.window.part(span), encoding=None)
+
 
 class Transcription:
-    def __init__(
-        self, whisper: Whisper, activity: Activity, options: AsrOptions, control: Control
-    ) -> None:
+    def __init__(self, whisper: Whisper, model_name: str, draft: Draft) -> None:
         self._whisper = whisper
-        self._activity = activity
-        self._options = options
-        self._control = control
-        self._has_language = asyncio.Event()
+        self._model_name = model_name
+        self._draft = draft
+        self._activity, self._options, self._control = draft.activity, draft.options, draft.control
         self._early: tuple[Window, asyncio.Task[Encoding]] | None = None
-        self.language = options.language
-        self.segments: list[Segment] = []
-        """In the order in which they were finished."""
-        self.left_out_words = False
-        """Whether any words were read and then dropped as noise."""
-        self.tokens = 0
-        self.probability_sum = 0.0
 
     async def previewing(self, blocks: AsyncIterator[Samples]) -> AsyncIterator[Samples]:
         """Passes the blocks on. A clip is encoded whole meanwhile, since it is seldom trimmed."""
         first = await anext(blocks)
         whole = Window(Span(0, len(first) / SAMPLE_RATE), first)
         if self._whisper.has_spare_time and whole.span.seconds <= WINDOW_S:
-            self._early = whole, asyncio.create_task(self._encode(_Turn(whole, fit=False)))
+            self._early = whole, asyncio.create_task(self._encode(Turn(whole, fit=False)))
         yield first
         async for block in blocks:
             yield block
@@ -65,7 +59,7 @@ class Transcription:
     async def finish(
         self, groups: AsyncIterator[list[Window]], fit: bool, room: asyncio.Semaphore
     ) -> None:
-        """As many groups of windows at once as `room` lets in. The first tells the language."""
+        """As many groups of windows at once as `room` lets in."""
         is_first = True
         try:
             async with asyncio.TaskGroup() as tasks:
@@ -74,7 +68,7 @@ class Transcription:
                     if takes_room := not is_first or len(group) > 1:
                         await room.acquire()
                     turns = [self._first_turn(window, fit) for window in group]
-                    task = tasks.create_task(self._transcribe(turns, is_first))
+                    task = tasks.create_task(self.transcribe(turns))
                     if takes_room:
                         task.add_done_callback(lambda _: room.release())
                     is_first = False
@@ -84,46 +78,71 @@ class Transcription:
             if self._early:
                 self._early[1].cancel()
 
-    def _first_turn(self, window: Window, fit: bool) -> _Turn:
+    def _first_turn(self, window: Window, fit: bool) -> Turn:
         if self._early:
             whole, encoding = self._early
             if whole.span.seconds - window.span.seconds < _HARMLESS_SILENCE_S:
-                return _Turn(whole, fit, encoding=encoding)
-        return _Turn(window, fit)
+                return Turn(whole, fit, encoding=encoding)
+        return Turn(window, fit)
 
-    async def _encode(self, turn: _Turn) -> Encoding:
+    async def _encode(self, turn: Turn) -> Encoding:
         return await (
             turn.encoding or self._whisper.encode(turn.window.samples, turn.fit, self._control)
         )
 
-    async def _transcribe(self, turns: list[_Turn], is_first: bool) -> None:
-        whisper, options, control = self._whisper, self._options, self._control
+    async def transcribe(self, turns: list[Turn]) -> None:
+        whisper, options = self._whisper, self._options
         while turns:
             encodings = await asyncio.gather(*map(self._encode, turns))
-            if not (language := await self._language(encodings, is_first)):
-                turns = [turn._replace(fit=False) for turn in turns]
-                continue
-            task = whisper.task(language, options.task, options.prompt, options.temperature)
-            decodings = await whisper.decode(encodings, task, control)
-            readings = zip(turns, encodings, decodings, strict=True)
-            left = await asyncio.gather(*(self._read(task, *each) for each in readings))
-            turns = [turn for turns in left for turn in turns]
+            # All are heard before any is settled, so that the sure ones speak for the rest.
+            guesses = await asyncio.gather(*map(self._listen, turns, encodings))
+            retries = await asyncio.gather(*map(self._for_language, turns, encodings, guesses))
+            ready = []
+            for turn, encoding, guess, again in zip(
+                turns, encodings, guesses, retries, strict=True
+            ):
+                if not again:
+                    language = options.language or self._draft.languages.settle(guess)
+                    task = whisper.task(language, options.task, options.prompt, options.temperature)
+                    ready.append((turn, encoding, task))
+            if ready:
+                decodings = await whisper.decode([each[1:] for each in ready], self._control)
+                retries += await asyncio.gather(
+                    *(
+                        self._read(*each, found)
+                        for each, found in zip(ready, decodings, strict=True)
+                    )
+                )
+            turns = [turn for again in retries for turn in again]
 
-    async def _language(self, encodings: list[Encoding], is_first: bool) -> str | None:
-        """None when it takes full windows to tell."""
-        if not self.language and is_first:
-            language, probability = await self._whisper.detect_language(encodings)
-            unsure = probability < fitting.LEAST_LANGUAGE_PROBABILITY
-            if not (unsure and any(encoding.is_fitted for encoding in encodings)):
-                self.language = language
-                self._has_language.set()
-        elif not self.language:
-            await self._has_language.wait()
-        return self.language
+    async def _listen(self, turn: Turn, encoding: Encoding) -> Guess:
+        if self._options.language:
+            return Guess(self._options.language, 1)
+        guess = await self._whisper.detect_language(encoding)
+        if guess.probability >= LIKELY or not encoding.is_fitted:
+            self._draft.languages.add(guess, self._activity.speech_seconds(turn.window.span))
+        return guess
+
+    async def _for_language(self, turn: Turn, encoding: Encoding, guess: Guess) -> list[Turn]:
+        """What to encode in place of a window that has two languages, or none that is clear.
+
+        Told one language, Whisper skips or translates the other.
+        """
+        window, languages = turn.window.span, self._draft.languages
+        if self._options.language:
+            return []
+        if turn.splits < _MOST_SPLITS and self._activity.speech_seconds(window) > 1.5 * SLICE_S:
+            slices = await self._whisper.slice_languages(encoding)
+            if cuts := languages.changes(window, guess, slices, self._activity):
+                edges = pairwise([window.start, *cuts, window.end])
+                return [turn.part(Span(*each))._replace(splits=turn.splits + 1) for each in edges]
+        if guess.probability < LIKELY and encoding.is_fitted and len(languages.established) != 1:
+            return [turn._replace(fit=False)]
+        return []
 
     async def _read(
-        self, task: Task, turn: _Turn, encoding: Encoding, decoding: Decoding
-    ) -> list[_Turn]:
+        self, turn: Turn, encoding: Encoding, task: Task, decoding: Decoding
+    ) -> list[Turn]:
         """Store the reliable phrases, and return the parts to decode again."""
         window = turn.window.span
         # A fitted window that loops is decoded again at full length, which works better than a
@@ -137,10 +156,12 @@ class Transcription:
             if encoding.is_fitted:
                 return [turn._replace(fit=False)]
             if turn.redos and window.seconds < _SCRAP_S:
-                self.left_out_words |= bool(phrases)
+                if phrases:
+                    message = "Some brief, unclear speech was left out as noise"
+                    self._draft.warnings["UNCLEAR_SPEECH"] = message
                 return []
         await self._keep(window, encoding, task, decoding, phrases)
-        return [_Turn(turn.window.part(span), turn.fit, turn.redos + 1) for span in missed]
+        return [turn.part(span)._replace(redos=turn.redos + 1) for span in missed]
 
     async def _keep(
         self,
@@ -150,40 +171,27 @@ class Transcription:
         decoding: Decoding,
         phrases: list[Phrase],
     ) -> None:
-        def add(text: str, span: Span, words: list[TimedWord]) -> None:
-            segment = Segment(
-                **_times(span),
-                text=text,
-                words=[_word(word) for word in words] if self._options.word_timestamps else None,
-                avg_logprob=round(decoding.avg_logprob, 4),
-                no_speech_prob=round(decoding.no_speech_prob, 4),
-            )
-            self.segments.append(segment)
-
+        draft = self._draft
+        fields = {
+            "language": task.tokenizer.language_code,
+            "model": self._model_name,
+            "avg_logprob": round(decoding.avg_logprob, 4),
+            "no_speech_prob": round(decoding.no_speech_prob, 4),
+        }
         phrases = [p for p in phrases if any(map(str.isalnum, task.tokenizer.decode(p.tokens)))]
         tokens = [token for phrase in phrases for token in phrase.tokens]
-        self.tokens += len(tokens)
-        self.probability_sum += len(tokens) * math.exp(decoding.avg_logprob)
+        draft.count(len(tokens), decoding.avg_logprob)
 
-        timed = self._options.segment_timestamps or self._options.word_timestamps
-        longest_s = _LONGEST_SUBTITLE_S if timed else _LONGEST_SEGMENT_S
-        spans = [self._activity.trim(phrase.span, margin=0.2) for phrase in phrases]
-        too_long = any(span.seconds > longest_s or not span.seconds for span in spans)
-        if phrases and (too_long or self._options.word_timestamps):
+        timed = [(phrase, self._activity.trim(phrase.span, margin=0.2)) for phrase in phrases]
+        # Word times cost a fifth more, so they are found only when needed.
+        are_usable = all(
+            len(phrase.tokens) / _MOST_TOKENS_PER_S < span.seconds <= draft.longest_segment_s
+            for phrase, span in timed
+        )
+        if phrases and (self._options.word_timestamps or not are_usable):
             aligned = await self._whisper.align(encoding, task, tokens, self._control)
             for words in time_words(*aligned, task, window, phrases, self._activity):
-                for line in split_lines(words, longest_s):
-                    span = Span(line[0].span.start, line[-1].span.end)
-                    add("".join(word.text for word in line), span, line)
+                draft.add_words(words, **fields)
         else:
-            for phrase, span in zip(phrases, spans, strict=True):
-                add(task.tokenizer.decode(phrase.tokens), span, [])
-
-
-def _word(word: TimedWord) -> Word:
-    return Word(**_times(word.span), word=word.text, probability=round(word.probability, 4))
-
-
-def _times(span: Span) -> dict[str, float]:
-    """Rounded down, so that nothing ends after the recording."""
-    return {name: math.floor(time * 1000) / 1000 for name, time in span._asdict().items()}
+            for phrase, span in timed:
+                draft.add(task.tokenizer.decode(phrase.tokens), span, **fields)

@@ -6,7 +6,6 @@ Each step has a batcher, in which the windows of all jobs meet.
 import asyncio
 import json
 import zlib
-from collections import Counter
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,6 +19,8 @@ from worker.engines.batcher import Batcher, BatchLimits
 from worker.engines.speech import fitting
 from worker.engines.speech.activity import WINDOW_S
 from worker.engines.speech.features import log_mel
+from worker.engines.speech.languages import Guess
+from worker.engines.speech.loops import has_loop
 from worker.engines.speech.network import TICK_S, TICKS, Encoding, KnownText, Network, Search
 
 MAX_PROMPT_TOKENS = 223
@@ -113,27 +114,25 @@ class Whisper:
         [encoding] = await self._encoder.run([await asyncio.wrap_future(features)], control)
         return replace(encoding, audio_s=audio_s)
 
-    async def detect_language(self, encodings: list[Encoding]) -> tuple[str, float]:
-        """The language and its probability.
-
-        The first window that leaves little doubt decides; failing that, all of them vote.
-        """
+    async def detect_language(self, encoding: Encoding) -> Guess:
         if not self._network.multilingual:
-            return "en", 1
-        votes: Counter[str] = Counter()
-        for encoding in encodings:
-            token, probability = await asyncio.to_thread(self._network.detect_language, encoding)
-            if probability > 0.9:
-                return token[2:-2], probability
-            votes[token[2:-2]] += probability  # type: ignore[assignment]
-        language, total = votes.most_common(1)[0]
-        return language, total / len(encodings)
+            return Guess("en", 1)
+        return _guess(*await asyncio.to_thread(self._network.detect_language, encoding))
+
+    async def slice_languages(self, encoding: Encoding) -> list[Guess]:
+        if not self._network.multilingual:
+            return []
+        return [
+            _guess(*each)
+            for each in await asyncio.to_thread(self._network.slice_languages, encoding)
+        ]
 
     async def decode(
-        self, encodings: list[Encoding], task: Task, control: Control
+        self, windows: list[tuple[Encoding, Task]], control: Control
     ) -> list[Decoding]:
-        searches = [_search(encoding, task, task.temperature) for encoding in encodings]
-        return await self._generate(searches, task, control)
+        searches = [_search(encoding, task, task.temperature) for encoding, task in windows]
+        # Any task's tokenizer reads the text of all.
+        return await self._generate(searches, windows[0][1], control)
 
     async def escape_loop(
         self, encoding: Encoding, task: Task, first: Decoding, control: Control
@@ -145,7 +144,8 @@ class Whisper:
             if temperature > task.temperature and not first.is_noise
         ]
         # A text that ended by itself, and that a person had the time to say, may be real.
-        if first.out_of_room or len(first.tokens) > _most_repeated_tokens(encoding):
+        is_too_long = first.out_of_room or len(first.tokens) > _most_repeated_tokens(encoding)
+        if is_too_long or has_loop(task.tokenizer.decode(first.tokens)):
             searches.append(Search(encoding, task.prompt, no_repeats=True))
 
         def start(search: Search) -> asyncio.Task[list[Decoding]]:
@@ -189,6 +189,10 @@ class Whisper:
         return decodings
 
 
+def _guess(token: str, probability: float) -> Guess:
+    return Guess(token[2:-2], probability)
+
+
 def _search(encoding: Encoding, task: Task, temperature: float) -> Search:
     most = _most_repeated_tokens(encoding)
 
@@ -203,5 +207,6 @@ def _most_repeated_tokens(encoding: Encoding) -> int:
 
 
 def _is_repetitive(task: Task, tokens: list[int]) -> bool:
-    text = task.tokenizer.decode(tokens).encode()
-    return len(text) > _MOST_COMPRESSION * len(zlib.compress(text))
+    text = task.tokenizer.decode(tokens)
+    encoded = text.encode()
+    return len(encoded) > _MOST_COMPRESSION * len(zlib.compress(encoded)) or has_loop(text)

@@ -28,9 +28,17 @@ class Window(NamedTuple):
         start, end = (_sample(time) - _sample(self.span.start) for time in span)
         return self._replace(span=span, samples=self.samples[start:end])
 
+    def followed_by(self, other: Self) -> Self:
+        span = Span(self.span.start, other.span.end)
+        return self._replace(span=span, samples=np.concatenate([self.samples, other.samples]))
+
 
 async def read_windows(
-    blocks: AsyncIterator[Samples], activity: Activity, longest_cut_s: float, pool: Executor
+    blocks: AsyncIterator[Samples],
+    activity: Activity,
+    longest_cut_s: float,
+    pool: Executor,
+    longest_whole_s: float = WINDOW_S,
 ) -> AsyncIterator[Window]:
     """Fills `activity` as it goes. `longest_cut_s` applies unless one window holds it all."""
     held = Window(Span(0, 0), np.empty(0, np.float32))
@@ -39,7 +47,7 @@ async def read_windows(
         held = Window(
             Span(held.span.start, activity.duration), np.concatenate([held.samples, block])
         )
-        longest_s = longest_cut_s if activity.duration > WINDOW_S else WINDOW_S
+        longest_s = longest_cut_s if activity.duration > longest_whole_s else longest_whole_s
         spans, rest = activity.windows(held.span, longest_s, is_last)
         for span in spans:
             yield held.part(span)

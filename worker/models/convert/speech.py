@@ -1,4 +1,4 @@
-"""Converting a Whisper checkpoint: for CTranslate2 on a CPU, and for torch on a GPU."""
+"""Converting a speech model. Whisper is for CTranslate2 on a CPU, and for torch on a GPU."""
 
 import json
 import shutil
@@ -24,8 +24,16 @@ def convert(source: Path, target: Path, precision: str) -> None:
     from transformers.utils.logging import disable_progress_bar
 
     disable_progress_bar()
-    if AutoConfig.from_pretrained(source).model_type != "whisper":
-        raise ValueError("it is not a Whisper model")
+    kind = AutoConfig.from_pretrained(source).model_type
+    if kind == "parakeet_tdt":
+        if precision == PRECISION["cuda"]:
+            raise ValueError("Parakeet runs only on a CPU: name a Whisper model, or none")
+        from worker.models.convert import parakeet
+
+        parakeet.convert(source, target)
+        return
+    if kind != "whisper":
+        raise ValueError("it is not a Whisper model, nor Parakeet TDT")
     tokenizer = AutoTokenizer.from_pretrained(source).backend_tokenizer
     if precision == PRECISION["cuda"]:
         _write_for_torch(source, target, tokenizer)

@@ -1,0 +1,95 @@
+"""Which language each window is in, and where it changes inside one."""
+
+from collections import defaultdict
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from worker.engines.speech.activity import Activity, Span
+from worker.engines.speech.network import SLICE_S
+
+LIKELY = 0.5
+# Noise and a word or two often pass for another language, but seldom this surely and for this long.
+_SURE = 0.8
+_LEAST_SURE_S = 1.5
+# Whisper takes silence for English.
+_LEAST_SLICE_SPEECH_S = 0.8
+_PAUSE_S = 0.1
+
+
+class Guess(NamedTuple):
+    language: str
+    probability: float
+
+
+class _Run(NamedTuple):
+    """Slices in one language, from the middle of the first to that of the last."""
+
+    language: str
+    span: Span
+    weight: float
+
+
+class Languages:
+    """Those heard so far in one recording. They settle the guesses that are unsure."""
+
+    def __init__(self) -> None:
+        self._votes: dict[str, float] = defaultdict(float)
+        self.established: set[str] = set()
+
+    def add(self, guess: Guess, speech_s: float) -> None:
+        self._votes[guess.language] += guess.probability * speech_s
+        if guess.probability >= _SURE and speech_s >= _LEAST_SURE_S:
+            self.established.add(guess.language)
+
+    def ranked(self) -> list[str]:
+        """The established ones first, and the commonest first among equals."""
+        return sorted(
+            self._votes, key=lambda code: (code not in self.established, -self._votes[code])
+        )
+
+    def settle(self, guess: Guess) -> str:
+        """For a guess that has been added."""
+        if guess.probability >= LIKELY and guess.language in self.established:
+            return guess.language
+        commonest = self.ranked()[0]
+        # Whisper leans to English when unsure, so it seldom takes English for Spanish.
+        return "es" if (guess.language, commonest) == ("es", "en") else commonest
+
+    def changes(
+        self, window: Span, whole: Guess, slices: list[Guess], activity: Activity
+    ) -> list[float]:
+        """The pauses in which the window goes from one language to another."""
+        heard = []
+        for index, guess in enumerate(slices):
+            start = window.start + index * SLICE_S
+            span = Span(start, min(start + SLICE_S, window.end))
+            if activity.speech_seconds(span) >= _LEAST_SLICE_SPEECH_S:
+                middle = (span.start + span.end) / 2
+                heard.append(_Run(guess.language, Span(middle, middle), guess.probability))
+        likely = _joined([each for each in heard if each.weight >= LIKELY])
+        runs = [run for run in likely if run.language in self.established or run.weight >= _SURE]
+        if runs and all(run.language != whole.language for run in runs):
+            # Then the whole window's language is in the slices that were unclear.
+            unclear = [
+                _Run(whole.language, each.span, 0)
+                for each in heard
+                if not any(run.span.start <= each.span.start <= run.span.end for run in runs)
+            ]
+            ordered = _joined(sorted(runs + unclear, key=lambda run: run.span))
+            runs = [run for run in ordered if run.weight or run.span.seconds]
+        cuts = []
+        for before, after in pairwise(_joined(runs)):
+            cut = activity.pause(Span(before.span.end, after.span.start))
+            is_pause = not activity.speech_seconds(Span(cut - _PAUSE_S / 2, cut + _PAUSE_S / 2))
+            # A foreign name is no change of language, and a cut inside a phrase costs words.
+            if is_pause or min(before.weight, after.weight) >= 2 * _SURE:
+                cuts.append(cut)
+        return cuts
+
+
+def _joined(runs: list[_Run]) -> list[_Run]:
+    joined = []
+    for language, group in groupby(runs, lambda run: run.language):
+        _, spans, weights = zip(*group, strict=True)
+        joined.append(_Run(language, Span(spans[0].start, spans[-1].end), sum(weights)))
+    return joined

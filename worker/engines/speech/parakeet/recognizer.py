@@ -1,0 +1,141 @@
+"""Parakeet reads each window, and Whisper reads again whatever the guard does not let stand."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import Executor
+
+import tokenizers
+
+from contract.errors import SetupError
+from contract.modules.asr_engine import AsrOptions
+from media.audio.clips import Samples
+from media.text import language_id
+from worker.engines.batcher import Batcher, BatchLimits
+from worker.engines.speech.draft import Draft
+from worker.engines.speech.languages import Guess
+from worker.engines.speech.loops import has_loop
+from worker.engines.speech.parakeet.guard import Verdict, judge, language_of
+from worker.engines.speech.parakeet.network import LONGEST_S, ParakeetNetwork, Token
+from worker.engines.speech.parakeet.stretches import LANGUAGES, SKIPPED_S, Stretch, read_stretches
+from worker.engines.speech.whisper_recognizer import Doubt, WhisperRecognizer
+from worker.engines.speech.windows import Window, read_windows
+from worker.models.store import Model
+
+GetWhisper = Callable[[], Awaitable[WhisperRecognizer]]
+"""It raises SetupError if Whisper cannot be had."""
+
+# With more of a window's speech rejected, the audio is hard, and Whisper needs it all as context.
+_MOST_REJECTED = 0.5
+_MOST_REDOS = 2
+_DOUBTS_AT_ONCE = 8
+
+
+def suits_parakeet(options: AsrOptions) -> bool:
+    """It takes no prompt, does not sample and does not translate."""
+    is_plain = options.task == "transcribe" and not options.prompt and not options.temperature
+    return is_plain and (options.language is None or options.language in LANGUAGES)
+
+
+class ParakeetRecognizer:
+    translates = False
+    batch = 4
+
+    def __init__(self, model: Model, threads: int, pool: Executor, get_whisper: GetWhisper) -> None:
+        self.model = model
+        self._pool = pool
+        self._get_whisper = get_whisper
+        loading = pool.submit(language_id.scores, "")
+        self._vocabulary = tokenizers.Tokenizer.from_file(str(model.folder / "tokenizer.json"))
+        network = ParakeetNetwork(model.folder, threads)
+        # A batch is no faster. This gives each job its turn, and lets a cancelled one leave.
+        self._reader: Batcher[Samples, list[Token]] = Batcher(
+            lambda windows: [network.read(samples) for samples in windows], BatchLimits(1)
+        )
+        loading.result()
+
+    async def transcribe(self, blocks: AsyncIterator[Samples], draft: Draft) -> None:
+        draft.models[self.model.name] = None
+        doubts: list[Doubt] = []
+        async for window in read_windows(blocks, draft.activity, LONGEST_S, self._pool, LONGEST_S):
+            doubts += await self._read(window, draft)
+            if len(doubts) >= _DOUBTS_AT_ONCE:
+                await self._pass_on(doubts, draft)
+                doubts = []
+        await self._pass_on(doubts, draft)
+
+    def close(self) -> None:
+        self._reader.close()
+
+    async def _stretches(self, window: Window, draft: Draft, redos: int = 0) -> list[Stretch]:
+        """Parakeet often reads what it skipped, such as another language, if given only that."""
+        [tokens] = await self._reader.run([window.samples], draft.control)
+        found = read_stretches(tokens, self._vocabulary, window.span, draft.activity)
+        if redos == _MOST_REDOS or all(judge(each, draft) is Verdict.REJECT for each in found):
+            return found
+        stretches = []
+        for each in found:
+            part = window.part(each.span)
+            stretches += [each] if each.words else await self._stretches(part, draft, redos + 1)
+        return stretches
+
+    async def _read(self, window: Window, draft: Draft) -> list[Doubt]:
+        """Store what can stand, and return the rest."""
+        stretches, speech_s = await self._stretches(window, draft), draft.activity.speech_seconds
+        rejected = [each for each in stretches if judge(each, draft) is Verdict.REJECT]
+        is_hard = sum(speech_s(each.span) for each in rejected) > _MOST_REJECTED * speech_s(
+            window.span
+        )
+        if is_hard and await self._whisper(draft):
+            return [Doubt(window, was_skipped=False)]
+        return [
+            Doubt(window.part(each.span), was_skipped=not each.words)
+            for each in stretches
+            if not await self._settle(each, window, draft)
+        ]
+
+    async def _settle(self, stretch: Stretch, window: Window, draft: Draft) -> bool:
+        """Store the stretch, unless Whisper is to read it."""
+        verdict, speech_s = judge(stretch, draft), draft.activity.speech_seconds(stretch.span)
+        language = language_of(stretch, draft)
+        if verdict is Verdict.KEEP:
+            assert language  # noqa: S101
+            draft.languages.add(Guess(language, 1), speech_s)
+            self._store(stretch, language, draft)
+            return True
+        if not (whisper := await self._whisper(draft)):
+            if stretch.words and not has_loop(stretch.text):
+                self._store(stretch, language, draft, doubtful=True)
+            elif speech_s > SKIPPED_S:
+                draft.add_gap(stretch.span, "Parakeet could not read it, and Whisper did not load")
+            return True
+        if verdict is Verdict.CHECK_LANGUAGE:
+            guess = await whisper.listen(window.part(stretch.span), draft)
+            draft.languages.add(guess, speech_s)
+            language = draft.languages.settle(guess)
+            if language in LANGUAGES and language in stretch.languages:
+                self._store(stretch, language, draft)
+                return True
+        return False
+
+    def _store(
+        self, stretch: Stretch, language: str | None, draft: Draft, doubtful: bool = False
+    ) -> None:
+        draft.count(len(stretch.logprobs), stretch.logprob)
+        draft.add_words(
+            stretch.words,
+            language=language,
+            model=self.model.name,
+            avg_logprob=round(stretch.logprob, 4),
+            doubtful=doubtful,
+        )
+
+    async def _pass_on(self, doubts: list[Doubt], draft: Draft) -> None:
+        if doubts:
+            await (await self._get_whisper()).read(doubts, draft)
+
+    async def _whisper(self, draft: Draft) -> WhisperRecognizer | None:
+        try:
+            return await self._get_whisper()
+        except SetupError as error:
+            message = f"Some speech is doubtful, and Whisper could not check it. {error.message}"
+            draft.warnings["DOUBTFUL_SPEECH"] = message
+            return None
