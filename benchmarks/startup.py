@@ -16,10 +16,10 @@ from tests.support.deck import COMMAND
 from tests.support.worker import worker_environment
 from tests.worker.client import worker_client
 from worker.models.store import converted_model
-from worker.settings import DEFAULT_ASR_MODEL, available_cores
+from worker.settings import CPU_WHISPER, available_cores
 
 CLIP = Path(audio.__file__).parents[1] / "audio" / "question.ogg"
-SPEECH_MODEL = DEFAULT_ASR_MODEL["cpu"]
+SPEECH_MODEL = CPU_WHISPER
 # As in any installation. A first, uncounted round writes the bytecode and fills the disk's cache.
 KEEP_BYTECODE = {"PYTHONDONTWRITEBYTECODE": ""}
 

@@ -1,9 +1,7 @@
 """The sides of the speech benchmarks. Each takes a file and a language, or None to detect it."""
 
 import json
-import os
 import subprocess
-import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from importlib.metadata import version
@@ -30,10 +28,6 @@ def peer(model: str) -> AbstractContextManager[Transcriber]:
     script = Path(__file__).with_name("whisper_peer.py")
     folder = converted_model("speech", model).folder
     return _process([python, "-P", script, folder, str(available_cores())], peer_variables())
-
-
-def bare_engine(model: str) -> AbstractContextManager[Transcriber]:
-    return _process([sys.executable, "-m", "benchmarks.whisper_engine", model], os.environ)
 
 
 @contextmanager

@@ -8,9 +8,9 @@ import jiwer
 
 from tests.support.audio import words
 from tests.support.deck import contract, running_deck, speech
-from worker.settings import DEFAULT_ASR_MODEL
+from worker.settings import CPU_WHISPER
 
-LISTENER = DEFAULT_ASR_MODEL["cpu"]
+LISTENER = CPU_WHISPER
 
 
 def run(data: Path) -> dict:
