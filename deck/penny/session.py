@@ -13,7 +13,7 @@ from contract.request import SessionStart
 from deck.penny import listening
 from deck.penny.captions import Captions
 from deck.penny.conversation import Conversation
-from deck.penny.frames import Connection, HungUp, error_frame, read_frame
+from deck.penny.frames import Connection, error_frame, read_frame
 from deck.penny.memory import Memory
 from deck.penny.requests import Requests
 from deck.penny.stages import Stages
@@ -22,17 +22,16 @@ from deck.sherpa.sherpa import Sherpa
 from ledger.users import User
 from providers.base import Report
 
+CheckToken = Callable[[], Awaitable[object]]
+Session = Callable[[Sherpa, User, SessionStart, Connection, CheckToken], Awaitable[None]]
+
 _START_WITHIN_S = 30
 
 
 async def converse(
-    sherpa: Sherpa, user: User, connection: Connection, check_token: Callable[[], Awaitable[object]]
+    sherpa: Sherpa, user: User, start: SessionStart, connection: Connection, check_token: CheckToken
 ) -> None:
     """Raises the DeckError that kept the session from starting, or from being remembered."""
-    try:
-        start = await _opening(connection)
-    except HungUp:
-        return
     stages = Stages(sherpa.alfred, user, start)
     detector = listening.UtteranceDetector(start.pause_ms, sherpa.config.limits.utterance_seconds)
     memory = Memory(sherpa, stages, connection)
@@ -55,13 +54,9 @@ async def converse(
 
 
 async def caption(
-    sherpa: Sherpa, user: User, connection: Connection, check_token: Callable[[], Awaitable[object]]
+    sherpa: Sherpa, user: User, start: SessionStart, connection: Connection, check_token: CheckToken
 ) -> None:
     """Only listen. It follows the policy of any other transcription, and remembers nothing."""
-    try:
-        start = await _opening(connection)
-    except HungUp:
-        return
     requests = Requests(sherpa.alfred, user, start, (ASR,), service=None)
     requests.session_id = uuid4()
     captions = Captions(connection, requests, start.pause_ms, check_token)
@@ -77,7 +72,7 @@ async def caption(
     await connection.send({"type": "session_ended"})
 
 
-async def _opening(connection: Connection) -> SessionStart:
+async def opening(connection: Connection) -> SessionStart:
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_START_WITHIN_S):
             if isinstance(message := read_frame(await connection.receive()), SessionStart):

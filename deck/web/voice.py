@@ -8,15 +8,12 @@ from fastapi import WebSocket, WebSocketDisconnect
 from starlette.websockets import WebSocketState
 
 from contract.errors import DeckError, QueueFull
-from deck.penny.frames import Connection, HungUp, error_frame
-from deck.penny.session import converse
+from deck.penny.frames import HungUp, error_frame
+from deck.penny.session import Session, converse, opening
 from deck.requests import Json
-from deck.sherpa.sherpa import Sherpa
 from deck.web.caller import to_json
 from deck.web.parts import parts_of
 from ledger.users import User
-
-Session = Callable[[Sherpa, User, Connection, Callable[[], Awaitable[object]]], Awaitable[None]]
 
 _POLICY_VIOLATION = 1008
 _open: set[int] = set()
@@ -61,7 +58,9 @@ async def serve_conversation(
         await socket.accept()
         connection, code = _Socket(socket), 1000
         try:
-            await session(parts.sherpa, user, connection, check_token)
+            with contextlib.suppress(HungUp):
+                start = await opening(connection)
+                await session(parts.sherpa, user, start, connection, check_token)
         except DeckError as error:
             await connection.send(error_frame(error))
             code = _POLICY_VIOLATION
