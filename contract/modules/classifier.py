@@ -24,7 +24,13 @@ class ClassifierOptions(Block):
 
 class Classification(Block):
     category: str
-    confidence: Fraction | None = Field(description="Null from a language model.")
+    confidence: Fraction | None = Field(
+        description="The probability that `category` is right. Null from a language model."
+    )
+    fits: bool | None = Field(
+        default=None,
+        description="False if no label fits. Null but from the default embedding model.",
+    )
     subcategory: str | None
     tags: list[str] = Field(description="Keywords of the text.")
     scores: dict[str, Fraction] = Field(description="The likeliest categories, by embeddings.")

@@ -10,12 +10,13 @@ from contract.base import Block, validate
 from contract.errors import BadInput
 from contract.modules.base import Module, m_contract
 from contract.modules.chat import AUTO_METHOD, CHAT
+from contract.modules.embeddings import EMBEDDINGS
 from contract.modules.ocr_core import OCR
 from contract.request import Request
 
 
 class TaskOptions(Block):
-    method: Literal["auto", "rules", "language_model"] = Field(
+    method: Literal["auto", "embeddings", "rules", "language_model"] = Field(
         default="auto", description=AUTO_METHOD
     )
     today: date | None = Field(
@@ -37,7 +38,7 @@ class Task(Block):
 class Tasks(Block):
     tasks: list[Task]
     today: date
-    method: Literal["rules", "language_model"]
+    method: Literal["embeddings", "rules", "language_model"]
 
 
 def task_options(request: Request) -> TaskOptions:
@@ -70,6 +71,6 @@ TASK_EXTRACTOR = Module(
     prefix="TASK_EXTRACTOR",
     in_deck=True,
     work="deck.modules.task_extractor.work:TaskWork",
-    uses=(CHAT, OCR),
+    uses=(EMBEDDINGS, CHAT, OCR),
     options_from=task_options,
 )

@@ -1,66 +1,134 @@
-"""Finding people's names in Spanish and English text, by rule."""
+"""People's names in Spanish and English text, told apart from companies and other capitals."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cache
+from importlib import import_module
 
-from media.text.folding import fold, fold_spanish
+from media.text.folding import fold
 from media.text.keywords import STOP_WORDS, words
+from media.text.lines import Line
+from media.text.passages import Span
 
-_WORD = r"[A-ZÀ-ÖØ-Þ][^\W\d_]+(?:['-](?!ll\b)[^\W\d_]+)?"
-NAME = rf"(?:(?:Dra?|Sra?|Mrs?|Ms)\.? )?{_WORD}(?: (?:de |del |de la )?{_WORD}){{0,3}}"
-"""A loose pattern, for a place where the grammar already calls for a person, as in "ask X to"."""
+TITLES = frozenset(words("sr sra srta doña dña dr dra lic ing mr mrs ms prof"))
 
-# Anywhere else the pattern is strict, so that acronyms and hyphenated terms are not taken.
-_PLAIN_WORD = r"[A-ZÁÉÍÓÚÑ][a-záéíóúüñ]+"
-_PLAIN_NAME = re.compile(rf"(?<![\w-]){_PLAIN_WORD}(?: (?:de |del )?{_PLAIN_WORD}){{0,3}}(?![\w-])")
-# What stands before a place or a thing, and not before a person.
-_BEFORE_THINGS = frozenset(
-    words("in at on the into near en el la los las un una desde hacia al del plan módulo module")
-)
+_LOCALES = "en en_GB en_IE en_IN en_NG en_NZ es_AR es_CA es_CO es_ES es_MX de_DE fr_FR it_IT pt_BR"
+_MORE_NAMES = """anil chema chen chidi concha dmitri fer imran iñaki jin kofi lalo lin ling lupe
+    lupita manu mei memo ming montse nacho ngozi olu paco pepe rafa raj sanjay santi
+    sofi sunil toño vikram wei xóchitl yuki zainab fede"""
 _NOT_NAMES = frozenset(
     words(
-        """monday tuesday wednesday thursday friday saturday sunday january february march june july
+        """monday tuesday wednesday thursday friday saturday sunday january february march july
         august september october november december lunes martes miércoles jueves viernes sábado
-        domingo today tomorrow yesterday hoy mañana ayer hello hi hey hola thanks gracias sherpa
-        english spanish mr mrs ms dr dra sr sra lic ing premium everyone someone nobody nadie"""
+        today tomorrow yesterday hoy mañana ayer hello hi hey hola thanks gracias please okay ok
+        everyone todos"""
     )
 ).union(*STOP_WORDS.values())
-# At the start of a sentence every word has a capital, so there a name needs one of these after it.
-_AFTER_PEOPLE = re.compile(
-    r":| (?:said|says|told|asked|wants|needs|likes|prefers|lives|works|called|will|and I|dijo|dice"
-    r"|pidió|quiere|necesita|prefiere|vive|trabaja|llamó|va a|y yo)\b"
+_ATTENDANCE = re.compile(
+    r"(?:\w+ |lista de )?(?:present(?:es)?|attend(?:ees|ing|ance)|in attendance|absent"
+    r"|participant[es]+|apologies|regrets|guests?|chair|facilitator|minutes(?: by)?|note ?taker"
+    r"|asist(?:entes|en|ieron|encia)|ausentes?|excusad[oa]s|invitad[oa]s|preside|convocados)"
 )
-_IMPERATIVES = ("call", "email", "ask", "tell", "meet", "met", "remind", "visit", "send")
-_SENTENCE_OPENERS = frozenset(
-    """please hola hi hello ok okay vale bueno oye luego despues ademas then next finally first nota
-    note notes subject asunto importante urgente important urgent reminder recordatorio someone
-    everyone alguien ahora now entonces maybe yes quizas acta fecha date re fwd""".split()  # noqa: SIM905
-).union(*STOP_WORDS.values())
+_FIELDS = frozenset(
+    words(
+        """date time place location venue subject title topic from to cc re note notes agenda update
+        status summary decision decisions action actions task todo owner due deadline reminder
+        fecha hora lugar asunto tema de para nota notas resumen estado decisión acuerdo acuerdos
+        acción tarea pendiente responsable plazo recordatorio importante important urgent urgente"""
+    )
+)
+_WORD = r"[A-ZÀ-ÖØ-Þ][^\W\d_]*(?:['\u2019-][A-ZÀ-ÖØ-Þ][^\W\d_]+)?"
+_TITLE = rf"(?=[A-Z])(?i:{'|'.join(TITLES)}|doña|dña|don)\.? "
+_NUMBERED = r"(?i:speaker|hablante|orador|participante?|locutor|interlocutor)[ _]?(?:\d+|[A-Z]\b)"
+_CAPITALS = re.compile(
+    rf"(?<![\w-])(?:{_NUMBERED}|(?:{_TITLE})?{_WORD}(?: (?:de |del |de la )?{_WORD}){{0,4}})(?!\w)"
+    r"|(?<!\S)@[\w.]*\w"
+)
+_ASIDE = re.compile(r"\([^()]*\)")
+_LEGAL_FORM = re.compile(
+    r"(?i:,? (?:inc|ltda?|llc|llp|plc|corp|gmbh|group|bank|& \w+|e hijos)\b)|,? S\.?[AL]\b|,? Co\."
+)
+# What stands before a place or a thing, and not before a person.
+_BEFORE_THINGS = re.compile(r"(?i)\b(?:in|at|the|into|near|en|las|un|una|desde|hacia|plan) \Z")
+# "Bill the client" and "Will send it" open with a verb.
+_AFTER_VERBS = re.compile(r" (?:the|an|our|your|my|it|them|up|all|this|that)\b")
 
 
-def people_in(sentence: str) -> list[str]:
-    """Every name in a sentence that is likely to be a person's."""
-    found = []
-    for match in _PLAIN_NAME.finditer(sentence):
-        lead = sentence[max(0, match.start() - 30) : match.start()]
-        before, parts = words(lead), match[0].split()
-        opens = not before or lead.endswith(": ")
-        while parts and fold(parts[0]) in _NOT_NAMES:
-            before, opens = words(parts.pop(0)), False
-        if opens and not _AFTER_PEOPLE.match(sentence, match.end()):
-            parts = parts[1:] if len(parts) != 2 or fold(parts[0]) in _IMPERATIVES else parts
-        if parts and not _BEFORE_THINGS.intersection(before[-1:]):
-            found.append(" ".join(parts))
-    return found
+@cache
+def _given_names() -> frozenset[str]:
+    lists = (import_module(f"faker.providers.person.{each}") for each in _LOCALES.split())
+    names = " ".join(name for each in lists for name in each.Provider.first_names)
+    return frozenset(fold(f"{names} {_MORE_NAMES}").split()) - _NOT_NAMES
 
 
-def without_openers(name: str) -> str | None:
-    """Trim a match of NAME: drop words that have a capital only because they open the sentence.
+def is_attendance(label: str | None) -> bool:
+    return bool(label and _ATTENDANCE.fullmatch(fold(label)))
 
-    "·" is what the task rules put in place of a date.
-    """
-    parts = name.split()
-    while parts and (
-        fold_spanish(parts[0]).strip(",·") in {"", *_SENTENCE_OPENERS} or "·" in parts[0]
-    ):
-        del parts[0]
-    return " ".join(parts) or None
+
+def is_field(label: str | None) -> bool:
+    """Whether a label is that of a heading's field, such as "Date", and so not a speaker's."""
+    return bool(label) and (is_attendance(label) or not _FIELDS.isdisjoint(words(label or "")[:1]))
+
+
+class People:
+    """A person is a speaker or an attendee of this text, or has a title or a known given name."""
+
+    def __init__(self, lines: Iterable[Line] = ()) -> None:
+        self._known: set[str] = set()
+        self._initials: set[str] = set()
+        labels: Counter[str] = Counter()
+        names: list[str] = []
+        is_listing = False
+        for line in lines:
+            if (
+                is_attendance(line.label)
+                or (is_listing and line.is_item)
+                or self.is_list(line.text)
+            ):
+                names += _CAPITALS.findall(_ASIDE.sub("", line.text))
+            elif line.label and not line.is_item:
+                labels[line.label] += 1
+            if not line.is_item and (line.text or line.label):
+                is_listing = is_attendance(line.label or line.text)
+        names += [label for label, turns in labels.items() if turns > 1 and self.may_speak(label)]
+        parts = [[word for word in words(name) if word not in TITLES] for name in names]
+        self._known = {each[0] for each in parts if each and each[0][1:]} - {"speaker", "hablante"}
+        self._initials = {"".join(word[0] for word in each).upper() for each in parts if each[1:]}
+
+    @staticmethod
+    def may_speak(label: str) -> bool:
+        """Looser than `is_person`: whoever says "I will" is a person, whatever the name."""
+        is_name = _CAPITALS.fullmatch(label) or label.isalpha()
+        return bool(is_name) and not is_field(label) and not _LEGAL_FORM.search(label)
+
+    def is_person(self, name: str) -> bool:
+        if re.match(rf"{_NUMBERED}|{_TITLE}|@", name) or name in self._initials:
+            return True
+        first = fold(name).split()[0].partition("-")[0]
+        is_acronym = name.isupper() and len(name) <= 3
+        is_known = first in self._known or (first in _given_names() and not is_acronym)
+        return is_known and not _LEGAL_FORM.search(name)
+
+    def is_list(self, text: str) -> bool:
+        """Whether it is little else than names, as a list of attendees is, whatever its label."""
+        text = _ASIDE.sub("", text)
+        names, rest = _CAPITALS.findall(text), words(_CAPITALS.sub("", text))
+        is_bare = len(names) > 2 and len(rest) <= 1
+        return is_bare and (self.is_person(names[0]) or is_attendance(names[0]))
+
+    def find(self, sentence: str) -> Iterator[Span]:
+        for found in _CAPITALS.finditer(sentence):
+            start, end = found.span()
+            # The first word has a capital whatever it is, as in "Ask Ana".
+            if not start and " " in found[0] and not self.is_person(found[0]):
+                start = found[0].index(" ") + 1
+            name, last = sentence[start:end], sentence[start:end].rpartition(" ")[2]
+            if name != last and fold(last) in _NOT_NAMES and not re.fullmatch(_NUMBERED, name):
+                end -= len(last) + 1
+            is_verb = name == "Will" or (not start and _AFTER_VERBS.match(sentence, end))
+            is_thing = _BEFORE_THINGS.search(sentence, max(0, start - 8), start)
+            if (is_verb and fold(name) not in self._known) or _LEGAL_FORM.match(sentence, end):
+                continue
+            if not is_thing and not name[0].islower() and self.is_person(sentence[start:end]):
+                yield Span(start, end)

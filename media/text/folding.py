@@ -5,7 +5,6 @@ import unicodedata
 from functools import cache
 
 _ACCENT = re.compile("[\u0300-\u036f]")
-_SPANISH_ACCENTS = str.maketrans("áéíóúüñÁÉÍÓÚÜÑİ\u2019", "aeiouunAEIOUUNI'")
 
 
 def fold(text: str) -> str:
@@ -16,14 +15,9 @@ def fold(text: str) -> str:
 def fold_aligned(text: str) -> str:
     """One character for each, so that a match in the result can be quoted from the original.
 
-    Spaces and dashes of every kind become the plain ones.
+    Spaces, dashes and apostrophes of every kind become the plain ones.
     """
     return "".join(map(_fold_character, text))
-
-
-def fold_spanish(text: str) -> str:
-    """Aligned too, but it removes only Spanish accents, and leaves signs such as "º" alone."""
-    return text.translate(_SPANISH_ACCENTS).lower()
 
 
 @cache
@@ -32,4 +26,6 @@ def _fold_character(character: str) -> str:
         return " "
     if character in "\u2212\u2013\u2014":
         return "-"
+    if character == "\u2019":
+        return "'"
     return unicodedata.normalize("NFKD", character.lower())[0]

@@ -14,6 +14,16 @@ _SENTENCE_END = re.compile(r"[.!?…][\"'»”)\]]{0,2}(?=\s)|[\u3002\uff01\uff1
 _ABBREVIATION = re.compile(
     r"\b(?:[A-Z]|Mrs?|Ms|Dra?|Sra?|Srta|Lic|Ing|Prof|St|Av|vs|e\.g|i\.e|ej|EE|UU)\.\Z"
 )
+# These may end a sentence too, so they end one only before a capital.
+_MAY_GO_ON = re.compile(
+    r"\b(?:inc|ltda?|corp|co|llc|plc|bros|c[ií]a|etc|approx|aprox|dept|depto|dpto|n[uú]m|p[aá]g"
+    r"|art|tel|[ap]\. ?m|jan|ene|feb|mar|apr|abr|jun|jul|aug|sept?|oct|nov|dec|dic"
+    r"|mon|tues?|wed|thu(?:rs?)?|fri)\.\Z",
+    re.IGNORECASE,
+)
+_GOES_ON = re.compile(r" [a-záéíóú\d(]")
+# "Delta S.A." ends in an initial, and a sentence may end with it.
+_LEGAL_FORM = re.compile(r"\b(?:S\.[AL]|C\.V|S\.R\.L|S\.A\.S)\.\Z")
 
 
 class Span(NamedTuple):
@@ -26,11 +36,15 @@ class Span(NamedTuple):
 
 def sentence_ends(text: str) -> list[int]:
     """Where each sentence ends. The end of a line counts too."""
-    return [
-        end.end()
-        for end in _SENTENCE_END.finditer(text)
-        if not _ABBREVIATION.search(text, max(0, end.start() - 4), end.end())
-    ]
+    ends = (end.end() for end in _SENTENCE_END.finditer(text))
+    return [end for end in ends if not _is_abbreviation(text, end)]
+
+
+def _is_abbreviation(text: str, end: int) -> bool:
+    start = max(0, end - 8)
+    if _MAY_GO_ON.search(text, start, end) or _LEGAL_FORM.search(text, start, end):
+        return bool(_GOES_ON.match(text, end))
+    return bool(_ABBREVIATION.search(text, start, end))
 
 
 def sentences(text: str) -> list[Span]:

@@ -31,6 +31,9 @@ _CHILDREN = ("subcategories", "subcategorias", "subcategory", "subcategoria", "c
 _TEXT = ("text", "texto", "input", "entrada", "content", "contenido", "example", "ejemplo")
 _TEXTS = ("examples", "ejemplos", "texts", "textos")
 _LISTS = ("labels", "etiquetas", "categories", "categorias", "taxonomy", "taxonomia")
+_CATCH_ALL = re.compile(
+    r"others?|none(?: of .*)?|misc(?:ellaneous)?|unknown|otr[oa]s?|ningun[oa](?: de .*)?|varios"
+)
 _BULLET = re.compile(r"^(?:[-*•#]+|\d+[.)])\s+")
 _ARROW = re.compile(r"\s*(?:[-=]>|→|\t| \| )\s*")
 
@@ -41,6 +44,10 @@ class Label:
     description: str = ""
     children: list["Label"] = field(default_factory=list)
     examples: list[str] = field(default_factory=list)
+
+    @property
+    def is_catch_all(self) -> bool:
+        return bool(_CATCH_ALL.fullmatch(_key(self.name))) and not (self.children or self.examples)
 
     def phrases(self) -> list[str]:
         """The texts to embed for it. "Health/fitness" is either of the two."""

@@ -11,7 +11,7 @@ from contract.boundary import clean_text
 from contract.errors import BadInput, InvalidOutput, LimitExceeded
 from contract.languages import language_code
 from contract.modules.classifier import Classification, ClassifierOptions
-from contract.modules.embeddings import EMBEDDINGS, Vectors
+from contract.modules.embeddings import DEFAULT_EMBEDDING_MODEL, EMBEDDINGS, Vectors, same_model
 from contract.request import Location, Request
 from deck.alfred.intake import Content
 from deck.alfred.outcome import Outcome
@@ -20,7 +20,8 @@ from deck.alfred.run import Run
 from deck.alfred.steps import Steps
 from deck.config.schema import Config
 from deck.modules.classifier import default_labels
-from deck.modules.classifier.scores import shares
+from deck.modules.classifier.glossary import glossary
+from deck.modules.classifier.scores import Scorer
 from deck.modules.classifier.taxonomy import Label, add_examples, read_labels
 from deck.modules.summarizer.extractive import key_sentences, topics
 from deck.modules.text_work import PART_WORDS, TextWork
@@ -85,6 +86,8 @@ class ClassifierWork(TextWork[ClassifierOptions]):
         if (known.space, known.dimensions) != (text.space, text.dimensions):
             raise InvalidOutput("The text and the labels were embedded by different models")
         result = await steps.compute(lambda: self._nearest(text, known), model="nearest label")
+        if result.fits is False:
+            self._warn("NO_LABEL_FITS", "No label fits the text, so `category` is only the nearest")
         return steps.outcome(result, result.confidence, self._warnings)
 
     async def _label_vectors(self, run: Run, steps: Steps, space: str) -> Vectors:
@@ -109,17 +112,18 @@ class ClassifierWork(TextWork[ClassifierOptions]):
     def _nearest(self, text: Vectors, known: Vectors) -> Classification:
         point = np.array(text.embeddings[0])
         vectors = dict(zip(self._texts, np.array(known.embeddings), strict=True))
-
-        def ranked(labels: list[Label]) -> list[tuple[Label, float]]:
-            pairs = zip(labels, shares(point, labels, vectors), strict=True)
-            return sorted(pairs, key=lambda pair: -pair[1])
-
-        best = ranked(self._labels)[:_MOST_SCORES]
+        common = glossary() if same_model(text.space, DEFAULT_EMBEDDING_MODEL) else None
+        scorer = Scorer(self.text, point, vectors, common)
+        found = scorer.scores(self._labels)
+        best = found.labels[:_MOST_SCORES]
         scores, winner = {label.name: round(share, 4) for label, share in best}, best[0][0]
         return Classification(
             category=winner.name,
             confidence=scores[winner.name],
-            subcategory=ranked(winner.children)[0][0].name if winner.children else None,
+            fits=None if found.none is None else found.none < 0.5,
+            subcategory=scorer.scores(winner.children).labels[0][0].name
+            if winner.children
+            else None,
             tags=topics(self.text, _MOST_TAGS),
             scores=scores,
             method="embeddings",

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from typing import Literal
 
+from deck.modules.people import TITLES
 from media.text.folding import fold
 
 Words = tuple[str, ...]
@@ -12,7 +13,6 @@ Agreement = Literal["same", "compatible", "different"]
 _WORD = re.compile(r"[^\W\d_]+")
 _ASIDE = re.compile(r"\([^()]*\)|<[^<>]*>|['\u2019]")
 _PARTICLES = {"de", "del", "la", "las", "los", "y", "i", "e", "da", "dos", "van", "von", "der"}
-_TITLES = {"sr", "sra", "srta", "dona", "dna", "dr", "dra", "lic", "ing", "mr", "mrs", "ms", "prof"}
 _DEGREES = {"phd", "md", "esq"}
 _GENERATIONS = {"jr": "jr", "junior": "jr", "hijo": "jr", "sr": "sr", "ii": "ii", "iii": "iii"}
 _PLACEHOLDERS = {("unknown",), ("desconocido",), ("n", "a"), ("null",), ("sin", "nombre")}
@@ -27,14 +27,14 @@ def name_words(name: str) -> list[str]:
     """As written, given names first, without titles or particles such as `de la`."""
     text = _ASIDE.sub("", unicodedata.normalize("NFC", name)).replace("Mª", "María ")
     surnames, _, given = (_WORD.findall(part) for part in text.partition(","))
-    if given and surnames[1:] and _letters(surnames[0]) in _TITLES:
+    if given and surnames[1:] and _letters(surnames[0]) in TITLES:
         del surnames[0]
     suffixes = []
     while given and _letters(given[-1]) in _DEGREES | _GENERATIONS.keys():
         suffixes.append(given.pop())
     words = [*given, *surnames, *suffixes]
     while words[1:] and (
-        _letters(words[0]) in _TITLES or (_letters(words[0]) == "don" and words[2:])
+        _letters(words[0]) in TITLES or (_letters(words[0]) == "don" and words[2:])
     ):
         del words[0]
     last = len(words) - 1

@@ -3,19 +3,27 @@
 import math
 from collections import Counter
 
+from deck.modules.people import People, is_attendance, is_field
 from media.text.keywords import keywords, languages, stems
-from media.text.passages import passages, sentences
+from media.text.lines import Line, lines, statements
+from media.text.spacing import join_text
 
-_LONGEST_SENTENCE_WORDS = 60
+_ENDS = tuple(".!?…\u3002\uff01\uff1f")
+_LONGEST_HEADING_WORDS = 7
 
 
 def key_sentences(text: str, most: int = 3) -> list[str]:
-    """Up to `most` of the text's own sentences, in its order. None repeats another."""
-    spoken = languages(text)
-    said = [span.of(text) for span in sentences(text)]
-    # Speech may come with no punctuation at all.
-    said = [span.of(each) for each in said for span in passages(each, _LONGEST_SENTENCE_WORDS)]
-    terms = [set().union(*stems(keywords(each, spoken), spoken[:1])) for each in said]
+    """Up to `most` of the text's own sentences, in its order, each with its speaker if it has one.
+
+    None repeats another. Headings and lists of names count only in a text that has nothing else.
+    """
+    spoken, written = languages(text), lines(text)
+    people = People(written)
+    found = _sentences([line for line in written if not _is_heading(line, people)]) or _sentences(
+        written
+    )
+    said = [f"{label}: {sentence}" if label else sentence for label, sentence in found]
+    terms = [set().union(*stems(keywords(each, spoken), spoken[:1])) for _, each in found]
     mentions = Counter(term for each in terms for term in each)
     worth = {term: 1 + math.log(count) for term, count in mentions.items()}
 
@@ -30,6 +38,32 @@ def key_sentences(text: str, most: int = 3) -> list[str]:
         chosen.append(best)
         worth |= dict.fromkeys(terms[best], 0)
     return [said[index] for index in sorted(chosen)]
+
+
+def as_paragraph(sentences: list[str]) -> str:
+    """A line that has no full stop keeps its line end, so that it does not run into the next."""
+    rows: list[list[str]] = [[]]
+    for sentence in sentences:
+        rows[-1].append(sentence)
+        if not sentence.rstrip("\"'»”)]").endswith(_ENDS):
+            rows.append([])
+    return "\n".join(join_text(row) for row in rows if row)
+
+
+def _sentences(written: list[Line]) -> list[tuple[str | None, str]]:
+    return [(line.label, each) for line in written for each in statements(line.text)]
+
+
+def _is_heading(line: Line, people: People) -> bool:
+    """A title, a field such as "Date: 4 March", or names, with or without "Present:"."""
+    found = [word for word in line.text.split() if len(word) > 3]
+    is_short = len(line.text.split()) <= _LONGEST_HEADING_WORDS
+    is_open = not line.text.endswith(_ENDS)
+    if line.is_title or is_attendance(line.label) or people.is_list(line.text):
+        return True
+    if line.label:
+        return is_field(line.label) and is_short and (is_open or len(found) < 3)
+    return is_open and (len(found) < 3 if line.is_item else is_short)
 
 
 def topics(text: str, most: int = 5) -> list[str]:

@@ -5,10 +5,9 @@ from contract.modules.summarizer import Summary, SummaryOptions
 from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run
 from deck.alfred.steps import Json, Steps
-from deck.modules.summarizer.extractive import key_sentences
+from deck.modules.summarizer.extractive import as_paragraph, key_sentences
 from deck.modules.text_work import PART_WORDS, TextWork
 from media.text.passages import passages
-from media.text.spacing import join_text
 
 _INSTRUCTION = (
     "In `summary`, summarize it in at most {max_sentences} sentences. In `key_points`, list at "
@@ -26,7 +25,7 @@ class SummaryWork(TextWork[SummaryOptions]):
         return steps.outcome(await steps.compute(self._extract, model="extractive"))
 
     def _extract(self) -> Summary:
-        summary = join_text(key_sentences(self.text, self.options.max_sentences))
+        summary = as_paragraph(key_sentences(self.text, self.options.max_sentences))
         points = key_sentences(self.text, self.options.max_key_points)
         return Summary(summary=summary, key_points=points, method="extractive")
 

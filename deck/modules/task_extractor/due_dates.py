@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from media.text.folding import fold_spanish
-from media.text.months import MONTHS
+from media.text.folding import fold_aligned
 
 
 def _numbered(first: int, *lists: str) -> dict[str, int]:
@@ -22,7 +21,14 @@ def _numbered(first: int, *lists: str) -> dict[str, int]:
 _WEEKDAYS = _numbered(
     0,
     "lunes martes miercoles jueves viernes sabado domingo",
-    "monday tuesday wednesday thursday friday saturday sunday",
+    "monday|mon tuesday|tue|tues wednesday|wed thursday|thu|thur|thurs friday|fri saturday sunday",
+)
+_MONTHS = _numbered(
+    1,
+    """enero|ene febrero marzo abril|abr mayo junio julio agosto septiembre|setiembre octubre
+    noviembre diciembre|dic""",
+    """january|jan february|feb march|mar april|apr may june|jun july|jul august|aug
+    september|sept|sep october|oct november|nov december|dec""",
 )
 _NUMBERS = _numbered(
     1,
@@ -32,6 +38,13 @@ _NUMBERS = _numbered(
     """a|one two|a_couple_of|un_par_de three four five six seven eight nine ten eleven twelve
     thirteen fourteen fifteen""",
 )
+_ORDINALS = _numbered(
+    1,
+    """first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth
+    fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth twenty-first
+    twenty-second twenty-third twenty-fourth twenty-fifth twenty-sixth twenty-seventh
+    twenty-eighth twenty-ninth thirtieth thirty-first""",
+)
 _FRIDAY, _SUNDAY = 4, 6
 
 
@@ -40,10 +53,10 @@ def _any(names: dict[str, int]) -> str:
 
 
 _WEEKDAY = rf"(?:{_any(_WEEKDAYS)})"
-_MONTH = rf"(?P<month>{_any(MONTHS)})"
-_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|º|°)?"
-_YEAR = r"(?:,? (?:del? )?(?P<year>20\d\d))?"
-_ON_WEEKDAY = rf"(?:{_WEEKDAY},? )?"
+_MONTH = rf"(?P<month>{_any(_MONTHS)})"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|o|°)?"
+_YEAR = r"(?:\.?,? (?:del? )?(?P<year>20\d\d))?"
+_ON_WEEKDAY = rf"(?:{_WEEKDAY}\.?,? )?"
 _NEXT_WEEK = r"(?:la )?(?:proxima semana|semana (?:que viene|proxima|que entra))|next week"
 _NEXT_MONTH = r"(?:proximo mes|mes (?:que viene|proximo|que entra))|next month"
 _DEADLINE = re.compile(
@@ -91,11 +104,13 @@ Found = dict[str, str]
 
 
 def _number(written: str) -> int:
-    return _NUMBERS.get(written) or int(written)
+    return _NUMBERS.get(written) or _ORDINALS.get(written) or int(written)
 
 
 def _named(found: Found, when: Calendar) -> date | None:
-    return when.coming(_number(found["day"]), MONTHS.get(found.get("month", "")), found.get("year"))
+    return when.coming(
+        _number(found["day"]), _MONTHS.get(found.get("month", "")), found.get("year")
+    )
 
 
 def _numeric(found: Found, when: Calendar) -> date | None:
@@ -135,6 +150,8 @@ _RULES: dict[str, Callable[[Found, Calendar], date | None]] = {
     rf"{_ON_WEEKDAY}(?:the )?{_DAY} (?:de |of )?{_MONTH}{_YEAR}": _named,
     rf"{_ON_WEEKDAY}(?P<day>{_any(_NUMBERS)}) de {_MONTH}{_YEAR}": _named,
     rf"{_ON_WEEKDAY}{_MONTH}\.? (?:the )?{_DAY}{_YEAR}": _named,
+    rf"{_ON_WEEKDAY}{_MONTH} (?:the )?(?P<day>{_any(_ORDINALS)})": _named,
+    rf"{_ON_WEEKDAY}the (?P<day>{_any(_ORDINALS)}) of {_MONTH}": _named,
     # Without one of these words before it, 1/2 is a fraction.
     r"(?:(?<=el )|(?<=by )|(?<=on )|(?<=due )|(?<=before )|(?<=day )|(?<=es ))"
     r"(?P<first>\d\d?)/(?P<second>\d\d?)(?! (?:of|del?) )": _numeric,
@@ -144,6 +161,7 @@ _RULES: dict[str, Callable[[Found, Calendar], date | None]] = {
     rf"(?P<weekday>{_WEEKDAY}),? (?:de |of )?(?:{_NEXT_WEEK})": _in_next_week,
     rf"(?:{_NEXT_WEEK}),? (?:el |on )?(?P<weekday>{_WEEKDAY})": _in_next_week,
     rf"{_ON_WEEKDAY}the (?P<day>\d\d?)(?:st|nd|rd|th)(?! (?!at |and |so |or )\w)": _named,
+    rf"(?:(?<=by )|(?<=on )|(?<=before ))the (?P<day>{_any(_ORDINALS)})(?! \w)": _named,
     rf"(?:{_WEEKDAY}|d?el dia) (?P<day>\d\d?)(?:st|nd|rd|th)?(?![:.]\d| ?(?:[ap]m|h)\b)": _named,
     r"(?:(?<=antes del )|(?<=para el )|(?<=hasta el ))(?P<day>\d\d?)(?![.,/]?\d| ?%| de )": _named,
     rf"(?:en|dentro de|plazo de|in|within) (?P<count>\d{{1,3}}|{_any(_NUMBERS)}) "
@@ -157,16 +175,17 @@ _RULES: dict[str, Callable[[Found, Calendar], date | None]] = {
     r"(?! pasado)(?: que viene| proximo)?": _weekday,
     r"hoy|today|tonight|esta (?:manana|tarde|noche)|this (?:morning|afternoon|evening)"
     r"|(?:eod|end of (?:the )?day)(?! (?:on )?(?:\w+day|tomorrow))": lambda _, when: when.today,
-    r"(?:el )?proximo fin de semana|fin de semana|(?:this|the|next) weekend": lambda _, when: (
-        when.in_week(0, _SUNDAY)
+    r"(?:el )?(?:proximo fin de semana|fin de semana (?:que viene|proximo))|next weekend": (
+        lambda _, when: when.in_week(1, _SUNDAY)
     ),
+    r"fin de semana|(?:this|the) weekend": lambda _, when: when.in_week(0, _SUNDAY),
     _NEXT_WEEK: lambda _, when: when.in_week(1, _FRIDAY),
     r"esta semana|this week|end of (?:the )?week|final(?:es)? de (?:la )?semana": lambda _, when: (
         when.in_week(0, _FRIDAY)
     ),
     _NEXT_MONTH: lambda _, when: when.in_month(1, 31),
     rf"(?:fin(?:al|ales)? de|end of) {_MONTH}": lambda found, when: when.in_month(
-        (MONTHS[found["month"]] - when.today.month) % 12, 31
+        (_MONTHS[found["month"]] - when.today.month) % 12, 31
     ),
     r"este mes|this month|fin(?:al|ales)? del? mes|end of (?:the )?month": lambda _, when: (
         when.in_month(0, 31)
@@ -177,7 +196,7 @@ _PATTERNS = {re.compile(rf"\b(?:{rule})\b"): resolve for rule, resolve in _RULES
 
 def dates_in(text: str, when: Calendar) -> Iterator[Due]:
     """Each phrase that names a day to come, the more exact kinds first."""
-    folded, taken = fold_spanish(text), set[int]()
+    folded, taken = fold_aligned(text), set[int]()
     for pattern, resolve in _PATTERNS.items():
         for match in pattern.finditer(folded):
             places = range(*match.span())
@@ -191,13 +210,21 @@ def dates_in(text: str, when: Calendar) -> Iterator[Due]:
                 yield Due(*match.span(), day)
 
 
+def without_dates(text: str, mark: str) -> str:
+    """With `mark` for each character of a date, so that the other words keep their places."""
+    for due in dates_in(text, Calendar(date.today())):
+        text = text[: due.start] + mark * (due.end - due.start) + text[due.end :]
+    return text
+
+
 def due_in(clause: str, when: Calendar) -> Due | None:
     """In "send Monday's report by Friday", that is Friday."""
-    folded = fold_spanish(clause)
+    folded = fold_aligned(clause)
 
-    def doubt(due: Due) -> tuple[bool, bool]:
+    def doubt(due: Due) -> tuple[bool, bool, bool]:
         before = folded[: due.start]
+        is_denied = before.endswith(("not ", "no ")) or folded.startswith(" no,", due.end)
         describes = bool(_OF.search(before)) or folded.startswith("'s", due.end)
-        return not _DEADLINE.search(before), describes
+        return is_denied, not _DEADLINE.search(before), describes
 
     return min(dates_in(clause, when), key=doubt, default=None)

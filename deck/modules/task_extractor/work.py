@@ -4,19 +4,26 @@ import asyncio
 import re
 from collections.abc import Iterator
 from datetime import date
+from typing import Final
+
+import numpy as np
 
 from contract.boundary import clean_text
+from contract.errors import CostRefusal, NotFound, PolicyRefusal, TargetFailure
 from contract.json_schema import record_schema
+from contract.modules.embeddings import DEFAULT_EMBEDDING_MODEL, EMBEDDINGS, Vectors
 from contract.modules.task_extractor import Task, TaskOptions, Tasks
 from contract.request import Context
 from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run
 from deck.alfred.steps import Json, Steps
+from deck.modules.task_extractor.acts import Array
 from deck.modules.task_extractor.due_dates import Calendar, due_in
-from deck.modules.task_extractor.rules import distinct, find_tasks, statements, task_of
+from deck.modules.task_extractor.tasks import Embedded, TaskFinder, task_of
 from deck.modules.text_work import TextWork
-from media.text.folding import fold_spanish
+from media.text.folding import fold_aligned
 from media.text.keywords import languages, words
+from media.text.lines import statements
 
 _INSTRUCTION = (
     "List the tasks that someone has yet to do, or none. For each: `source` is its sentence, "
@@ -24,6 +31,7 @@ _INSTRUCTION = (
     "to do it, or null; `due` is the words that say when, copied exactly and never turned into a "
     "date, or null."
 )
+_MODEL = {"model": DEFAULT_EMBEDDING_MODEL}
 _TEXT, _MAYBE_TEXT = {"type": "string"}, {"type": ["string", "null"]}
 _TASK = {"source": _TEXT, "task": _TEXT, "owner": _MAYBE_TEXT, "due": _MAYBE_TEXT}
 _FIELDS = {"tasks": {"type": "array", "items": record_schema(_TASK)}}
@@ -32,14 +40,34 @@ _FIELDS = {"tasks": {"type": "array", "items": record_schema(_TASK)}}
 class TaskWork(TextWork[TaskOptions]):
     async def by_own_method(self, run: Run, steps: Steps) -> Outcome:
         when = await self._calendar(run.request.context)
-        tasks = await steps.compute(lambda: find_tasks(self.text, when), model="rules")
-        return steps.outcome(Tasks(tasks=tasks, today=when.today, method="rules"))
+        finder = await steps.compute(lambda: TaskFinder(self.text, when), model="grammar")
+        vectors = await self._vectors(steps, finder.to_embed)
+        tasks = await steps.compute(lambda: finder.tasks(vectors or {}), model="speech acts")
+        method: Final = "rules" if vectors is None else "embeddings"
+        return steps.outcome(Tasks(tasks=tasks, today=when.today, method=method))
+
+    async def _vectors(self, steps: Steps, clauses: list[str]) -> Embedded | None:
+        """None if grammar has to do alone. The weights fit the default model and no other."""
+        method, size = self.options.method, self.limits.texts_per_call
+        if method == "rules" or (method == "auto" and not steps.can_run(EMBEDDINGS, _MODEL)):
+            return None
+        vectors: dict[str, Array] = {}
+        try:
+            for first in range(0, len(clauses), size):
+                texts = clauses[first : first + size]
+                outcome = await steps.child(EMBEDDINGS, "structured", texts, _MODEL)
+                vectors.update(zip(texts, np.array(outcome.as_(Vectors).embeddings), strict=True))
+        except (CostRefusal, NotFound, PolicyRefusal, TargetFailure):
+            if method == "embeddings":
+                raise
+            return None
+        return vectors
 
     async def by_language_model(self, run: Run, steps: Steps) -> Outcome:
         when = await self._calendar(run.request.context)
         answers = await self.ask_in_parts(steps, _INSTRUCTION, self.text, _FIELDS)
         found = (task for part, answer in answers for task in _grounded(answer, part, when))
-        tasks = await steps.compute(lambda: distinct(list(found)), model="rules")
+        tasks = await steps.compute(lambda: _distinct(found), model="rules")
         return steps.outcome(Tasks(tasks=tasks, today=when.today, method="language_model"))
 
     async def _calendar(self, context: Context) -> Calendar:
@@ -51,6 +79,10 @@ class TaskWork(TextWork[TaskOptions]):
             return Calendar(today, day_first=[language, *region[:1]] != ["en", "us"])
         is_spanish = await asyncio.to_thread(languages, self.text) == ["es"]
         return Calendar(today, day_first=is_spanish or None)
+
+
+def _distinct(tasks: Iterator[Task]) -> list[Task]:
+    return list({(fold_aligned(t.task), t.owner, t.due_date): t for t in tasks}.values())
 
 
 def _grounded(answer: Json, part: str, when: Calendar) -> Iterator[Task]:
@@ -76,7 +108,7 @@ def _grounded(answer: Json, part: str, when: Calendar) -> Iterator[Task]:
 
 def _as_written(phrase: str, text: str) -> str:
     """With the word before it, without which "por la mañana" could be quoted as tomorrow."""
-    start = fold_spanish(text).find(fold_spanish(phrase)) if phrase else -1
+    start = fold_aligned(text).find(fold_aligned(phrase)) if phrase else -1
     if start < 0:
         return ""
     return text[text.rfind(" ", 0, max(start - 1, 0)) + 1 : start + len(phrase)]

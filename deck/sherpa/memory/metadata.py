@@ -3,20 +3,22 @@
 from datetime import date
 from typing import Any
 
-from deck.modules.people import people_in
+from deck.modules.people import People
 from deck.modules.summarizer.extractive import topics
 from deck.modules.task_extractor.due_dates import Calendar
-from deck.modules.task_extractor.rules import find_tasks
+from deck.modules.task_extractor.tasks import find_tasks
 from media.text.folding import fold
 from media.text.keywords import words
+from media.text.lines import lines
 from media.text.passages import sentences
 
 MOST_ITEMS = 10
 
 
 def extract(text: str) -> dict[str, Any]:
-    said = [span.of(text) for span in sentences(text)]
-    people = list(dict.fromkeys(name for each in said for name in people_in(each)))[:MOST_ITEMS]
+    known, said = People(lines(text)), [span.of(text) for span in sentences(text)]
+    names = (name.of(each) for each in said for name in known.find(each))
+    people = list(dict.fromkeys(names))[:MOST_ITEMS]
     tasks = find_tasks(text, Calendar(date.today()))
     actions = list(dict.fromkeys(task.source[:300] for task in tasks))
     named = {word for name in people for word in words(name)}

@@ -21,7 +21,7 @@ def test_a_key_alone_sends_nothing_to_a_provider_or_the_default_model(deck, user
         "key_points": [ROOF, LOAN],
         "method": "extractive",
     }
-    assert data(user, "TASK_EXTRACTOR", NOTES)["method"] == "rules"
+    assert data(user, "TASK_EXTRACTOR", NOTES)["method"] == "embeddings"
     assert data(user, "CLASSIFIER", NOTES)["method"] == "embeddings"
     assert not api.calls
     assert {job["routing"]["module"] for job in pod.jobs} == {"EMBEDDINGS"}

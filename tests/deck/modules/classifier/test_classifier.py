@@ -30,6 +30,26 @@ def test_the_classifier_takes_a_vocabulary_or_has_its_own(local_deck, user):
     assert code(user, "CLASSIFIER", BILL, {"labels": "one"}) == "TOO_FEW_LABELS"
 
 
+def test_bare_labels_work_across_languages_and_none_may_fit(local_deck, user):
+    def answer(text, labels="invoice,sales lead,complaint,scheduling,spam"):
+        reply = user.execute(ask("CLASSIFIER", text, OWN | {"labels": labels}))
+        return reply["result"]["data"], {each["code"] for each in reply["warnings"]}
+
+    for text, label in (
+        ("Adjunto la factura de diciembre, vence en 30 días.", "invoice"),
+        ("¡Ha ganado un crucero! Pulse aquí para recibirlo.", "spam"),
+        ("¿Movemos la visita al martes a las cinco?", "scheduling"),
+    ):
+        found, warnings = answer(text)
+        assert (found["category"], found["fits"]) == (label, True)
+        assert "NO_LABEL_FITS" not in warnings
+    stray = "Los pingüinos anidan en la Antártida."
+    found, warnings = answer(stray)
+    assert (found["fits"], "NO_LABEL_FITS" in warnings) == (False, True)
+    assert found["confidence"] == found["scores"][found["category"]] < 0.3
+    assert answer(stray, "factura,otros,queja")[0]["category"] == "otros"
+
+
 def test_examples_teach_labels_whose_names_mislead_and_are_embedded_once(local_deck, user):
     mark = uuid4().hex
     examples = {
@@ -71,3 +91,10 @@ def test_the_classifier_in_external_mode(deck, user, pod, api):
     deck.grace(external={"providers_allowed": ["groq"]})
     assert user.execute(request, 502)["errors"][0]["code"] == "INVALID_OUTPUT"
     assert not pod.calls
+
+
+def test_it_says_when_it_read_only_key_sentences(deck, user):
+    for lines, is_condensed in ((10, False), (300, True)):
+        sent = ask("CLASSIFIER", "The invoice is overdue.\n" * lines, {"labels": "bills,pets"})
+        codes = [each["code"] for each in user.execute(sent)["warnings"]]
+        assert ("TEXT_CONDENSED" in codes) == is_condensed
