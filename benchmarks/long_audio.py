@@ -1,4 +1,4 @@
-"""Time and peak memory for 6 and 60 minutes of speech, each in a new daemon and worker."""
+"""Time and peak memory for 6 and 60 minutes with speakers, each in a new daemon and worker."""
 
 import time
 from pathlib import Path
@@ -8,27 +8,31 @@ import numpy as np
 from benchmarks.processes import memory_mb
 from tests.support import audio
 from tests.support.deck import running_deck, speech
+from tests.support.speaker_models import speaker_models
 
 MODEL = "openai/whisper-tiny"
+OPTIONS = {"speakers": True}
 
 
 def recording(data: Path, minutes: int) -> bytes:
-    """Readings repeated to fill 6 minutes, and that repeated, so both lengths say the same."""
-    readings = [audio.samples(path) for path in sorted(data.glob("speech_long/*_en.mp3"))]
+    """Two people's readings repeated to fill 6 minutes, and that repeated for the hour."""
+    readings = [audio.samples(path) for path in sorted(data.glob("speech_long/*.mp3"))]
     six = np.resize(np.concatenate(readings), 6 * 60 * audio.RATE)
     return audio.encode(np.tile(six, minutes // 6), "mp3", "libmp3lame", bit_rate=32000)
 
 
 def measure(file: bytes) -> dict:
-    with running_deck({"replay": False}, {"WORKER_ASR_MODEL": MODEL}) as deck:
-        deck.owner.execute(speech(audio.SENTENCES[0].path.read_bytes()))
+    env = {"WORKER_ASR_MODEL": MODEL, "WORKER_SPEAKER_MODEL": str(speaker_models())}
+    with running_deck({"replay": False}, env) as deck:
+        deck.owner.execute(speech(audio.SENTENCES[0].path.read_bytes(), OPTIONS))
         began = time.perf_counter()
         ref = deck.owner.post("/v1/content", content=file).json()["ref"]
-        reply = deck.owner.execute(speech(b"", storage={"input_ref": ref}))
+        reply = deck.owner.execute(speech(b"", OPTIONS, storage={"input_ref": ref}))
         assert reply["status"]["code"] == "SUCCESS"
         return {
             "seconds": round(time.perf_counter() - began, 1),
             "words": len(reply["result"]["data"]["text"].split()),
+            "speakers": len({each["speaker"] for each in reply["result"]["data"]["segments"]}),
             "daemon_peak_mb": memory_mb(deck.process.pid, "VmHWM"),
             "worker_peak_mb": memory_mb(deck.child("worker").pid, "VmHWM"),
         }

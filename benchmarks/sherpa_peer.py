@@ -26,7 +26,7 @@ diarization = sherpa.OfflineSpeakerDiarization(
 began = time.perf_counter()
 turns = [
     [
-        {"speaker": turn.speaker, "start": turn.start, "end": turn.end}
+        {"speaker": str(turn.speaker), "start": turn.start, "end": turn.end}
         for turn in diarization.process(np.load(file)).sort_by_start_time()
     ]
     for file in files

@@ -1,7 +1,8 @@
 """Who said what in `meetings`, through the daemon, beside sherpa-onnx with the same two models.
 
-DECK is scored on its labelled segments, so speech that it wrote no words for counts as missed.
-There is no collar, and overlapping speech counts.
+There is no collar, and overlapping speech counts. Turns are scored, and so are segments: the same
+words, labelled from each one's turns. Segments have one speaker at a time, and lack the speech for
+which no words were written, so they score worse.
 """
 
 import json
@@ -16,6 +17,8 @@ import onnx
 from scipy.optimize import linear_sum_assignment
 
 from benchmarks.peers import at_our_versions, peer_programs, peer_variables
+from contract.modules.asr_engine import Segment, SpeakerTurn
+from media.audio.labelling import labelled
 from tests.support import audio
 from tests.support.deck import running_deck, speech
 from tests.support.speaker_models import speaker_models
@@ -73,11 +76,16 @@ def peer(files: list[Path], threshold: float) -> dict:
         onnx.helper.set_model_props(model, {k: str(v) for k, v in _PEER_SEGMENTATION.items()})
         onnx.save(model, f"{folder}/segmentation.onnx")
         decoded = [f"{folder}/{file.stem}.npy" for file in files]
-        for file, name in zip(files, decoded, strict=True):
-            np.save(name, audio.samples(file))
+        for file, path in zip(files, decoded, strict=True):
+            np.save(path, audio.samples(file))
         script = Path(__file__).with_name("sherpa_peer.py")
         command = [python, "-P", script, folder, str(threshold), *decoded]
         return json.loads(subprocess.check_output(command, env=peer_variables()))
+
+
+def relabelled(transcript: dict, turns: list[dict]) -> list[dict]:
+    segments = [Segment(**each) for each in transcript["segments"]]
+    return [each.model_dump() for each in labelled(segments, [SpeakerTurn(**t) for t in turns])]
 
 
 def run(data: Path) -> dict:
@@ -91,17 +99,27 @@ def run(data: Path) -> dict:
         deck.owner.execute(speech(files[-2].read_bytes(), {"speakers": True}))
         for index, file in enumerate(files):
             for speakers in (False, True) if index % 2 else (True, False):
+                options = {"speakers": speakers, "word_timestamps": speakers}
                 began = time.perf_counter()
-                reply = deck.owner.execute(speech(file.read_bytes(), {"speakers": speakers}))
+                reply = deck.owner.execute(speech(file.read_bytes(), options))
                 seconds[speakers] += time.perf_counter() - began
                 if speakers:
-                    found.append(reply["result"]["data"]["segments"])
+                    found.append(reply["result"]["data"])
     sherpa = peer(files, PEER_THRESHOLD)
     return {
         "true_speakers": _counts([meeting["turns"] for meeting in meetings]),
-        "deck": scores(meetings, found) | {"seconds_with_words": round(seconds[True], 1)},
-        "sherpa_onnx": scores(meetings, sherpa["turns"])
-        | {"seconds_without_words": round(sherpa["seconds"], 1)},
-        "plain_transcription_seconds": round(seconds[False], 1),
+        "turns": {
+            "deck": scores(meetings, [each["turns"] for each in found]),
+            "sherpa_onnx": scores(meetings, sherpa["turns"]),
+        },
+        "segments": {
+            "deck": scores(meetings, [each["segments"] for each in found]),
+            "sherpa_onnx": scores(meetings, list(map(relabelled, found, sherpa["turns"]))),
+        },
+        "seconds": {
+            "deck_words": round(seconds[False], 1),
+            "deck_words_and_speakers": round(seconds[True], 1),
+            "sherpa_onnx_speakers": round(sherpa["seconds"], 1),
+        },
         "times_plain": round(seconds[True] / seconds[False], 2),
     }

@@ -98,6 +98,10 @@ class Gap(Span):
     reason: str
 
 
+class SpeakerTurn(Span):
+    speaker: str
+
+
 class Transcript(Block):
     text: Spoken
     language: str | None = Field(description="The commonest language. Null when not known.")
@@ -106,6 +110,9 @@ class Transcript(Block):
     no_speech: bool = False
     gaps: list[Gap] = Field(default=[], description="What a PARTIAL transcript lacks.")
     models: list[str] = Field(default=[], description="Every model that listened.")
+    turns: OmittedIfNone[list[SpeakerTurn]] = Field(
+        default=None, description="With `speakers`: who speaks when, also over someone else."
+    )
 
 
 def commonest_language(segments: Iterable[Segment]) -> str | None:

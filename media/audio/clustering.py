@@ -64,11 +64,11 @@ class _Groups:
         return rows
 
 
-def speakers_of(prints: Voiceprints, count: int | None = None) -> NDArray[np.intp]:
-    """A number for each turn's speaker. There are `count` at most, if it is given."""
+def likeness(prints: Voiceprints, count: int | None = None) -> Numbers:
+    """How like each turn is to each speaker: a column for each, and `count` of them at most."""
     turns = _clear_turns(prints)
     if not len(turns):
-        return np.zeros(len(prints.seconds), np.intp)
+        return np.ones((len(prints.seconds), 1), np.float32)
     least_s = float(np.clip(_LEAST_SHARE * prints.seconds.sum(), *_LEAST_S))
     people = _without_minor(_sizeable(_clustered(turns, _SAME_PERSON), least_s))
     if count:
@@ -82,8 +82,8 @@ def speakers_of(prints: Voiceprints, count: int | None = None) -> NDArray[np.int
                 people = max(people, _sizeable(found, _CLEAR_S), key=len)
         people = _reduced(people, count)
     centres = people.sums / np.linalg.norm(people.sums, axis=1, keepdims=True)
-    closest: NDArray[np.intp] = ((2 * prints.vectors + prints.neighbours) @ centres.T).argmax(1)
-    return closest
+    table: Numbers = (2 * prints.vectors + prints.neighbours) / 3 @ centres.T
+    return table
 
 
 def _clear_turns(prints: Voiceprints) -> _Groups:

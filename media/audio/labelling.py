@@ -3,32 +3,45 @@
 import re
 import string
 from itertools import groupby
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from contract.modules.asr_engine import Segment, Span, Word
+from contract.modules.asr_engine import Segment, Span, SpeakerTurn, Word
 
 # What a change of speaker must gain, in seconds of speech given to the right person. Word times
 # are a little off, so a change inside a phrase needs more evidence than one between two.
 _CHANGE_S, _CHANGE_AT_BREAK_S = 0.35, 0.05
 _PAUSE_S = 0.3
+_PAUSE_IN_TURN_S = 0.5
 _SHORTEST_WORD_S = 0.08
 _SENTENCE_END = re.compile(r"[.?!\u2026\u3002\uff01\uff1f]\W*$")
 _OPENING_MARKS = re.compile(r"(?<!\S)[^\w\s]+$")
 
 
-class Spoke(NamedTuple):
-    start: float
-    end: float
-    speaker: int
+def assigned(spans: list[Span], likeness: NDArray[np.float32]) -> list[SpeakerTurn]:
+    """Each span goes to the speaker whom it is most like, unless they are already speaking.
+
+    Speakers are numbers, until `lettered` names them.
+    """
+    turns: list[SpeakerTurn] = []
+    for row in np.argsort(-likeness.max(axis=1), kind="stable"):
+        span = spans[row]
+        busy = {
+            turn.speaker
+            for turn in turns
+            if min(turn.end, span.end) - max(turn.start, span.start) > (span.end - span.start) / 2
+        }
+        ranked = [str(column) for column in np.argsort(-likeness[row])]
+        speaker = next((each for each in ranked if each not in busy), ranked[0])
+        turns.append(SpeakerTurn(start=span.start, end=span.end, speaker=speaker))
+    return turns
 
 
-def labelled(segments: list[Segment], turns: list[Spoke]) -> list[Segment]:
-    """Speakers are numbers here, for `lettered` to name. `turns` must not be empty."""
+def labelled(segments: list[Segment], turns: list[SpeakerTurn]) -> list[Segment]:
+    """`turns` must not be empty."""
     speakers, columns = np.unique([turn.speaker for turn in turns], return_inverse=True)
-    starts, ends, _ = np.array(turns).T
+    starts, ends = np.array([(turn.start, turn.end) for turn in turns]).T
 
     def evidence(span: Span) -> NDArray[np.float64]:
         """For each speaker, the seconds of the span that they speak in."""
@@ -49,13 +62,31 @@ def labelled(segments: list[Segment], turns: list[Spoke]) -> list[Segment]:
     return split
 
 
-def lettered(segments: list[Segment]) -> list[Segment]:
-    """With the speakers named A, B and so on, in the order in which they first speak."""
-    names: dict[str | None, str | None] = {None: None}
-    for segment in segments:
-        laps, letter = divmod(len(names) - 1, len(string.ascii_uppercase))
-        names.setdefault(segment.speaker, f"{string.ascii_uppercase[letter]}{laps or ''}")
-    return [each.model_copy(update={"speaker": names[each.speaker]}) for each in segments]
+def lettered(
+    segments: list[Segment], turns: list[SpeakerTurn]
+) -> tuple[list[Segment], list[SpeakerTurn]]:
+    """Names speakers A, B and so on as they first appear, and joins turns across short pauses."""
+    turns = sorted(turns, key=lambda turn: turn.start)
+    numbers = [each.speaker for each in segments] + [each.speaker for each in turns]
+    names = {number: _name(i) for i, number in enumerate(dict.fromkeys(filter(None, numbers)))}
+    joined: list[SpeakerTurn] = []
+    latest: dict[str, SpeakerTurn] = {}
+    for turn in turns:
+        name, start, end = names[turn.speaker], round(turn.start, 3), round(turn.end, 3)
+        if name in latest and start - latest[name].end <= _PAUSE_IN_TURN_S:
+            latest[name].end = max(latest[name].end, end)
+        else:
+            latest[name] = SpeakerTurn(start=start, end=end, speaker=name)
+            joined.append(latest[name])
+    named = [
+        each.model_copy(update={"speaker": names.get(each.speaker or "")}) for each in segments
+    ]
+    return named, joined
+
+
+def _name(index: int) -> str:
+    laps, letter = divmod(index, len(string.ascii_uppercase))
+    return f"{string.ascii_uppercase[letter]}{laps or ''}"
 
 
 def _offsets(text: str, words: list[Word]) -> list[int | None]:

@@ -18,12 +18,12 @@ from contract.errors import (
     PolicyRefusal,
     TargetFailure,
 )
-from contract.modules.asr_engine import AsrOptions, Segment, Transcript
+from contract.modules.asr_engine import AsrOptions, Segment, Span, SpeakerTurn, Transcript
 from contract.voices import Voices, new_key
 from deck.alfred.calling.attempts import Attempts
 from deck.alfred.run import Run
-from media.audio.clustering import Voiceprints, speakers_of
-from media.audio.labelling import Spoke, labelled, lettered
+from media.audio.clustering import Voiceprints, likeness
+from media.audio.labelling import assigned, labelled, lettered
 from media.audio.pieces import Piece
 from providers.base import VoicesJob
 
@@ -32,7 +32,7 @@ Parts = dict[Piece, Transcript]
 
 @dataclass(frozen=True)
 class _Heard:
-    times: list[tuple[float, float]]
+    spans: list[Span]
     prints: Voiceprints
 
 
@@ -50,7 +50,8 @@ class Speakers:
         self._space: str | None = None
         self._cause = "No voice could be made out"
         self._hopeless = False
-        self.models: list[str] = []
+        self._models: list[str] = []
+        self._turns: list[SpeakerTurn] = []
 
     def needs(self, piece: Piece) -> bool:
         return self._by_voice and not piece.silent and not self._hopeless
@@ -68,7 +69,7 @@ class Speakers:
             return
         voices = outcome.as_(Voices)
         if self._space is None:
-            self._space, self.models = voices.space, [str(outcome.origin.furthest.model_id)]
+            self._space, self._models = voices.space, [str(outcome.origin.furthest.model_id)]
         if voices.space != self._space:
             self._cause = "The workers have different speaker models"
         else:
@@ -87,11 +88,18 @@ class Speakers:
         }
 
     def named(self, transcript: Transcript) -> Transcript:
-        segments = lettered(transcript.segments)
+        own = [
+            SpeakerTurn(start=each.start, end=each.end, speaker=each.speaker)
+            for each in transcript.segments
+            if each.speaker
+        ]
+        segments, turns = lettered(transcript.segments, self._turns or own)
         if not self._options.word_timestamps:
             segments = [each.model_copy(update={"words": None}) for each in segments]
-        models = transcript.models + self.models
-        return transcript.model_copy(update={"segments": segments, "models": models})
+        models = transcript.models + self._models
+        return transcript.model_copy(
+            update={"segments": segments, "turns": turns, "models": models}
+        )
 
     def notices(self, transcript: Transcript) -> list[Notice]:
         segments, count = transcript.segments, self._options.num_speakers
@@ -106,15 +114,20 @@ class Speakers:
     def _labelled_by_voice(self, parts: Parts) -> Parts:
         # In order, so that the result does not depend on which piece came back first.
         heard = {piece: self._heard[piece] for piece in sorted(self._heard, key=lambda p: p.index)}
-        prints = [each.prints for each in heard.values() if each.times]
-        count = self._options.num_speakers
-        numbers = iter(speakers_of(_joined(prints), count).tolist() if prints else [])
-        parts, latest = dict(parts), 0
+        prints = [each.prints for each in heard.values() if each.spans]
+        table = (
+            likeness(_joined(prints), self._options.num_speakers)
+            if prints
+            else np.empty((0, 1), np.float32)
+        )
+        parts, latest = dict(parts), "0"
         for piece, each in heard.items():
-            turns = [Spoke(*times, next(numbers)) for times in each.times]
+            rows, table = np.split(table, [len(each.spans)])
+            turns = assigned(each.spans, rows)
+            self._turns += [_on_the_recordings_clock(turn, piece) for turn in turns]
             # Speech too faint for the segmentation goes to whoever spoke last.
-            turns = turns or [Spoke(0, piece.seconds, latest)]
-            latest = max(turns).speaker
+            turns = turns or [SpeakerTurn(start=0, end=piece.seconds, speaker=latest)]
+            latest = max(turns, key=lambda turn: turn.end).speaker
             if (part := parts.get(piece)) and _is_untimed(part, piece, turns):
                 self._cause = "Their words came with no times"
             elif part:
@@ -122,7 +135,12 @@ class Speakers:
         return parts
 
 
-def _is_untimed(part: Transcript, piece: Piece, turns: list[Spoke]) -> bool:
+def _on_the_recordings_clock(turn: SpeakerTurn, piece: Piece) -> SpeakerTurn:
+    start, end = (min(piece.start_s + time, piece.end_s) for time in (turn.start, turn.end))
+    return SpeakerTurn(start=start, end=end, speaker=turn.speaker)
+
+
+def _is_untimed(part: Transcript, piece: Piece, turns: list[SpeakerTurn]) -> bool:
     """Whether several people's words came as one segment that spans the piece."""
     spans = [(each.start, each.end, bool(each.words)) for each in part.segments]
     return spans == [(0, piece.seconds, False)] and len({turn.speaker for turn in turns}) > 1
@@ -147,7 +165,7 @@ def _as_arrays(voices: Voices) -> _Heard:
         [mean for mean, group in zip(means, voices.groups, strict=True) for _ in group],
     )
     prints = Voiceprints(*(np.array(column, np.float32) for column in columns))
-    return _Heard([(turn.start, turn.end) for turn in turns], prints)
+    return _Heard([Span(start=turn.start, end=turn.end) for turn in turns], prints)
 
 
 def _joined(prints: list[Voiceprints]) -> Voiceprints:

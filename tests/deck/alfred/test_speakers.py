@@ -1,6 +1,7 @@
 """Speakers through the daemon, with a stand-in worker whose voices are tones."""
 
 import io
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -81,6 +82,9 @@ def test_labels_hold_across_pieces_and_the_result_replays(user, pod):
     reply = user.execute(request)
     assert sum(map(is_for_voices, pod.jobs)) >= 3
     assert_rightly_labelled(reply)
+    turns = reply["result"]["data"]["turns"]
+    assert "".join(who for who, _ in groupby(turn["speaker"] for turn in turns)) == ORDER
+    assert turns[-1]["end"] == pytest.approx(len(ORDER) * TURN_S, abs=1)
     assert all(each["words"] is None for each in reply["result"]["data"]["segments"])
 
     jobs = len(pod.jobs)
