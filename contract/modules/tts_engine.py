@@ -10,6 +10,7 @@ from contract.base import Block, validate
 from contract.errors import BadInput
 from contract.languages import language_code
 from contract.modules.base import Extra, Module, m_contract
+from contract.modules.ocr_core import OCR
 from contract.request import Request
 
 SAMPLE_RATE = 24_000
@@ -71,13 +72,17 @@ def voice_language(name: str) -> str | None:
 
 TTS = Module(
     contract=m_contract(
-        "TTS_ENGINE", ["text"], latency_ms=1000, chain=["TTS_LOCAL", "TTS_ELEVENLABS"]
+        "TTS_ENGINE",
+        ["text", "document", "image"],
+        latency_ms=1000,
+        chain=["TTS_LOCAL", "TTS_ELEVENLABS"],
     ),
     options=TtsOptions,
     output=Speech,
     prefix="TTS",
     logged_options=("language", "format"),
     engine="worker.engines.voice.engine:Speaker",
+    uses=(OCR,),
     work="deck.modules.tts_engine.work:TtsWork",
     extra=Extra("voice", ("piper",)),
     model_variable="WORKER_TTS_MODEL",

@@ -4,6 +4,7 @@ import asyncio
 import random
 from collections.abc import Awaitable, Callable, Iterable, Set
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from statistics import fmean, median
 from typing import TypeVar
 
@@ -26,6 +27,7 @@ Send = Callable[[PayloadType, bytes, dict[str, float], float], Awaitable[Outcome
 
 _PAGES_AT_ONCE = 4
 _PAGES_A_PARSE = 20
+_PARSES_AT_ONCE = 2
 _FAILURES_BEFORE_STOPPING = 5
 _PAGE_WEIGHT = 12
 # What a line of a PDF's text takes, with its box, in all its copies on the way to the reply.
@@ -155,8 +157,14 @@ class PagedFile:
         # In a mixed order, so that the first pages read are a fair sample of the rest.
         order = random.Random(0).sample(range(self.count), self.count)  # noqa: S311
         found: list[PdfPage] = []
-        for indexes in in_groups(order):
-            found += await parser.run(survey, self.data, indexes, limits.image_megapixels)
+        groups, read = in_groups(order), partial(parser.run, survey, self.data)
+        for first in range(0, len(groups), _PARSES_AT_ONCE):
+            parses = (read(g, limits.image_megapixels) for g in groups[first:][:_PARSES_AT_ONCE])
+            # Each parse ends before a failure is raised, so that none is left running.
+            for pages in await asyncio.gather(*parses, return_exceptions=True):
+                if isinstance(pages, BaseException):
+                    raise pages
+                found += pages
             sizes = [_LINE_BYTES * e.line_count + _CHARACTER_BYTES * e.characters for e in found]
             expected = min(fmean(sizes), median(sizes)) * self.count
             if sum(sizes) > most_bytes or expected > _ESTIMATE_MARGIN * most_bytes:

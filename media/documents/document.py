@@ -23,6 +23,8 @@ class Document:
     format: InputFormat
     text: str = ""
     """Its own, without that of its attachments."""
+    spaced_text: str = ""
+    """Of a plain text: the same, with the runs of spaces that may line up its columns."""
     name: str = ""
     """An attachment's file name. It is content, so no warning may hold it."""
     pages: list[Page] = field(default_factory=list)

@@ -35,6 +35,7 @@ def in_grey(
 
 def flattened(document: pdfium.PdfDocument, index: int) -> pdfium.PdfPage:
     """What was typed into a form becomes text of the page, once that is loaded again."""
+    document.init_forms()  # It draws the values that a program filled in without drawing them.
     page = document[index]
     if pdfium_c.FPDFPage_Flatten(page, pdfium_c.FLAT_NORMALDISPLAY) != pdfium_c.FLATTEN_SUCCESS:
         return page

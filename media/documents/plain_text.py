@@ -6,7 +6,7 @@ from contract.base import Notice
 from contract.errors import BadInput
 from contract.modules.input_normalizer import InputFormat
 from media.documents.document import Document, Parsed
-from media.text.clean import cleaned, encoding_of
+from media.text.clean import cleaned, encoding_of, spaced
 
 _SAMPLE = 4096
 
@@ -25,6 +25,8 @@ def read_plain_text(data: bytes, kind: InputFormat, encoding: str | None = None)
             code="UNSUPPORTED_FORMAT",
         )
     parsed = Parsed(Document(kind, cleaned(text), xml=data if kind == "xml" else None))
+    if kind == "text":
+        parsed.document.spaced_text = spaced(text)
     is_declared = encoding or (kind != "text" and re.search("charset|encoding", text[:_SAMPLE]))
     if not (is_declared or data.isascii() or "utf" in codec):
         message = (

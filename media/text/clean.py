@@ -29,10 +29,15 @@ def encoding_of(data: bytes) -> str:
 
 
 def cleaned(text: str) -> str:
-    """NFC, with plain spaces and line ends, and nothing invisible. Indentation stays."""
+    """As `spaced`, with one space between words. Indentation stays."""
+    return re.sub(r"(?<=\S) {2,}", " ", spaced(text))
+
+
+def spaced(text: str) -> str:
+    """NFC, with plain spaces and line ends, and nothing invisible."""
     text = _UNSEEN.sub("", _SPACE.sub(" ", _LINE_END.sub("\n", text)))
     text = _LIGATURE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
-    lines = (re.sub(r"(?<=\S) {2,}", " ", line.rstrip()) for line in text.split("\n"))
+    lines = (line.rstrip() for line in text.split("\n"))
     return unicodedata.normalize("NFC", re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip())
 
 

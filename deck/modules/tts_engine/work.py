@@ -13,8 +13,10 @@ from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run
 from deck.alfred.steps import Steps
 from deck.alfred.work import Work
+from deck.modules.reading import check_document_size, read_text
 from media.audio.encoding import speech_of
 from media.text import language_id
+from media.text.clean import unwrapped
 from media.text.speakable import pieces, sentences
 from media.text.voice_language import USUAL, beyond_doubt, likeliest
 
@@ -23,12 +25,15 @@ MAX_SECONDS = 3600
 
 class TtsWork(Work[TtsOptions]):
     async def check(self, content: Content) -> None:
-        self.check_size(content)
-        if self.type != "text":
+        if self.type == "structured":
             raise BadInput("payload.content must be one text")
         language_id.unload_when_idle()
         self._warnings: list[Notice] = []
-        self._script = await asyncio.to_thread(self._read, await content.text())
+        if self.type == "text":
+            self.check_size(content)
+            self._script = await asyncio.to_thread(self._read, await content.text())
+        else:
+            check_document_size(content, self.limits)
 
     def _read(self, text: str) -> list[tuple[str, str]]:
         """Cut the text into pieces to speak. Gives (language, piece) pairs."""
@@ -49,6 +54,9 @@ class TtsWork(Work[TtsOptions]):
 
     async def do(self, run: Run, content: Content) -> Outcome:
         steps, parts, seconds = Steps(run), [], 0.0
+        if self.type != "text":
+            text = await read_text(steps, content, self.limits)
+            self._script = await asyncio.to_thread(lambda: self._read(unwrapped(text)))
         speakers: set[str] = set()
         left = sum(len(piece) for _, piece in self._script)
         for number, (language, piece) in enumerate(self._script):
