@@ -23,8 +23,8 @@ PROGRAMS = Path(sys.executable).parent
 PRINTED = {
     "api.md": ['"dimensions":384', "SUCCESS"],
     "client.md": ["INVALID_AUDIO", "note.ogg SUCCESS", "serviced every October"],
-    "documents.md": ["1234.56", RENT],
     "invoices.md": ["1234.56", RENT],
+    "documents.md": ["1.234,56"],
     "memory.md": ["cacahuetes"],
     "sherpa.md": ["Open a second shop"],
 }
