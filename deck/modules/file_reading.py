@@ -8,7 +8,6 @@ from contract.errors import (
     BadInput,
     DeckError,
     LimitExceeded,
-    NotInstalled,
     PolicyRefusal,
     TargetFailure,
 )
@@ -126,12 +125,8 @@ class FileReader:
         return file
 
     def _page_reader(self, file: PagedFile) -> PageReader:
-        """Where OCR is not installed or not allowed, no job is made, and the reason is kept."""
         plan = self._steps.run.child(OCR).latest_plan
-        if not (problem := plan.problem):
-            return PageReader(file, partial(self._steps.send_to, OCR))
-        file.failures.append(NotInstalled(problem) if plan.candidates else plan.refusal(None))
-        return PageReader(file, None)
+        return PageReader(file, plan, partial(self._steps.send_to, OCR))
 
     async def _codes(self, file: PagedFile) -> list[QrCode]:
         if not self._wants_codes:

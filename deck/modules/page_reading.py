@@ -10,8 +10,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from contract.base import Notice
+from contract.errors import NotInstalled
 from contract.modules.ocr_core import Page, Reading
 from contract.payload import sha256_of
+from deck.alfred.routing.plan import Plan
 from deck.modules.page_work import PagedFile, Send, in_groups, off_loop, pages_notice
 from media.documents import layout
 from media.documents.cuttings import Cutting, cuttings, is_legible
@@ -33,9 +35,11 @@ class PagesRead:
 
 
 class PageReader:
-    def __init__(self, file: PagedFile, send: Send | None, force_ocr: bool = False) -> None:
-        """With no `send`, there is no OCR, and `file.failures` says why."""
-        self._file, self._send = file, send
+    def __init__(self, file: PagedFile, plan: Plan, send: Send, force_ocr: bool = False) -> None:
+        """`plan` is OCR_CORE's. Where that is not installed or not allowed, no job is made."""
+        if problem := plan.problem:
+            file.failures.append(NotInstalled(problem) if plan.candidates else plan.refusal(None))
+        self._file, self._send = file, None if problem else send
         self._own = {} if force_ocr else dict(enumerate(file.pdf_pages))
         self._parts = {index: PageParts(page.size, page) for index, page in self._own.items()}
         self._recognised: set[int] = set()

@@ -4,7 +4,6 @@ import asyncio
 import random
 from collections.abc import Awaitable, Callable, Iterable, Set
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from statistics import fmean, median
 from typing import TypeVar
 
@@ -157,9 +156,12 @@ class PagedFile:
         # In a mixed order, so that the first pages read are a fair sample of the rest.
         order = random.Random(0).sample(range(self.count), self.count)  # noqa: S311
         found: list[PdfPage] = []
-        groups, read = in_groups(order), partial(parser.run, survey, self.data)
+        groups = in_groups(order)
         for first in range(0, len(groups), _PARSES_AT_ONCE):
-            parses = (read(g, limits.image_megapixels) for g in groups[first:][:_PARSES_AT_ONCE])
+            parses = (
+                parser.run(survey, self.data, indexes, limits.image_megapixels)
+                for indexes in groups[first : first + _PARSES_AT_ONCE]
+            )
             # Each parse ends before a failure is raised, so that none is left running.
             for pages in await asyncio.gather(*parses, return_exceptions=True):
                 if isinstance(pages, BaseException):

@@ -21,7 +21,7 @@ class OcrWork(Work[OcrOptions]):
 
     async def do(self, run: Run, content: Content) -> Outcome:
         steps = Steps(run)
-        reader = PageReader(self._file, steps.send, self.options.force_ocr)
+        reader = PageReader(self._file, run.latest_plan, steps.send, self.options.force_ocr)
         read = await (reader.read() if reader.needs_ocr else steps.perform(reader.read, "pdfium"))
         steps.note_gaps(read.warnings, read.coverage)
         confidence = layout.mean_confidence(line for each in read.pages for line in each.lines)

@@ -2,8 +2,10 @@
 
 from email.message import EmailMessage
 
+import pypdfium2 as pdfium
 import pytest
 
+from media.documents import pdf_pages
 from tests.deck.modules.documents.pages import TYPED, one_page
 from tests.deck.modules.documents.samples import (
     INVOICE,
@@ -98,6 +100,20 @@ def test_attachments_are_read_at_any_depth_and_a_bad_one_is_numbered(deck, user)
     assert reply["result"]["data"]["attachments"] == ["a.pdf", "secreto.pdf", "b.zip", "hoja.xlsx"]
     assert (reply["status"]["code"], warnings_of(reply)) == ("PARTIAL", ["ATTACHMENT_NOT_READ"])
     assert reply["warnings"][0]["message"].startswith("Attachment 2 was not read: The PDF is dam")
+
+
+def test_a_pdfs_attachments_are_read_but_its_xml_is_left_for_machines(deck, user):
+    with pdfium.PdfDocument(pdf(TYPED)) as document:
+        document.new_attachment("a.xml").set_data(b'<?xml version="1.0"?><Total>5</Total>')
+        document.new_attachment("b.txt").set_data(b"A note")
+        reply = user.execute(request("INPUT_NORMALIZER", pdf_pages.saved(document)))
+    assert text_of(reply) == "This page was typed\n\nA note"
+
+
+def test_a_document_is_read_aloud(deck, user, pod):
+    pod.results["TTS_ENGINE"] = {}
+    user.post("/v1/execute", json=request("TTS_ENGINE", pdf(TYPED)))
+    assert "This page was typed" in str(pod.jobs[0]["payload"])
 
 
 def test_archives_within_archives_end_at_a_limit(deck, user):

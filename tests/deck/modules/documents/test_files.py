@@ -96,6 +96,15 @@ def test_own_text_keeps_its_order_and_its_boxes_lie_on_the_ink(rotate):
     assert (np.asarray(image) < 128).mean() < 0.0005
 
 
+def test_a_form_value_that_was_never_drawn_is_read():
+    field = b"<</Subtype/Widget/FT/Tx/T(a)/V(Filled in)/DA(/F 10 Tf)/Rect[20 20 200 40]>>"
+    form = b"/AcroForm<</Fields[99 0 R]/DR<</Font<</F 3 0 R>>>>>>/Pages 2 0 R"
+    file = pdf([]).replace(b"/Rotate 0", b"/Annots[99 0 R]").replace(b"/Pages 2 0 R", form)
+    assert (
+        text_of(file.replace(b"xref\n", b"99 0 obj\n%s\nendobj\nxref\n" % field, 1)) == "Filled in"
+    )
+
+
 def test_what_was_typed_into_a_form_is_read():
     field = b"/Annots[<</Subtype/Widget/FT/Tx/F 4/Rect[0 0 300 160]/AP<</N 4 0 R>>>>]"
     look = b"<</Subtype/Form/BBox[0 0 300 160]/Resources<</Font<</F 3 0 R>>>>/Length"
