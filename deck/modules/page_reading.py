@@ -16,7 +16,7 @@ from contract.payload import sha256_of
 from deck.alfred.routing.plan import Plan
 from deck.modules.page_work import PagedFile, Send, in_groups, off_loop, pages_notice
 from media.documents import layout
-from media.documents.cuttings import Cutting, cuttings, is_legible
+from media.documents.cuttings import Cutting, cuttings, without_strays
 from media.documents.merging import PageParts, agreement, merged_pages
 from media.documents.pages import PageFile
 from media.documents.text_layer import HIDDEN, UNREADABLE
@@ -116,7 +116,7 @@ class PageReader:
             await self._send_new(cut, read)
             for index, cutting in cut.items():
                 if seen := read.get(sha256_of(cutting.image)):
-                    lines = (line for line in seen.lines if with_doubted or is_legible(line))
+                    lines = seen.lines if with_doubted else without_strays(seen.lines)
                     self._parts[index].seen = cutting.on_page(lines)
                 if seen or not cutting.image:
                     self._recognised.add(index)

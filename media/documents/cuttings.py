@@ -20,6 +20,7 @@ from media.documents.qr_codes import without_codes
 from media.documents.survey import PdfPage
 
 _DPI = 200
+_LOGO_LINES = 8
 # In pixels.
 _MARGIN = 16
 _LEAST_STEP = 24
@@ -46,9 +47,11 @@ class Cutting:
         return line.model_copy(update={"box": quad(point(*corner) for corner in line.box)})
 
 
-def is_legible(line: Line) -> bool:
-    """OCR makes a stray letter or two of an emblem or a signature."""
-    return (line.confidence or 0) >= (0.7 if len(line.text) > 2 else 0.98)
+def without_strays(lines: list[Line]) -> list[Line]:
+    """OCR makes a letter or two of an emblem or a signature. In a pasted table, they are real."""
+    if len(lines) > _LOGO_LINES:
+        return lines
+    return [each for each in lines if (each.confidence or 0) >= (0.7 if each.text[2:] else 0.98)]
 
 
 def cuttings(data: bytes, pages: Mapping[int, PdfPage], with_doubted: bool) -> dict[int, Cutting]:

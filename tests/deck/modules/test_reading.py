@@ -1,5 +1,6 @@
 """The one reader, through a daemon."""
 
+import base64
 from email.message import EmailMessage
 
 import pypdfium2 as pdfium
@@ -113,7 +114,7 @@ def test_a_pdfs_attachments_are_read_but_its_xml_is_left_for_machines(deck, user
 def test_a_document_is_read_aloud(deck, user, pod):
     pod.results["TTS_ENGINE"] = {}
     user.post("/v1/execute", json=request("TTS_ENGINE", pdf(TYPED)))
-    assert "This page was typed" in str(pod.jobs[0]["payload"])
+    assert base64.b64decode(pod.jobs[0]["payload"]["content"]) == b"This page was typed"
 
 
 def test_archives_within_archives_end_at_a_limit(deck, user):
