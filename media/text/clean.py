@@ -20,6 +20,8 @@ _UNSEEN = re.compile(
 )
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
 _SHORTEST_WRAPPED_LINE = 45
+# It opens a speaker's turn, even where the turn before broke off.
+_LABEL = re.compile(r"\s*[^\W\d][\w.'-]*(?: [A-ZÀ-Þ\d][\w.'-]*){0,3}: ")
 _FILLER = STOP_WORDS["es"] | STOP_WORDS["en"]
 
 
@@ -51,5 +53,6 @@ def unwrapped(text: str) -> str:
         goes_on = start.islower() or (
             start.isalnum() and (before.endswith(",") or before.rpartition(" ")[2] in _FILLER)
         )
-        parts.append(f" {line.lstrip()}" if is_open and goes_on else f"\n{line}")
+        is_joined = is_open and goes_on and not _LABEL.match(line)
+        parts.append(f" {line.lstrip()}" if is_joined else f"\n{line}")
     return "".join(parts)

@@ -68,6 +68,11 @@ def test_wrapped_lines_are_joined_but_not_a_list():
     )
 
 
+def test_a_turn_that_breaks_off_is_not_joined_to_the_next():
+    turns = "Ana: I looked at the whole plan and I think we need to\nTom: I'll call."
+    assert unwrapped(turns) == turns
+
+
 def test_html_gives_what_a_reader_sees():
     page = """<html><head><meta charset=iso-8859-15><title>Aviso</title><style>p {}</style></head>
         <h1>Año <i>nue</i>vo</h1><p hidden>no<p>5 €&nbsp;&amp;

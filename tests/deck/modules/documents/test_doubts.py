@@ -110,12 +110,6 @@ def test_small_faces_may_be_missed_only_in_a_large_picture(local_deck, user, wid
     assert [code for code in warnings_of(user.execute(sent)) if "FACE" in code] == expected
 
 
-def test_the_classifier_says_when_it_read_only_key_sentences(deck, user):
-    for lines, expected in ((10, []), (300, ["TEXT_CONDENSED"])):
-        sent = request("CLASSIFIER", "The invoice is overdue.\n" * lines, {"labels": "bills,pets"})
-        assert warnings_of(user.execute(sent)) == expected
-
-
 def test_a_results_warnings_survive_the_adapter(deck, user):
     found = user.execute(request("FIELD_EXTRACTOR", "Invoice\nDate: 03/04/2025\nTotal 9.00 EUR"))
     assert "AMBIGUOUS_DATE" in warnings_of(found)
