@@ -114,6 +114,20 @@ def test_a_phrase_that_is_timed_at_the_very_end_gets_its_real_times(engine, monk
     assert segment["start"] < 1 < 2.5 < segment["end"]
 
 
+def test_a_phrase_that_the_alignment_leaves_no_time_gets_its_speech(engine, monkeypatch):
+    align = Whisper.align
+
+    async def gives_up_halfway(*args):
+        times, probabilities = await align(*args)
+        return [time if time < 3.1 else times[-1] for time in times], probabilities
+
+    monkeypatch.setattr(Whisper, "align", gives_up_halfway)
+    data = transcribe(engine, audio.speech(8)[0], language="en", word_timestamps=True).data
+    second = data["segments"][-1]
+    assert words(second["text"]) == words(audio.SENTENCES[1].text)
+    assert (second["start"], second["end"]) == pytest.approx((4, 7.4), abs=0.8)
+
+
 def test_words_that_a_model_gave_no_time_get_some_in_order():
     spans = [(0, 0), (0, 0), (1, 3), (2, 2), (5, 5), (5, 9)]
     placed = in_order([TimedWord("a", Span(*span), 1) for span in spans], Span(0, 5))

@@ -48,10 +48,9 @@ class Languages:
         )
 
     def settle(self, guess: Guess) -> str:
-        """For a guess that has been added."""
         if guess.probability >= LIKELY and guess.language in self.established:
             return guess.language
-        commonest = self.ranked()[0]
+        commonest = next(iter(self.ranked()), guess.language)
         # Whisper leans to English when unsure, so it seldom takes English for Spanish.
         return "es" if (guess.language, commonest) == ("es", "en") else commonest
 

@@ -1,7 +1,7 @@
 """Word times, and segments short enough to be subtitles."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from statistics import fmean
 from typing import NamedTuple
 
@@ -13,6 +13,8 @@ SENTENCE_ENDS = tuple(".?!…\u3002\uff1f\uff01\u061f\u0964")
 _CLAUSE_ENDS = tuple(",;:\u3001\uff0c\u060c")
 _OPENING_MARKS = "¿¡«“([\"'"
 _LEAST_WORD_S = 0.04
+_USUAL_WORD_S = 0.5
+_MOST_TOKENS_PER_S = 25
 
 
 class TimedWord(NamedTuple):
@@ -42,8 +44,25 @@ def time_words(
             span = activity.trim(Span(times[first], times[last]), margin=0.15)
             timed[-1].append(TimedWord(text, span, min(1.0, fmean(probabilities[first:last]))))
             first = last
+    for index, (phrase, words) in enumerate(zip(phrases, timed, strict=True)):
+        if not can_be_said(phrase, Span(words[0].span.start, words[-1].span.end)):
+            # The alignment failed, and gave this phrase's time to the word before it.
+            start = timed[index - 1][-1].span.start + _USUAL_WORD_S if index else window.start
+            end = timed[index + 1][0].span.start if timed[index + 1 :] else window.end
+            timed[index] = _spread(words, activity.trim(Span(min(start, end), end), margin=0.15))
     ordered = iter(in_order([word for words in timed for word in words], window))
     return [[next(ordered) for _ in words] for words in timed]
+
+
+def can_be_said(phrase: Phrase, span: Span) -> bool:
+    return len(phrase.tokens) < _MOST_TOKENS_PER_S * span.seconds
+
+
+def _spread(words: list[TimedWord], span: Span) -> list[TimedWord]:
+    """Each gets a share of the time by its length."""
+    ends = list(accumulate((len(word.text) for word in words), initial=0))
+    times = pairwise(span.start + span.seconds * end / ends[-1] for end in ends)
+    return [word._replace(span=Span(*each)) for word, each in zip(words, times, strict=True)]
 
 
 def in_order(words: list[TimedWord], window: Span) -> list[TimedWord]:

@@ -11,7 +11,7 @@ from worker.engines.speech.draft import Draft
 from worker.engines.speech.languages import LIKELY, Guess
 from worker.engines.speech.network import SLICE_S, Encoding
 from worker.engines.speech.phrases import Phrase, is_doubtful, read_window
-from worker.engines.speech.timing import time_words
+from worker.engines.speech.timing import can_be_said, time_words
 from worker.engines.speech.whisper import Decoding, Task, Whisper
 from worker.engines.speech.windows import Window
 
@@ -21,8 +21,6 @@ _MOST_SPLITS = 2
 _SCRAP_S = 3
 # In longer silences Whisper invents words.
 _HARMLESS_SILENCE_S = 1.5
-# Nobody speaks faster, so the phrase's times are wrong.
-_MOST_TOKENS_PER_S = 25
 
 
 class Turn(NamedTuple):
@@ -185,7 +183,7 @@ class Transcription:
         timed = [(phrase, self._activity.trim(phrase.span, margin=0.2)) for phrase in phrases]
         # Word times cost a fifth more, so they are found only when needed.
         are_usable = all(
-            len(phrase.tokens) / _MOST_TOKENS_PER_S < span.seconds <= draft.longest_segment_s
+            can_be_said(phrase, span) and span.seconds <= draft.longest_segment_s
             for phrase, span in timed
         )
         if phrases and (self._options.word_timestamps or not are_usable):

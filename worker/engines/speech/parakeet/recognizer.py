@@ -11,7 +11,7 @@ from media.audio.clips import Samples
 from media.text import language_id
 from worker.engines.batcher import Batcher, BatchLimits
 from worker.engines.speech.draft import Draft
-from worker.engines.speech.languages import Guess
+from worker.engines.speech.languages import LIKELY, Guess
 from worker.engines.speech.loops import has_loop
 from worker.engines.speech.parakeet.guard import Verdict, judge, language_of
 from worker.engines.speech.parakeet.network import LONGEST_S, ParakeetNetwork, Token
@@ -109,7 +109,8 @@ class ParakeetRecognizer:
             return True
         if verdict is Verdict.CHECK_LANGUAGE:
             guess = await whisper.listen(window.part(stretch.span), draft)
-            draft.languages.add(guess, speech_s)
+            if guess.probability >= LIKELY:
+                draft.languages.add(guess, speech_s)
             language = draft.languages.settle(guess)
             if language in LANGUAGES and language in stretch.languages:
                 self._store(stretch, language, draft)
