@@ -21,6 +21,7 @@ from deck.modules.page_work import off_loop
 from deck.modules.reading import check_document_size, read_document
 
 _NO_TEXT = Notice(code="NO_TEXT", message="No text was found in the document")
+_NO_INVOICE = Notice(code="NO_INVOICE", message="No invoice was found in the document")
 _MIDDLE_NOT_READ = Notice(
     code="MIDDLE_NOT_READ",
     message="The document is so long that the rules read only its start and its end",
@@ -51,10 +52,10 @@ class FieldWork(Work[FieldOptions]):
         context = run.request.context
         found = await steps.compute(lambda: reading.read(document, from_xml, context), "rules")
         warnings = [] if found.is_whole else [_MIDDLE_NOT_READ]
-        if not (document.whole_text or any(each.fields for each in found.records)):
-            warnings.append(_NO_TEXT)
         if language_model_goes_first(run) and not self.options.rules_only:
             warnings += await _fill(run, steps, found.records)
+        if not found.records[0].fields.keys() - {"currency"}:
+            warnings.append(_NO_INVOICE if document.whole_text else _NO_TEXT)
         fields, doubts = await off_loop(_checked, found.records)
         return steps.outcome(fields, warnings=doubts + warnings)
 

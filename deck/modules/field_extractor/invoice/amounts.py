@@ -104,17 +104,12 @@ def agree(first: Decimal, second: Decimal) -> bool:
 
 
 def _decimal_mark(text: str, origin: Origin) -> str | None:
-    grouped = re.findall(r"\d([.,])\d{3}(?:(?!\1)[.,]\d\d|\1\d{3})(?![\d-]|[.,]\d| ?-)", text)
-    if grouped:
-        return min(".,", key=grouped.count)
+    """None where nothing shows it, and "" where no number is taken to have three decimals."""
     if origin.country in _WHOLE_PESOS:
-        lone = re.findall(r"\d([.,])\d{3}(?![\d.,-])", text)
-        return min(",.", key=lone.count)
+        return ""
     if marks := re.findall(r"\d([.,])\d\d(?![.,]?\d| ?%)", text):
         return max(".,", key=marks.count)
-    if origin.country and origin.language:
-        return _mark_of(origin.language, origin.country)
-    return _mark_of(origin.reader_language, origin.reader_country)
+    return "" if origin.country else _mark_of(origin.reader_language, origin.reader_country)
 
 
 @cache

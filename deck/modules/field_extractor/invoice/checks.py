@@ -17,10 +17,14 @@ def check(record: Record, today: date) -> None:
     _check_dates(record, today)
     for name in ("tax_id", "customer_tax_id"):
         if found := record.fields.get(name):
+            found.value = tax_ids.compact(found.value)
             read = tax_ids.after_label(found.source or "", record.country)
             if read and read.confirmed_by:
                 found.confirm("check_digit")
     total = record.value("total")
+    tax = record.fields.get("tax")
+    if total and tax and not tax.confirmed_by and abs(tax.value) > abs(total) / 3:
+        tax.doubt = tax.doubt or "The tax is an unlikely share of the total"
     if total and total < 0 and record.value("document_type") in (None, "invoice", "receipt"):
         record.add(document_type=Found("credit_note", record.fields["total"].source))
     for name, found in record.fields.items():

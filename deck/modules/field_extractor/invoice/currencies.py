@@ -24,7 +24,7 @@ _SIGNS = {code: code.lower() for code in _CODES.split()} | {
     "CAD": r"cad|ca?\$",
     "AUD": r"aud|au?\$",
     "BRL": r"brl|r\$",
-    "MYR": r"myr|rm|ringgit",
+    "MYR": r"myr|rm(?= ?[\d)])|ringgit",
     "INR": r"inr|₹|rs\.?(?= ?\d)",
     "PEN": r"soles|pen(?= ?\d[\d,]*\.\d\d\b)",
 }
@@ -49,8 +49,10 @@ def currency(sheet: Sheet, total: Found | None, origin: Origin) -> Found | None:
     if named:
         (code, _), *others = Counter(each.value for each in named).most_common()
         found = next(each for each in named if each.value == code)
-        if others or ("$" in beside and local not in (None, code)):
-            found.doubt = "The document names several currencies, and none beside the total"
+        if others or local not in (None, code):
+            found.doubt = (
+                "The document suggests several currencies, and names none beside the total"
+            )
         return found
     if "$" in sheet.text:
         return _dollar(sheet, origin)

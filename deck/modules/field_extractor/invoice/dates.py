@@ -1,7 +1,7 @@
 """The date of issue and the due date."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from datetime import date
 
@@ -62,13 +62,17 @@ def readings_in(text: str) -> set[date]:
     return {day for each in written for day in each.readings if day}
 
 
-def dates(sheet: Sheet, origin: Origin, is_invoice: bool) -> dict[str, Found]:
-    written = [each for cell in sheet.cells for each in _written(cell)] + list(_in_boxes(sheet))
+def dates(
+    sheet: Sheet, origin: Origin, kind: str | None, item_rows: Container[int]
+) -> dict[str, Found]:
+    """`kind` is the type of document. In a text that has none, only a labelled date counts."""
+    cells = (cell for cell in sheet.cells if cell.row not in item_rows)
+    written = [each for cell in cells for each in _written(cell)] + list(_in_boxes(sheet))
     labels = _labels(sheet, written)
-    ranks = {each: _rank(each, labels.get(each)) for each in written}
+    ranks = {each: _rank(each, labels.get(each), kind) for each in written}
     due = [each for each in written if each in labels and _is_due(sheet, labels[each])]
     best = max(ranks.values(), default=0)
-    issued = [x for x in written if ranks[x] == best >= (1 if is_invoice else _LABELLED)]
+    issued = [x for x in written if ranks[x] == best >= (1 if kind else _LABELLED)]
     is_day_first, is_sure = _order(origin, sheet, written)
 
     def read(candidates: list[_Written], several: str) -> Found:
@@ -155,7 +159,7 @@ def _labels(sheet: Sheet, written: list[_Written]) -> dict[_Written, Label]:
     return labels
 
 
-def _rank(written: _Written, label: Label | None) -> int:
+def _rank(written: _Written, label: Label | None, kind: str | None) -> int:
     """How likely it is to be the date of issue. 0 is not at all."""
     before = written.cell.part(0, written.start)
     if "reference" in before.roles or (label and label.has("due", "reference", "annex")):
@@ -165,10 +169,12 @@ def _rank(written: _Written, label: Label | None) -> int:
             return 0
         has_hour = re.search(r"\d:\d\d", written.cell.text)
         return 2 if has_hour or not before.roles.isdisjoint(_TITLES) else 1
-    if label.has("other") and not label.has("issued"):
+    if label.has("other") and not label.has("issued", "invoice"):
         return 0
     if not label.is_leading:
         return 0 if "other" in before.roles else _LABELLED
+    if label.has("invoice") and kind in ("credit_note", "debit_note"):
+        return _LABELLED  # It may be that of the invoice that the note corrects.
     if label.has("issued", *_TITLES):
         return _LABELLED + 2
     return _LABELLED if label.rest.unknown_words[:1] and not label.has_colon else _LABELLED + 1

@@ -4,6 +4,7 @@ import re
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import takewhile
 
 from deck.modules.field_extractor.invoice.amounts import Amount, Amounts
 from deck.modules.field_extractor.invoice.currencies import CURRENCY
@@ -46,6 +47,8 @@ def kind_of(label: Cell) -> str | None:
     unknown = [word for word in label.unknown_words if not CURRENCY.fullmatch(word)]
     if len(unknown) > _MOST_UNKNOWN_WORDS or "tax_id" in roles:
         return None
+    if "previous" in roles:
+        return "previous"
     is_total = "total" in roles or "final" in roles
     if roles & {"not_money", "carried", "exchange"} and not (is_total and "included" in roles):
         return "other"
@@ -91,12 +94,22 @@ def _entries(sheet: Sheet, amounts: Amounts, cell: Cell) -> Iterator[Entry]:
             continue
         words = cell.part(start, amount.start)
         if _has_words(words):
-            clause = _CLAUSE_END.match(words.folded)
-            last = words.part(clause.end()) if clause else words
-            label = last if kind_of(last) or len(words.text) > 40 else words
+            label = _label_in(words)
         start = amount.end
         if amount.is_money or (label and not label.unknown_words and kind_of(label)):
             yield Entry(kind_of(label) if label else None, amount, label)
+
+
+def _label_in(words: Cell) -> Cell:
+    """A label may end a sentence, or have been read as one with a note to its left."""
+    if clause := _CLAUSE_END.match(words.folded):
+        last = words.part(clause.end())
+        words = last if kind_of(last) or len(words.text) > 40 else words
+    if len(words.unknown_words) > _MOST_UNKNOWN_WORDS and words.labels:
+        last = words.part(words.labels[-1].start)
+        if last.text[0].isupper() and not last.unknown_words:
+            return last
+    return words
 
 
 def _has_words(cell: Cell) -> bool:
@@ -107,14 +120,15 @@ def _outside_label(sheet: Sheet, amounts: Amounts, cell: Cell) -> Cell | None:
     """The words to its left, or else the heading of its column."""
     before = sheet.before(cell)
     words = [each for each in before if _has_words(each)]
-    left = words[0] if words else None
+    left = _label_in(words[0]) if words else None
     if left and len(words) > 1 and kind_of(words[1]) == "withholding" and kind_of(left) == "tax":
         left = words[1]
     heading = _heading(sheet, amounts, cell)
     if not (left and kind_of(left)):
         return heading or left
     # In a breakdown by rate, "IVA 21%" names the row and the headings name its amounts.
-    count = sum(bool(amounts.of(each)) for each in sheet.rows[cell.row] if each.left > left.left)
+    own = takewhile(amounts.is_numeric, sheet.beside(words[0]))
+    count = sum(bool(amounts.of(each)) for each in own)
     return heading if heading and count > 1 else left
 
 

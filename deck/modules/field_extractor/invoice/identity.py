@@ -17,7 +17,7 @@ _CODE = re.compile(
     r"(?: ?[-/] ?\d+(?![\d/:.]))?(?![\w%]|[,:]\d)"
 )
 # Argentina's point of sale and number, which may follow the invoice's letter.
-_ARGENTINE = re.compile(r"(?<![\d-])(\d{4,5}) ?[-\u2013] ?(\d{8})(?![\d-])")
+_ARGENTINE = re.compile(r"(?<!\d)(?<!\d-)(\d{4,5}) ?[-\u2013] ?(\d{8})(?![\d-])")
 _UUID = re.compile(r"[\dA-F]{8}(?:-[\dA-F]{4}){3}-[\dA-F]{12}", re.IGNORECASE)
 
 
@@ -52,45 +52,53 @@ def invoice_number(sheet: Sheet, kind: Found | None) -> Found | None:
         return _fiscal_folio(sheet)
     rank, best = ranked[0]
     rivals = [x for r, x in ranked if r == rank and x.value not in best.value]
-    if rank < 2 or any(best.value not in each.value for each in rivals):
+    if rank <= 1 or any(best.value not in each.value for each in rivals):
         best.doubt = "No number is plainly the document's own. This is the likeliest"
     return best
 
 
-def _numbers(sheet: Sheet, kind: str | None) -> Iterator[tuple[int, Found]]:
+def _numbers(sheet: Sheet, kind: str | None) -> Iterator[tuple[float, Found]]:
     """Each with how sure it is to be the document's own."""
     title_cells = [label.cell for each, label in titles(sheet) if each == kind]
+    first_row = len(sheet.rows)
     is_note = kind in ("credit_note", "debit_note")
     for label in sheet.labels(*TYPES, "number", "own_number"):
         if label.has(*_NOT_ITS_OWN) or _is_reference(sheet, label):
             continue
         cell, is_titled = label.cell, label.has(*TYPES)
-        if not label.is_leading and not (is_titled and label.has("number")):
+        if not (label.is_leading or (label.has("number") and (is_titled or cell in title_cells))):
             continue
         if label.has("series") and not label.has("own_number", *TYPES):
             continue
         found = sheet.value_of(_past_letter(label), _code)
         if not found or "registry" in cell.roles:
             continue
+        first_row = min(first_row, cell.row)
         if not label.has("number", "own_number") and re.fullmatch(r"N\d+", found.value):
             found.value = found.value[1:]  # OCR loses the small º of Nº.
         is_near_title = any(
             -1 <= cell.row - each.row <= 4 and cell.overlap(each) > -12 * cell.height
             for each in title_cells
         )
-        if is_titled and kind and kind not in label.roles:
+        if is_titled and (
+            (kind and kind not in label.roles) or (is_note and _names_invoice(label))
+        ):
             rank = 1 if is_note or label.has("estimate") else 2
             rank += is_note and is_near_title and label.has("number")
         elif is_titled:
-            rank = 6 if label.has("number", "own_number") else 5 if label.rest.text else 3
+            rank = 6 if label.has("number", "own_number") else 3
+            rank = 5 if rank == 3 and (label.rest.text or label.has_colon) else rank
         elif label.has("own_number"):
             rank = 5 if "folio" in cell.folded or label.has("number") else 3
+        elif "address" in cell.roles or re.search(r"^[A-Za-z].*\d.* $", cell.text[: label.start]):
+            rank = 0  # "Cl 5 # 20-11"
         elif re.search(r"\d\S* [&\w]", label.rest.text) and not label.rest.roles - {"address"}:
             rank = 0  # "No. 19 High Street"
         else:
             rank = 4 if is_near_title else 2 if title_cells and cell.row < 25 else 1
         if rank:
-            yield rank, _with_prefix(sheet, label, found)
+            # A later one is more likely that of a document that this one refers to.
+            yield rank - 0.5 * (cell.row > first_row + 6), _with_prefix(sheet, label, found)
     for cell in sheet.cells[:60]:
         match = _ARGENTINE.search(cell.text)
         if match and not any(x.roles - {"number"} for x in [cell, *sheet.before(cell)[:1]]):
@@ -110,6 +118,13 @@ def _is_reference(sheet: Sheet, label: Label) -> bool:
         for each in near
         if each.row == cell.row or not sheet.beside(each)
     )
+
+
+def _names_invoice(label: Label) -> bool:
+    """As in "Abono de la factura 12"."""
+    return bool(
+        re.search(r" (de la|a la|sobre|to|for) ", label.cell.folded[label.start : label.end])
+    ) and label.has("invoice")
 
 
 def _past_letter(label: Label) -> Label:

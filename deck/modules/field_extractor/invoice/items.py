@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import combinations
+from math import inf
 
 from deck.modules.field_extractor.invoice.amounts import Amount, Amounts, agree
 from deck.modules.field_extractor.invoice.dates import without_dates
@@ -64,7 +65,10 @@ def find_table(sheet: Sheet, amounts: Amounts) -> Table:
             continue
         line = _line(row, columns, amounts)
         is_full = any(line.factors(each) for each in line.of("amount"))
-        kinds = {kind_of(cell) for cell in row if not cell.unknown_words}
+        edge = max(
+            (each.heading.right for each in columns if each.kind == "description"), default=inf
+        )
+        kinds = {kind_of(cell) for cell in row if not cell.unknown_words or cell.left > edge}
         ends = kinds & {"total", "subtotal", "base", "tax", "withholding"}
         if ends and not (is_full and any(cell.unknown_words for cell in line.words)):
             is_past_subtotal = bool(table.lines) or bool(line.numbers)
@@ -83,7 +87,7 @@ def find_table(sheet: Sheet, amounts: Amounts) -> Table:
             table.rows.update(range(at if is_new_page else start, at + 1))
             start, is_past_subtotal = at, False
         elif not is_past_subtotal and not is_new_page:
-            loose += [cell for cell in line.words if not any(x.has_colon for x in cell.labels)]
+            loose += line.words if not any(x.has_colon for cell in row for x in cell.labels) else []
     _attach(loose, table)
     return table
 
@@ -196,29 +200,28 @@ def _description(cell: Cell, column: _Column, columns: list[_Column]) -> Cell:
     edge = columns[at - 1].heading.right if at else cell.left
     for word in re.finditer(r"\S+", cell.text):
         left = cell.part(word.start()).left
-        is_code = word.start() and re.fullmatch(r"-|\d{5,}", word[0])
+        is_count = (
+            at and word[0].isdigit() and left < min(edge + 2 * cell.height, column.heading.left)
+        )
+        is_code = is_count or (word.start() and re.fullmatch(r"-|\d{5,}", word[0]))
         if left >= edge - cell.height / 2 and not is_code:
             return cell.part(word.start())
     return cell.part(0, 0)
 
 
 def _attach(loose: list[Cell], table: Table) -> None:
-    """The further lines of a description go to their item: the nearest, or the one above."""
+    """The further lines of a description go to the nearest item, and to the one above on a tie."""
     by_row = {line.row[0].row: line for line in table.lines}
-    first = min(by_row, default=0)
-    # Numbers are level with the middle of a long description, not its first line.
-    is_centred = any(not line.words for line in table.lines) or any(
-        cell.row == first - 1 for cell in loose
-    )
     for cell in loose:
-        near = [by_row[at] for at in range(cell.row - 6, cell.row + 3 * is_centred) if at in by_row]
-        gaps = [
-            (min(abs(cell.y - each.y) for each in [*line.words, line.row[-1]]), at)
-            for at, line in enumerate(near)
-            if line.row[0].page == cell.page
-        ]
-        if gaps and min(gaps)[0] < 1.75 * cell.height:
-            near[min(gaps)[1]].words.append(cell)
+        gaps = {
+            at: min(abs(cell.y - x.y) for x in [*by_row[at].words, by_row[at].row[-1]])
+            / cell.height
+            + 0.15 * (at > cell.row)
+            for at in range(cell.row - 6, cell.row + 3)
+            if at in by_row and by_row[at].row[0].page == cell.page
+        }
+        if gaps and gaps[nearest := min(gaps, key=gaps.__getitem__)] < 1.8:
+            by_row[nearest].words.append(cell)
             table.rows.add(cell.row)
 
 

@@ -7,7 +7,9 @@
 
 es:
   # Kinds of document
-  invoice: factura, ingreso, fra, fact, factura de credito, factura de venta, tique factura
+  invoice: >-
+    factura, fra, fact, factura de credito, factura de venta, tique factura, ticket factura, minuta,
+    cuenta de cobro, ingreso, comprobante fiscal digital
   credit_note: >-
     nota de credito, nota credito, factura rectificativa, rectificativa, factura de abono,
     factura abono, nota de abono, abono, egreso
@@ -29,7 +31,7 @@ es:
     pagar hasta, fecha de pago, fecha de cargo, fecha de cobro, antes del
   day: dia
   reference: >-
-    asociado, asociada, asociados, rectifica, rectificada, rectificado, relacionado, relacionados,
+    asoc, asociado, asociada, asociados, rectifica, rectificada, rectificado, relacionado, relacionados,
     anula, modifica, corrige, afecta, afectada, factura original, factura de origen, referencias,
     referencia, ref, sustituye, aplica a
   # What makes a number or a date someone else's
@@ -37,14 +39,17 @@ es:
     pedido, orden, orden de compra, oc, cuenta, cta, contrato, poliza, expediente, cae, caea, cai,
     autorizacion, resolucion, res, certificado, certificacion, timbrado, csd, inicio, actividades,
     inicio de act, periodo, desde, hasta, vigencia, entrega, operacion, impresion, validacion, alta,
-    nacimiento, caja, mesa, terminal, lote, tomo, hoja, pagina, pag, proximo, proxima, codigo, cod,
-    ingresos brutos, ing brutos, iibb, aprobacion, exterior, interior, ext, int, lectura, cufe
+    nacimiento, caja, mesa, terminal, lote, llegada, entrada, salida, hoja, pagina, pag, proximo, proxima, codigo, cod,
+    ingresos brutos, ing brutos, iibb, numeracion, rango, aprobacion, exterior, interior, ext, int, lectura, cufe
   # Parties
-  issuer: emisor, proveedor, datos del vendedor, emitida por, emitido por, expedida por, vendido por
+  issuer: >-
+    emisor, proveedor, datos del vendedor, emitida por, emitido por, expedida por, vendido por,
+    arrendador, prestador, facturado por
   customer: >-
     cliente, receptor, destinatario, comprador, adquiriente, adquirente, senor, senores, senor es,
     senor a, sr, sres, sr es, sr a, facturar a, facturado a, factura a nombre de, factura para,
     vendido a, datos de facturacion, direccion de facturacion, titular del contrato, recibimos de,
+    arrendatario,
     apellido y nombre
   from: de
   to: para, a
@@ -58,23 +63,24 @@ es:
     proveedor de certificacion, prov certif, proveedor autorizado, pac, certificador, certifico,
     proveedor tecnologico, software, fabricante, imprenta, impreso por, elaborado por, generado por,
     banco, transportista, vendedor, cajero, le atendio, atendido por, cadena original, sello
-  registry: registro mercantil, inscrita, domicilio social, responsable del tratamiento
+  registry: registro mercantil, reg merc, tomo, inscrita, domicilio social, responsable del tratamiento
   address: >-
     domicilio, direccion, calle, avda, avenida, av, plaza, paseo, carrera, cra, carretera, ctra,
     poligono, pol ind, col, colonia, cp, codigo postal, ciudad, comuna, localidad, provincia, piso,
     lugar de expedicion, expedido en, casa matriz, sucursal
   contact: tel, telf, tlf, tfno, telefono, fono, movil, celular, fax, correo, contacto
   remark: >-
-    original, gracias, bienvenido, bienvenidos, responsable inscripto, responsable de iva,
+    original, nombre comercial, nombre de fantasia, gracias, bienvenido, bienvenidos, responsable inscripto, responsable de iva,
     responsable monotributo, monotributo, condicion, condiciones, regimen, giro, forma de pago,
     metodo de pago, medio de pago, uso cfdi, uso del cfdi, cfdi, tipo, version, sii, arca,
     afip, observaciones, representacion, actividad economica, son pesos, importe con letra,
     valor en letras, timbre electronico, verifactu, qr tributario, espana, atencion al cliente,
-    servicio al cliente, copia para el cliente
+    servicio al cliente, a consumidor final, copia para el cliente
   filler: >-
     de, del, la, el, los, y, o, en, por, para el pago, datos, informacion, electronica, electronico,
     simplificada, simplif, ordinaria, fiscal, fiscales, interno, hora, digital, comercial, venta,
-    de honorarios, por honorarios, no afecta o exenta, mipymes, fce, sobre, s
+    de honorarios, por honorarios, no afecta o exenta, mipymes, fce, sobre, s, por internet,
+    srl, eur, euros, pesos, mxn, ars, cop, clp
   # Amounts
   total: total, totales
   final: a pagar, a abonar, a cobrar, a percibir, a ingresar, liquido, general, neto a pagar
@@ -96,17 +102,18 @@ es:
   discount: descuento, descuentos, dto, dcto, desc, bonificacion, bonif, pronto pago
   charge: >-
     portes, envio, flete, fletes, transporte, gastos, suplidos, suplido, recargo, recargos, cargos,
-    propina, percepcion, percepciones, perc, percep, per ret, otros tributos, otros impuestos,
+    propina, iibb, percepcion, percepciones, perc, percep, per ret, otros tributos, otros impuestos,
     impuestos internos, imp internos, impuesto adicional, impuestos locales, ish, hospedaje,
     impuesto especifico, ila, impuesto electrico, impuesto sobre la electricidad
   rounding: redondeo, ajuste al peso
   paid: >-
-    pagado, cobrado, abonado, anticipo, anticipos, a cuenta, provision de fondos, sena, efectivo,
+    pagado, cobrado, abonado, anticipo, anticipos, a cuenta, provision, provision de fondos, sena, efectivo,
     tarjeta, entregado, entrega, su pago, recibido, contado
   change: cambio, vuelto, devolucion, a devolver
   not_money: >-
     articulos, unidades, items, bultos, peso total, kilos, puntos, ahorro, anterior, presupuestado,
     capital, tipo de cambio, tasa de cambio, tc, cotizacion del dolar, lineas
+  previous: saldo anterior, deuda anterior, adeudo anterior
   carried: suma y sigue, suma anterior, van, vienen
   rate: tasa, alicuota, alic, tipo, porcentaje, tarifa
   currency: moneda, divisa, expresado, expresados
@@ -138,7 +145,7 @@ en:
   other: >-
     order, po, purchase order, account, acct, contract, policy, job, project, period, delivery,
     ship date, shipped, service date, supply, printed, next, expiry, valid, table, terminal, page,
-    tracking, company no, company number, registration, reg, sort code, routing, license, auth
+    tracking, check in, check out, arrival, departure, company no, company number, registration, reg, sort code, routing, license, auth
   issuer: seller, supplier, vendor, issuer, bill from, sold by, issued by, service provider
   customer: >-
     customer, client, buyer, bill to, billed to, invoice to, invoiced to, sold to, credit to,
@@ -158,12 +165,14 @@ en:
   remark: >-
     original, thank you, thanks, welcome, terms, notes, payment method, summary, status, overdue,
     customer service, customer care, customer support
-  filler: of, the, for, this, your, our, to, at, on, details, information, sales, simplified, less, us
+  filler: >-
+    of, the, for, this, your, our, to, at, on, details, information, sales, simplified, less, us,
+    usd, gbp
   total: total, ttl
   final: grand, payable, to pay, rounded, nett, after rounding, after adj, gross total, total gross
   balance: balance, outstanding, remaining, owing
   amount: amount, amt, value, extended, ext, extension, line total
-  subtotal: subtotal, goods, gross
+  subtotal: subtotal, goods, merchandise, gross
   base: >-
     net, taxable, excl, excluding, exclusive, ex vat, exc vat, before tax, before vat, pre tax,
     ex gst
@@ -180,7 +189,8 @@ en:
     paid, payment, payments, deposit, prepaid, retainer, advance, credits, credit applied, cash,
     tendered, tender, card, visa, mastercard, received
   change: change
-  not_money: qty, quantity, items, item s, weight, hours, points, saving, savings, saved, previous, past due
+  not_money: qty, quantity, items, item s, weight, hours, points, saving, savings, saved, previous
+  previous: previous balance, prior balance, past due, balance forward, balance brought forward
   carried: carried forward, brought forward, continued
   rate: rate
   currency: currency, amounts in, prices are in

@@ -23,6 +23,7 @@ _END = re.compile(r" [-·•|] | ?[·•|] ?| \(|, (?=.*\d)")
 _LEADING_CODE = re.compile(r"[(\[]?\d{3,}[)\]]? ?-? ?(?=[a-z])")
 _CONNECTOR = re.compile(r"\b(?:de|del|y|e|la|los|and|of|s|sa)\.?$|[&,]$")
 _NEVER_FIRST = {
+    *("tax", "subtotal", "balance", "own_number"),
     *("address", "contact", "remark", "invoice", "credit_note", "debit_note", "receipt", "date"),
     *(
         "tax_id",

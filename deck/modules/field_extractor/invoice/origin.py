@@ -52,6 +52,8 @@ def origin_of(sheet: Sheet, context: Context) -> Origin:
         for country, signs in _SIGNS.items()
         if sheet.language in (None, "en") or country not in _ENGLISH_SPEAKING
     }
+    if "$" in sheet.text and "£" not in sheet.text:
+        counts["GB"] = 0  # A product's code may look like a postcode.
     country = max(counts, key=counts.__getitem__)
     tags = [tag for tag in (context.ambiente.locale, context.lang) if tag]
     regions = (re.search(r"[-_]([A-Za-z]{2})(?![A-Za-z])", tag) for tag in tags)

@@ -12,6 +12,7 @@ from deck.modules.field_extractor.invoice.record import Found
 from deck.modules.field_extractor.invoice.sheet import Cell, Label, Sheet
 
 _BLOCK_LINES = 6
+_NOT_AN_ADDRESS = {"date", "due", "invoice", "total", "other", "contact", "tax_id"}
 _AMOUNTS = {"total", "subtotal", "quantity"}
 _NOT_A_HEADING = (
     "number",
@@ -27,6 +28,7 @@ _UNNAMED = "Nothing says plainly who the {} is. This is the likeliest name"
 _UNOWNED = "Nothing says plainly whose tax number this is"
 # Distances from a name to a tax number, in heights of a line.
 _FAR = 12
+_MARGIN = 2
 _MOST_CANDIDATES = 40
 
 
@@ -55,12 +57,16 @@ def parties(
         for name in _names(sheet, item_rows, taken)
         if not (customer and name.key == customer.key)
     ][:_MOST_CANDIDATES]
+    if not customer and (customer := _under_letterhead(names, ids)):
+        names = [name for name in names if name.key != customer.key]
     scores = {name: _score(sheet, name, names, ids) for name in names}
     issuer_doubt = customer_doubt = None
     if not issuer or (customer and issuer.key == customer.key):
         issuer, issuer_doubt = _likeliest_issuer(scores, is_only_party=bool(customer))
     if not customer and issuer:
         customer, customer_doubt = _addressee(sheet, issuer, names, ids)
+        if customer and issuer_doubt and scores[customer] > scores[issuer] - _MARGIN:
+            customer_doubt = _UNNAMED.format("customer")
     places = {
         "issuer": [x.cell for x in [issuer, *names] if x and issuer and _are_akin(x, issuer)],
         "customer": [x.cell for x in (customer, heading) if x],
@@ -75,6 +81,21 @@ def parties(
         "customer": customer.found(customer_doubt) if customer else None,
         "customer_tax_id": theirs,
     }
+
+
+def _under_letterhead(names: list[Name], ids: list[_TaxId]) -> Name | None:
+    """A bare "Name:" is the customer's if it follows the issuer's details, or is the second."""
+    labelled = [name for name in names if name.label and name.label.has("name")]
+    if not labelled:
+        return None
+    first = labelled[0]
+    if second := next((name for name in labelled if not _are_akin(name, first)), None):
+        return second
+    earlier = [x for x in names if x.cell.row < first.cell.row]
+    if any(_are_akin(x, first) for x in earlier):
+        return None
+    above = {x.found.value for x in ids if x.cell.row < first.cell.row - 1}
+    return first if earlier and (above or any(x.has_legal_form for x in earlier)) else None
 
 
 def _right_of(sheet: Sheet, label: Label) -> list[Cell]:
@@ -133,12 +154,14 @@ def _names(sheet: Sheet, item_rows: Container[int], taken: set[Cell]) -> Iterato
         if cell.row in item_rows or cell in taken or _is_third_party(sheet, cell):
             continue
         labels = [
-            x for x in cell.labels if x.has("name", "payee", "registry") and not x.has("other")
+            x
+            for x in cell.labels
+            if x.has("name", "payee") and not x.has("other", "registry", "ship_to", "description")
         ]
         values = (
             sheet.value_of(x, partial(name_in, sheet, is_labelled=True))
             for x in labels
-            if not x.has("registry") and (x.has_colon or x.has("payee") or not x.rest.text)
+            if x.has("payee") or (x.is_leading and (x.has_colon or not x.rest.text))
         )
         if name := next(filter(None, values), None):
             yield Name(name.cell, name.text, name.has_legal_form, labels[0])
@@ -188,6 +211,11 @@ def _score(sheet: Sheet, name: Name, names: list[Name], ids: list[_TaxId]) -> fl
         + 9 * (name is first_labelled and is_in_head)
         + 4 * bool(name.label and name.label.has("payee"))
         + 5 * any("registry" in x.roles for x in line)
+        + 4
+        * (
+            name.has_legal_form
+            and any(x.overlap(cell) > 0 and "registry" in x.roles for x in sheet.rows[cell.row])
+        )
         + 3 * any(len(x.text) > 8 and x.folded in each for x in block[:2] for each in registries)
         + 3 * any(each.replace("-", "") in name.key or name.key in each for each in domains)
         + 1 * any("contact" in x.roles or "@" in x.text for x in block)
@@ -231,7 +259,9 @@ def _likeliest_issuer(
         and is_only_party
         and any(x.has_legal_form and scores[x] > 2 for x in rivals)
     )
-    is_sure = margin >= 2 and not is_outranked and (scores[best] >= 4.5 or chosen.has_legal_form)
+    is_sure = (
+        margin >= _MARGIN and not is_outranked and (scores[best] >= 4.5 or chosen.has_legal_form)
+    )
     return chosen, None if is_sure else _UNNAMED.format("issuer")
 
 
@@ -243,6 +273,8 @@ def _addressee(
     own_block, cell = set[int](), issuer.cell
     while len(own_block) < _BLOCK_LINES and (below := sheet.below(cell, 1)):
         own_block.add((cell := below[0]).row)
+        if "tax_id" in cell.roles and len(own_block) > 2:
+            break
 
     def evidence(name: Name) -> float:
         block = [*sheet.column(name.cell, 3)]
@@ -250,10 +282,7 @@ def _addressee(
             2 * name.has_legal_form
             + 3 * bool(name.label and name.label.has("name"))
             + 1 * any(0 < _distance(name.cell, x.cell) < 8 for x in ids)
-            + sum(
-                bool(re.search(r"\d", x.text)) and not x.roles - {"address", "filler", "from", "to"}
-                for x in block
-            )
+            + sum(bool(re.search(r"\d", x.text)) and not x.roles & _NOT_AN_ADDRESS for x in block)
             - 3 * _is_inside_block(sheet, name, names)
         )
 
@@ -274,10 +303,8 @@ def _addressee(
     best = max(others, key=evidence, default=None)
     if best is None or evidence(best) < 2:
         return None, None
-    is_sure = (evidence(best) >= 3 and (best.has_legal_form or best.label)) or len(
-        {each.found.value for each in ids}
-    ) > 1
-    return best, None if is_sure else _UNNAMED.format("customer")
+    has_rival = any(evidence(x) >= evidence(best) and not _are_akin(x, best) for x in others)
+    return best, _UNNAMED.format("customer") if has_rival else None
 
 
 def _tax_ids(sheet: Sheet, country: str | None) -> Iterator[_TaxId]:
@@ -304,7 +331,7 @@ def _tax_ids(sheet: Sheet, country: str | None) -> Iterator[_TaxId]:
                 yield _TaxId(found, label.cell, side)
     for cell in sheet.cells:
         near = [cell, *sheet.before(cell)[:1], *sheet.above(cell, 1)[:1]]
-        for found in tax_ids.unlabelled(cell.text):
+        for found in tax_ids.unlabelled(cell.text, country):
             is_foreign = any(x.roles & {"third_party"} for x in near) or "|" in cell.text
             if found.value not in labelled and not is_foreign:
                 yield _TaxId(found, cell, None)

@@ -5,7 +5,7 @@ from deck.modules.field_extractor.invoice import identity, items
 from deck.modules.field_extractor.invoice.amounts import Amounts
 from deck.modules.field_extractor.invoice.currencies import currency
 from deck.modules.field_extractor.invoice.dates import dates
-from deck.modules.field_extractor.invoice.entries import entries
+from deck.modules.field_extractor.invoice.entries import Entry, entries
 from deck.modules.field_extractor.invoice.origin import origin_of
 from deck.modules.field_extractor.invoice.parties import parties
 from deck.modules.field_extractor.invoice.record import Found, Record
@@ -22,22 +22,27 @@ def read_sheet(sheet: Sheet, context: Context) -> Record:
     record.country, record.text = origin.country, sheet.text
     record.pages = sorted({cell.page for cell in sheet.cells})
 
-    summaries = [each for each in labelled if each.kind in ("subtotal", "base", "total")]
-    sums = {each.size for each in summaries}
-    sums |= {abs(x) for x in map(record.value, ("subtotal", "total")) if x}
-    lines = items.items(table, sums)
-    if summaries and not (lines and lines.confirmed_by):
-        lines = items.items_without_headings(sheet, amounts, summaries[0].row, sums) or lines
-    kind = identity.document_type(sheet)
-    number = identity.invoice_number(sheet, kind)
-    total = record.fields.get("total")
-    # In any other text, the first name and the first date mean nothing.
-    is_invoice = bool(total or kind)
-    record.add(**dates(sheet, origin, is_invoice), currency=currency(sheet, total, origin))
+    total, kind = record.fields.get("total"), identity.document_type(sheet)
     if total and not kind:
         guess = "receipt" if any(each.kind == "change" for each in labelled) else "invoice"
         kind = Found(guess, total.source, doubt="The document does not say what kind it is")
-    if is_invoice:
-        record.add(document_type=kind, invoice_number=number, lines=lines)
+    record.add(**dates(sheet, origin, kind.value if kind else None, table.rows))
+    record.add(currency=currency(sheet, total, origin))
+    # In a text of no kind, the first name and the first number mean nothing.
+    if kind:
+        record.add(document_type=kind, invoice_number=identity.invoice_number(sheet, kind))
         record.add(**parties(sheet, origin.country, table.rows))
+        record.add(lines=_lines(sheet, amounts, table, labelled, record))
     return record
+
+
+def _lines(
+    sheet: Sheet, amounts: Amounts, table: items.Table, labelled: list[Entry], record: Record
+) -> Found | None:
+    summaries = [each for each in labelled if each.kind in ("subtotal", "base", "total")]
+    sums = {each.size for each in summaries if each.has("subtotal", "base", "total", "final")}
+    sums |= {abs(each) for each in map(record.value, ("subtotal", "total")) if each}
+    lines = items.items(table, sums)
+    if summaries and not (lines and lines.confirmed_by):
+        return items.items_without_headings(sheet, amounts, summaries[0].row, sums) or lines
+    return lines

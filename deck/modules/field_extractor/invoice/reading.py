@@ -15,7 +15,7 @@ from media.documents.document import Document
 # An invoice's heading and its totals lie at its ends.
 _MOST_ROWS = 3000
 # Of a text, which has no pages to limit it.
-_MOST_CHARACTERS = 2_000_000
+_MOST_CHARACTERS = 300_000
 
 
 @dataclass
@@ -30,7 +30,7 @@ def read(document: Document, from_xml: list[Record], context: Context) -> Invoic
     printed: list[Record] = []
     # A mail only brings its attachments, so its own text is the last resort.
     for each in sorted(document.walk(), key=lambda each: each.format == "email"):
-        has_invoice = any(x.value("total") is not None for x in [*from_xml, *printed])
+        has_invoice = any(map(_is_invoice, [*from_xml, *printed]))
         if each.xml is None and not (each.format == "email" and has_invoice):
             printed += _printed(each, context, found)
     is_hybrid = document.format == "pdf" and bool(from_xml)
@@ -39,7 +39,7 @@ def read(document: Document, from_xml: list[Record], context: Context) -> Invoic
         if twin and twin in from_xml:
             twin.pages = twin.pages or record.pages
             twin.add(due_date=twin.fields.get("due_date") or record.fields.get("due_date"))
-        elif not (twin or is_hybrid) and record.value("total") is not None:
+        elif not (twin or is_hybrid) and _is_invoice(record):
             found.records.append(record)
     if is_hybrid and document.text:
         _compare_with_print(from_xml, document.text)
@@ -58,8 +58,11 @@ def _printed(document: Document, context: Context, found: Invoices) -> list[Reco
             sheet = Sheet(sheet.rows[: _MOST_ROWS // 2] + sheet.rows[-_MOST_ROWS // 2 :])
             found.is_whole = False
         records.append(read_sheet(sheet, context))
-    codes = [(each.page, qr_codes.read_code(each.text)) for each in document.qr_codes]
-    for page, values in (each for each in codes if each[1]):
+    # Each page of an invoice, and each copy, repeats its code.
+    first_pages = {each.text: each.page for each in reversed(document.qr_codes)}
+    for code, page in reversed(first_pages.items()):
+        if not (values := qr_codes.read_code(code)):
+            continue
         on_page = [each for each in records if page in each.pages]
         # Where a page holds several, a code goes to the one that it has most in common with.
         best = max(
@@ -71,6 +74,10 @@ def _printed(document: Document, context: Context, found: Invoices) -> list[Reco
     for record in records if not document.pages else ():
         record.pages = []
     return records
+
+
+def _is_invoice(record: Record) -> bool:
+    return "total" in record.fields or {"invoice_number", "date"} <= record.fields.keys()
 
 
 def _are_same(first: Record, second: Record) -> bool:

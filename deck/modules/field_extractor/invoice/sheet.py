@@ -126,6 +126,7 @@ class Sheet:
     def __init__(self, rows: Sequence[Sequence[Cell]]) -> None:
         self.rows = [[replace(cell, row=at) for cell in row] for at, row in enumerate(rows)]
         self.cells = [cell for row in self.rows for cell in row]
+        self._labels: dict[tuple[str, ...], list[Label]] = {}
 
     @cached_property
     def text(self) -> str:
@@ -147,7 +148,9 @@ class Sheet:
 
     def labels(self, *roles: str) -> list[Label]:
         """In reading order."""
-        return [label for cell in self.cells for label in cell.labels if label.has(*roles)]
+        if roles not in self._labels:
+            self._labels[roles] = [x for cell in self.cells for x in cell.labels if x.has(*roles)]
+        return self._labels[roles]
 
     def beside(self, cell: Cell) -> list[Cell]:
         """The cells to its right, nearest first."""
@@ -210,8 +213,8 @@ class Sheet:
         wide = replace(cell, left=cell.left - 2 * cell.height, right=cell.right + 2 * cell.height)
         below = self.below(cell) or self.below(wide)
         # A value that wraps starts the next line of its block.
-        if not (below or beside) and label.has_colon:
-            below = [x for each in self.before(cell)[:1] for x in self.below(each, 1)]
+        if not beside and label.has_colon:
+            below += [x for each in self.before(cell)[:1] for x in self.below(each, 1)]
         is_near = beside and -cell.overlap(beside[0]) < _NEAR_BESIDE * cell.height
         places = beside + below if is_near else below + beside
         return next(filter(None, map(parse, places)), None)

@@ -43,7 +43,14 @@ def invoices_in(rows: list[Row]) -> list[Sheet]:
             continue
         seen.add(content)
         if part.number and number:
-            is_new = part.number != number and bool(totals) and bool(part.kind or part.has_date)
+            # With no total so far, another number is more likely OCR's slip on a second page.
+            is_typed = all(cell.legibility == 1 for cell in part.rows[0])
+            has_head = (
+                (part.kind or part.has_date)
+                if totals
+                else (part.kind and part.has_date and is_typed)
+            )
+            is_new = part.number != number and bool(has_head)
         else:
             has_head = part.has_date or part.kind
             is_new = bool(totals and part.totals and has_head and totals.isdisjoint(part.totals))

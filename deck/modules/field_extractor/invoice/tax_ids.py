@@ -66,18 +66,23 @@ def after_label(text: str, country: str | None) -> Found | None:
         return Found(compact(written), text[: len(written)], doubt=doubt)
     if not (match := _ANY.match(text.upper())):
         return None
-    # A Colombian number is often printed without its check digit.
-    has_shape = country in {each.country for each in _SCHEMES} - {None, "CO"}
+    # An Argentine DNI has no check digit, and a Colombian number is often printed without it.
+    is_dni = country == "AR" and len(compact(match[0])) <= 8
+    has_shape = country in {each.country for each in _SCHEMES} - {None, "CO"} and not is_dni
     doubt = "The tax number is not of the form that its country uses" if has_shape else None
     return Found(compact(match[0]), text[: match.end()], doubt=doubt)
 
 
-def unlabelled(text: str) -> Iterator[Found]:
+def unlabelled(text: str, country: str | None) -> Iterator[Found]:
     """Those that their form and check digit give away."""
     for scheme in _SCHEMES if re.search(r"\d{3}", text) else ():
         for match in scheme.matches(text):
-            if _is_distinctive(scheme, match[0]) and scheme.is_valid(compact(match[0])):
-                yield Found(compact(match[0]), text[match.start() : match.end()], ["check_digit"])
+            value, is_local = compact(match[0]), scheme.country == country
+            is_marked = _is_distinctive(scheme, match[0]) or (is_local and "-" in match[0])
+            if is_marked and scheme.is_valid(value):
+                yield Found(value, text[match.start() : match.end()], ["check_digit"])
+            elif is_local and country == "MX" and match[0] == text and rfc.is_valid(value):
+                yield from filter(None, [after_label(text, country)])
 
 
 def compact(written: str) -> str:

@@ -53,7 +53,7 @@ def totals(entries: list[Entry], amounts: Amounts) -> Record:
     way = max(ways[total], key=_preference, default=None) if total else None
     if not (way and way.of("tax")) and (repair := _by_rate(entries, total, amounts)):
         total, way = repair
-    record = _record(entries, total, way)
+    record = _record(entries, total, way, amounts.rates)
     if total and (found := record.fields["total"]):
         if _is_paid(total, entries) or _adds_up_sections(total, candidates):
             found.confirm("arithmetic")
@@ -160,6 +160,10 @@ def _bases(entries: list[Entry]) -> Iterator[Terms]:
         own = [each for each in entries if each.kind == kind and each.size][-_MOST_BASES:]
         for count in range(1, 2 if kind == "total" else len(own) + 1):
             yield from combinations(own, count)
+    # An invoice for one thing may print its amount with no word for a subtotal.
+    first_tax = next((each.row for each in entries if each.kind == "tax"), 0)
+    for each in [x for x in entries if x.kind is None and x.row < first_tax][-2:]:
+        yield (replace(each, kind="total"),)
 
 
 def _ways(total: Entry, bases: list[Terms], sums: dict[Decimal, Terms]) -> Iterator[_Sum]:
@@ -183,9 +187,10 @@ def _net(terms: Sequence[Entry]) -> Decimal:
 def _before_payments(
     candidates: list[Entry], entries: list[Entry], bases: list[Terms], sums: dict[Decimal, Terms]
 ) -> list[Entry]:
-    """What is left to pay after a deposit is not the total. The two together are."""
+    """What is left to pay, after a deposit or with an earlier debt, is not the total."""
     paid = [each for each in entries if each.kind == "paid" and each.size][-_MOST_TERMS:]
     deposits = [each.size for each in paid] + [sum((each.size for each in paid), Decimal(0))]
+    deposits += [-each.size for each in entries if each.kind == "previous"][:1]
     sizes, kept = {each.size for each in candidates}, []
     for each in candidates:
         wholes = [each.size + deposit for deposit in deposits if deposit]
@@ -227,7 +232,9 @@ def _by_rate(
     return None
 
 
-def _record(entries: list[Entry], total: Entry | None, way: _Sum | None) -> Record:
+def _record(
+    entries: list[Entry], total: Entry | None, way: _Sum | None, rates: set[Decimal]
+) -> Record:
     record = Record()
     sign = -1 if total and total.amount.value < 0 else 1
     chosen = {kind: way.of(kind) if way else () for kind in ("tax", "withholding")}
@@ -240,8 +247,15 @@ def _record(entries: list[Entry], total: Entry | None, way: _Sum | None) -> Reco
     record.add(subtotal=_added(bases, sign), total=total.found() if total else None)
     if way:
         record.adjustments = sign * _net(way.of("charge") + way.of("discount"))
-    says_so = any(each.has("included") for each in entries)
-    record.prices_include_tax = not chosen["tax"] and says_so
+    if total and not chosen["tax"] and (tax := record.fields.get("tax")):
+        shares = (round(total.size * rate / (100 + rate), 2) for rate in rates)
+        if any(
+            abs(abs(tax.value) - share) <= max(Decimal("0.02"), share / 1000) for share in shares
+        ):
+            tax.confirm("arithmetic")
+        record.prices_include_tax = bool(tax.confirmed_by) or any(
+            x.has("included") for x in entries
+        )
     return record
 
 

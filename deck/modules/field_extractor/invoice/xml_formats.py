@@ -72,7 +72,9 @@ def read_xml(data: bytes | str, is_attached: bool = False) -> list[Record]:
     is_text = isinstance(data, str)
     parser = etree.XMLParser(resolve_entities=False, encoding="utf-8" if is_text else None)
     try:
-        root = _Node(etree.fromstring(data.encode() if isinstance(data, str) else data, parser))
+        root = _Node(
+            etree.fromstring(data.encode() if isinstance(data, str) else data.lstrip(), parser)
+        )
     except etree.XMLSyntaxError as error:
         if is_attached:
             return []
