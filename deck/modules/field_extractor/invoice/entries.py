@@ -113,7 +113,10 @@ def _label_in(words: Cell) -> Cell:
 
 
 def _has_words(cell: Cell) -> bool:
-    return bool(re.search(r"[a-z]\.?[a-z]", CURRENCY.sub("", cell.folded)))
+    letters = r"[a-z]\.?[a-z]"
+    return bool(
+        re.search(letters, cell.folded) and re.search(letters, CURRENCY.sub("", cell.folded))
+    )
 
 
 def _outside_label(sheet: Sheet, amounts: Amounts, cell: Cell) -> Cell | None:

@@ -7,7 +7,9 @@ from deck.modules.field_extractor.invoice.dates import without_dates
 from deck.modules.field_extractor.invoice.record import Found
 from deck.modules.field_extractor.invoice.sheet import Cell, Label, Sheet
 
-TYPES = ("credit_note", "debit_note", "estimate", "invoice", "receipt")
+NOTES = ("credit_note", "debit_note")
+TYPES = (*NOTES, "estimate", "invoice", "receipt")
+_MOST_TITLES = 20
 _NOT_ITS_OWN = (
     *("other", "reference", "customer", "issuer", "tax_id", "date", "total", "amount", "contact"),
     *("address", "annex", "uuid", "due", "third_party", "paid", "description", "tax", "quantity"),
@@ -19,6 +21,7 @@ _CODE = re.compile(
 # Argentina's point of sale and number, which may follow the invoice's letter.
 _ARGENTINE = re.compile(r"(?<!\d)(?<!\d-)(\d{4,5}) ?[-\u2013] ?(\d{8})(?![\d-])")
 _UUID = re.compile(r"[\dA-F]{8}(?:-[\dA-F]{4}){3}-[\dA-F]{12}", re.IGNORECASE)
+_UUID_SLIPS = str.maketrans("O.", "0-")
 
 
 def titles(sheet: Sheet) -> Iterator[tuple[str, Label]]:
@@ -36,10 +39,15 @@ def document_type(sheet: Sheet) -> Found | None:
         cell = label.cell
         is_alone = not cell.unknown_words and not label.has("number", "date", "total")
         is_in_head = cell.row < 15 and label.is_leading
-        size = min(cell.height / sheet.line_height, 1.5)
+        is_large = cell.height > 1.3 * sheet.line_height
         # A credit note names the invoice that it corrects, and a receipt may also be an invoice.
         bias = {"credit_note": 2.5, "debit_note": 2.5, "invoice": 1.5}.get(kind, 0)
-        return 2 * is_alone + 3 * is_in_head + 4 * (size > 1.3) + bias, -cell.row
+        # "Abono" is also a subscription, or a payment.
+        line = " ".join(each.text for each in [cell, *sheet.beside(cell)[:1]])
+        is_one_word = label.end - label.start < 7
+        if is_one_word and (cell.unknown_words or re.search(r"\d[.,]\d\d+\W*$", line)):
+            bias -= 2.5
+        return 2 * is_alone + 3 * is_in_head + 4 * is_large + bias, -cell.row
 
     if best := max((x for x in titles(sheet) if x[0] != "annex"), key=weight, default=None):
         return best[1].cell.part(best[1].start, best[1].end).found(best[0])
@@ -59,50 +67,54 @@ def invoice_number(sheet: Sheet, kind: Found | None) -> Found | None:
 
 def _numbers(sheet: Sheet, kind: str | None) -> Iterator[tuple[float, Found]]:
     """Each with how sure it is to be the document's own."""
-    title_cells = [label.cell for each, label in titles(sheet) if each == kind]
+    title_cells = [label.cell for each, label in titles(sheet) if each == kind][:_MOST_TITLES]
     first_row = len(sheet.rows)
-    is_note = kind in ("credit_note", "debit_note")
     for label in sheet.labels(*TYPES, "number", "own_number"):
-        if label.has(*_NOT_ITS_OWN) or _is_reference(sheet, label):
+        rank = _rank(label, kind, title_cells)
+        if not rank or _is_reference(sheet, label):
             continue
-        cell, is_titled = label.cell, label.has(*TYPES)
-        if not (label.is_leading or (label.has("number") and (is_titled or cell in title_cells))):
-            continue
-        if label.has("series") and not label.has("own_number", *TYPES):
-            continue
-        found = sheet.value_of(_past_letter(label), _code)
-        if not found or "registry" in cell.roles:
-            continue
-        first_row = min(first_row, cell.row)
-        if not label.has("number", "own_number") and re.fullmatch(r"N\d+", found.value):
-            found.value = found.value[1:]  # OCR loses the small º of Nº.
-        is_near_title = any(
-            -1 <= cell.row - each.row <= 4 and cell.overlap(each) > -12 * cell.height
-            for each in title_cells
-        )
-        if is_titled and (
-            (kind and kind not in label.roles) or (is_note and _names_invoice(label))
-        ):
-            rank = 1 if is_note or label.has("estimate") else 2
-            rank += is_note and is_near_title and label.has("number")
-        elif is_titled:
-            rank = 6 if label.has("number", "own_number") else 3
-            rank = 5 if rank == 3 and (label.rest.text or label.has_colon) else rank
-        elif label.has("own_number"):
-            rank = 5 if "folio" in cell.folded or label.has("number") else 3
-        elif "address" in cell.roles or re.search(r"^[A-Za-z].*\d.* $", cell.text[: label.start]):
-            rank = 0  # "Cl 5 # 20-11"
-        elif re.search(r"\d\S* [&\w]", label.rest.text) and not label.rest.roles - {"address"}:
-            rank = 0  # "No. 19 High Street"
-        else:
-            rank = 4 if is_near_title else 2 if title_cells and cell.row < 25 else 1
-        if rank:
+        if found := sheet.value_of(_past_letter(label), _code):
+            if not label.has("number", "own_number") and re.fullmatch(r"N\d+", found.value):
+                found.value = found.value[1:]  # OCR loses the small º of Nº.
             # A later one is more likely that of a document that this one refers to.
-            yield rank - 0.5 * (cell.row > first_row + 6), _with_prefix(sheet, label, found)
+            first_row = min(first_row, label.cell.row)
+            yield rank - 0.5 * (label.cell.row > first_row + 6), _with_prefix(sheet, label, found)
     for cell in sheet.cells[:60]:
         match = _ARGENTINE.search(cell.text)
         if match and not any(x.roles - {"number"} for x in [cell, *sheet.before(cell)[:1]]):
             yield 2, cell.found("-".join(match.groups()))
+
+
+def _rank(label: Label, kind: str | None, title_cells: list[Cell]) -> int:
+    """From 6 for "Invoice No." down to 0 for a label of some other number."""
+    cell, is_titled = label.cell, label.has(*TYPES)
+    if label.has(*_NOT_ITS_OWN) or "registry" in cell.roles:
+        return 0
+    if not (label.is_leading or (label.has("number") and (is_titled or cell in title_cells))):
+        return 0
+    is_near_title = any(
+        -1 <= cell.row - each.row <= 4 and cell.overlap(each) > -12 * cell.height
+        for each in title_cells
+    )
+    # As in "Abono de la factura 12".
+    is_about = re.search(r" (de la|a la|sobre|to|for) ", cell.folded[label.start : label.end])
+    if kind in NOTES and is_titled and (kind not in label.roles or is_about):
+        return 1 + (is_near_title and label.has("number"))
+    if is_titled and kind not in label.roles:
+        return 1 if label.has("estimate") else 2
+    if is_titled and label.has("number", "own_number"):
+        return 6
+    if is_titled:
+        return 5 if label.rest.text or label.has_colon else 3
+    if label.has("own_number"):
+        return 5 if "folio" in cell.folded or label.has("number") else 3
+    # As in "Cl 5 # 20-11" and "No. 19 High Street".
+    is_address = re.search(r"^[A-Za-z].*\d.* $", cell.text[: label.start]) or (
+        re.search(r"\d\S* [&\w]", label.rest.text) and not label.rest.roles
+    )
+    if is_address or "address" in cell.roles or label.has("series"):
+        return 0
+    return 4 if is_near_title else 2 if title_cells and cell.row < 25 else 1
 
 
 def _is_reference(sheet: Sheet, label: Label) -> bool:
@@ -118,13 +130,6 @@ def _is_reference(sheet: Sheet, label: Label) -> bool:
         for each in near
         if each.row == cell.row or not sheet.beside(each)
     )
-
-
-def _names_invoice(label: Label) -> bool:
-    """As in "Abono de la factura 12"."""
-    return bool(
-        re.search(r" (de la|a la|sobre|to|for) ", label.cell.folded[label.start : label.end])
-    ) and label.has("invoice")
 
 
 def _past_letter(label: Label) -> Label:
@@ -179,7 +184,7 @@ def _fiscal_folio(sheet: Sheet) -> Found | None:
         above, below = sheet.above(cell, 1)[:1], sheet.below(cell, 1)[:1]
         for lines in [cell], [cell, *below], [*above, cell]:
             text = "\n".join(each.text for each in lines)
-            if match := _UUID.match(re.sub(r"\s", "", text).replace("O", "0")):
+            if match := _UUID.match(re.sub(r"\s", "", text).translate(_UUID_SLIPS)):
                 return Found(match[0].upper(), text, legibility=cell.legibility)
         return None
 

@@ -17,7 +17,6 @@ LANGUAGES = tuple(_TABLES)
 _WORD = re.compile(r"(?:(?<![\d.,])1(?=[a-z]{2}))?[a-z]+(?:[01][a-z]+(?![a-z\d]))*|#")
 _LOOKALIKES = str.maketrans("01i", "oll")
 _INSIDE_PHRASE = re.compile(r"[ .,/()&'°*-]*")
-_MOST_WORDS = 6
 _LEAST_FOR_A_SLIP = 7
 # These may touch their value. Any other short word that touches a digit is part of a code: INV-42.
 _MAY_TOUCH = {"number", "tax", "tax_id", "withholding", "contact"}
@@ -34,6 +33,7 @@ for _language, _table in _TABLES.items():
         for _phrase in _phrases.split(","):
             _ROLES[_key(_phrase)].add(_role)
             _LANGUAGES[_key(_phrase)].add(_language)
+_PREFIXES = {key[:end] for key in _ROLES for end in range(1, len(key))}
 _SLIPS = {
     f"{key[:at]}?{key[at + 1 :]}": key
     for key in _ROLES
@@ -56,7 +56,7 @@ def phrases_in(folded: str, allow_slips: bool) -> Iterator[Phrase]:
     words, first = list(_WORD.finditer(folded)), 0
     while first < len(words):
         key, longest = "", None
-        for last in range(first, min(first + _MOST_WORDS, len(words))):
+        for last in range(first, len(words)):
             if last > first and not adjoin(folded, words[last - 1].end(), words[last].start()):
                 break
             key += words[last][0].translate(_LOOKALIKES)
@@ -65,6 +65,8 @@ def phrases_in(folded: str, allow_slips: bool) -> Iterator[Phrase]:
             elif allow_slips and last == first and len(key) >= _LEAST_FOR_A_SLIP:
                 forms = (f"{key[:at]}?{key[at + 1 :]}" for at in range(len(key)))
                 longest = next(((last, _SLIPS[each]) for each in forms if each in _SLIPS), None)
+            if key not in _PREFIXES:
+                break
         if longest:
             last, key = longest
             language, *others = _LANGUAGES[key]

@@ -134,8 +134,8 @@ en:
   estimate: estimate, quote, quotation, pro forma, pro forma invoice
   annex: packing slip, packing list, delivery note, work order, timesheet
   copy: duplicate, copy, customer copy, customer s copy
-  number: no, number, num, nr, id, "#"
-  own_number: document, doc, credit no, credit number, "credit #"
+  number: "no, number, num, nr, id, #"
+  own_number: document, doc, invoice ref, invoice reference, credit no, credit number
   date: date, dated
   issued: issue, issued, tax point, tax date, billing date, date paid
   due: due, pay by, payable by, due by, due on
@@ -156,7 +156,7 @@ en:
   ship_to: ship to, shipped to, deliver to, delivery address, shipping address, job site
   name: name, company
   tax_id: >-
-    vat no, vat number, vat reg, vat registration, vat id, "vat #", tax id, tax number, ein, fein,
+    vat no, vat number, vat reg, vat registration, vat id, vat#, tax id, tax number, ein, fein,
     tin, federal id, abn, gst no, gst id, gst reg, gstin
   third_party: bank, powered by, cashier, served by, salesperson, sales rep, attn, attention, fao
   registry: registered office, registered in, trading name of, company registration

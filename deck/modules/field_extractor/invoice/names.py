@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 from deck.modules.field_extractor.invoice.record import Found
 from deck.modules.field_extractor.invoice.sheet import Cell, Label, Sheet
@@ -47,10 +48,14 @@ class Name:
     has_legal_form: bool
     label: Label | None = None
 
-    @property
+    @cached_property
     def key(self) -> str:
         """The same for two ways of writing one name."""
         return re.sub(r"[^a-z0-9]", "", _LEGAL_FORM.sub("", fold_aligned(self.text)))
+
+    def is_akin(self, other: "Name") -> bool:
+        """One is the other, or its short form in a logo."""
+        return self.key in other.key or other.key in self.key
 
     def found(self, doubt: str | None = None) -> Found:
         return Found(self.text, self.text, doubt=doubt, legibility=self.cell.legibility)
@@ -135,7 +140,8 @@ def _continues(sheet: Sheet, name: Name, below: Cell) -> bool:
     own = [each for each in sheet.rows[cell.row] if each.left < cell.left - cell.height]
     is_beside = own and own[-1].labels and own[-1].labels[0].has_colon
     is_alone = own and all(x.overlap(own[-1]) <= 0 for x in sheet.rows[below.row])
-    is_long = len(name.text) > 22 and abs(below.left - cell.left) < cell.height
+    least = 15 if own and "name" in own[-1].roles else 22
+    is_long = len(name.text) > least and abs(below.left - cell.left) < cell.height
     return bool(
         is_beside and is_alone and is_long and is_same_case and "address" not in below.roles
     )

@@ -18,6 +18,8 @@ Row = list[Cell]
 _LINE = re.compile(r".{1,500}(?!\S)|.{500}")
 _BETWEEN_CELLS = re.compile(r" *[\t|] *| {2,}")
 _TEXT_WIDTH = 60
+# Wider than any invoice. Finding neighbours takes time in the square of this.
+_MOST_CELLS = 24
 _SIGN = re.compile(r"-? ?(?:[A-Z]{0,3} ?[$€£]|-)")
 _CUT_NUMBER = re.compile(r"\d\t/|/\t\d|\d ?-\t\d{8}|\d{4}\t-(?: ?\d{8}|$)")
 
@@ -28,7 +30,7 @@ def rows_of(document: Document) -> list[Row]:
     else:
         rows = list(_text_rows(document.text))
     parted = ([part for cell in _joined(row) for part in _parted(cell)] for row in rows)
-    return [row for row in parted if row]
+    return [row[:_MOST_CELLS] for row in parted if row]
 
 
 def _text_rows(text: str) -> Iterator[Row]:

@@ -161,8 +161,10 @@ class Sheet:
         return [each for each in self._level_with(cell)[::-1] if each.left < cell.left]
 
     def _level_with(self, cell: Cell) -> list[Cell]:
+        # OCR's boxes overlap a little. One that overlaps much is this cell, or holds it.
+        most = min(cell.height, 0.9 * (cell.right - cell.left))
+        own = [each for each in self.rows[cell.row] if each.overlap(cell) < most]
         # A row may miss a cell that is level with this one, where blocks differ in line spacing.
-        own = [each for each in self.rows[cell.row] if each.overlap(cell) < cell.height / 2]
         near = [
             each
             for row in self.rows[max(0, cell.row - 1) : cell.row + 2]

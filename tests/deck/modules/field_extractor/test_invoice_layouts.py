@@ -193,3 +193,20 @@ def test_a_table_goes_on_over_pages():
     result, warnings = result_of(drawn(first, "\n".join([*rows[5:9], *rows[10:]])))
     assert values_of(result.fields) == values_of(result_of(drawn(SPAIN))[0].fields)
     assert (result.invoices[0].pages, warnings) == ([1, 2], [])
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("CUYO S.A.\tFACTURA\nCUIT: 30-70000001-6\nMendoza 12\nRazón Social: PEREZ JUAN\n"
+         "CUIT: 27-20000001-9", {"issuer": "CUYO S.A.", "customer_tax_id": "27200000019"}),
+        ("Factura Nº 12\nAbono mensual\t50,00\nTotal\t50,00", {"document_type": "invoice"}),
+        ("Credit memo\nDate: 20 Feb 2025\nInvoice Date: 28 Jan 2025", {"date": "2025-02-20"}),
+        ("F A C T U R A\nNIT 908.812.398-4\nC.C. 79.456.123\nTotal 582,500", {"total": 582500}),
+        ("Total charges 135.00\nPrevious balance 500.00\nTotal due 635.00", {"total": 135}),
+        ("Invoice 9\nTotal 100.00\nUPS Ground 100.05", {"total": 100}),
+    ],
+)  # fmt: skip
+def test_what_looks_like_another_field(text, expected):
+    values, _ = read_text(text)
+    assert {name: values[name] for name in expected} == expected
