@@ -28,7 +28,7 @@ def rows_of(document: Document) -> list[Row]:
     if document.pages:
         rows = [row for page in document.pages for row in _grouped(_level_cells(page))]
     else:
-        rows = list(_text_rows(document.text))
+        rows = list(_text_rows(document.spaced_text or document.text))
     parted = ([part for cell in _joined(row) for part in _parted(cell)] for row in rows)
     return [row[:_MOST_CELLS] for row in parted if row]
 
