@@ -61,9 +61,10 @@ def summary(response: dict[str, Any]) -> None:
     if used["fallback_activated"]:
         note(f"fallback: {used['fallback_reason']}: {used['original_error']}")
     replayed = " (replayed)" if metadata["replayed_from"] else ""
+    models = response["result"]["data"].get("models") or [str(metadata["model_id"])]
     facts = [
         f"tier {used['tier_used']} ({used['provider_used']})",
-        f"model {metadata['model_id']}",
+        f"model {', '.join(models)}",
         f"time {seconds(metadata['processing_ms'])}{replayed}",
         f"cost {money(metadata['cost_units'])}",
         f"trace {response['envelope']['trace_id']}",
