@@ -142,7 +142,8 @@ class PagedFile:
         numbers, failure = _numbers(missing | in_part), self.failures[0]
         message = f"These pages were not read: {numbers}. {failure.message}"
         if len(missing) == self.count:
-            failure.message = message
+            if self.is_pdf:
+                failure.message = message
             raise failure
         lost = (len(missing) + len(in_part) / 2) / self.count
         return [Notice(code="GAP", message=message)], round(1 - lost, 4)

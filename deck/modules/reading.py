@@ -47,7 +47,8 @@ async def read_document(
 
 
 async def read_text(steps: Steps, content: Content, limits: Limits) -> str:
-    """With that of its attachments. It is never blank."""
-    if text := (await read_document(steps, content, limits)).whole_text:
+    """With that of its attachments, and with its sentences whole. It is never blank."""
+    document = await read_document(steps, content, limits)
+    if text := await asyncio.to_thread(document.prose):
         return text
     raise BadInput("The text is empty", code="EMPTY_INPUT")

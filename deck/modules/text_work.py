@@ -19,7 +19,6 @@ from deck.alfred.steps import Json, Steps
 from deck.alfred.work import Work
 from deck.modules.chat.questions import Question, has_language_model, language_model_goes_first
 from deck.modules.reading import check_document_size, read_text
-from media.text.clean import unwrapped
 from media.text.passages import passages
 
 Options = TypeVar("Options", SummaryOptions, TaskOptions, ClassifierOptions)
@@ -45,10 +44,9 @@ class TextWork(Work[Options], ABC):
         check_document_size(content, self.limits)
 
     async def _read(self, steps: Steps, content: Content) -> None:
-        text = await read_text(steps, content, self.limits)
-        if len(text) > MAX_CHARACTERS:
+        self.text = await read_text(steps, content, self.limits)
+        if len(self.text) > MAX_CHARACTERS:
             raise LimitExceeded(f"The text is over the limit of {MAX_CHARACTERS:,} characters")
-        self.text = await asyncio.to_thread(unwrapped, text)
         await self.prepare()
 
     async def prepare(self) -> None:

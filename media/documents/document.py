@@ -6,7 +6,10 @@ from dataclasses import dataclass, field
 from contract.base import Notice
 from contract.modules.input_normalizer import InputFormat
 from contract.modules.ocr_core import Page
+from media.text.clean import unwrapped
 
+_NARROWEST_COLUMN = 28
+"""In characters. In a typed note, lines this short are a list."""
 PICTURE = "\ufffc"
 """Unicode's sign for an object in a text."""
 
@@ -44,8 +47,17 @@ class Document:
     @property
     def whole_text(self) -> str:
         """With that of its attachments, except XML, which repeats the document for a machine."""
-        parts = (each.text for each in self.walk() if each is self or each.xml is None)
-        return "\n\n".join(filter(None, parts))
+        return "\n\n".join(each.text for each in self._written())
+
+    def prose(self) -> str:
+        """As `whole_text`, with no line ends in mid-sentence."""
+        return "\n\n".join(
+            unwrapped(each.text, _NARROWEST_COLUMN) if each.pages else unwrapped(each.text)
+            for each in self._written()
+        )
+
+    def _written(self) -> Iterator["Document"]:
+        return (each for each in self.walk() if each.text and (each is self or each.xml is None))
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,6 @@ _UNSEEN = re.compile(
     "\ufeff\ud800-\udfff]"
 )
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
-_SHORTEST_WRAPPED_LINE = 45
 # It opens a speaker's turn, even where the turn before broke off.
 _LABEL = re.compile(r"\s*[^\W\d][\w.'-]*(?: [A-ZÀ-Þ\d][\w.'-]*){0,3}: ")
 _FILLER = STOP_WORDS["es"] | STOP_WORDS["en"]
@@ -43,13 +42,13 @@ def spaced(text: str) -> str:
     return unicodedata.normalize("NFC", re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip())
 
 
-def unwrapped(text: str) -> str:
+def unwrapped(text: str, shortest_line: int = 45) -> str:
     """Joins the lines that mail and PDFs break in mid-sentence."""
     lines = text.split("\n")
     parts = lines[:1]
     for before, line in pairwise(lines):
         start = line.lstrip()[:1]
-        is_open = len(before) >= _SHORTEST_WRAPPED_LINE and before[-1] not in ".!?:…"
+        is_open = len(before) >= shortest_line and before[-1] not in ".!?:…"
         goes_on = start.islower() or (
             start.isalnum() and (before.endswith(",") or before.rpartition(" ")[2] in _FILLER)
         )

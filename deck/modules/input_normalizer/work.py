@@ -28,7 +28,7 @@ class NormalizerWork(Work[NormalizerOptions]):
                 attachments=[each.name for each in document.walk() if each.name],
             )
 
-        found = await steps.compute(result)
+        found = await steps.compute(result, model="reader")
         if not (found.text or found.attachments):
             raise BadInput("The content holds no text", code="NO_TEXT")
         return steps.outcome(found)

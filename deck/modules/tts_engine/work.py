@@ -16,7 +16,6 @@ from deck.alfred.work import Work
 from deck.modules.reading import check_document_size, read_text
 from media.audio.encoding import speech_of
 from media.text import language_id
-from media.text.clean import unwrapped
 from media.text.speakable import pieces, sentences
 from media.text.voice_language import USUAL, beyond_doubt, likeliest
 
@@ -56,7 +55,7 @@ class TtsWork(Work[TtsOptions]):
         steps, parts, seconds = Steps(run), [], 0.0
         if self.type != "text":
             text = await read_text(steps, content, self.limits)
-            self._script = await asyncio.to_thread(lambda: self._read(unwrapped(text)))
+            self._script = await asyncio.to_thread(self._read, text)
         speakers: set[str] = set()
         left = sum(len(piece) for _, piece in self._script)
         for number, (language, piece) in enumerate(self._script):

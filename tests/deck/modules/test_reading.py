@@ -111,6 +111,12 @@ def test_a_pdfs_attachments_are_read_but_its_xml_is_left_for_machines(deck, user
     assert text_of(reply) == "This page was typed\n\nA note"
 
 
+def test_a_narrow_columns_sentence_is_whole(deck, user):
+    column = [(30, 30, "The harbour board met on Tuesday to"), (30, 44, "review the contract.")]
+    summary = user.execute(request("SUMMARIZER", pdf(column)))["result"]["data"]["summary"]
+    assert summary == "The harbour board met on Tuesday to review the contract."
+
+
 def test_a_document_is_read_aloud(deck, user, pod):
     pod.results["TTS_ENGINE"] = {}
     user.post("/v1/execute", json=request("TTS_ENGINE", pdf(TYPED)))
