@@ -9,7 +9,7 @@ from media.text.passages import passages, sentences
 
 _TIME = r"\d\d?:\d\d(?::\d\d)?(?:[.,]\d+)?"
 _CUE_TIMES = re.compile(rf"^{_TIME} --> {_TIME}.*\n", re.MULTILINE)
-_VOICE = re.compile(r"<v(?:\.\S+)? ([^<>]+)>")
+_VOICE = re.compile(r"<v(?:\.[\w.-]+)? ([^<>]+)>")
 _TAG = re.compile(r"</?[\w.:]+>")
 _STAMP = re.compile(rf"[\[(][^\[\]()]{{0,14}}?{_TIME}[^\[\]()]{{0,18}}[\])]:? *|{_TIME} (?:- )?")
 _BULLET = re.compile(r"(?:[-*+•\u2013]|\d\d?(?:\.\d\d?)*[.)]-?|\d\d?\.\d\d?|[a-z]\))(?:\s+|(?=\[))")
@@ -90,7 +90,9 @@ def _with_speakers(text: str) -> Iterator[str]:
 def _turns_of_cues(text: str) -> Iterator[str]:
     """A cue with no label goes on with the last speaker, often in mid-sentence."""
     turns: list[tuple[str | None, list[str]]] = [(None, [])]
-    for cue in _CUE_TIMES.split(text)[1:]:
+    before, *cues = _CUE_TIMES.split(text)
+    yield from (line for line in before.split("\n") if not line.isdigit() and line != "WEBVTT")
+    for cue in cues:
         said = _TAG.sub("", _VOICE.sub(r"\1: ", cue.partition("\n\n")[0]))
         for line in html.unescape(said).split("\n"):
             speaker, words = _labelled(line.strip("- "))

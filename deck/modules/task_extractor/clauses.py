@@ -41,7 +41,7 @@ _IS_DONE = re.compile(
 )
 _CELL_END = re.compile(r" ?\| ?|\t")
 _JOINT = re.compile(r"[,;]? (?:and|but|so|y|pero|así que) |[,;] | [\u2013—] ")
-_MOST_JOINTS = 12
+_MOST_JOINTS, _LONGEST_CELL = 12, 1000
 _SUBJECTS = frozenset({"i", "we", "you", "he", "she", "yo", "tú", "vos", "ella", "hay", "let"})
 _CONDITIONS = frozenset({"if", "once", "when", "unless", "si", "cuando", "aunque", "ojalá"})
 _NOT_VERBS = frozenset(
@@ -143,7 +143,7 @@ def _in_row(
 ) -> Iterator[Clause]:
     row = {kind: cell for kind, cell in zip(columns, cells, strict=False) if words(cell)}
     if "task" in row and not any(map(_IS_DONE.match, cells)):
-        text = ", ".join(row[kind] for kind in ("task", "due") if kind in row)
+        text = ", ".join(row[kind][:_LONGEST_CELL] for kind in ("task", "due") if kind in row)
         said = tokens(text, people)
         yield Clause(text, line.text, said, number, is_listed=True, owner=row.get("owner"))
 
@@ -154,7 +154,7 @@ def _in_line(line: Line, is_detail: bool, number: int, people: People) -> Iterat
     # In "Paula will ask them: by when?" the colon ends no label.
     if label and (is_detail or not (speaker or is_field(label) or label.istitle())):
         label, text = None, f"{label}: {text}"
-    for sentence in statements(text):
+    for sentence in filter(words, statements(text)):
         for part in _parts(without_openers(sentence), people):
             yield Clause(part, sentence, tokens(part, people), number, label, speaker)
 
