@@ -2,7 +2,7 @@
 
 import re
 import string
-from itertools import groupby
+from itertools import groupby, zip_longest
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from contract.modules.asr_engine import Segment, Span, SpeakerTurn, Word
 _CHANGE_S, _CHANGE_AT_BREAK_S = 0.35, 0.05
 _PAUSE_S = 0.3
 _PAUSE_IN_TURN_S = 0.5
+_MOST_WIDENING_S = 0.5
 _SHORTEST_WORD_S = 0.08
 _SENTENCE_END = re.compile(r"[.?!\u2026\u3002\uff01\uff1f]\W*$")
 _OPENING_MARKS = re.compile(r"(?<!\S)[^\w\s]+$")
@@ -59,7 +60,7 @@ def labelled(segments: list[Segment], turns: list[SpeakerTurn]) -> list[Segment]
         spans: list[Span] = [*words] or [segment]
         path = _best_path([evidence(each) for each in spans], _change_costs(segment, offsets))
         split += _split(segment, offsets, [str(speakers[each]) for each in path])
-    return split
+    return _widened(split, turns)
 
 
 def lettered(
@@ -148,3 +149,20 @@ def _split(segment: Segment, offsets: list[int | None], speakers: list[str]) -> 
         parts.append(segment.model_copy(update=own))
         first = after
     return parts
+
+
+def _widened(segments: list[Segment], turns: list[SpeakerTurn]) -> list[Segment]:
+    """A voice is heard a little before and after the times of its words."""
+    widened: list[Segment] = []
+    for segment, following in zip_longest(segments, segments[1:]):
+        earliest = max(segment.start - _MOST_WIDENING_S, widened[-1].end if widened else 0)
+        latest = min(segment.end + _MOST_WIDENING_S, following.start if following else np.inf)
+        own = [
+            turn
+            for turn in turns
+            if turn.speaker == segment.speaker and turn.start < latest and turn.end > earliest
+        ]
+        start = min([segment.start, *(max(turn.start, earliest) for turn in own)])
+        end = max([segment.end, *(min(turn.end, latest) for turn in own)])
+        widened.append(segment.model_copy(update={"start": start, "end": end}))
+    return widened

@@ -79,7 +79,7 @@ def shown(segments):
 
 @pytest.mark.parametrize("words", [None, ["Ya", "está", "Seguro", "que", "sí"]])
 def test_a_segment_is_split_where_the_speaker_changes(words):
-    split = labelled([said("Ya está. ¿Seguro que sí?", words)], turns(("x", 0, 1), ("y", 1, 3)))
+    split = labelled([said("Ya está. ¿Seguro que sí?", words)], turns(("x", 0, 1), ("y", 1, 2.5)))
     assert shown(split) == [("x", 0, 1, "Ya está."), ("y", 1, 2.5, "¿Seguro que sí?")]
     assert [(len(each.words), each.language) for each in split] == [(2, "es"), (3, "es")]
 
@@ -90,13 +90,19 @@ def test_a_change_that_is_timed_a_little_off_falls_between_sentences():
 
 
 def test_a_murmur_does_not_break_a_sentence():
-    heard = turns(("x", 0, 1), ("y", 1, 1.5), ("x", 1.5, 3))
+    heard = turns(("x", 0, 1), ("y", 1, 1.5), ("x", 1.5, 2.5))
     assert shown(labelled([said("a b c d e")], heard)) == [("x", 0, 2.5, "a b c d e")]
 
 
 def test_a_segment_without_words_or_a_voice_goes_to_the_nearest_speaker():
     segment = Segment(start=5, end=6, text="Sí.")
     assert labelled([segment], turns(("x", 0, 1), ("y", 7, 8)))[0].speaker == "y"
+
+
+def test_a_segment_widens_a_little_to_its_speakers_turn_but_never_over_another():
+    segments = [Segment(start=1, end=2, text="Sí."), Segment(start=2.25, end=3, text="No.")]
+    widened = labelled(segments, turns(("x", 0, 2.4), ("y", 2.3, 3.25)))
+    assert shown(widened) == [("x", 0.5, 2.25, "Sí."), ("y", 2.25, 3.25, "No.")]
 
 
 def test_speakers_are_named_as_they_appear():

@@ -126,7 +126,7 @@ class Speakers:
             turns = assigned(each.spans, rows)
             self._turns += [_on_the_recordings_clock(turn, piece) for turn in turns]
             # Speech too faint for the segmentation goes to whoever spoke last.
-            turns = turns or [SpeakerTurn(start=0, end=piece.seconds, speaker=latest)]
+            turns = turns or [SpeakerTurn(start=0, end=0, speaker=latest)]
             latest = max(turns, key=lambda turn: turn.end).speaker
             if (part := parts.get(piece)) and _is_untimed(part, piece, turns):
                 self._cause = "Their words came with no times"
