@@ -24,8 +24,8 @@ _SIGNS = {code: code.lower() for code in _CODES.split()} | {
     "CAD": r"cad|ca?\$",
     "AUD": r"aud|au?\$",
     "BRL": r"brl|r\$",
-    "MYR": r"myr|rm(?= ?[\d)])|ringgit",
-    "INR": r"inr|₹|rs\.?(?= ?\d)",
+    "MYR": r"myr|rm|ringgit",
+    "INR": r"inr|₹|rs\.?",
     "PEN": r"soles|pen(?= ?\d[\d,]*\.\d\d\b)",
 }
 _WORD = r"(?:(?<![a-z])|(?=[€£]))(?:{})(?:(?![a-z])|(?<=[€£]))"
@@ -46,6 +46,8 @@ def currency(sheet: Sheet, total: Found | None, origin: Origin) -> Found | None:
     if "$" in beside:
         named = [each for each in named if each.value in _WRITTEN_AS_DOLLAR.split()]
     local = _of_country(origin.country)
+    if local:  # In Chile, RM is a region.
+        named = [each for each in named if not re.fullmatch(r"R[MS]\.?", each.source or "", re.I)]
     if named:
         (code, _), *others = Counter(each.value for each in named).most_common()
         found = next(each for each in named if each.value == code)
@@ -56,7 +58,7 @@ def currency(sheet: Sheet, total: Found | None, origin: Origin) -> Found | None:
         return found
     if "$" in sheet.text:
         return _dollar(sheet, origin)
-    return Found(local, total.source) if local and total else None
+    return Found(local, total.source) if total and local not in (None, "USD") else None
 
 
 def is_named(code: str, folded: str) -> bool:

@@ -42,7 +42,7 @@ def issuer_score(sheet: Sheet, name: Name, names: list[Name], ids: list[TaxId]) 
         9 * (name is first_labelled and is_in_head)
         + 5 * is_by_register
         + 4 * is_in_register
-        + 4 * bool(name.label and name.label.has("payee"))
+        + 4 * any(x.label and x.label.has("payee") for x in [name, *akin])
         + 3 * (name.has_legal_form or has_tax_id)
         + 3 * (name in highest and is_in_head)
         + 3 * has_registered_address

@@ -8,6 +8,7 @@ from itertools import combinations
 from math import inf
 
 from deck.modules.field_extractor.invoice.amounts import Amount, Amounts, agree
+from deck.modules.field_extractor.invoice.currencies import CURRENCY
 from deck.modules.field_extractor.invoice.dates import without_dates
 from deck.modules.field_extractor.invoice.entries import kind_of
 from deck.modules.field_extractor.invoice.record import Found, Item
@@ -253,6 +254,7 @@ def items_without_headings(
     for row in sheet.rows[:before_row][::-1][:_MOST_LOOSE_ROWS]:
         numbers = [each for cell in row for each in amounts.of(cell)]
         text = " ".join(cell.text for cell in row if without_dates(cell).strip())
+        text = " ".join(x for x in text.split() if not CURRENCY.fullmatch(x.lower()))
         words = re.sub(r"^\d+ ?x? |(?:\s+[-$€£]* ?\d[\d.,]* ?[$€£x@A-Z*]?)+$", "", text)
         is_label = any(kind_of(cell) in ("total", "subtotal", "base", "paid") for cell in row)
         if is_label or not (numbers and numbers[-1].is_money and re.search(r"[^\W\d]{2}", words)):

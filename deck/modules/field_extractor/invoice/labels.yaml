@@ -98,7 +98,7 @@ es:
   included: incluido, incluidos, incl, contenido, incluye, con iva, c iva, con impuestos
   withholding: >-
     retencion, retenciones, retenido, retenidos, ret, irpf, isr, retefuente, rete fte, reteica,
-    reteiva, rete renta, retencion en la fuente
+    reteiva, rete, rte, rte fte, rete renta, retencion en la fuente
   discount: descuento, descuentos, dto, dcto, desc, bonificacion, bonif, pronto pago
   charge: >-
     portes, envio, flete, fletes, transporte, gastos, suplidos, suplido, recargo, recargos, cargos,

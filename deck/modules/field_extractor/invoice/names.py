@@ -22,7 +22,7 @@ _LEGAL_FORM = re.compile(
 )
 _END = re.compile(r" [-·•|] | ?[·•|] ?| \(|, (?=.*\d)")
 _LEADING_CODE = re.compile(r"[(\[]?\d{3,}[)\]]? ?-? ?(?=[a-z])")
-_CONNECTOR = re.compile(r"\b(?:de|del|y|e|la|los|and|of|s|sa)\.?$|[&,]$")
+_CONNECTOR = re.compile(r"\b(?:de|del|y|e|el|la|las|los|and|of|the|s|sa)\.?$|[&,]$")
 _NEVER_FIRST = {
     *("tax", "subtotal", "balance", "own_number"),
     *("address", "contact", "remark", "invoice", "credit_note", "debit_note", "receipt", "date"),
@@ -89,10 +89,10 @@ def _first_line(cell: Cell, is_labelled: bool) -> Name | None:
     else:
         form, part = None, cell.part(0, min([end, *(x.start for x in cell.labels if x.has_colon)]))
     text, words = part.text.strip(" *-=#,©"), part.text.split()
-    is_junk = re.search(r"[:@]|www\.|\S{30}|^[Cc]/", text) or len(words) > _MOST_WORDS
+    is_junk = re.search(r"[:@]|www\.|\S{30}|^[Cc]/|^\(", text) or len(words) > _MOST_WORDS
     if is_junk or sum(map(str.isalpha, text)) < 3:
         return None
-    is_prose = 3 * sum(word.islower() and len(word) > 3 for word in words) >= len(words)
+    is_prose = 3 * sum(x.islower() and not _CONNECTOR.fullmatch(x) for x in words) >= len(words)
     first = next((x.roles for x in part.phrases if x.start == 0), frozenset[str]())
     if form:
         is_name = not (is_prose and len(words) > 4) and not first & {"invoice", "remark"}
@@ -103,7 +103,7 @@ def _first_line(cell: Cell, is_labelled: bool) -> Name | None:
             "address" in part.roles and re.search(r"\d", text)
         )
         is_label = any(x.start == 0 and x.end >= len(text) - 2 for x in part.labels)
-        is_name = not (is_address or is_label)
+        is_name = not (is_address or is_label or (is_prose and len(words) > 4))
     else:
         most_digits = 2 if cell.row < 2 and "address" not in part.roles else 0
         is_name = bool(part.unknown_words) and not (

@@ -110,7 +110,9 @@ def _name_in_block(sheet: Sheet, heading: Label) -> Name | None:
     if sheet.value_of(heading, _starts_with_digit) and not heading.rest.text:
         return next(filter(None, map(parse, sheet.beside(cell)[1:2])), None)
     lines = [
-        each for each in sheet.column(cell, 2) if not sheet.before(each)[:1] or sheet.before(cell)
+        each
+        for each in sheet.column(cell, 2)
+        if not any(x.text.endswith(":") or not sheet.before(cell) for x in sheet.before(each)[:1])
     ]
     # A heading in the middle of a banner, over a block at the margin.
     if len(sheet.rows[cell.row]) == 1 and not lines:

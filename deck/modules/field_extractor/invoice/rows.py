@@ -58,7 +58,7 @@ def _level_cells(page: Page) -> list[Cell]:
         xs, y = [corner.real for corner in corners], sum(corners).imag / 4
         text = line.text[:500].replace("\xa0", " ").strip()
         cells.append(Cell(text, min(xs), max(xs), y, height, page.number, line.confidence or 1))
-        if line.confidence and run.real > 6 * height:
+        if page.source == "ocr" and run.real > 6 * height:
             slopes += [(y, run.imag / run.real)] * round(run.real / height / 6) ** 2
     try:
         fan, tilt = linear_regression([y for y, _ in slopes], [slope for _, slope in slopes])

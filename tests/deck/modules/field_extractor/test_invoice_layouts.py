@@ -204,6 +204,9 @@ def test_a_table_goes_on_over_pages():
         ("Credit memo\nDate: 20 Feb 2025\nInvoice Date: 28 Jan 2025", {"date": "2025-02-20"}),
         ("F A C T U R A\nNIT 908.812.398-4\nC.C. 79.456.123\nTotal 582,500", {"total": 582500}),
         ("Total charges 135.00\nPrevious balance 500.00\nTotal due 635.00", {"total": 135}),
+        ("Receipt\nGrand Total\tRs 1985", {"total": 1985, "currency": "INR"}),
+        ("Receipt\nTotal\tRM\t50.00", {"total": 50, "currency": "MYR"}),
+        ("Invoice\nSeller:\n(Not to be used for payments)\nPine Inc.", {"issuer": "Pine Inc."}),
         ("Invoice 9\nTotal 100.00\nUPS Ground 100.05", {"total": 100}),
     ],
 )  # fmt: skip
