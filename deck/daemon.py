@@ -12,6 +12,7 @@ import socket
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import uvicorn
 import uvloop
@@ -22,6 +23,7 @@ from contract.runtime.folders import cache_folder
 from contract.runtime.logs import configure_logging
 from contract.runtime.tls import server_context
 from deck.admin import erasure
+from deck.admin.doctor import Doctor
 from deck.admin.retention import Retention
 from deck.alfred.alfred import Alfred
 from deck.alfred.run import Services
@@ -33,9 +35,11 @@ from deck.config.loader import ConfigFile
 from deck.config.schema import is_loopback
 from deck.config.vault import Vault
 from deck.home import Daemon, Home, database_url, start_up_settings
+from deck.monitoring.metrics import Metrics
 from deck.monitoring.monitor import Monitor
 from deck.notario.notario import Notario
 from deck.penny.frames import MAX_FRAME_BYTES
+from deck.sentinel.deep import Reviewer
 from deck.sentinel.sentinel import Sentinel
 from deck.sherpa.background import SherpaJobs
 from deck.web.link import NoteLink
@@ -104,11 +108,12 @@ async def _serve(home: Home, listening: Listening, background: bool, first: bool
         tls = server_context(home.tls, mutual=listening.mutual_tls) if listening.tls else None
         url = _url("https" if tls else "http", listener)
         holder = _lease_holder(home, "" if first else url)
-        alfred = Alfred(await _open_services(home, holder, stack))
-        monitor = Monitor(alfred)
+        services = await _open_services(home, holder, stack)
+        alfred = Alfred(services)
+        parts, background_work = _build_parts(home, services, alfred)
+        monitor = Monitor(alfred, parts.metrics)
         stack.push_async_callback(monitor.close)
         stack.push_async_callback(alfred.drained)
-        parts, background_work = _build_parts(home, alfred, monitor)
         await stack.enter_async_context(background_work.running())
         app = monitor.middleware(create_app(parts))
         server = _Server(
@@ -147,20 +152,25 @@ async def _serve(home: Home, listening: Listening, background: bool, first: bool
         await serving
 
 
-def _build_parts(home: Home, alfred: Alfred, monitor: Monitor) -> tuple[Parts, Background]:
-    ledger = alfred.services.ledger
+def _build_parts(home: Home, services: Services, alfred: Alfred) -> tuple[Parts, Background]:
+    ledger = services.ledger
     jobs = job_queue(ledger)
-    batches, sherpa_jobs = BatchRunner(jobs, alfred), SherpaJobs(jobs, alfred)
-    notario, retention = (
-        Notario(alfred.services, home),
-        Retention(ledger, alfred.services.config_file),
-    )
-    sentinel = Sentinel(alfred, notario, lambda: erasure.finish_interrupted(ledger, home))
-    sentinel.schedule(jobs)
+    sherpa_jobs, notario = SherpaJobs(jobs, alfred, services), Notario(services, home)
+    finish_erasures = partial(erasure.finish_interrupted, ledger, home)
     parts = Parts(
-        home, alfred, batches, sherpa_jobs.sherpa, sentinel, notario, retention, monitor.metrics
+        home=home,
+        services=services,
+        alfred=alfred,
+        doctor=Doctor(alfred, services, home),
+        batches=BatchRunner(jobs, alfred, services),
+        sherpa=sherpa_jobs.sherpa,
+        sentinel=Sentinel(ledger, Reviewer(alfred, services), notario, finish_erasures),
+        notario=notario,
+        retention=Retention(ledger, lambda: services.config.storage.retention_days),
+        metrics=Metrics(alfred, ledger.database, services.health),
     )
-    return parts, Background(jobs, ledger, batches, sherpa_jobs, retention)
+    parts.sentinel.schedule(jobs)
+    return parts, Background(jobs, ledger, parts.batches, sherpa_jobs, parts.retention)
 
 
 def _lease_holder(home: Home, url: str) -> str:

@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 from contract.errors import (
     DeckError,
@@ -17,17 +17,17 @@ from contract.errors import (
 )
 from contract.modules import MODULES
 from contract.modules.asr_engine import ASR
-from contract.modules.base import WORKER_EXTRA, Module, ServiceName
+from contract.modules.base import WORKER_EXTRA, Module, ModuleContract
 from contract.modules.embeddings import EMBEDDINGS
 from deck.admin.certificates import issued
 from deck.alfred.alfred import Alfred
 from deck.alfred.routing.health import TargetHealth
 from deck.alfred.routing.plan import Plan
 from deck.alfred.routing.targets import Candidate
+from deck.alfred.run import Services
 from deck.config.loader import config_warnings
 from deck.home import Home
 from deck.notario import damage
-from deck.requests import build_request
 from ledger.db.database import Database
 from ledger.ledger import Ledger
 from ledger.store import integrity
@@ -51,45 +51,133 @@ class Check:
     detail: str
 
 
-def usual_plan(
-    alfred: Alfred, user: User, module: Module, service: ServiceName | None = None
-) -> Plan:
-    """Where a request with default settings would go."""
-    payload = {"type": module.contract.capabilities.payload_types[0]}
-    return alfred.plan(user, build_request(module.name, payload), service)
+class OfferedModule(ModuleContract):
+    available: bool
+    reason: str | None
 
 
-def modules(alfred: Alfred, user: User) -> list[dict[str, Any]]:
-    """Each module's contract, and whether it can run as far as DECK knows without asking."""
-    described = []
-    for module in MODULES.values():
-        plan = usual_plan(alfred, user, module)
-        check = _module_check(plan, [_from_calls(alfred, each) for each in plan.candidates])
-        reason = check.detail if check.state == "failed" else None
-        described.append(module.contract.model_dump() | {"available": not reason, "reason": reason})
-    return described
+class Doctor:
+    def __init__(self, alfred: Alfred, services: Services, home: Home) -> None:
+        self._alfred = alfred
+        self._services = services
+        self._home = home
 
+    def modules(self, user: User) -> list[OfferedModule]:
+        """Each module's contract, and whether it can run as far as DECK knows without asking."""
+        offered = []
+        for module in MODULES.values():
+            plan = self._alfred.usual_plan(user, module)
+            check = _module_check(plan, [self._from_calls(each) for each in plan.candidates])
+            reason = check.detail if check.state == "failed" else None
+            offered.append(
+                OfferedModule(**dict(module.contract), available=not reason, reason=reason)
+            )
+        return offered
 
-async def checks(alfred: Alfred, home: Home) -> list[Check]:
-    services = alfred.services
-    free = shutil.disk_usage(home.folder).free
-    found = [
-        Check("policy", "ok", services.config_file.name),
-        *(Check("policy", "warning", text) for text in config_warnings(services.config)),
-        await _check_ledger(services.ledger.database),
-        Check(
-            "storage",
-            "ok" if free > LOW_DISK_BYTES else "warning",
-            f"{home.folder}, {free / 1024**3:.0f} GB free",
-        ),
-        await _check_stored_files(services.ledger),
-        *await _check_seals(services.ledger.database),
-    ]
-    for bundle, certificate in issued(home.tls).items():
-        days = (certificate.not_valid_after_utc - datetime.now(UTC)).days
-        detail = f"{bundle} has {days} days left; `deck tls` renews it"
-        found.append(Check("certificate", "ok" if days > 30 else "warning", detail))
-    return found + await _check_modules_and_targets(alfred)
+    async def checks(self) -> list[Check]:
+        services, home = self._services, self._home
+        free = shutil.disk_usage(home.folder).free
+        found = [
+            Check("policy", "ok", services.config_file.name),
+            *(Check("policy", "warning", text) for text in config_warnings(services.config)),
+            await _check_ledger(services.ledger.database),
+            Check(
+                "storage",
+                "ok" if free > LOW_DISK_BYTES else "warning",
+                f"{home.folder}, {free / 1024**3:.0f} GB free",
+            ),
+            await _check_stored_files(services.ledger),
+            *await _check_seals(services.ledger.database),
+        ]
+        for bundle, certificate in issued(home.tls).items():
+            days = (certificate.not_valid_after_utc - datetime.now(UTC)).days
+            detail = f"{bundle} has {days} days left; `deck tls` renews it"
+            found.append(Check("certificate", "ok" if days > 30 else "warning", detail))
+        return found + await self._check_modules_and_targets()
+
+    async def _check_modules_and_targets(self) -> list[Check]:
+        owner = self._services.ledger.users.owner
+        plans = [self._alfred.usual_plan(owner, module) for module in MODULES.values()]
+        by_target: dict[str, list[Candidate]] = defaultdict(list)
+        for plan in plans:
+            for candidate in [] if plan.module.in_deck else plan.candidates:
+                by_target[candidate.target.name].append(candidate)
+        no_model, probes = await asyncio.gather(
+            _local_model_problems(plans),
+            asyncio.gather(*(self._probe(candidates) for candidates in by_target.values())),
+        )
+        probed = {probe.name: probe for probe in probes}
+
+        def check_for(module: Module, candidate: Candidate) -> Check:
+            name = candidate.target.name
+            if candidate.target.protocol == "local" and module.name in no_model:
+                return Check(name, "failed", no_model[module.name])
+            called = self._from_calls(candidate)
+            check = _worst([probed.get(name, called), called])
+            is_remote = name in probed and candidate.target.protocol != "local"
+            if check.state == "ok" and is_remote and not candidate.is_external:
+                is_tried = self._services.health.of(candidate).last_outcome_at
+                return check if is_tried else Check(name, "ok", _UNTRIED)
+            return check
+
+        own = {
+            plan.module.name: _module_check(
+                plan, [check_for(plan.module, each) for each in plan.candidates]
+            )
+            for plan in plans
+        }
+        return [
+            *(_as_reported(plan.module, own) for plan in plans),
+            *(
+                _worst([probed[name], *self._breaker_checks(candidates)])
+                for name, candidates in by_target.items()
+            ),
+        ]
+
+    def _breaker_checks(self, candidates: list[Candidate]) -> list[Check]:
+        """For all that one target was asked to do, including work outside the usual plans."""
+        first_choice_last = sorted(candidates, key=lambda each: -each.level)
+        by_address = {(each.target.name, each.target.url): each for each in first_choice_last}
+        return [
+            _target_check(by_address[name, url], health)
+            for (name, _, url), health in self._services.health.seen()
+            if name and (name, url) in by_address
+        ]
+
+    def _from_calls(self, candidate: Candidate) -> Check:
+        """What earlier calls have shown of one target, for one module."""
+        health = self._services.health.of(candidate)
+        if health.lacks_engine:
+            return Check(candidate.target.name, "failed", health.last_error)
+        return _breaker_check(candidate, health)
+
+    async def _probe(self, candidates: list[Candidate]) -> Check:
+        """`candidates` are one target's, one for each of its modules."""
+        services, target = self._services, candidates[-1].target
+        transport = services.transports[target.protocol]
+        if target.protocol == "local":
+            problem = WORKER_EXTRA.missing()
+            return Check(target.name, "failed" if problem else "ok", problem or "installed")
+        if isinstance(transport, LiteLlmTransport) and not candidates[0].is_external:
+            probing = _probe_server(transport, [each.target for each in candidates])
+        elif isinstance(transport, RunPodTransport):
+            probing = _probe_worker(transport, target)
+        else:
+            return Check(target.name, "ok", "configured; not called")
+        try:
+            check = await probing
+        except TargetFailure as error:
+            # Only a failure to connect proves an outage, since a proxy may refuse /health alone.
+            if type(error) is TargetUnavailable and error.unbilled:
+                breaker = services.config.breaker
+                for candidate in candidates:
+                    services.health.of(candidate).failed(
+                        breaker, error.message, is_outage=True, times=breaker.failures
+                    )
+            return Check(target.name, "failed", error.message)
+        if check.state == "ok":
+            services.health.answered(target)
+        return check
 
 
 async def _check_ledger(database: Database) -> Check:
@@ -129,59 +217,8 @@ async def _check_seals(database: Database) -> list[Check]:
     return found + [Check("anchor", "warning", text) for text in known.anchor_failures]
 
 
-async def _check_modules_and_targets(alfred: Alfred) -> list[Check]:
-    owner = alfred.services.ledger.users.owner
-    plans = [usual_plan(alfred, owner, module) for module in MODULES.values()]
-    by_target: dict[str, list[Candidate]] = defaultdict(list)
-    for plan in plans:
-        for candidate in [] if plan.module.in_deck else plan.candidates:
-            by_target[candidate.target.name].append(candidate)
-    no_model, probes = await asyncio.gather(
-        _local_model_problems(alfred, plans),
-        asyncio.gather(*(_probe(alfred, candidates) for candidates in by_target.values())),
-    )
-    probed = {probe.name: probe for probe in probes}
-
-    def check_for(module: Module, candidate: Candidate) -> Check:
-        name = candidate.target.name
-        if candidate.target.protocol == "local" and module.name in no_model:
-            return Check(name, "failed", no_model[module.name])
-        called = _from_calls(alfred, candidate)
-        check = _worst([probed.get(name, called), called])
-        is_remote = name in probed and candidate.target.protocol != "local"
-        if check.state == "ok" and is_remote and not candidate.is_external:
-            is_tried = alfred.services.health.of(candidate).last_outcome_at
-            return check if is_tried else Check(name, "ok", _UNTRIED)
-        return check
-
-    own = {
-        plan.module.name: _module_check(
-            plan, [check_for(plan.module, each) for each in plan.candidates]
-        )
-        for plan in plans
-    }
-    return [
-        *(_as_reported(plan.module, own) for plan in plans),
-        *(
-            _worst([probed[name], *_breaker_checks(alfred, candidates)])
-            for name, candidates in by_target.items()
-        ),
-    ]
-
-
 def _worst(found: list[Check]) -> Check:
     return max(found, key=lambda check: get_args(State).index(check.state))
-
-
-def _breaker_checks(alfred: Alfred, candidates: list[Candidate]) -> list[Check]:
-    """For all that one target was asked to do, including work outside the usual plans."""
-    first_choice_last = sorted(candidates, key=lambda each: -each.level)
-    by_address = {(each.target.name, each.target.url): each for each in first_choice_last}
-    return [
-        _target_check(by_address[name, url], health)
-        for (name, _, url), health in alfred.services.health.seen()
-        if name and (name, url) in by_address
-    ]
 
 
 def _target_check(candidate: Candidate, health: TargetHealth) -> Check:
@@ -200,14 +237,6 @@ def _breaker_check(candidate: Candidate, health: TargetHealth) -> Check:
     if health.is_failing:
         return Check(name, "warning", f"Its last call failed: {health.last_error}")
     return Check(name, "ok", "")
-
-
-def _from_calls(alfred: Alfred, candidate: Candidate) -> Check:
-    """What earlier calls have shown of one target, for one module."""
-    health = alfred.services.health.of(candidate)
-    if health.lacks_engine:
-        return Check(candidate.target.name, "failed", health.last_error)
-    return _breaker_check(candidate, health)
 
 
 def _module_check(plan: Plan, targets: list[Check]) -> Check:
@@ -241,7 +270,7 @@ def _as_reported(module: Module, own: dict[str, Check]) -> Check:
     return check
 
 
-async def _local_model_problems(alfred: Alfred, plans: list[Plan]) -> dict[str, str]:
+async def _local_model_problems(plans: list[Plan]) -> dict[str, str]:
     local = [
         plan.module
         for plan in plans
@@ -250,35 +279,6 @@ async def _local_model_problems(alfred: Alfred, plans: list[Plan]) -> dict[str, 
     missing = {each.name: problem for each in local if (problem := each.missing_for_worker())}
     installed = [each.name for each in local if each.name not in missing]
     return missing | (await model_problems(installed) if installed else {})
-
-
-async def _probe(alfred: Alfred, candidates: list[Candidate]) -> Check:
-    """`candidates` are one target's, one for each of its modules."""
-    services, target = alfred.services, candidates[-1].target
-    transport = services.transports[target.protocol]
-    if target.protocol == "local":
-        problem = WORKER_EXTRA.missing()
-        return Check(target.name, "failed" if problem else "ok", problem or "installed")
-    if isinstance(transport, LiteLlmTransport) and not candidates[0].is_external:
-        probing = _probe_server(transport, [each.target for each in candidates])
-    elif isinstance(transport, RunPodTransport):
-        probing = _probe_worker(transport, target)
-    else:
-        return Check(target.name, "ok", "configured; not called")
-    try:
-        check = await probing
-    except TargetFailure as error:
-        # Only a failure to connect proves that calls would fail: a proxy may refuse /health alone.
-        if type(error) is TargetUnavailable and error.unbilled:
-            breaker = services.config.breaker
-            for candidate in candidates:
-                services.health.of(candidate).failed(
-                    breaker, error.message, is_outage=True, times=breaker.failures
-                )
-        return Check(target.name, "failed", error.message)
-    if check.state == "ok":
-        services.health.answered(target)
-    return check
 
 
 async def _probe_worker(transport: RunPodTransport, target: Target) -> Check:

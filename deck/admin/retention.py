@@ -3,14 +3,13 @@
 import asyncio
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 
 from contract.base import Sensitivity
 from contract.errors import SetupError
-from deck.config.loader import ConfigFile
 from ledger.db.database import as_json
 from ledger.ledger import Ledger
 from ledger.store import integrity
@@ -52,9 +51,11 @@ class Report:
 
 
 class Retention:
-    def __init__(self, ledger: Ledger, config: ConfigFile | None = None) -> None:
+    def __init__(
+        self, ledger: Ledger, owners_days: Callable[[], dict[Sensitivity, int]] = dict
+    ) -> None:
         self._ledger = ledger
-        self._config = config
+        self._owners_days = owners_days
         self._applied: dict[Sensitivity, int] = {}
         self._database = ledger.database
         self._lock = asyncio.Lock()
@@ -88,7 +89,7 @@ class Retention:
     async def _lengthen_retention(self, report: Report) -> None:
         """Apply a longer retention to stored content. A shorter one affects only new content."""
         try:
-            days = self._config.current().storage.retention_days if self._config else {}
+            days = self._owners_days()
         except SetupError as error:
             report.problems.append(error.message)
             return

@@ -8,7 +8,7 @@ from uuid import UUID
 
 from contract.errors import QueueFull
 from contract.modules import module_for
-from contract.modules.base import ServiceName
+from contract.modules.base import Module, ServiceName
 from deck.alfred.execution import Execution, Reply
 from deck.alfred.handling import Handling
 from deck.alfred.intake import options_for, read_request
@@ -16,6 +16,7 @@ from deck.alfred.recording.columns import plan_summary
 from deck.alfred.routing.explanation import RouteExplanation
 from deck.alfred.routing.plan import Plan, make_plan
 from deck.alfred.run import Listener, Progress, Services
+from deck.requests import build_request
 from ledger.batches import Item
 from ledger.log.journal import Journal
 from ledger.users import User
@@ -108,6 +109,11 @@ class Alfred:
         module = module_for(request)
         options = options_for(module, request, setup.config)
         return make_plan(request, module, options, setup, Handling(), service, background)
+
+    def usual_plan(self, user: User, module: Module, service: ServiceName | None = None) -> Plan:
+        """Where a request with default settings would go."""
+        payload = {"type": module.contract.capabilities.payload_types[0]}
+        return self.plan(user, build_request(module.name, payload), service)
 
     def explain(self, user: User, raw: object) -> RouteExplanation:
         plan, health = self.plan(user, raw), self.services.health

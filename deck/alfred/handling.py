@@ -1,6 +1,7 @@
 """How a piece of content may be handled, and for how long it is kept."""
 
 from datetime import timedelta
+from typing import Self
 
 from pydantic import Field
 
@@ -9,6 +10,7 @@ from contract.modules import MODULES
 from contract.modules.base import ServiceName
 from contract.request import Location, Request
 from deck.config.schema import SECRET_DAYS, Config
+from ledger.store.blobs import Blob
 
 _SENSITIVITY_DAYS = {
     Sensitivity.LOW: 365,
@@ -40,6 +42,10 @@ class Handling(Block):
     self_hosted_only: bool = False
     owners_days: int | None = Field(default=None, exclude=True)
     """The owner's retention for this sensitivity. It may change, so it is not stored."""
+
+    @classmethod
+    def of(cls, blob: Blob) -> Self:
+        return cls.model_validate(blob.handling or {})
 
     def retention(self, location: Location, requested_days: int | None) -> timedelta:
         if self.owners_days and location in (Location.INTERNAL, Location.EXTERNAL):

@@ -5,8 +5,7 @@ from uuid import UUID
 from fastapi import APIRouter
 from pydantic import Field
 
-from contract.base import Block, M, validate
-from contract.boundary import check_json, parse_json
+from contract.base import Block
 from deck.api.history import Days, Limit
 from deck.api.openapi.described import described
 from deck.notario.proofs import Proof
@@ -14,7 +13,7 @@ from deck.notario.verifying import Verification
 from deck.sentinel import findings_table
 from deck.sentinel.findings_table import Findings
 from deck.sentinel.sentinel import Audits, Sealed
-from deck.web.caller import Authenticated, Caller
+from deck.web.caller import Authenticated
 
 router = APIRouter(prefix="/v1", tags=["Audits and seals"])
 
@@ -55,7 +54,7 @@ async def verify(caller: Authenticated) -> Verification:
     `checkpoint` is one exported earlier, which the log must still hold.
     """
     caller.require_owner()
-    asked = await read_body(caller, VerifyRequest)
+    asked = await caller.read_body(VerifyRequest)
     with caller.alfred.admitted():
         return await caller.parts.notario.verify(asked.checkpoint)
 
@@ -65,10 +64,3 @@ async def verify(caller: Authenticated) -> Verification:
 async def get_proof(caller: Authenticated, trace_id: UUID) -> Proof:
     """Get a trace's sealed rows and their proof."""
     return await caller.parts.notario.prove(caller.user, trace_id)
-
-
-async def read_body(caller: Caller, model: type[M]) -> M:
-    """An empty body counts as an empty object."""
-    body = parse_json(await caller.body() or b"{}") or {}
-    check_json(body)
-    return validate(model, body)

@@ -94,5 +94,5 @@ async def describe_content(caller: Authenticated, ref: str) -> AboutContent:
 async def _find(caller: Caller, ref: str) -> tuple[Blob, About]:
     check_json(ref, "ref")
     blob = await caller.ledger.content.find(caller.user.user_id, ref)
-    check_link(Handling.model_validate(blob.handling or {}))
+    check_link(Handling.of(blob))
     return blob, await about(caller.ledger.database, caller.user.user_id, blob.ref)

@@ -9,10 +9,9 @@ from fastapi import APIRouter, Response
 from contract import response
 from contract.base import Record
 from contract.errors import NotFound
-from contract.modules.base import ModuleContract
 from contract.request import Request
 from contract.schemas import json_schema
-from deck.admin import doctor
+from deck.admin.doctor import OfferedModule
 from deck.alfred.execution import Reply
 from deck.alfred.routing.explanation import RouteExplanation
 from deck.alfred.run import Progress
@@ -29,11 +28,6 @@ _LINE = {
     "description": "One line. Each has a `part`, but the last, which has `status` and `response`.",
     "type": "object",
 }
-
-
-class OfferedModule(ModuleContract):
-    available: bool
-    reason: str | None
 
 
 class ModuleList(Record):
@@ -99,11 +93,10 @@ async def route(caller: Authenticated) -> RouteExplanation:
     return caller.alfred.explain(caller.user, await caller.json())
 
 
-@router.get("/modules", response_model=ModuleList)
-async def list_modules(caller: Authenticated) -> Response:
+@router.get("/modules")
+async def list_modules(caller: Authenticated) -> ModuleList:
     """List each module's M-CONTRACT, whether it can run, and DECK's limits."""
-    described = doctor.modules(caller.alfred, caller.user)
-    return json_reply({"modules": described, "limits": caller.config.limits})
+    return ModuleList(modules=caller.parts.doctor.modules(caller.user), limits=caller.config.limits)
 
 
 @router.get("/schemas/{name}", response_model=dict[str, Any])

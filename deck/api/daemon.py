@@ -8,7 +8,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from contract.base import Record
 from contract.errors import PolicyRefusal
-from deck.admin.doctor import Check, checks
+from deck.admin.doctor import Check
 from deck.api.openapi.described import described
 from deck.api.openapi.document import document
 from deck.requests import Json
@@ -54,7 +54,7 @@ class Checks(Record):
 async def doctor(caller: Authenticated) -> Checks:
     """For the owner, check the policy, the ledger, the storage and each target."""
     caller.require_owner()
-    return Checks(checks=await checks(caller.alfred, caller.parts.home))
+    return Checks(checks=await caller.parts.doctor.checks())
 
 
 @router.get("/openapi.json", response_model=Json)

@@ -10,7 +10,6 @@ from contract.base import Block
 from contract.boundary import check_json
 from deck.admin.erasure import Erasure, erase
 from deck.admin.export import Export, check_export, export
-from deck.api.audit import read_body
 from deck.api.openapi.described import described
 from deck.web.caller import Authenticated
 
@@ -52,7 +51,7 @@ async def erase_user(caller: Authenticated) -> Erasure:
     database's files.
     """
     caller.require_owner()
-    asked = await read_body(caller, ErasureRequest)
+    asked = await caller.read_body(ErasureRequest)
     with caller.alfred.admitted():
         user = await caller.ledger.users.named(asked.user)
         return await erase(caller.ledger, caller.parts.home, user.user_id, asked.rewrite_files)

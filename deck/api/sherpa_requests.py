@@ -5,9 +5,7 @@ from typing import Annotated, TypeVar
 
 from fastapi import Depends
 
-from contract.base import M, Sensitivity, validate
-from contract.boundary import check_json, parse_json
-from contract.errors import BadInput
+from contract.base import M, Sensitivity
 from deck.sherpa.identity import Subject, subject_of
 from deck.sherpa.inputs import About
 from deck.sherpa.sherpa import Sherpa
@@ -27,17 +25,13 @@ class SherpaCaller(Caller):
 
     async def read(self, model: type[M]) -> M:
         """Fields come from the query, the JSON body and the path's user_id."""
-        http, body = self.http, await self.body()
-        given = parse_json(body) if body else {}
-        if not isinstance(given, dict):
-            raise BadInput("The body must be a JSON object")
+        http, given = self.http, await self.json_object()
         named = {name: value for name, value in http.path_params.items() if name == "user_id"}
         query = {name: ",".join(http.query_params.getlist(name)) for name in http.query_params}
         fields = query | given | named
         if fields.get("user_id") == "me":
             del fields["user_id"]
-        check_json(fields, max_nesting=self.config.limits.json_nesting)
-        return validate(model, fields)
+        return self.checked(model, fields)
 
     async def about(self, model: type[A]) -> tuple[Subject, A]:
         body = await self.read(model)

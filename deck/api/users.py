@@ -5,8 +5,7 @@ from uuid import UUID
 from fastapi import APIRouter
 from pydantic import Field
 
-from contract.base import Block, Record, validate
-from contract.boundary import check_json
+from contract.base import Block, Record
 from deck.api.openapi.described import described
 from deck.web.caller import Authenticated, Caller
 from ledger.users import User
@@ -21,9 +20,7 @@ class NamedUser(Block):
 
 async def _named(caller: Caller) -> NamedUser:
     caller.require_owner()
-    body = await caller.json()
-    check_json(body)
-    return validate(NamedUser, body)
+    return await caller.read_body(NamedUser)
 
 
 class Token(Record):

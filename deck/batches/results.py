@@ -35,7 +35,7 @@ async def _with_data(ledger: Ledger, user_id: UUID, item: BatchItem) -> ItemResu
     if item.output_ref and item.status != "EXPIRED" and item.error_code != RESULT_LOST:
         try:
             blob = await ledger.content.find(user_id, item.output_ref)
-            check_link(Handling.model_validate(blob.handling or {}))
+            check_link(Handling.of(blob))
             result.data = orjson.Fragment(await ledger.content.read(user_id, blob.ref))
         except (NotFound, PolicyRefusal, StorageFailed, Undecryptable) as error:
             result.error_code, result.error_message = error.code, error.message

@@ -23,6 +23,7 @@ from contract.request import BatchMode
 from contract.response import StatusCode
 from deck.alfred.alfred import Alfred
 from deck.alfred.routing.health import MOST_IN_FLIGHT
+from deck.alfred.run import Services
 from deck.batches.waits import allow_trials
 from ledger.batches import Batches, Item, queue
 from ledger.users import User
@@ -39,14 +40,15 @@ _COMPLETE_STATUSES = (StatusCode.SUCCESS, StatusCode.FALLBACK)
 
 
 class BatchRunner:
-    def __init__(self, app: App, alfred: Alfred) -> None:
+    def __init__(self, app: App, alfred: Alfred, services: Services) -> None:
         self._app = app
         self._alfred = alfred
-        self._ledger = alfred.services.ledger
+        self._services = services
+        self._ledger = services.ledger
         self._task = app.task(name="batch_lane", queue=QUEUE)(self._work)
         self._store_failed = False
         self._next_trial = 0.0
-        most_items = alfred.services.config.limits.batch_concurrency
+        most_items = services.config.limits.batch_concurrency
         self.concurrency = most_items or ITEMS_AT_ONCE
         self._most_in_flight = 0 if most_items else MOST_IN_FLIGHT
         self._items: set[asyncio.Task[None]] = set()
@@ -86,7 +88,7 @@ class BatchRunner:
         with contextlib.suppress(ProcrastinateException, LedgerUnavailable):
             while True:
                 needs_jobs, self._item_ended = self._item_ended, False
-                if await allow_trials(self._alfred) or needs_jobs:
+                if await allow_trials(self._alfred, self._services) or needs_jobs:
                     await self._queue_jobs()
                 if not self._item_ended:
                     return
@@ -126,7 +128,7 @@ class BatchRunner:
         turn_ends = time.monotonic() + TURN_S
         while time.monotonic() < turn_ends:
             # While the policy file is broken this raises, and the items wait instead of failing.
-            self._alfred.services.setup()
+            self._services.setup()
             if not await self._store_works(user.user_id):
                 return
             if list(self._busy.values()).count(user.user_id) >= self.concurrency:

@@ -5,9 +5,9 @@ from datetime import timedelta
 
 from contract.errors import DeckError, TargetFailure
 from contract.modules import module_named
-from deck.admin.doctor import usual_plan
 from deck.alfred.alfred import Alfred
 from deck.alfred.routing.targets import Candidate
+from deck.alfred.run import Services
 from ledger.batches import waits
 from ledger.batches.waits import Probe
 from providers.runpod import RunPodTransport
@@ -16,12 +16,12 @@ TRY_ANYWAY_AFTER = timedelta(minutes=5)
 """While the worker is down, a provider may have come back, or have been allowed."""
 
 
-async def allow_trials(alfred: Alfred) -> bool:
+async def allow_trials(alfred: Alfred, services: Services) -> bool:
     """True if some batch may now go on. A probe costs nothing, and leaves no row in the ledger."""
-    database = alfred.services.ledger.database
+    database = services.ledger.database
     due = await waits.due(database)
     modules = list({wait.probed_module for wait in due})
-    answers = await asyncio.gather(*(_probe_module(alfred, name) for name in modules))
+    answers = await asyncio.gather(*(_probe_module(alfred, services, name) for name in modules))
     probes = dict(zip(modules, answers, strict=True))
     allowed = [
         wait
@@ -33,24 +33,24 @@ async def allow_trials(alfred: Alfred) -> bool:
     return bool(allowed)
 
 
-async def _probe_module(alfred: Alfred, name: str | None) -> Probe:
+async def _probe_module(alfred: Alfred, services: Services, name: str | None) -> Probe:
     """Probe its self-hosted targets under the current policy, so that an edit can end a wait."""
     if name is None:
         return "UNKNOWN"
     try:
-        plan = usual_plan(alfred, alfred.services.ledger.users.owner, module_named(name))
+        plan = alfred.usual_plan(services.ledger.users.owner, module_named(name))
     except DeckError:
         return "UNKNOWN"
     own = [each for each in plan.candidates if not each.is_external]
-    answers = set(await asyncio.gather(*(_probe(alfred, each) for each in own)))
+    answers = set(await asyncio.gather(*(_probe(services, each) for each in own)))
     return "UP" if "UP" in answers else "DOWN" if answers == {"DOWN"} else "UNKNOWN"
 
 
-async def _probe(alfred: Alfred, candidate: Candidate) -> Probe:
+async def _probe(services: Services, candidate: Candidate) -> Probe:
     target = candidate.target
     if target.protocol == "local":
         return "UP"  # A call starts it.
-    transport = alfred.services.transports[target.protocol]
+    transport = services.transports[target.protocol]
     if not isinstance(transport, RunPodTransport):
         return "UNKNOWN"
     try:

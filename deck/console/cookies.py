@@ -4,14 +4,14 @@ from starlette.requests import HTTPConnection
 
 from contract.errors import PolicyRefusal, Unauthorized
 from deck.console.roots import has_own_host, root_for, root_of
-from deck.sherpa.identity import authenticate
+from deck.web.authentication import authenticate
 from deck.web.parts import parts_of
 from ledger.sign_ins import SignIns
 from ledger.users import User
 
 
 def sign_ins(connection: HTTPConnection) -> SignIns:
-    return SignIns(parts_of(connection).alfred.services.ledger.database)
+    return SignIns(parts_of(connection).services.ledger.database)
 
 
 def cookie_name(root: str) -> str:
@@ -28,7 +28,7 @@ async def signed_in_user(connection: HTTPConnection) -> User:
     secret, root = session_secret(connection), root_of(connection)
     token = secret and await sign_ins(connection).token_of_session(secret)
     if token and (root == root_for(token, secret) if root else has_own_host(connection)):
-        return await authenticate(parts_of(connection).alfred.services, token)
+        return await authenticate(parts_of(connection).services, token)
     raise Unauthorized("You are signed out. Reload the page to sign in again.")
 
 

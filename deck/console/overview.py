@@ -8,7 +8,6 @@ from typing import Literal
 from fastapi import Response
 
 from contract.base import Block, Tier
-from deck.admin import doctor
 from deck.alfred.calling.budget import budget_limits
 from deck.console import wording
 from deck.console.charts import Chart, chart
@@ -67,7 +66,7 @@ async def overview(visitor: SignedIn) -> Response:
         charts=_charts(times, figures),
         latency={row.tier: row for row in figures.latencies if row.starts_at is None},
         external=await tallies.latest(external, LATEST_EXTERNAL),
-        targets=targets(visitor.alfred, visitor.user),
+        targets=targets(visitor.alfred, visitor.parts.services.health, visitor.user),
         budgets=await _budgets(visitor),
     )
 
@@ -75,7 +74,7 @@ async def overview(visitor: SignedIn) -> Response:
 @router.get("/console/checks")
 async def checks(visitor: SignedIn) -> Response:
     visitor.require_owner()
-    found = await doctor.checks(visitor.alfred, visitor.parts.home)
+    found = await visitor.parts.doctor.checks()
     return visitor.page("checks.html", checks=found)
 
 

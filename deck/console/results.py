@@ -61,7 +61,7 @@ class Result:
             if column == "output_ref" and self.run.last.user_id == user_id:
                 error.message = EXPIRED
             raise
-        check_link(Handling.model_validate(blob.handling or {}))
+        check_link(Handling.of(blob))
         return blob
 
     async def data(self) -> Json:

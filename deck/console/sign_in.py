@@ -11,7 +11,7 @@ from deck.console.cookies import check_origin, cookie_name, session_secret, sign
 from deck.console.pages import SIGN_IN, address, console_router, page, see
 from deck.console.roots import has_own_host, is_direct, root_for, root_of
 from deck.console.visitor import SignedIn, read_fields
-from deck.sherpa.identity import authenticate
+from deck.web.authentication import authenticate
 from deck.web.caller import Authenticated, bearer_token, json_reply
 from deck.web.parts import parts_of
 from ledger.sign_ins import LINK_LIFETIME, SESSION_LIFETIME
@@ -55,7 +55,7 @@ async def sign_in(http: Request) -> Response:
 
 async def _sign_in(http: Request, token: str, then: str, problem: str) -> Response:
     try:
-        user = await authenticate(parts_of(http).alfred.services, token)
+        user = await authenticate(parts_of(http).services, token)
     except Unauthorized:
         return page(http, "sign_in.html", status=401, then=then, problem=problem)
     await sign_ins(http).end(session_secret(http))

@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from contract.modules import MODULES
-from deck.admin import doctor
 from deck.alfred.alfred import Alfred
-from deck.alfred.routing.health import TargetHealth
+from deck.alfred.routing.health import Health, TargetHealth
 from ledger.users import User
 from providers.base import Target
 
@@ -34,15 +33,15 @@ class TargetStatus:
         return "healthy" if any(each.model_id for each in self.modules.values()) else "idle"
 
 
-def targets(alfred: Alfred, user: User) -> list[TargetStatus]:
+def targets(alfred: Alfred, health: Health, user: User) -> list[TargetStatus]:
     """Self-hosted ones first."""
     called = [module for module in MODULES.values() if not module.in_deck]
-    plans = [doctor.usual_plan(alfred, user, module) for module in called]
-    plans += [doctor.usual_plan(alfred, user, each, "penny") for each in called if each.component]
+    plans = [alfred.usual_plan(user, module) for module in called]
+    plans += [alfred.usual_plan(user, each, "penny") for each in called if each.component]
     found: dict[tuple[str, str | None], TargetStatus] = {}
     for plan in plans:
         for candidate in plan.permitted:
             target = candidate.target
             status = found.setdefault((target.name, target.url), TargetStatus(target))
-            status.modules[plan.module.name] = alfred.services.health.of(candidate)
+            status.modules[plan.module.name] = health.of(candidate)
     return sorted(found.values(), key=lambda each: each.target.tier != "SELF_HOSTED")

@@ -13,7 +13,6 @@ from contract.boundary import check_json
 from contract.errors import BadInput, DeckError
 from contract.modules import module_named
 from contract.payload import sha256_of
-from deck.admin import doctor
 from deck.alfred.execution import Reply
 from deck.batches.submission import submit
 from deck.client.files import Source
@@ -47,7 +46,7 @@ class _Job(Block):
 
 @router.get("/console/try")
 async def form(visitor: SignedIn) -> Response:
-    modules = doctor.modules(visitor.alfred, visitor.user)
+    modules = visitor.parts.doctor.modules(visitor.user)
     return visitor.page("try.html", modules=modules, options_of=options_of)
 
 

@@ -13,7 +13,9 @@ from prometheus_client import (
 from contract.base import Tier
 from contract.errors import LedgerUnavailable
 from deck.alfred.alfred import Alfred
+from deck.alfred.routing.health import Health
 from deck.monitoring.outcome import Outcome, target_of, tier_of
+from ledger.db.database import Database
 from ledger.log.journal import Columns
 
 # From one short embedding to a recording of hours.
@@ -22,9 +24,11 @@ _QUEUES = ("batch", "embed", "reembed", "describe", "notify")
 
 
 class Metrics:
-    def __init__(self, alfred: Alfred) -> None:
+    def __init__(self, alfred: Alfred, database: Database, health: Health) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self._alfred = alfred
+        self._database = database
+        self._health = health
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
 
@@ -86,10 +90,9 @@ class Metrics:
 
     async def scrape(self) -> bytes:
         """Works while the ledger is down too, since that is when metrics are needed most."""
-        database = self._alfred.services.ledger.database
         try:
             # Prometheus gives up on a scrape after ten seconds.
-            async with database.transaction("all", limit_s=2) as transaction:
+            async with self._database.transaction("all", limit_s=2) as transaction:
                 rows = await transaction.all("queue_depths")
             depths = dict.fromkeys(_QUEUES, 0) | {row["queue"]: row["depth"] for row in rows}
         except LedgerUnavailable:
@@ -101,7 +104,7 @@ class Metrics:
         for queue, depth in depths.items():
             self._queued.labels(queue).set(depth)
         # A target whose address was edited has one entry for each address, the newest last.
-        for (name, engine, _), health in self._alfred.services.health.seen():
+        for (name, engine, _), health in self._health.seen():
             self._in_flight.labels(name, engine).inc(health.in_flight)
             self._waiting.labels(name, engine).inc(health.outstanding - health.in_flight)
             self._breaker.labels(name, engine).set(health.is_open)

@@ -25,8 +25,8 @@ _traceparent = contextvars.ContextVar("traceparent", default="")
 
 
 class Monitor:
-    def __init__(self, alfred: Alfred) -> None:
-        self.metrics = Metrics(alfred)
+    def __init__(self, alfred: Alfred, metrics: Metrics) -> None:
+        self.metrics = metrics
         self._spans = _configured_spans()
         alfred.observers.append(self._observe)
 

@@ -13,6 +13,7 @@ from contract.boundary import clean_text
 from contract.errors import DeckError
 from contract.json_schema import record_schema
 from deck.alfred.alfred import Alfred
+from deck.alfred.run import Services
 from deck.modules.chat.questions import Question
 from deck.requests import Json
 from deck.sentinel import audits_table, findings_table, reviews_table
@@ -50,13 +51,13 @@ class DeepAudit(Record):
 
 
 class Reviewer:
-    def __init__(self, alfred: Alfred) -> None:
+    def __init__(self, alfred: Alfred, services: Services) -> None:
         # An Alfred of its own, so that reviews do not count as the daemon being in use.
-        self._alfred = Alfred(alfred.services)
+        self._alfred = Alfred(services)
         self._alfred.observers = alfred.observers
-        self._services = alfred.services
-        self._database = alfred.services.ledger.database
-        self._owner = alfred.services.ledger.users.owner
+        self._services = services
+        self._database = services.ledger.database
+        self._owner = services.ledger.users.owner
 
     async def review(self, *, only_escalated: bool = False) -> DeepAudit:
         """A request that cannot be reviewed now stays in the queue, for a week at most."""

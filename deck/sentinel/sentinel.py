@@ -7,13 +7,13 @@ from procrastinate import App
 
 from contract.base import Record
 from contract.errors import DeckError
-from deck.alfred.alfred import Alfred
 from deck.notario import damage
 from deck.notario.notario import LogHead, Notario
 from deck.notario.verifying import Verification
 from deck.sentinel import light, reviews_table
 from deck.sentinel.deep import DeepAudit, Reviewer
 from deck.sentinel.light import LightAudit
+from ledger.ledger import Ledger
 
 log = logging.getLogger(__name__)
 
@@ -35,14 +35,18 @@ class Sealed(LogHead):
 
 class Sentinel:
     def __init__(
-        self, alfred: Alfred, notario: Notario, finish_erasures: Callable[[], Awaitable[None]]
+        self,
+        ledger: Ledger,
+        reviewer: Reviewer,
+        notario: Notario,
+        finish_erasures: Callable[[], Awaitable[None]],
     ) -> None:
         """`finish_erasures` runs in each round, since an erasure waits for audits and seals."""
-        self._ledger = alfred.services.ledger
+        self._ledger = ledger
         self._database = self._ledger.database
         self._notario = notario
         self._finish_erasures = finish_erasures
-        self._reviewer = Reviewer(alfred)
+        self._reviewer = reviewer
 
     def schedule(self, app: App) -> None:
         """If no DECK was running when the last round was due, Procrastinate runs it at start."""

@@ -10,6 +10,7 @@ from procrastinate import App
 from procrastinate.exceptions import ProcrastinateException
 
 from deck.alfred.alfred import Alfred
+from deck.alfred.run import Services
 from deck.sherpa import chores_table
 from deck.sherpa.events import sessions, webhook
 from deck.sherpa.memory import descriptions
@@ -23,8 +24,8 @@ GATHER_S = 0.25
 
 
 class SherpaJobs:
-    def __init__(self, app: App, alfred: Alfred) -> None:
-        self.sherpa = sherpa = Sherpa(alfred, self._wake)
+    def __init__(self, app: App, alfred: Alfred, services: Services) -> None:
+        self.sherpa = sherpa = Sherpa(alfred, services, self._wake)
         self._keep_running = alfred.touch
         self.purger = Purger(sherpa.ledger)
         self.work: dict[str, Callable[[], Awaitable[None]]] = {

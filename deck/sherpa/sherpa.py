@@ -8,6 +8,7 @@ from weakref import WeakValueDictionary
 
 from contract.errors import BadInput
 from deck.alfred.alfred import Alfred
+from deck.alfred.run import Services
 from deck.config.schema import Config
 from deck.sherpa.connections import Connections
 from deck.sherpa.memory.embedder import Embedder
@@ -17,12 +18,15 @@ CLOCK_SKEW = timedelta(minutes=5)
 
 
 class Sherpa:
-    def __init__(self, alfred: Alfred, wake: Callable[[str], Awaitable[None]]) -> None:
+    def __init__(
+        self, alfred: Alfred, services: Services, wake: Callable[[str], Awaitable[None]]
+    ) -> None:
         """`wake` starts a kind of background work now, instead of at the next periodic check."""
         self.alfred = alfred
-        self.ledger = alfred.services.ledger
+        self._services = services
+        self.ledger = services.ledger
         self.users = self.ledger.users
-        self.vault = alfred.services.vault
+        self.vault = services.vault
         self.database = Connections(self.ledger.database)
         self.models = Models(alfred)
         self.embedder = Embedder(self.users, self.database, self.models)
@@ -35,7 +39,7 @@ class Sherpa:
 
     @property
     def config(self) -> Config:
-        return self.alfred.services.config
+        return self._services.config
 
     def when(self, given: datetime | None, name: str) -> datetime:
         """The time that a caller gives for something that has happened, or else the present."""

@@ -10,7 +10,8 @@ from fastapi import Depends, Request, Response
 from pydantic import BaseModel
 from starlette.requests import HTTPConnection
 
-from contract.boundary import parse_json
+from contract.base import M, validate
+from contract.boundary import check_json, parse_json
 from contract.errors import BadInput, PolicyRefusal
 from deck.alfred.alfred import Alfred
 from deck.alfred.execution import Reply
@@ -18,7 +19,8 @@ from deck.alfred.intake import too_large, within_limit
 from deck.alfred.parsing import Parser
 from deck.alfred.run import Listener
 from deck.config.schema import MEGABYTE, Config
-from deck.sherpa.identity import authenticate
+from deck.requests import Json
+from deck.web.authentication import authenticate
 from deck.web.parts import Parts, parts_of
 from ledger.ledger import Ledger
 from ledger.users import User
@@ -39,11 +41,11 @@ class Caller:
 
     @property
     def ledger(self) -> Ledger:
-        return self.alfred.services.ledger
+        return self.parts.services.ledger
 
     @property
     def config(self) -> Config:
-        return self.alfred.services.config
+        return self.parts.services.config
 
     def require_owner(self) -> None:
         if not self.user.is_owner:
@@ -59,7 +61,23 @@ class Caller:
         return b"".join([chunk async for chunk in chunks])
 
     async def json(self) -> Any:
-        body = await self.body()
+        return await self._parsed(await self.body())
+
+    async def read_body(self, model: type[M]) -> M:
+        return self.checked(model, await self.json_object())
+
+    async def json_object(self) -> Json:
+        """An empty body counts as an empty object."""
+        given = await self._parsed(await self.body() or b"{}")
+        if not isinstance(given, dict):
+            raise BadInput("The body must be a JSON object")
+        return given
+
+    def checked(self, model: type[M], fields: Json) -> M:
+        check_json(fields, max_nesting=self.config.limits.json_nesting)
+        return validate(model, fields)
+
+    async def _parsed(self, body: bytes) -> Any:
         if not may_have_many_values(body):
             return parse_json(body)
         limits = self.config.limits
@@ -92,7 +110,7 @@ def bearer_token(connection: HTTPConnection) -> str:
 
 async def _enter(http: Request) -> Caller:
     parts = parts_of(http)
-    user = await authenticate(parts.alfred.services, bearer_token(http))
+    user = await authenticate(parts.services, bearer_token(http))
     parts.alfred.touch()
     return Caller(http, parts, user)
 

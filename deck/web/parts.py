@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 from starlette.requests import HTTPConnection
 
+from deck.admin.doctor import Doctor
 from deck.admin.retention import Retention
 from deck.alfred.alfred import Alfred
+from deck.alfred.run import Services
 from deck.batches.runner import BatchRunner
 from deck.home import Home
 from deck.monitoring.metrics import Metrics
@@ -17,7 +19,9 @@ from deck.sherpa.sherpa import Sherpa
 @dataclass(frozen=True)
 class Parts:
     home: Home
+    services: Services
     alfred: Alfred
+    doctor: Doctor
     batches: BatchRunner
     sherpa: Sherpa
     sentinel: Sentinel

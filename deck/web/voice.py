@@ -49,7 +49,7 @@ async def serve_conversation(
     """An error raised before the socket is accepted becomes an HTTP reply, as on other routes."""
     parts, user = parts_of(socket), await check_token()
     alfred = parts.alfred
-    limit = alfred.services.config.limits.conversations
+    limit = parts.services.config.limits.conversations
     if len(_open) >= limit:
         raise QueueFull(f"{limit} conversations are open (limits.conversations)")
     with alfred.admitted(), contextlib.ExitStack() as stack:

@@ -32,7 +32,7 @@ class OpenAiModels(Record):
 
 
 def _models(caller: Caller) -> dict[str, OpenAiModel]:
-    alfred, health = caller.alfred, caller.alfred.services.health
+    alfred, health = caller.alfred, caller.parts.services.health
     speech = alfred.plan(caller.user, contract_request(caller, ASR.name, {"type": "audio"}))
     texts = alfred.plan(caller.user, contract_request(caller, EMBEDDINGS.name, {"type": "text"}))
     owners = {"whisper-1": "deck"} if speech.candidates else {}

@@ -47,7 +47,7 @@ async def remember(sherpa: Sherpa, subject: Subject, body: NewRecording) -> Memo
             memory_id = uuid5(subject.user_id, f"{subject.product} {sha256}")
             if old := await memories_table.get(transaction, subject.user_id, memory_id):
                 break
-    sources = [Handling.model_validate(blob.handling), *([old.handling] if old else [])]
+    sources = [Handling.of(blob), *([old.handling] if old else [])]
     source: dict[str, object] = {
         "kind": "recording",
         "name": body.name,
