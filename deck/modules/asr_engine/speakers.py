@@ -48,7 +48,7 @@ class Speakers:
         self._by_voice = count != 1 and (tracks == 1 or count not in (None, tracks))
         self._heard: dict[Piece, _Heard] = {}
         self._space: str | None = None
-        self._cause = "No voice could be made out"
+        self._cause = "The request stopped before their voices were heard"
         self._hopeless = False
         self._models: list[str] = []
         self._turns: list[SpeakerTurn] = []
