@@ -12,6 +12,7 @@ from deck.modules.field_extractor.invoice.record import Found
 from deck.modules.field_extractor.invoice.sheet import Cell, Sheet
 
 _CLAUSE_END = re.compile(r".*(?:[,;] |[a-z]{5}\. )(?=.*[a-z]{3})")
+_LETTERS = re.compile(r"[a-z]\.?[a-z]")
 _MOST_UNKNOWN_WORDS = 3
 _MOST_RATES = 6
 
@@ -113,10 +114,7 @@ def _label_in(words: Cell) -> Cell:
 
 
 def _has_words(cell: Cell) -> bool:
-    letters = r"[a-z]\.?[a-z]"
-    return bool(
-        re.search(letters, cell.folded) and re.search(letters, CURRENCY.sub("", cell.folded))
-    )
+    return bool(_LETTERS.search(cell.folded) and _LETTERS.search(CURRENCY.sub("", cell.folded)))
 
 
 def _outside_label(sheet: Sheet, amounts: Amounts, cell: Cell) -> Cell | None:

@@ -15,7 +15,7 @@ from media.documents.document import Document
 # An invoice's heading and its totals lie at its ends.
 _MOST_ROWS = 3000
 # Of a text, which has no pages to limit it.
-_MOST_CHARACTERS = 300_000
+_MOST_CHARACTERS = 100_000
 
 
 @dataclass

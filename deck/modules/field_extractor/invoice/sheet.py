@@ -205,6 +205,10 @@ class Sheet:
             left = cell.left
             yield (cell := min(below, key=lambda each: abs(each.left - left)))
 
+    def _follows_label(self, cell: Cell) -> bool:
+        near = (x for x in self.before(cell)[:1] if -x.overlap(cell) < _NEAR_BESIDE * cell.height)
+        return any(each.text.endswith(":") for each in near)
+
     def value_of(self, label: Label, parse: Callable[[Cell], T | None]) -> T | None:
         """The first thing that parses after a label: in its cell, beside it or under it."""
         if label.rest.text:
@@ -217,6 +221,7 @@ class Sheet:
         # A value that wraps starts the next line of its block.
         if not beside and label.has_colon:
             below += [x for each in self.before(cell)[:1] for x in self.below(each, 1)]
+        below = [each for each in below if not self._follows_label(each)]
         is_near = beside and -cell.overlap(beside[0]) < _NEAR_BESIDE * cell.height
         places = beside + below if is_near else below + beside
         return next(filter(None, map(parse, places)), None)
