@@ -225,6 +225,12 @@ def test_a_fairly_sure_reading_stands_if_whisper_hears_its_language(engine, hear
     assert (transcript.text, transcript.models) == (ENGLISH, [PARAKEET, WHISPER])
 
 
+def test_word_times_count_the_silence_that_parakeet_is_spared(engine, hear):
+    recording = np.concatenate([audio.silence(5), samples(WEATHER.path)])
+    [segment] = hear(engine, recording, reading(ENGLISH, start=0.4, end=3.4)).data.segments
+    assert segment.start == pytest.approx(5.05, abs=0.2)
+
+
 def two_sentences(second):
     return np.concatenate([samples(WEATHER.path), audio.silence(0.5), samples(second.path)])
 

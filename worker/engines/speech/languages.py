@@ -9,7 +9,7 @@ from worker.engines.speech.network import SLICE_S
 
 LIKELY = 0.5
 # Noise and a word or two often pass for another language, but seldom this surely and for this long.
-_SURE = 0.8
+SURE = 0.8
 _LEAST_SURE_S = 1.5
 # Whisper takes silence for English.
 _LEAST_SLICE_SPEECH_S = 0.8
@@ -38,7 +38,7 @@ class Languages:
 
     def add(self, guess: Guess, speech_s: float) -> None:
         self._votes[guess.language] += guess.probability * speech_s
-        if guess.probability >= _SURE and speech_s >= _LEAST_SURE_S:
+        if guess.probability >= SURE and speech_s >= _LEAST_SURE_S:
             self.established.add(guess.language)
 
     def ranked(self) -> list[str]:
@@ -66,7 +66,7 @@ class Languages:
                 middle = (span.start + span.end) / 2
                 heard.append(_Run(guess.language, Span(middle, middle), guess.probability))
         likely = _joined([each for each in heard if each.weight >= LIKELY])
-        runs = [run for run in likely if run.language in self.established or run.weight >= _SURE]
+        runs = [run for run in likely if run.language in self.established or run.weight >= SURE]
         if runs and all(run.language != whole.language for run in runs):
             # Then the whole window's language is in the slices that were unclear.
             unclear = [
@@ -81,7 +81,7 @@ class Languages:
             cut = activity.pause(Span(before.span.end, after.span.start))
             is_pause = not activity.speech_seconds(Span(cut - _PAUSE_S / 2, cut + _PAUSE_S / 2))
             # A foreign name is no change of language, and a cut inside a phrase costs words.
-            if is_pause or min(before.weight, after.weight) >= 2 * _SURE:
+            if is_pause or min(before.weight, after.weight) >= 2 * SURE:
                 cuts.append(cut)
         return cuts
 

@@ -9,12 +9,13 @@ import re
 from enum import Enum, auto
 
 from worker.engines.speech.draft import Draft
+from worker.engines.speech.languages import SURE, Guess
 from worker.engines.speech.loops import has_loop
 from worker.engines.speech.parakeet.stretches import LANGUAGES, Stretch
 
 # A token's mean probability. What Parakeet hears well, it gives nearly all of its probability.
 _UNSURE = math.log(0.8)
-_SURE = math.log(0.9)
+_CONFIDENT = math.log(0.9)
 # To translate or to respell, it must choose among words, which leaves it less sure than this.
 _CERTAIN = math.log(0.96)
 # One rare word would make a short remark look unsure, so it is counted with some sure tokens.
@@ -52,7 +53,7 @@ def judge(stretch: Stretch, draft: Draft) -> Verdict:
     others = draft.languages.established - {language}
     is_suspect = bool(others - LANGUAGES or (others and language == "en"))
     is_usual = language in _USUAL and stretch.languages[0] in LANGUAGES
-    least = _SURE if is_usual and not is_suspect else _CERTAIN
+    least = _CONFIDENT if is_usual and not is_suspect else _CERTAIN
     return Verdict.KEEP if stretch.logprob >= least else Verdict.CHECK_LANGUAGE
 
 
@@ -72,6 +73,17 @@ def language_of(stretch: Stretch, draft: Draft) -> str | None:
     else:
         return None
     return language if language in LANGUAGES else None
+
+
+def confirmed_language(stretch: Stretch, guess: Guess, draft: Draft) -> str | None:
+    """The stretch's language, if what Whisper heard agrees with its text."""
+    heard = draft.languages.settle(guess)
+    if heard not in LANGUAGES or heard not in stretch.languages:
+        return None
+    if heard in _USUAL or heard in draft.languages.established or guess.probability >= SURE:
+        return heard
+    # A word or two could be in many languages, by their sound as well as their spelling.
+    return next((code for code in stretch.languages if code in _USUAL), heard)
 
 
 def _has_english(text: str, language: str) -> bool:

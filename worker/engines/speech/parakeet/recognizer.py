@@ -13,7 +13,7 @@ from worker.engines.batcher import Batcher, BatchLimits
 from worker.engines.speech.draft import Draft
 from worker.engines.speech.languages import LIKELY, Guess
 from worker.engines.speech.loops import has_loop
-from worker.engines.speech.parakeet.guard import Verdict, judge, language_of
+from worker.engines.speech.parakeet.guard import Verdict, confirmed_language, judge, language_of
 from worker.engines.speech.parakeet.network import LONGEST_S, ParakeetNetwork, Token
 from worker.engines.speech.parakeet.stretches import LANGUAGES, SKIPPED_S, Stretch, read_stretches
 from worker.engines.speech.whisper_recognizer import Doubt, WhisperRecognizer
@@ -25,6 +25,8 @@ GetWhisper = Callable[[], Awaitable[WhisperRecognizer]]
 
 # With more of a window's speech rejected, the audio is hard, and Whisper needs it all as context.
 _MOST_REJECTED = 0.5
+# Unlike Whisper, it takes as long over silence as over speech.
+_MARGIN_S = 0.4
 _MOST_REDOS = 2
 _DOUBTS_AT_ONCE = 8
 
@@ -67,7 +69,12 @@ class ParakeetRecognizer:
 
     async def _stretches(self, window: Window, draft: Draft, redos: int = 0) -> list[Stretch]:
         """Parakeet often reads what it skipped, such as another language, if given only that."""
-        [tokens] = await self._reader.run([window.samples], draft.control)
+        heard = window.part(draft.activity.trim(window.span, _MARGIN_S))
+        [tokens] = await self._reader.run([heard.samples], draft.control)
+        late_s = heard.span.start - window.span.start
+        tokens = [
+            each._replace(start=each.start + late_s, end=each.end + late_s) for each in tokens
+        ]
         found = read_stretches(tokens, self._vocabulary, window.span, draft.activity)
         if redos == _MOST_REDOS or all(judge(each, draft) is Verdict.REJECT for each in found):
             return found
@@ -111,8 +118,7 @@ class ParakeetRecognizer:
             guess = await whisper.listen(window.part(stretch.span), draft)
             if guess.probability >= LIKELY:
                 draft.languages.add(guess, speech_s)
-            language = draft.languages.settle(guess)
-            if language in LANGUAGES and language in stretch.languages:
+            if language := confirmed_language(stretch, guess, draft):
                 self._store(stretch, language, draft)
                 return True
         return False
