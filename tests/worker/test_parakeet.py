@@ -4,6 +4,7 @@ import math
 import shutil
 import threading
 from dataclasses import replace
+from unittest.mock import AsyncMock
 
 import numpy as np
 import pytest
@@ -20,8 +21,10 @@ from tests.worker.engines import run
 from worker.engines.base import Control, Host, Task
 from worker.engines.loading import Deferred
 from worker.engines.speech import transcriber
+from worker.engines.speech.languages import Guess
 from worker.engines.speech.parakeet import network
 from worker.engines.speech.parakeet.network import ParakeetNetwork, Token
+from worker.engines.speech.whisper import Whisper
 from worker.models.store import Model, converted_folder, converted_model
 from worker.settings import DEFAULT_ASR_MODEL, Settings
 
@@ -229,6 +232,19 @@ def test_word_times_count_the_silence_that_parakeet_is_spared(engine, hear):
     recording = np.concatenate([audio.silence(5), samples(WEATHER.path)])
     [segment] = hear(engine, recording, reading(ENGLISH, start=0.4, end=3.4)).data.segments
     assert segment.start == pytest.approx(5.05, abs=0.2)
+
+
+@pytest.mark.parametrize("confidence", [0.99, 0.2])
+@pytest.mark.parametrize(("sureness", "language"), [(0.6, "es"), (0.9, "el")])
+def test_a_word_or_two_are_spanish_or_english_unless_whisper_is_sure(
+    engine, hear, monkeypatch, confidence, sureness, language
+):
+    monkeypatch.setattr(Whisper, "detect_language", AsyncMock(return_value=Guess("el", sureness)))
+    greeting, tokens = (
+        samples(CIUDAD.path)[: audio.RATE],
+        reading("Buenos días,", confidence, end=1),
+    )
+    assert hear(engine, greeting, tokens).data.language == language
 
 
 def two_sentences(second):

@@ -9,7 +9,7 @@ from worker.engines.speech.network import SLICE_S
 
 LIKELY = 0.5
 # Noise and a word or two often pass for another language, but seldom this surely and for this long.
-SURE = 0.8
+_SURE = 0.8
 _LEAST_SURE_S = 1.5
 # Whisper takes silence for English.
 _LEAST_SLICE_SPEECH_S = 0.8
@@ -38,8 +38,13 @@ class Languages:
 
     def add(self, guess: Guess, speech_s: float) -> None:
         self._votes[guess.language] += guess.probability * speech_s
-        if guess.probability >= SURE and speech_s >= _LEAST_SURE_S:
+        if guess.probability >= _SURE and speech_s >= _LEAST_SURE_S:
             self.established.add(guess.language)
+
+    def suggest(self, language: str, speech_s: float) -> None:
+        """For a word or two, which sound like many languages. Only a sure guess outweighs it."""
+        if speech_s < _LEAST_SURE_S:
+            self._votes[language] += _SURE * speech_s
 
     def ranked(self) -> list[str]:
         """The established ones first, and the commonest first among equals."""
@@ -66,7 +71,7 @@ class Languages:
                 middle = (span.start + span.end) / 2
                 heard.append(_Run(guess.language, Span(middle, middle), guess.probability))
         likely = _joined([each for each in heard if each.weight >= LIKELY])
-        runs = [run for run in likely if run.language in self.established or run.weight >= SURE]
+        runs = [run for run in likely if run.language in self.established or run.weight >= _SURE]
         if runs and all(run.language != whole.language for run in runs):
             # Then the whole window's language is in the slices that were unclear.
             unclear = [
@@ -81,7 +86,7 @@ class Languages:
             cut = activity.pause(Span(before.span.end, after.span.start))
             is_pause = not activity.speech_seconds(Span(cut - _PAUSE_S / 2, cut + _PAUSE_S / 2))
             # A foreign name is no change of language, and a cut inside a phrase costs words.
-            if is_pause or min(before.weight, after.weight) >= 2 * SURE:
+            if is_pause or min(before.weight, after.weight) >= 2 * _SURE:
                 cuts.append(cut)
         return cuts
 

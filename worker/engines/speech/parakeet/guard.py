@@ -9,7 +9,6 @@ import re
 from enum import Enum, auto
 
 from worker.engines.speech.draft import Draft
-from worker.engines.speech.languages import SURE, Guess
 from worker.engines.speech.loops import has_loop
 from worker.engines.speech.parakeet.stretches import LANGUAGES, Stretch
 
@@ -75,15 +74,10 @@ def language_of(stretch: Stretch, draft: Draft) -> str | None:
     return language if language in LANGUAGES else None
 
 
-def confirmed_language(stretch: Stretch, guess: Guess, draft: Draft) -> str | None:
-    """The stretch's language, if what Whisper heard agrees with its text."""
-    heard = draft.languages.settle(guess)
-    if heard not in LANGUAGES or heard not in stretch.languages:
-        return None
-    if heard in _USUAL or heard in draft.languages.established or guess.probability >= SURE:
-        return heard
-    # A word or two could be in many languages, by their sound as well as their spelling.
-    return next((code for code in stretch.languages if code in _USUAL), heard)
+def suggest_language(stretch: Stretch, draft: Draft) -> None:
+    """Before Whisper hears it: Spanish or English, if its spelling allows."""
+    if stretch.words and (usual := [code for code in stretch.languages if code in _USUAL]):
+        draft.languages.suggest(usual[0], draft.activity.speech_seconds(stretch.span))
 
 
 def _has_english(text: str, language: str) -> bool:

@@ -13,7 +13,7 @@ from worker.engines.batcher import Batcher, BatchLimits
 from worker.engines.speech.draft import Draft
 from worker.engines.speech.languages import LIKELY, Guess
 from worker.engines.speech.loops import has_loop
-from worker.engines.speech.parakeet.guard import Verdict, confirmed_language, judge, language_of
+from worker.engines.speech.parakeet.guard import Verdict, judge, language_of, suggest_language
 from worker.engines.speech.parakeet.network import LONGEST_S, ParakeetNetwork, Token
 from worker.engines.speech.parakeet.stretches import LANGUAGES, SKIPPED_S, Stretch, read_stretches
 from worker.engines.speech.whisper_recognizer import Doubt, WhisperRecognizer
@@ -92,6 +92,7 @@ class ParakeetRecognizer:
             window.span
         )
         if is_hard and await self._whisper(draft):
+            suggest_language(stretches[0], draft)
             return [Doubt(window, was_skipped=False)]
         return [
             Doubt(window.part(each.span), was_skipped=not each.words)
@@ -114,11 +115,13 @@ class ParakeetRecognizer:
             elif speech_s > SKIPPED_S:
                 draft.add_gap(stretch.span, "Parakeet could not read it, and Whisper did not load")
             return True
+        suggest_language(stretch, draft)
         if verdict is Verdict.CHECK_LANGUAGE:
             guess = await whisper.listen(window.part(stretch.span), draft)
             if guess.probability >= LIKELY:
                 draft.languages.add(guess, speech_s)
-            if language := confirmed_language(stretch, guess, draft):
+            language = draft.languages.settle(guess)
+            if language in LANGUAGES and language in stretch.languages:
                 self._store(stretch, language, draft)
                 return True
         return False
