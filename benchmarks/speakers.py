@@ -23,7 +23,7 @@ from tests.support import audio
 from tests.support.deck import running_deck, speech
 from tests.support.speaker_models import speaker_models
 
-# sherpa-onnx's default, 0.5, finds far too many speakers here.
+# sherpa-onnx's default is 0.5. Lower values give more speakers, and this gives enough.
 PEER_THRESHOLD = 0.8
 _FRAMES_PER_S = 100
 _PEER_SEGMENTATION = {
