@@ -25,6 +25,7 @@ def measure(file: bytes) -> dict:
     env = {"WORKER_ASR_MODEL": MODEL, "WORKER_SPEAKER_MODEL": str(speaker_models())}
     with running_deck({"replay": False}, env) as deck:
         deck.owner.execute(speech(audio.SENTENCES[0].path.read_bytes(), OPTIONS))
+        deck.owner.timeout = None
         began = time.perf_counter()
         ref = deck.owner.post("/v1/content", content=file).json()["ref"]
         reply = deck.owner.execute(speech(b"", OPTIONS, storage={"input_ref": ref}))
