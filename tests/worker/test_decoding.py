@@ -158,6 +158,14 @@ def test_an_unsure_guess_gives_way_to_the_recordings_language():
     assert [languages.settle(each) for each in (*guesses, one_word)] == ["es"] * 3 + ["ca", "es"]
 
 
+def test_speech_that_sounds_like_spanish_is_never_read_as_english():
+    languages = Languages()
+    languages.add(Guess("en", 0.99), speech_s=60)
+    assert languages.settle(Guess("gl", 0.55)) == "gl"
+    languages.add(Guess("es", 0.95), speech_s=10)
+    assert [languages.settle(Guess(code, 0.55)) for code in ("gl", "cy")] == ["es", "en"]
+
+
 def test_repeats_that_a_person_could_have_said_are_kept(engine, monkeypatch):
     def says_no(decoding, tokenizer):
         tokens = decoding.tokens[:1] + tokenizer.encode(" no,") * 15 + decoding.tokens[-1:]

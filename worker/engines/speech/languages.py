@@ -14,6 +14,7 @@ _LEAST_SURE_S = 1.5
 # Whisper takes silence for English.
 _LEAST_SLICE_SPEECH_S = 0.8
 _PAUSE_S = 0.1
+_LIKE_SPANISH = {"es", "ca", "gl", "it", "pt"}
 
 
 class Guess(NamedTuple):
@@ -56,8 +57,11 @@ class Languages:
         if guess.probability >= LIKELY and guess.language in self.established:
             return guess.language
         commonest = next(iter(self.ranked()), guess.language)
-        # Whisper leans to English when unsure, so it seldom takes English for Spanish.
-        return "es" if (guess.language, commonest) == ("es", "en") else commonest
+        # Whisper often takes these for one another, and seldom takes English for any of them.
+        if commonest == "en" and guess.language in _LIKE_SPANISH:
+            like = (code for code in self.ranked() if code in self.established & _LIKE_SPANISH)
+            return next(like, guess.language)
+        return commonest
 
     def changes(
         self, window: Span, whole: Guess, slices: list[Guess], activity: Activity
