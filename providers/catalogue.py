@@ -1,60 +1,23 @@
-"""Which model serves what, and where. Light enough for routing: it loads no client library."""
+"""Which model can do which job. Light enough for routing: it loads no client library."""
+
+from functools import cache
 
 from contract.base import Block
+from contract.modules import MODULES
 from contract.modules.asr_engine import AsrOptions
-from contract.modules.chat import ChatOptions
-from contract.modules.embeddings import EmbeddingOptions, same_model
+from contract.modules.base import Module
+from contract.modules.embeddings import EMBEDDINGS, EmbeddingOptions, same_model
 from contract.modules.image_gen import PictureOptions
 from contract.modules.tts_engine import TtsOptions
+from contract.providers import models_of
 from providers.base import Protocol
-
-PROVIDERS = ("groq", "openai", "anthropic", "openrouter", "elevenlabs", "replicate", "stability")
-
-API_BASES = {
-    "groq": "https://api.groq.com/openai/v1",
-    "openai": "https://api.openai.com/v1",
-    "anthropic": "https://api.anthropic.com",
-    "openrouter": "https://openrouter.ai/api/v1",
-    "elevenlabs": "https://api.elevenlabs.io",
-    "replicate": "https://api.replicate.com/v1",
-    "stability": "https://api.stability.ai",
-}
-
-_OPENAI_EMBEDDINGS = ["text-embedding-3-small", "text-embedding-3-large", "text-embedding-ada-002"]
-_EMBEDDING_MODELS = {
-    "openai": _OPENAI_EMBEDDINGS,
-    "openrouter": [f"openai/{model}" for model in _OPENAI_EMBEDDINGS],
-}
-# Cheapest first. The default is the first that can do the job.
-_SPEECH_MODELS = {
-    "groq": ["whisper-large-v3-turbo", "whisper-large-v3"],
-    "openai": ["gpt-transcribe", "whisper-1"],
-    "elevenlabs": ["scribe_v2"],
-}
-# Each provider's default model for the remaining modules, by the class of the module's options.
-_DEFAULT_MODELS: dict[type[Block], dict[str, str]] = {
-    ChatOptions: {
-        "groq": "openai/gpt-oss-20b",
-        "openai": "gpt-6-luna",
-        "anthropic": "claude-haiku-5-5",
-        "openrouter": "openai/gpt-oss-20b",
-    },
-    TtsOptions: {"elevenlabs": "eleven_flash_v2_5"},
-    PictureOptions: {
-        "replicate": "black-forest-labs/flux-schnell",
-        "stability": "stable-image-core",
-        "openai": "gpt-image-2.6-flare",
-    },
-}
 
 
 def default_model(provider: str, options: Block) -> str | None:
     """The provider's model for such a job, or None if it has none for the module."""
-    if isinstance(options, EmbeddingOptions):
-        return next(iter(embedding_models(provider)), None)
+    models = _models(provider, options)
     if not isinstance(options, AsrOptions):
-        return _DEFAULT_MODELS.get(type(options), {}).get(provider)
-    models = _SPEECH_MODELS.get(provider, [])
+        return next(iter(models), None)
     able = [model for model in models if can_serve("litellm", provider, model, options)]
     timed = [model for model in able if options.speakers and gives_times(model)]
     return next(iter(timed or able or models), None)
@@ -62,7 +25,19 @@ def default_model(provider: str, options: Block) -> str | None:
 
 def embedding_models(provider: str) -> list[str]:
     """The known models that a caller may name at this provider."""
-    return list(_EMBEDDING_MODELS.get(provider, []))
+    return models_of(provider, EMBEDDINGS.name)
+
+
+def _models(provider: str, options: Block) -> list[str]:
+    module = _module_of(type(options))
+    return models_of(provider, module.name) if module else []
+
+
+@cache
+def _module_of(options: type[Block]) -> Module | None:
+    """The module with such options, if it calls providers."""
+    called = (each for each in MODULES.values() if each.providers and not each.in_deck)
+    return next((each for each in called if each.options is options), None)
 
 
 def space_of(provider: str, model: str) -> str:
@@ -90,7 +65,7 @@ def obstacle(protocol: Protocol, provider: str, model: str | None, options: Bloc
         return "cannot be told which language to speak"
     if protocol == "openai" and isinstance(options, PictureOptions):
         return "is not asked for pictures"
-    if protocol == "runpod-faster-whisper" or not (model and type(options) in _DEFAULT_MODELS):
+    if protocol == "runpod-faster-whisper" or not (model and _module_of(type(options))):
         return "does not run this module"
     return None
 
@@ -114,7 +89,7 @@ def _speech_obstacle(
         return None
     if options.voice_key:
         return "cannot tell speakers apart"
-    if protocol == "litellm" and provider not in _SPEECH_MODELS:
+    if protocol == "litellm" and not _models(provider, options):
         return "does not transcribe"
     if options.task == "translate":
         if model and not translates(model):
@@ -130,7 +105,7 @@ def _embedding_obstacle(
     protocol: Protocol, provider: str, model: str | None, options: EmbeddingOptions
 ) -> str | None:
     if protocol == "runpod-faster-whisper" or (
-        protocol == "litellm" and provider not in _EMBEDDING_MODELS
+        protocol == "litellm" and not _models(provider, options)
     ):
         return "makes no embeddings"
     if model is None:

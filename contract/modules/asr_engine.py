@@ -13,6 +13,7 @@ from contract.boundary import clean_text
 from contract.errors import BadInput
 from contract.languages import language_code
 from contract.modules.base import Module, QualityBaseline, m_contract
+from contract.providers import fallbacks
 from contract.request import Request
 
 MAX_PROMPT_CHARACTERS = 4000
@@ -156,7 +157,7 @@ ASR = Module(
         "ASR_ENGINE",
         ["audio"],
         latency_ms=3000,
-        chain=["ASR_FASTER_WHISPER", "ASR_GROQ", "ASR_OPENAI", "ASR_ELEVENLABS"],
+        chain=["ASR_FASTER_WHISPER", *fallbacks("ASR_ENGINE", prefix="ASR")],
         quality=QualityBaseline(min_confidence=0.4, expected_confidence=0.75),
     ),
     options=AsrOptions,

@@ -11,6 +11,7 @@ from contract.errors import BadInput
 from contract.json_schema import JsonSchema
 from contract.modules.base import Module, m_contract
 from contract.payload import read_json, read_text
+from contract.providers import fallbacks
 from contract.request import PayloadType
 
 ANY_MODEL = "auto"
@@ -187,7 +188,7 @@ CHAT = Module(
         "CHAT",
         ["text", "structured"],
         latency_ms=3000,
-        chain=["CHAT_LOCAL", "CHAT_GROQ", "CHAT_OPENAI", "CHAT_ANTHROPIC", "CHAT_OPENROUTER"],
+        chain=["CHAT_LOCAL", *fallbacks("CHAT", prefix="CHAT")],
     ),
     options=ChatOptions,
     output=Completion,

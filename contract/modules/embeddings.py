@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 from contract.base import Block, Count, Notice, Positive
 from contract.boundary import clean_text
 from contract.modules.base import Module, m_contract
+from contract.providers import fallbacks
 
 DEFAULT_EMBEDDING_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
@@ -59,7 +60,7 @@ EMBEDDINGS = Module(
         "EMBEDDINGS",
         ["text", "structured"],
         latency_ms=50,
-        chain=["EMBEDDINGS_LOCAL", "EMBEDDINGS_OPENAI", "EMBEDDINGS_OPENROUTER"],
+        chain=["EMBEDDINGS_LOCAL", *fallbacks("EMBEDDINGS", prefix="EMBEDDINGS")],
     ),
     options=EmbeddingOptions,
     output=Vectors,

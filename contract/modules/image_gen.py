@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Field
 
 from contract.base import Block, Positive
 from contract.modules.base import Extra, Module, m_contract
+from contract.providers import fallbacks
 
 MAX_PROMPT_CHARACTERS = 4000
 MAX_SEED = 2**32 - 2
@@ -65,7 +66,7 @@ IMAGE_GEN = Module(
         "IMAGE_GEN",
         ["text"],
         latency_ms=10_000,
-        chain=["IMAGE_LOCAL", "IMAGE_REPLICATE", "IMAGE_STABILITY", "IMAGE_OPENAI"],
+        chain=["IMAGE_LOCAL", *fallbacks("IMAGE_GEN", prefix="IMAGE")],
     ),
     options=PictureOptions,
     output=Pictures,

@@ -11,6 +11,7 @@ from contract.errors import BadInput
 from contract.languages import language_code
 from contract.modules.base import Extra, Module, m_contract
 from contract.modules.ocr_core import OCR
+from contract.providers import fallbacks
 from contract.request import Request
 
 SAMPLE_RATE = 24_000
@@ -75,7 +76,7 @@ TTS = Module(
         "TTS_ENGINE",
         ["text", "document", "image"],
         latency_ms=1000,
-        chain=["TTS_LOCAL", "TTS_ELEVENLABS"],
+        chain=["TTS_LOCAL", *fallbacks("TTS_ENGINE", prefix="TTS")],
     ),
     options=TtsOptions,
     output=Speech,

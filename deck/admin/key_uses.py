@@ -10,6 +10,7 @@ from contract.modules.base import Module, ServiceName
 from contract.modules.chat import CHAT
 from contract.modules.embeddings import EMBEDDINGS
 from contract.modules.tts_engine import TTS
+from contract.providers import PROVIDERS
 from contract.request import Request
 from deck.alfred.handling import Handling
 from deck.alfred.intake import options_for
@@ -17,7 +18,6 @@ from deck.alfred.routing.plan import Plan, make_plan
 from deck.alfred.routing.targets import Setup
 from deck.config.schema import LOCAL, SUPABASE_KEY, VAULT_ROOT, WEBHOOK_KEY, Config
 from deck.requests import build_request
-from providers.catalogue import PROVIDERS
 
 _BACKGROUND = "DECK's background work (session summaries, memory search, audit reviews)"
 _SPOKEN = "spoken conversations"

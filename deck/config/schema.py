@@ -3,7 +3,7 @@
 import functools
 import ipaddress
 import re
-from typing import Annotated, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Literal, Self, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -12,6 +12,7 @@ from pydantic import (
     Field,
     SecretStr,
     StringConstraints,
+    create_model,
     field_validator,
     model_validator,
 )
@@ -19,7 +20,7 @@ from pydantic import (
 from contract.base import Block, Count, Mode, Positive, Sensitivity, Tier, Usd
 from contract.modules import MODULES
 from contract.modules.base import ServiceName
-from providers.catalogue import PROVIDERS
+from contract.providers import PROVIDERS
 
 VAULT_ROOT = "kv://deck/credentials"
 LOCAL = "local"
@@ -216,16 +217,9 @@ class Provider(Block):
         return self
 
 
-class Credentials(Block):
+class _Credentials(Block):
     ref: str = Field(default=VAULT_ROOT, pattern=rf"^{VAULT_ROOT}(/[\w.-]+)?$")
     worker_key: SecretStr | None = None
-    groq_key: SecretStr | None = None
-    openai_key: SecretStr | None = None
-    anthropic_key: SecretStr | None = None
-    openrouter_key: SecretStr | None = None
-    elevenlabs_key: SecretStr | None = None
-    replicate_key: SecretStr | None = None
-    stability_key: SecretStr | None = None
 
     def inline(self) -> dict[str, str]:
         keys = {
@@ -234,6 +228,13 @@ class Credentials(Block):
             if isinstance(value, SecretStr)
         }
         return {name: key for name, key in keys.items() if key and not unset_variable(key)}
+
+
+if TYPE_CHECKING:
+    Credentials = _Credentials
+else:
+    _KEYS = {f"{name}_key": (SecretStr | None, None) for name in PROVIDERS}
+    Credentials = create_model("Credentials", __base__=_Credentials, **_KEYS)
 
 
 class Security(Block):

@@ -9,9 +9,9 @@ import httpx
 from pydantic import Field
 
 from contract.errors import TargetFailure, TargetUnavailable, Unsupported
+from contract.providers import PROVIDERS
 from providers import failures
 from providers.base import Target
-from providers.catalogue import API_BASES
 from providers.commercial.route import Route
 from providers.pictures import MAX_PICTURE_BYTES
 from providers.replies import Reply, decode, invalid, parse, read_body
@@ -80,7 +80,7 @@ def file_address(target: Target, output: object) -> httpx.URL:
 
 
 def _api_base(target: Target) -> str:
-    return (target.url or API_BASES[target.provider]).rstrip("/")
+    return (target.url or PROVIDERS[target.provider].api_base).rstrip("/")
 
 
 def _origin(url: httpx.URL) -> tuple[str, str, int | None]:

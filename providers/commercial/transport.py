@@ -18,6 +18,7 @@ from contract.errors import DeckError, TargetRefused, Unsupported
 from contract.load import TimeShare
 from contract.modules.chat import Delta
 from contract.modules.embeddings import EMBEDDINGS
+from contract.providers import PROVIDERS
 from contract.runtime.tls import client_context
 from providers.base import (
     Allowance,
@@ -30,7 +31,7 @@ from providers.base import (
     Target,
     Transport,
 )
-from providers.catalogue import API_BASES, default_model, obstacle
+from providers.catalogue import default_model, obstacle
 from providers.commercial import direct, embeddings, library
 from providers.commercial.adapters import ADAPTERS
 from providers.commercial.exchange import Exchange, RequestIntercepted
@@ -98,7 +99,7 @@ class LiteLlmTransport(Transport):
         route = Route(
             provider="openai" if target.protocol == "openai" else target.provider,
             model=_model(target, job),
-            api_base=target.url or API_BASES[target.provider],
+            api_base=target.url or PROVIDERS[target.provider].api_base,
             http=httpx.AsyncClient(transport=exchange, trust_env=False),
             billed=target.protocol == "litellm",
         )

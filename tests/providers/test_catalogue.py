@@ -3,7 +3,8 @@ import pytest
 from contract.modules import MODULES
 from contract.modules.asr_engine import AsrOptions
 from contract.modules.embeddings import EmbeddingOptions
-from providers.catalogue import API_BASES, PROVIDERS, can_serve, default_model, embedding_models
+from contract.providers import PROVIDERS
+from providers.catalogue import can_serve, default_model, embedding_models
 
 ROUTED = {name: module for name, module in MODULES.items() if not module.in_deck}
 
@@ -12,7 +13,7 @@ ROUTED = {name: module for name, module in MODULES.items() if not module.in_deck
 def test_every_provider_in_a_default_chain_can_serve(module):
     for name in module.providers:
         assert name in PROVIDERS
-        assert API_BASES[name].startswith("https://")
+        assert PROVIDERS[name].api_base.startswith("https://")
         assert can_serve("litellm", name, default_model(name, module.options()), module.options())
 
 

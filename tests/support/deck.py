@@ -20,13 +20,13 @@ import psycopg
 import yaml
 from psycopg.rows import dict_row
 
+from contract.providers import PROVIDERS
 from contract.runtime.folders import cache_folder
 from deck.config.vault import Vault
 from deck.home import Home
 from deck.requests import build_request
 from ledger.db.database import SEARCH_PATH
 from ledger.embedded import EmbeddedPostgres
-from providers.catalogue import PROVIDERS
 from tests.support.merging import merged
 from tests.support.worker import worker_environment
 

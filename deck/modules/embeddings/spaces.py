@@ -15,12 +15,13 @@ from contract.modules.embeddings import (
     Vectors,
     same_model,
 )
+from contract.providers import PROVIDERS
 from deck.alfred.routing.plan import Plan
 from deck.alfred.routing.rules import Choices, RoutingRules
 from deck.alfred.routing.targets import Candidate
 from deck.config.schema import LOCAL, Config, Endpoint
 from providers.base import Target
-from providers.catalogue import PROVIDERS, embedding_models, space_of
+from providers.catalogue import embedding_models, space_of
 
 
 class EmbeddingRouting(RoutingRules[EmbeddingOptions]):

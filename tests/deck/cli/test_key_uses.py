@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from contract.providers import PROVIDERS
 from deck.admin.key_uses import key_uses
 from deck.alfred.routing.targets import Setup
 from deck.config.schema import Config
-from providers.catalogue import PROVIDERS
 from tests.support.deck import new_deck
 
 REMOTE = {"services": {"grace": {"self_hosted": {"endpoint": "http://127.0.0.1:1/runsync"}}}}
