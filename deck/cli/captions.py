@@ -106,9 +106,8 @@ class _Screen:
     def show(self, frame: Json) -> None:
         """A caption, or the error that took its place."""
         span = f"{frame['start']:.1f}-{frame['end']:.1f} s"
-        gaps = []
+        gaps = [Gap(**each) for each in frame.get("gaps", [])]
         if frame["type"] == "error":
-            self.is_whole = False
             gaps = [Gap(start=frame["start"], end=frame["end"], reason=frame["message"])]
             note(f"deck: {span} was not transcribed: {frame['message']}")
         else:
@@ -118,6 +117,7 @@ class _Screen:
                 note(f"warning: in the speech at {span}: {warning['message']}")
             if (used := step["deployment_used"])["fallback_activated"]:
                 note(f"fallback: {span} went to {used['provider_used']}: {used['original_error']}")
+        self.is_whole &= not gaps
         text, segments = frame.get("text", ""), frame.get("segments", [])
         if segments or gaps:
             heard = Transcript(
@@ -129,7 +129,8 @@ class _Screen:
         if self._format is Format.JSON:
             return "".join(f"{each.model_dump_json()}\n" for each in [*heard.segments, *heard.gaps])
         if self._format is Format.TXT:
-            return f"{heard.text or subtitles.GAP_TEXT}\n"
+            marked = f"{heard.text} {subtitles.GAP_TEXT}" if heard.gaps else heard.text
+            return f"{marked.strip()}\n"
         if self._format is Format.SRT:
             text = subtitles.srt(heard, self._cues + 1)
         else:

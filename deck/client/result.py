@@ -20,17 +20,17 @@ class Result(Generic[Data]):
 
     @functools.cached_property
     def data(self) -> Data:
-        """The module's own output model."""
+        """The module's own output model, without any fields that only a newer daemon knows."""
         from contract.modules import module_named
 
         output = module_named(self.module).output
-        return cast(Data, output.model_validate(self.json["result"]["data"]))
+        return cast(Data, output.model_validate(self.json["result"]["data"], extra="ignore"))
 
     @functools.cached_property
     def response(self) -> "Response":
         from contract.response import Response
 
-        return Response.model_validate(self.json)
+        return Response.model_validate(self.json, extra="ignore")
 
     @property
     def trace_id(self) -> str:

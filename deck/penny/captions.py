@@ -72,6 +72,6 @@ class Captions:
         else:
             placed = join([(piece, heard)], piece.end_s, [])
             frame = {"type": "caption", "step": step}
-            frame |= placed.model_dump(include={"text", "language", "segments"})
+            frame |= placed.model_dump(include={"text", "language", "segments", "gaps"})
         await asyncio.gather(*after)
         await self._connection.send(frame | {"start": piece.start_s, "end": piece.end_s})

@@ -8,18 +8,23 @@ from contract.modules.asr_engine import Segment
 # Two people may well both say "yes, of course" at once.
 _LEAST_ECHOED_WORDS = 4
 _ECHOED_SHARE = 0.8
+# Words that come any later were repeated by someone, not picked up.
+_SLACK_S = 0.5
 
 
 def interleave(tracks: list[list[Segment]]) -> list[Segment]:
     """In order of time. What two microphones both picked up is kept once, from the surer one."""
     placed = [(track, segment) for track, segments in enumerate(tracks) for segment in segments]
     for track, segment in sorted(placed, key=lambda pair: (pair[1].avg_logprob or 0, -pair[0])):
+        start, end = segment.start - _SLACK_S, segment.end + _SLACK_S
         meanwhile = [
-            other
+            word
             for other_track, other in placed
             if other_track != track and other.start < segment.end and segment.start < other.end
+            for word, time in _timed_words(other)
+            if start < time < end
         ]
-        if _is_echo(_words([segment]), _words(meanwhile)):
+        if _is_echo([word for word, _ in _timed_words(segment)], meanwhile):
             placed.remove((track, segment))
     return sorted((segment for _, segment in placed), key=lambda segment: segment.start)
 
@@ -30,5 +35,8 @@ def _is_echo(words: list[str], others: list[str]) -> bool:
     return echoed >= max(_LEAST_ECHOED_WORDS, _ECHOED_SHARE * len(words))
 
 
-def _words(segments: list[Segment]) -> list[str]:
-    return [word for segment in segments for word in re.findall(r"\w+", segment.text.casefold())]
+def _timed_words(segment: Segment) -> list[tuple[str, float]]:
+    """Spread evenly over the segment, since few transcripts have their words' own times."""
+    words = re.findall(r"\w+", segment.text.casefold())
+    each_s = (segment.end - segment.start) / max(1, len(words))
+    return [(word, segment.start + (index + 0.5) * each_s) for index, word in enumerate(words)]

@@ -147,3 +147,16 @@ def test_segments_are_interleaved_and_what_two_microphones_heard_is_kept_once():
     ana += [segment(6, "Yes, of course."), segment(9, "The rent is due on Friday.")]
     ben = [segment(3.1, "The rent is due on Friday."), segment(6.5, "Yes, of course.")]
     assert interleave([ana, ben]) == [ana[0], ben[0], ana[2], ben[1], ana[3]]
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        [(0, 4, "We can ship it on Friday"), (3.8, 6, "We can not ship it on Friday")],
+        [(0, 13, "Hola. Sí, son cuatro mil quinientos euros."), (3, 6, "¿Son cuatro mil euros?")],
+    ],
+    ids=["a denial", "a question before its answer"],
+)
+def test_words_that_someone_repeats_are_kept(said):
+    segments = [Segment(start=start, end=end, text=text) for start, end, text in said]
+    assert interleave([[each] for each in segments]) == segments

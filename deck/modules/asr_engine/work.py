@@ -170,11 +170,14 @@ class SpeechWork(Work[AsrOptions]):
         parts = {piece: _transcript(done) for piece, done in self._done.items()}
         if speakers := self._speakers:
             parts = await speakers.labelled(parts)
-        transcript = join(list(parts.items()), seconds, failed + recording.gaps())
+        damaged = recording.gaps()
+        transcript = join(list(parts.items()), seconds, failed + damaged)
         origin = _combined({piece: done.origin for piece, done in self._done.items()})
         origin.warnings += [
             Notice(code="GAP", message=f"{gap.start:.1f}-{gap.end:.1f} s is missing: {gap.reason}")
-            for gap in sorted(failed, key=lambda gap: gap.start)
+            for gap in transcript.gaps
+            # The recording's own notices name these.
+            if gap.reason not in {each.reason for each in damaged}
         ]
         origin.warnings += recording.notices()
         if speakers:

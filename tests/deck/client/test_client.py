@@ -11,6 +11,7 @@ import pytest
 from contract import errors
 from contract.request import Request
 from deck.client import Client
+from deck.client.result import Result
 from tests.support import audio
 from tests.support.fakes import DEFAULT_TEXT, vector_of
 
@@ -111,3 +112,8 @@ def test_memories_are_filtered_and_edited(client):
     yesterday = datetime.now() - timedelta(days=1)
     assert client.memories(since=yesterday, memory_type="identity")["memories"] == [edited]
     assert not client.memories(until=yesterday)["memories"]
+
+
+def test_a_result_may_have_fields_that_only_a_newer_daemon_knows():
+    data = {"text": "Hola", "language": "es", "duration_s": 1, "segments": [], "mood": "calm"}
+    assert Result("ASR_ENGINE", {"result": {"data": data}}).data.text == "Hola"

@@ -54,3 +54,16 @@ def test_a_file_that_is_cut_off_gives_its_intact_part_as_partial(deck, user):
 
     refused = user.post("/v1/audio/transcriptions", files={"file": ("a.mp3", cut)})
     assert (refused.status_code, refused.json()["error"]["code"]) == (400, "truncated_audio")
+
+
+def test_speech_that_the_worker_could_not_read_is_named_everywhere(deck, user, pod):
+    segment = {"start": 0, "end": 1, "text": "Hola."}
+    gap = {"start": 1, "end": 2, "reason": "Whisper did not load"}
+    read = {"text": "Hola.", "language": "es", "duration_s": 3, "segments": [segment]}
+    pod.results["ASR_ENGINE"] = read | {"gaps": [gap]}
+    file = audio.wav(audio.samples(audio.SENTENCES[0].path))
+
+    refused = user.post("/v1/audio/transcriptions", files={"file": ("a.wav", file)})
+    assert "1.0-2.0 s is missing: Whisper did not load" in refused.json()["error"]["message"]
+    live = deck.cli("transcribe", "--live", stdin=file, status=3)
+    assert live.stdout == "Hola. [This part was not transcribed]\n"
