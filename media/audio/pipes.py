@@ -21,6 +21,11 @@ _HAS_A_FORMAT = re.compile(
 _NO_PROBING = {"probesize": "32", "analyzeduration": "1", "max_probe_packets": "1"}
 # A program that writes a WAV header to a pipe cannot know the length.
 _OPTIONS = CONTAINER_OPTIONS | _NO_PROBING | {"ignore_length": "1"}
+_BROKEN = "The stream is damaged, or changed its format"
+_NOT_FOR_PIPES = (
+    "MP4 and M4A keep their index at the end, so they cannot be read as they come. "
+    "Transcribe the file without --live, or pipe it in as WAV"
+)
 
 
 class _Pipe:
@@ -74,6 +79,5 @@ def _decoded(pipe: _Pipe) -> Iterator[bytes]:
                     for part in resampler.resample(frame):
                         yield part.to_ndarray().astype("<i2").tobytes()
         except (av.FFmpegError, ValueError):
-            raise BadInput(
-                "The stream is damaged, or changed its format", code="INVALID_AUDIO"
-            ) from None
+            is_mp4 = container.format.name.startswith("mov")
+            raise BadInput(_NOT_FOR_PIPES if is_mp4 else _BROKEN, code="INVALID_AUDIO") from None

@@ -39,3 +39,9 @@ def test_each_format_is_decoded_without_reading_far_ahead(name):
 def test_a_pipe_with_no_audio_is_refused(data):
     with pytest.raises(BadInput):
         list(pcm_from(io.BytesIO(data).read))
+
+
+def test_an_m4a_is_told_that_it_cannot_be_piped():
+    file = audio.encode(np.tile(SPEECH, 5), "ipod", "aac")
+    with pytest.raises(BadInput, match="without --live"):
+        list(pcm_from(io.BytesIO(file).read))

@@ -39,7 +39,7 @@ class Models:
 def model_files(folder: str | None) -> list[Path]:
     if folder:
         return sorted(Path(folder).expanduser().glob("*.onnx"))
-    otherwise = f"Or set WORKER_SPEAKER_MODEL to {_FOLDER}."
+    otherwise = f"Or set WORKER_SPEAKER_MODEL to {_FOLDER}, and restart the worker."
     return [hub_file(*each, otherwise) for each in (SEGMENTATION, EMBEDDING)]
 
 
