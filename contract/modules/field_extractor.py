@@ -49,6 +49,9 @@ class Extracted(Block):
 
 
 class Invoice(Block):
+    attachment: OmittedIfNone[str] = Field(
+        default=None, description="The name of the attachment or archive member that holds it."
+    )
     pages: list[Positive] = Field(description="Empty for a file that has no pages.")
     fields: dict[str, Extracted]
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
 from typing import Any
@@ -11,7 +12,10 @@ import xlsxwriter
 from contract.errors import BadInput
 from contract.modules.field_extractor import ESSENTIAL_FIELDS, INVOICE_FIELDS
 from deck.formats import about_values
+from deck.modules.field_extractor.invoice.tax_ids import are_same
+from deck.modules.field_extractor.invoice.twins import is_same_number, number_parts
 from deck.modules.output_adapter.formats import as_csv
+from media.text.folding import fold
 
 Json = Mapping[str, Any]
 Row = dict[str, Any]
@@ -23,6 +27,7 @@ _WIDEST = 320  # Pixels.
 def rows_of(items: Iterable[Json]) -> list[Row]:
     """An item with no result has a row too, so that no file goes missing unnoticed."""
     rows = [row for item in items for row in _rows(item)]
+    _mark_repeats(rows)
     names = dict.fromkeys(name for row in rows for name in row if name != "check")
     return [{name: row.get(name) for name in [*names, "check"]} for row in rows]
 
@@ -82,16 +87,49 @@ def _invoice_row(invoice: Json, general: list[str]) -> Row:
     fields = invoice["fields"]
     values = {name: fields[name]["value"] for name in INVOICE_FIELDS}
     total = values["total"]
-    is_credit = total and values["document_type"] == "credit_note"
+    kind = fields["document_type"]
+    is_credit = total and kind["value"] == "credit_note"
     doubts = [f"{name}: {each['warning']}" for name, each in fields.items() if "warning" in each]
     missing = [f"{name}: not found" for name in ESSENTIAL_FIELDS if values[name] is None]
+    signed = -abs(total) if is_credit else total
+    if kind["value"] in ("estimate", "other") or (is_credit and total > 0 and "warning" in kind):
+        signed = None
+        doubts.append("signed_total: left empty, because of its document_type")
     return {
+        "attachment": invoice.get("attachment"),
         "page": next(iter(invoice["pages"]), None),
         **values,
-        "signed_total": -abs(total) if is_credit else total,
+        "signed_total": signed,
         "confirmed": ", ".join(name for name, each in fields.items() if each["confirmed_by"]),
         "check": "; ".join(doubts + missing + general),
     }
+
+
+def _mark_repeats(rows: list[Row]) -> None:
+    """A folder often holds one invoice twice, as PDF and as XML. It must be summed once."""
+    firsts: dict[tuple[object, ...], list[Row]] = defaultdict(list)
+    for row in (row for row in rows if row.get("signed_total") and row["invoice_number"]):
+        key = number_parts(row["invoice_number"])[-1:], row["signed_total"]
+        first = next((each for each in firsts[key] if _is_repeat(row, each)), None)
+        if first:
+            note = f"The same as an invoice in {first['file']}, so signed_total is left empty"
+            row.update(
+                signed_total=None, lines=None, check="; ".join(filter(None, [note, row["check"]]))
+            )
+        else:
+            firsts[key].append(row)
+
+
+def _is_repeat(row: Row, first: Row) -> bool:
+    """Numbers may start again each year."""
+    years = {each["date"][:4] for each in (row, first) if each["date"]}
+    ids, names = (row["tax_id"], first["tax_id"]), (row["issuer"], first["issuer"])
+    is_same_issuer = are_same(*ids) if all(ids) else all(names) and len({*map(fold, names)}) == 1
+    return (
+        len(years) < 2
+        and is_same_issuer
+        and is_same_number(row["invoice_number"], first["invoice_number"])
+    )
 
 
 def _write_sheet(book: xlsxwriter.Workbook, title: str, rows: list[Row]) -> None:

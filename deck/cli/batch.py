@@ -93,7 +93,8 @@ def submit(
     elif as_json:
         print_json(batch)
     else:
-        note("Queued. Next: deck batch status ID --wait, then deck batch export ID FOLDER")
+        target = "invoices.xlsx" if module.upper() == "FIELD_EXTRACTOR" else "FOLDER"
+        note(f"Queued. Next: deck batch status ID --wait, then deck batch export ID {target}")
     raise typer.Exit(len(requests) < len(files))
 
 

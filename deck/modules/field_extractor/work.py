@@ -1,6 +1,7 @@
 """FIELD_EXTRACTOR: an invoice's fields by rules, or those of a schema by a language model."""
 
 from datetime import date
+from functools import partial
 
 from contract.base import Notice
 from contract.errors import BadInput, CostRefusal, PolicyRefusal, TargetFailure
@@ -19,7 +20,9 @@ from deck.modules.field_extractor.invoice.result import as_result
 from deck.modules.field_extractor.invoice.xml_formats import read_xml
 from deck.modules.page_work import off_loop
 from deck.modules.reading import check_document_size, read_document
+from media.documents.document import Document
 
+_MOST_IN_A_THREAD = 50_000  # Characters.
 _NO_TEXT = Notice(code="NO_TEXT", message="No text was found in the document")
 _NO_INVOICE = Notice(code="NO_INVOICE", message="No invoice was found in the document")
 _MIDDLE_NOT_READ = Notice(
@@ -45,19 +48,33 @@ class FieldWork(Work[FieldOptions]):
             return await _by_schema(run, steps, document.whole_text, schema)
 
         parser = Parser(content.user_id, self.limits, content.is_batch)
-        from_xml: list[Record] = []
-        for each in document.walk():
-            if each.xml is not None:
-                from_xml += await parser.run(read_xml, each.xml, each is not document)
-        context = run.request.context
-        found = await steps.compute(lambda: reading.read(document, from_xml, context), "rules")
-        warnings = [] if found.is_whole else [_MIDDLE_NOT_READ]
+        from_xml, warnings = await _from_xml(parser, document)
+        read = partial(reading.read, document, from_xml, run.request.context)
+        # A thread cannot be stopped, and a process takes longer to start than an invoice to read.
+        if len(document.whole_text) > _MOST_IN_A_THREAD:
+            found = await steps.perform(lambda: parser.run(read), "rules")
+        else:
+            found = await steps.compute(read, "rules")
+        warnings += [] if found.is_whole else [_MIDDLE_NOT_READ]
         if language_model_goes_first(run) and not self.options.rules_only:
             warnings += await _fill(run, steps, found.records)
         if not found.records[0].fields.keys() - {"currency"}:
             warnings.append(_NO_INVOICE if document.whole_text else _NO_TEXT)
         fields, doubts = await off_loop(_checked, found.records)
         return steps.outcome(fields, warnings=doubts + warnings)
+
+
+async def _from_xml(parser: Parser, document: Document) -> tuple[list[Record], list[Notice]]:
+    records, warnings = list[Record](), list[Notice]()
+    for each in (each for each in document.walk() if each.xml is not None):
+        try:
+            records += await parser.run(read_xml, each.text, each.name)
+        except BadInput as error:
+            if each is document:
+                raise
+            message = f"An attached XML file was not read. {error}"
+            warnings.append(Notice(code="ATTACHMENT_NOT_READ", message=message))
+    return records, warnings
 
 
 async def _by_schema(run: Run, steps: Steps, text: str, schema: Json) -> Outcome:

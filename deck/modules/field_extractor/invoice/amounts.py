@@ -73,7 +73,14 @@ class Amounts:
             is_negative = (
                 re.search(r"(?<![\w-])-\$? ?$|\$ ?- ?$|^- \$ ?$", bare_before)
                 or re.match(r"-(?!\S)", bare_after)
-                or (re.search(r"\(\$? ?$", bare_before) and re.match(r" ?\$?\)", bare_after))
+                or (
+                    re.search(r"\(\$? ?$", bare_before)
+                    and re.match(r" ?\$?\)", bare_after)
+                    # After an amount in words, brackets only hold its figures.
+                    and not re.search(
+                        r"(?:pesos|euros|dollars|m/?cte\.?) ?\(.{0,2}$", text[: match.start()][-20:]
+                    )
+                )
             )
             value = _number(digits, self._mark)
             # Nobody prints a price with three decimals where that mark is the one for thousands.

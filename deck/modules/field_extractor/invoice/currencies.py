@@ -58,7 +58,9 @@ def currency(sheet: Sheet, total: Found | None, origin: Origin) -> Found | None:
         return found
     if "$" in sheet.text:
         return _dollar(sheet, origin)
-    return Found(local, total.source) if total and local not in (None, "USD") else None
+    # Other countries' receipts say "sales tax" too, so it takes an address to mean dollars.
+    is_shown = local != "USD" or re.search(r"\w,? [A-Z]{2} \d{5}\b", sheet.text)
+    return Found(local, total.source) if total and local and is_shown else None
 
 
 def is_named(code: str, folded: str) -> bool:

@@ -15,6 +15,7 @@ _CLAUSE_END = re.compile(r".*(?:[,;] |[a-z]{5}\. )(?=.*[a-z]{3})")
 _LETTERS = re.compile(r"[a-z]\.?[a-z]")
 _MOST_UNKNOWN_WORDS = 3
 _MOST_RATES = 6
+_SPELT = {"filler", "from"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +45,7 @@ class Entry:
 
 def kind_of(label: Cell) -> str | None:
     """What an amount with this label is. The order says which word of a label decides."""
-    roles = label.roles
+    roles = label.roles | ({"charge"} if "shipping" in label.roles else set())
     unknown = [word for word in label.unknown_words if not CURRENCY.fullmatch(word)]
     if len(unknown) > _MOST_UNKNOWN_WORDS or "tax_id" in roles:
         return None
@@ -98,11 +99,29 @@ def _entries(sheet: Sheet, amounts: Amounts, cell: Cell) -> Iterator[Entry]:
             label = _label_in(words)
         start = amount.end
         if amount.is_money or (label and not label.unknown_words and kind_of(label)):
-            yield Entry(kind_of(label) if label else None, amount, label)
+            yield Entry(_kind_in(sheet, label) if label else None, amount, label)
+
+
+def _kind_in(sheet: Sheet, label: Cell) -> str | None:
+    """In a breakdown by rate, a column that is only called "Amount" is the tax."""
+    if "amount" in label.roles and not label.unknown_words and not kind_of(label):
+        before = {role for each in sheet.before(label)[:3] for role in each.roles}
+        if "base" in before and before & {"rate", "tax"}:
+            return "tax"
+    return kind_of(label)
 
 
 def _label_in(words: Cell) -> Cell:
     """A label may end a sentence, or have been read as one with a note to its left."""
+    # The amount may be spelt out between its label and its figures.
+    for first in words.labels[:1]:
+        if (
+            first.start == 0
+            and first.has_colon
+            and first.has("final")
+            and not first.rest.roles - _SPELT
+        ):
+            return words.part(0, first.end)
     if clause := _CLAUSE_END.match(words.folded):
         last = words.part(clause.end())
         words = last if kind_of(last) or len(words.text) > 40 else words
@@ -143,11 +162,14 @@ def _heading(sheet: Sheet, amounts: Amounts, cell: Cell) -> Cell | None:
             if nearest.overlap(cell) > 0:
                 return None
             continue
+        # A label with a count of its own in this column heads nothing.
+        if any(amounts.of(each) and each.overlap(cell) > 0 for each in row if each not in words):
+            return None
         if cell.y - nearest.y > (3 + 2 * (cell.row - nearest.row)) * cell.height:
             return None
         heading = _under(nearest, cell)
         is_rate = re.match(r"\s*%|.*[a-z.] ?\(?%", heading.folded) or "rate" in heading.roles
-        return heading if kind_of(heading) and not is_rate else None
+        return heading if _kind_in(sheet, heading) and not is_rate else None
     return None
 
 

@@ -1,16 +1,16 @@
 """Which name is the issuer's and which the customer's, where no heading says."""
 
 import re
+from collections.abc import Collection
 
 from deck.modules.field_extractor.invoice.names import Name
 from deck.modules.field_extractor.invoice.owners import TaxId, distance
-from deck.modules.field_extractor.invoice.sheet import Sheet
+from deck.modules.field_extractor.invoice.sheet import HEAD_ROWS, Cell, Sheet
 
 UNNAMED = "Nothing says plainly who the {} is. This is the likeliest name"
 MARGIN = 2
 """A name is in doubt unless its score is this far ahead."""
 _BLOCK_LINES = 6
-_HEAD_ROWS = 12
 _NOT_AN_ADDRESS = {"date", "due", "invoice", "total", "other", "contact", "tax_id"}
 _AMOUNTS = {"total", "subtotal", "quantity"}
 
@@ -20,29 +20,32 @@ def issuer_score(sheet: Sheet, name: Name, names: list[Name], ids: list[TaxId]) 
     cell = name.cell
     block, row = [*sheet.column(cell, _BLOCK_LINES)], sheet.rows[cell.row]
     own_line = [x for x in row if x.overlap(cell) > 0]
-    is_in_head = cell.row < _HEAD_ROWS and cell.page == sheet.cells[0].page
+    is_in_head = cell.row < HEAD_ROWS and cell.page == sheet.cells[0].page
     highest = [x for x in names if x.cell.y - names[0].cell.y < cell.height]
-    highest = [x for x in highest if x.cell.row < _HEAD_ROWS]
+    highest = [x for x in highest if x.cell.row < HEAD_ROWS]
     is_leftmost = name is min(highest, key=lambda x: x.cell.left, default=None)
     has_tax_id = any(x.cell in own_line + block[:4] for x in ids)
     first_labelled = next((x for x in names if x.label and x.label.has("name")), None)
     akin = [x for x in names if x.cell.row != cell.row and x.is_akin(name)]
-    is_in_logo_or_foot = any(x is names[0] or x.cell.row > _HEAD_ROWS for x in akin)
+    is_in_logo_or_foot = any(x is names[0] or x.cell.row > HEAD_ROWS for x in akin)
 
     # Only the issuer prints its entry in the register of companies.
     registered = [x.cell for x in sheet.labels("registry")]
-    headed = [x for x in block[:1] if x.labels and x.labels[0].start == 0]
+    headed = [x for x in sheet.below(cell) if x.labels and x.labels[0].start == 0]
     is_by_register = any(x in registered for x in row + headed)
     is_in_register = name.has_legal_form and any(x in registered for x in own_line)
     address = [x.folded for x in block[:2] if len(x.text) > 8]
     has_registered_address = any(line in x.folded for line in address for x in registered)
     domains = re.findall(r"(?:@|www\.)([a-z0-9-]{4,40})\.", sheet.folded)
     has_domain = any(x.replace("-", "") in name.key or name.key in x for x in domains)
+    is_payee = any(x.label and x.label.has("payee") for x in [name, *akin])
     return (
         9 * (name is first_labelled and is_in_head)
         + 5 * is_by_register
         + 4 * is_in_register
-        + 4 * any(x.label and x.label.has("payee") for x in [name, *akin])
+        + 4 * is_payee
+        # A letterhead may show only a brand, but these two agree on the firm behind it.
+        + 4 * (is_payee and (is_by_register or is_in_register))
         + 3 * (name.has_legal_form or has_tax_id)
         + 3 * (name in highest and is_in_head)
         + 3 * has_registered_address
@@ -81,10 +84,11 @@ def likeliest_issuer(
 
 
 def addressee(
-    sheet: Sheet, issuer: Name, names: list[Name], ids: list[TaxId]
+    sheet: Sheet, issuer: Name, names: list[Name], ids: list[TaxId], item_rows: Collection[int]
 ) -> tuple[Name | None, str | None]:
     """With no heading, the customer is the other name that starts an address."""
     end = next((x.row for x in sheet.cells if x.roles & _AMOUNTS and x.row > 5), len(sheet.rows))
+    end = min(item_rows, default=end)
     own_block, cell = set[int](), issuer.cell
     while len(own_block) < _BLOCK_LINES and (below := sheet.below(cell, 1)):
         own_block.add((cell := below[0]).row)
@@ -97,7 +101,7 @@ def addressee(
             2 * name.has_legal_form
             + 3 * bool(name.label and name.label.has("name"))
             + 1 * any(0 < distance(name.cell, x.cell) < 8 for x in ids)
-            + sum(bool(re.search(r"\d", x.text)) and not x.roles & _NOT_AN_ADDRESS for x in block)
+            + sum(map(_may_be_address, block))
             - 3 * _is_inside_block(sheet, name, names)
         )
 
@@ -119,7 +123,15 @@ def addressee(
     if best is None or evidence(best) < 2:
         return None, None
     has_rival = any(evidence(x) >= evidence(best) and not x.is_akin(best) for x in others)
-    return best, UNNAMED.format("customer") if has_rival else None
+    # A slogan or a title has the issuer's address under it, and not one of its own.
+    is_heading = not (best.has_legal_form or best.label) and best.cell.row < 2 <= issuer.cell.row
+    return best, UNNAMED.format("customer") if has_rival or is_heading else None
+
+
+def _may_be_address(cell: Cell) -> bool:
+    has_price = re.search(r"\d[.,]\d\d\b|\d ?[x@] ?\d|[$€£%]", cell.folded)
+    has_both = re.search(r"\d", cell.text) and re.search(r"[a-z]{2}", cell.folded)
+    return bool(has_both and not has_price and not cell.roles & _NOT_AN_ADDRESS)
 
 
 def under_letterhead(names: list[Name], ids: list[TaxId]) -> Name | None:

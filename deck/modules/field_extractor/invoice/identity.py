@@ -4,12 +4,18 @@ import re
 from collections.abc import Iterator
 
 from deck.modules.field_extractor.invoice.dates import without_dates
+from deck.modules.field_extractor.invoice.owners import tax_ids_in
 from deck.modules.field_extractor.invoice.record import Found
 from deck.modules.field_extractor.invoice.sheet import Cell, Label, Sheet
+from deck.modules.field_extractor.invoice.tax_ids import are_same, compact
 
 NOTES = ("credit_note", "debit_note")
 TYPES = (*NOTES, "estimate", "invoice", "receipt")
 _MOST_TITLES = 20
+_TITLE_ROWS = 8
+# The rank of a bare "No." by the title.
+_PLACED = 4
+_LOOKALIKE = re.compile(r"[G-Z]0[A-Z]|[A-Z]0[G-Z]|\d[OIl]|[Ol]0\d")
 _NOT_ITS_OWN = (
     *("other", "reference", "customer", "issuer", "tax_id", "date", "total", "amount", "contact"),
     *("address", "annex", "uuid", "due", "third_party", "paid", "description", "tax", "quantity"),
@@ -34,34 +40,61 @@ def titles(sheet: Sheet) -> Iterator[tuple[str, Label]]:
 
 
 def document_type(sheet: Sheet) -> Found | None:
+    found = list(titles(sheet))
+    invoice_rows = [label.cell.row for kind, label in found if kind == "invoice"]
+    is_numbered = any(k == "invoice" and x.has("number") and x.is_leading for k, x in found)
+    is_numbered |= bool(sheet.labels("uuid"))
+
+    def is_alone(label: Label) -> bool:
+        row = sheet.rows[label.cell.row]
+        is_column = len(row) > 2 and all(x.labels and not x.unknown_words for x in row)
+        return not (label.cell.unknown_words or label.has("number", "date", "total") or is_column)
+
+    def counts(kind: str, label: Label) -> bool:
+        cell = label.cell
+        if kind == "annex":
+            is_title = is_alone(label) and not (label.has_colon or label.rest.text)
+            return is_title and cell.row < _TITLE_ROWS and not is_numbered
+        is_late = cell.row > min(invoice_rows, default=cell.row)
+        return not (label.has("doubtful_title") and is_late)
+
     def weight(title: tuple[str, Label]) -> tuple[float, int]:
         kind, label = title
         cell = label.cell
-        is_alone = not cell.unknown_words and not label.has("number", "date", "total")
         is_in_head = cell.row < 15 and label.is_leading
         is_large = cell.height > 1.3 * sheet.line_height
         # A credit note names the invoice that it corrects, and a receipt may also be an invoice.
-        bias = {"credit_note": 2.5, "debit_note": 2.5, "invoice": 1.5}.get(kind, 0)
-        # "Abono" is also a subscription, or a payment.
+        bias = 2.5 if kind in NOTES else 1.5 * label.has("invoice", "simplified")
         line = " ".join(each.text for each in [cell, *sheet.beside(cell)[:1]])
         is_one_word = label.end - label.start < 7
         if is_one_word and (cell.unknown_words or re.search(r"\d[.,]\d\d+\W*$", line)):
             bias -= 2.5
-        return 2 * is_alone + 3 * is_in_head + 4 * is_large + bias, -cell.row
+        return 2 * is_alone(label) + 3 * is_in_head + 4 * is_large + bias, -cell.row
 
-    if best := max((x for x in titles(sheet) if x[0] != "annex"), key=weight, default=None):
-        return best[1].cell.part(best[1].start, best[1].end).found(best[0])
-    return None
+    if not (best := max((x for x in found if counts(*x)), key=weight, default=None)):
+        return None
+    kind, label = best
+    return label.cell.part(label.start, label.end).found("other" if kind == "annex" else kind)
 
 
 def invoice_number(sheet: Sheet, kind: Found | None) -> Found | None:
-    ranked = sorted(_numbers(sheet, kind.value if kind else None), key=lambda each: -each[0])
+    of_parties = [each.found.value for each in tax_ids_in(sheet, None)][:_MOST_TITLES]
+    ranked = [
+        (rank, found)
+        for rank, found in _numbers(sheet, kind.value if kind else None)
+        if not any(are_same(compact(found.value), each) for each in of_parties)
+    ]
+    ranked.sort(key=lambda each: -each[0])
     if not ranked:
         return _fiscal_folio(sheet)
     rank, best = ranked[0]
-    rivals = [x for r, x in ranked if r == rank and x.value not in best.value]
+    # A number that only its place speaks for must be well ahead of the next.
+    least = rank if rank > _PLACED else rank - 1
+    rivals = [x for r, x in ranked if r >= least and x.value not in best.value]
     if rank <= 1 or any(best.value not in each.value for each in rivals):
         best.doubt = "No number is plainly the document's own. This is the likeliest"
+    elif best.legibility < 1 and _LOOKALIKE.search(best.value):
+        best.doubt = "A letter may have been read as a digit, or a digit as a letter"
     return best
 
 
@@ -71,7 +104,7 @@ def _numbers(sheet: Sheet, kind: str | None) -> Iterator[tuple[float, Found]]:
     first_row = len(sheet.rows)
     for label in sheet.labels(*TYPES, "number", "own_number"):
         rank = _rank(label, kind, title_cells)
-        if not rank or _is_reference(sheet, label):
+        if not rank or _is_reference(sheet, label) or _heads_other_documents(sheet, label):
             continue
         if found := sheet.value_of(_past_letter(label), _code):
             if not label.has("number", "own_number") and re.fullmatch(r"N\d+", found.value):
@@ -82,7 +115,7 @@ def _numbers(sheet: Sheet, kind: str | None) -> Iterator[tuple[float, Found]]:
     for cell in sheet.cells[:60]:
         match = _ARGENTINE.search(cell.text)
         if match and not any(x.roles - {"number"} for x in [cell, *sheet.before(cell)[:1]]):
-            yield 2, cell.found("-".join(match.groups()))
+            yield _PLACED - 1, cell.found("-".join(match.groups()))
 
 
 def _rank(label: Label, kind: str | None, title_cells: list[Cell]) -> int:
@@ -92,6 +125,7 @@ def _rank(label: Label, kind: str | None, title_cells: list[Cell]) -> int:
         return 0
     if not (label.is_leading or (label.has("number") and (is_titled or cell in title_cells))):
         return 0
+    is_simplified = any("simplified" in each.roles for each in title_cells)
     is_near_title = any(
         -1 <= cell.row - each.row <= 4 and cell.overlap(each) > -12 * cell.height
         for each in title_cells
@@ -100,12 +134,16 @@ def _rank(label: Label, kind: str | None, title_cells: list[Cell]) -> int:
     is_about = re.search(r" (de la|a la|sobre|to|for) ", cell.folded[label.start : label.end])
     if kind in NOTES and is_titled and (kind not in label.roles or is_about):
         return 1 + (is_near_title and label.has("number"))
-    if is_titled and kind not in label.roles:
+    # A till's "factura simplificada" goes on to call itself "factura".
+    if is_titled and kind not in label.roles and not (is_simplified and label.has("invoice")):
         return 1 if label.has("estimate") else 2
     if is_titled and label.has("number", "own_number"):
         return 6
     if is_titled:
         return 5 if label.rest.text or label.has_colon else 3
+    # As in "R.N.E. Nº 12", where the abbreviation says what the number is.
+    if re.search(r"(?:\b[a-z]\.){3} ?$", cell.folded[: label.start]) and not is_near_title:
+        return 0
     if label.has("own_number"):
         return 5 if "folio" in cell.folded or label.has("number") else 3
     # As in "Cl 5 # 20-11" and "No. 19 High Street".
@@ -114,7 +152,7 @@ def _rank(label: Label, kind: str | None, title_cells: list[Cell]) -> int:
     )
     if is_address or "address" in cell.roles or label.has("series"):
         return 0
-    return 4 if is_near_title else 2 if title_cells and cell.row < 25 else 1
+    return _PLACED if is_near_title else 2 if title_cells and cell.row < 25 else 1
 
 
 def _is_reference(sheet: Sheet, label: Label) -> bool:
@@ -130,6 +168,12 @@ def _is_reference(sheet: Sheet, label: Label) -> bool:
         for each in near
         if each.row == cell.row or not sheet.beside(each)
     )
+
+
+def _heads_other_documents(sheet: Sheet, label: Label) -> bool:
+    """A table of the orders and delivery notes that an invoice bills has a "Folio" too."""
+    kinds = (x for x in sheet.before(label.cell)[:1] if {"own_number", "rate"} <= x.roles)
+    return any(each.roles & {"other", "annex"} for x in kinds for each in sheet.below(x, 1))
 
 
 def _past_letter(label: Label) -> Label:

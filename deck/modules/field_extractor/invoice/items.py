@@ -15,6 +15,7 @@ from deck.modules.field_extractor.invoice.record import Found, Item
 from deck.modules.field_extractor.invoice.sheet import Cell, Sheet
 
 _COLUMN_ROLES = {"description", "quantity", "price", "amount", "total", "subtotal", "code"}
+_COUNTED = re.compile(r"[\d.,]+ ?(?:\w{1,3} )?[xX@*\u00d7] ?[$€£]?\d\S* [$€£]?[\d.,]+ ?[A-Z*]?")
 _MOST_NUMBERS = 8
 _MOST_LOOSE_ROWS = 300
 
@@ -251,11 +252,16 @@ def items_without_headings(
     """The rows above the totals that end in an amount, if they add up."""
     found: list[Item] = []
     cells: list[Cell] = []
-    for row in sheet.rows[:before_row][::-1][:_MOST_LOOSE_ROWS]:
+    for at in range(before_row)[::-1][:_MOST_LOOSE_ROWS]:
+        row = sheet.rows[at]
         numbers = [each for cell in row for each in amounts.of(cell)]
         text = " ".join(cell.text for cell in row if without_dates(cell).strip())
         text = " ".join(x for x in text.split() if not CURRENCY.fullmatch(x.lower()))
         words = re.sub(r"^\d+ ?x? |(?:\s+[-$€£]* ?\d[\d.,]* ?[$€£x@A-Z*]?)+$", "", text)
+        # A till may print the name on one line, and "2 x 1.50  3.00" on the next.
+        above = sheet.rows[at - 1] if at and _COUNTED.fullmatch(text) else []
+        if above and not any(x.is_money for cell in above for x in amounts.of(cell)):
+            words, row = " ".join(cell.text for cell in above), above + row
         is_label = any(kind_of(cell) in ("total", "subtotal", "base", "paid") for cell in row)
         if is_label or not (numbers and numbers[-1].is_money and re.search(r"[^\W\d]{2}", words)):
             continue

@@ -9,14 +9,24 @@ es:
   # Kinds of document
   invoice: >-
     factura, fra, fact, factura de credito, factura de venta, tique factura, ticket factura, minuta,
-    cuenta de cobro, ingreso, comprobante fiscal digital
+    cuenta de cobro, ingreso, comprobante fiscal digital, boleta de honorarios, recibo de honorarios,
+    recibo por honorarios, liquidacion de servicios publicos, factura no afecta
   credit_note: >-
     nota de credito, nota credito, factura rectificativa, rectificativa, factura de abono,
     factura abono, nota de abono, abono, egreso
+  # It may lower, raise or replace an invoice
+  corrective: factura rectificativa, rectificativa
+  # It is also a subscription, or a payment
+  doubtful_title: abono
   debit_note: nota de debito, nota debito, nota de cargo
-  receipt: recibo, ticket, tique, tiquet, boleta, nota de venta, comprobante de pago
+  receipt: >-
+    recibo, ticket, tique, tiquet, tiquete, boleta, nota de venta, comprobante de pago,
+    factura simplificada, factura simplif, fra simplificada, fra simplif, documento equivalente
+  simplified: factura simplificada, factura simplif, fra simplificada, fra simplif
   estimate: presupuesto, cotizacion, proforma, factura proforma
-  annex: albaran, remito, remision, guia de despacho, orden de trabajo, nota de entrega
+  annex: >-
+    albaran, remito, remision, guia de despacho, orden de trabajo, nota de entrega,
+    extracto de cuenta, estado de cuenta, recordatorio de pago
   copy: duplicado, triplicado, cuadruplicado, copia, cedible
   # Numbers and dates
   number: n, no, nro, num, numero, n o
@@ -33,10 +43,10 @@ es:
   reference: >-
     asoc, asociado, asociada, asociados, rectifica, rectificada, rectificado, relacionado, relacionados,
     anula, modifica, corrige, afecta, afectada, factura original, factura de origen, referencias,
-    referencia, ref, sustituye, aplica a
+    referencia, referenciada, referenciado, ref, sustituye, aplica a, factura anterior, ultima factura
   # What makes a number or a date someone else's
   other: >-
-    pedido, orden, orden de compra, oc, cuenta, cta, contrato, poliza, expediente, cae, caea, cai,
+    pedido, orden, orden de compra, oc, cuenta, cta, contrato, poliza, expediente, cae, caea, cai, cesp,
     autorizacion, resolucion, res, certificado, certificacion, timbrado, csd, inicio, actividades,
     inicio de act, periodo, desde, hasta, vigencia, entrega, operacion, impresion, validacion, alta,
     nacimiento, caja, mesa, terminal, lote, llegada, entrada, salida, hoja, pagina, pag, proximo, proxima, codigo, cod,
@@ -44,7 +54,7 @@ es:
   # Parties
   issuer: >-
     emisor, proveedor, datos del vendedor, emitida por, emitido por, expedida por, vendido por,
-    arrendador, prestador, facturado por
+    arrendador, prestador, facturado por, debe a
   customer: >-
     cliente, receptor, destinatario, comprador, adquiriente, adquirente, senor, senores, senor es,
     senor a, sr, sres, sr es, sr a, facturar a, facturado a, factura a nombre de, factura para,
@@ -75,7 +85,8 @@ es:
     metodo de pago, medio de pago, uso cfdi, uso del cfdi, cfdi, tipo, version, sii, arca,
     afip, observaciones, representacion, actividad economica, son pesos, importe con letra,
     valor en letras, timbre electronico, verifactu, qr tributario, espana, atencion al cliente,
-    servicio al cliente, a consumidor final, copia para el cliente
+    servicio al cliente, a consumidor final, copia para el cliente, estimado, estimada,
+    estimados, atentamente
   filler: >-
     de, del, la, el, los, y, o, en, por, para el pago, datos, informacion, electronica, electronico,
     simplificada, simplif, ordinaria, fiscal, fiscales, interno, hora, digital, comercial, venta,
@@ -83,7 +94,7 @@ es:
     srl, eur, euros, pesos, mxn, ars, cop, clp
   # Amounts
   total: total, totales
-  final: a pagar, a abonar, a cobrar, a percibir, a ingresar, liquido, general, neto a pagar
+  final: a pagar, a abonar, a cobrar, a percibir, a ingresar, liquido, general, neto a pagar, la suma de
   balance: saldo, pendiente, resta, restante
   amount: importe, monto, valor, vr, vlr, imp
   subtotal: subtotal, suma, bruto, parcial, honorarios
@@ -101,10 +112,11 @@ es:
     reteiva, rete, rte, rte fte, rete renta, retencion en la fuente
   discount: descuento, descuentos, dto, dcto, desc, bonificacion, bonif, pronto pago
   charge: >-
-    portes, envio, flete, fletes, transporte, gastos, suplidos, suplido, recargo, recargos, cargos,
-    propina, iibb, percepcion, percepciones, perc, percep, per ret, otros tributos, otros impuestos,
+    gastos, suplidos, suplido, recargo, recargos, cargos,
+    propina, iibb, percepcion, percepciones, perc, percep, per ret, iva rg, otros tributos, otros impuestos,
     impuestos internos, imp internos, impuesto adicional, impuestos locales, ish, hospedaje,
     impuesto especifico, ila, impuesto electrico, impuesto sobre la electricidad
+  shipping: portes, envio, gastos de envio, flete, fletes, transporte, despacho, embalaje
   rounding: redondeo, ajuste al peso
   paid: >-
     pagado, cobrado, abonado, anticipo, anticipos, a cuenta, provision, provision de fondos, sena, efectivo,
@@ -112,7 +124,7 @@ es:
   change: cambio, vuelto, devolucion, a devolver
   not_money: >-
     articulos, unidades, items, bultos, peso total, kilos, puntos, ahorro, anterior, presupuestado,
-    capital, tipo de cambio, tasa de cambio, tc, cotizacion del dolar, lineas
+    capital, tipo de cambio, tasa de cambio, tc, cotizacion del dolar, lineas, sugerida
   previous: saldo anterior, deuda anterior, adeudo anterior
   carried: suma y sigue, suma anterior, van, vienen
   rate: tasa, alicuota, alic, tipo, porcentaje, tarifa
@@ -132,7 +144,9 @@ en:
   debit_note: debit note, debit memo
   receipt: receipt, rcpt, cash sale, cash sales, cash bill, vat receipt, sales receipt
   estimate: estimate, quote, quotation, pro forma, pro forma invoice
-  annex: packing slip, packing list, delivery note, work order, timesheet
+  annex: >-
+    packing slip, packing list, delivery note, work order, timesheet, statement of account,
+    account statement, remittance advice, payment reminder
   copy: duplicate, copy, customer copy, customer s copy
   number: "no, number, num, nr, id, #"
   own_number: document, doc, invoice ref, invoice reference, credit no, credit number
@@ -141,7 +155,7 @@ en:
   due: due, pay by, payable by, due by, due on
   reference: >-
     original invoice, against, related, relates to, applies to, applied to, reference, ref,
-    credit for, credited invoice, re invoice
+    credit for, credited invoice, re invoice, previous bill, last bill, previous invoice, last invoice
   other: >-
     order, po, purchase order, account, acct, contract, policy, job, project, period, delivery,
     ship date, shipped, service date, supply, printed, next, expiry, valid, table, terminal, page,
@@ -157,14 +171,14 @@ en:
   name: name, company
   tax_id: >-
     vat no, vat number, vat reg, vat registration, vat id, vat#, tax id, tax number, ein, fein,
-    tin, federal id, abn, gst no, gst id, gst reg, gstin
+    tin, federal id, fed id, taxpayer id, abn, gst no, gst id, gst reg, gstin
   third_party: bank, powered by, cashier, served by, salesperson, sales rep, attn, attention, fao
   registry: registered office, registered in, trading name of, company registration
   address: address, street, road, avenue, ave, suite, lane, drive, blvd, po box, united states, united kingdom
   contact: tel, phone, telephone, mobile, fax, email, web, website, contact
   remark: >-
     original, thank you, thanks, welcome, terms, notes, payment method, summary, status, overdue,
-    customer service, customer care, customer support
+    customer service, customer care, customer support, dear, sincerely
   filler: >-
     of, the, for, this, your, our, to, at, on, details, information, sales, simplified, less, us,
     usd, gbp
@@ -181,15 +195,16 @@ en:
   included: incl, including, inclusive, included, includes, inc vat, inc gst, inc tax, with gst
   withholding: withholding, withheld, cis, retention, retainage
   discount: discount, discounts, disc, coupon, voucher, promotion, rebate
-  charge: >-
-    shipping, handling, freight, carriage, delivery, postage, p p, s h, surcharge, fee, fees, tip,
-    gratuity, service charge
+  charge: surcharge, fee, fees, tip, gratuity, service charge
+  shipping: shipping, handling, freight, carriage, delivery, postage, p p, s h
   rounding: rounding, round, rnd, round off, adj
   paid: >-
     paid, payment, payments, deposit, prepaid, retainer, advance, credits, credit applied, cash,
     tendered, tender, card, visa, mastercard, received
   change: change
-  not_money: qty, quantity, items, item s, weight, hours, points, saving, savings, saved, previous
+  not_money: >-
+    qty, quantity, items, item s, weight, hours, points, saving, savings, saved, previous,
+    reverse charge, suggested
   previous: previous balance, prior balance, past due, balance forward, balance brought forward
   carried: carried forward, brought forward, continued
   rate: rate

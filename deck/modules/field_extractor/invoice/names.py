@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from deck.modules.field_extractor.invoice.dates import readings_in
 from deck.modules.field_extractor.invoice.record import Found
 from deck.modules.field_extractor.invoice.sheet import Cell, Label, Sheet
 from media.text.folding import fold_aligned
@@ -61,6 +62,23 @@ class Name:
         return Found(self.text, self.text, doubt=doubt, legibility=self.cell.legibility)
 
 
+def has_legal_form(text: str) -> bool:
+    return bool(_LEGAL_FORM.search(fold_aligned(text)))
+
+
+def legal_name(sheet: Sheet, name: Name, other: Name | None) -> Name:
+    """A logo may give only some words of the name, which small print has in full."""
+    if name.has_legal_form:
+        return name
+    words = re.escape(fold_aligned(name.text))
+    for cell in sheet.cells:
+        start = re.search(rf"(?<![\w@.]){words}\b", cell.folded)
+        full = start and _first_line(cell.part(start.start()), is_labelled=False)
+        if full and full.has_legal_form and not (other and other.is_akin(full)):
+            return full
+    return name
+
+
 def name_in(sheet: Sheet, cell: Cell, is_labelled: bool = False) -> Name | None:
     """The name that starts a cell, with the lines that it wraps over."""
     if is_labelled and (code := _LEADING_CODE.match(cell.folded)):
@@ -70,12 +88,12 @@ def name_in(sheet: Sheet, cell: Cell, is_labelled: bool = False) -> Name | None:
         first = _first_line(above, is_labelled=False)
         if first and abs(above.left - cell.left) < cell.height and _continues(sheet, first, cell):
             cell = above
-    name = _first_line(cell, is_labelled)
-    for below in sheet.column(cell, 2) if name and name.text == cell.text.strip() else ():
+    name, text = _first_line(cell, is_labelled), cell.text.strip()
+    for below in sheet.column(cell, 2) if name and name.text == text.rstrip(",") else ():
         if not (name and _continues(sheet, name, below)):
             break
-        text = f"{name.text} {below.text}"
-        name = Name(name.cell, text, bool(_LEGAL_FORM.search(fold_aligned(text))))
+        text = f"{text} {below.text}"
+        name = Name(name.cell, text, has_legal_form(text))
     return name
 
 
@@ -106,10 +124,15 @@ def _first_line(cell: Cell, is_labelled: bool) -> Name | None:
         is_name = not (is_address or is_label or (is_prose and len(words) > 4))
     else:
         most_digits = 2 if cell.row < 2 and "address" not in part.roles else 0
-        is_name = bool(part.unknown_words) and not (
-            sum(map(str.isdigit, text)) > most_digits
-            or is_prose
-            or part.roles & {"remark", "invoice"}
+        is_name = (
+            bool(part.unknown_words)
+            and not (
+                sum(map(str.isdigit, text)) > most_digits
+                or is_prose
+                # A letter starts with its town and its date.
+                or (cell.text[len(part.text) :].startswith(",") and readings_in(cell.text))
+                or part.roles & {"remark", "invoice"}
+            )
         )
     return Name(part, text, bool(form)) if is_name else None
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from itertools import product
 
 from deck.modules.field_extractor.invoice import tax_ids
+from deck.modules.field_extractor.invoice.names import has_legal_form
 from deck.modules.field_extractor.invoice.record import Found
-from deck.modules.field_extractor.invoice.sheet import Cell, Label, Sheet
+from deck.modules.field_extractor.invoice.sheet import HEAD_ROWS, Cell, Label, Sheet
 
 UNOWNED = "Nothing says plainly whose tax number this is"
 # From a name to a tax number, in lines.
@@ -47,7 +48,7 @@ def tax_ids_in(sheet: Sheet, country: str | None) -> Iterator[TaxId]:
     for cell in sheet.cells:
         near = [cell, *sheet.before(cell)[:1], *sheet.above(cell, 1)[:1]]
         for found in tax_ids.unlabelled(cell.text, country):
-            is_foreign = any(x.roles & {"third_party"} for x in near) or "|" in cell.text
+            is_foreign = any(map(_names_third_party, near)) or "|" in cell.text
             if found.value not in labelled and not is_foreign:
                 yield TaxId(found, cell, None)
 
@@ -65,13 +66,20 @@ def distance(name: Cell, number: Cell) -> float:
 def owned(ids: list[TaxId], places: dict[str, list[Cell]]) -> tuple[Found | None, Found | None]:
     """The issuer's tax number and the customer's: the pair that lies nearest to their names."""
 
+    def away(each: TaxId, side: str) -> float:
+        return min((distance(cell, each.cell) for cell in places[side]), default=_FAR)
+
+    def is_customers(each: TaxId) -> bool:
+        return not each.side and away(each, "customer") < min(3, away(each, "issuer") - 1)
+
     def cost(each: TaxId | None, side: str) -> float:
         if each is None:
             return _FAR + 2 if side == "issuer" else _FAR - 1
         if each.side:
             return -_FAR if each.side == side else 10 * _FAR
-        nearest = min((distance(cell, each.cell) for cell in places[side]), default=_FAR)
-        return nearest + ids.index(each) / 100
+        return (
+            away(each, side) + 3 * (side == "issuer" and is_customers(each)) + ids.index(each) / 100
+        )
 
     pairs = [
         (own, theirs)
@@ -79,6 +87,8 @@ def owned(ids: list[TaxId], places: dict[str, list[Cell]]) -> tuple[Found | None
         if not (own and theirs and tax_ids.are_same(own.found.value, theirs.found.value))
     ]
     own, theirs = min(pairs, key=lambda pair: cost(pair[0], "issuer") + cost(pair[1], "customer"))
+    if own and is_customers(own):
+        own.found.doubt = own.found.doubt or UNOWNED
     others = [x for x in ids if own and not tax_ids.are_same(x.found.value, own.found.value)]
     if not theirs and others:
         theirs = others[0]
@@ -91,4 +101,11 @@ def is_third_party(sheet: Sheet, cell: Cell, end: int = 25) -> bool:
     before = [
         x for x in sheet.before(cell)[:1] if not x.unknown_words and not re.search(r"\d", x.text)
     ]
-    return any("third_party" in each.roles for each in [cell.part(0, end), *before])
+    is_own = _names_third_party(cell) and "third_party" in cell.part(0, end).roles
+    return is_own or any(map(_names_third_party, before))
+
+
+def _names_third_party(cell: Cell) -> bool:
+    """A bank or a maker of software also issues invoices, with its name at their head."""
+    is_party = cell.row < HEAD_ROWS and ":" not in cell.text and has_legal_form(cell.text)
+    return "third_party" in cell.roles and not is_party

@@ -1,7 +1,7 @@
 """Who issued the invoice and who received it, with their tax numbers."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 
 from deck.modules.field_extractor.invoice.guessing import (
@@ -12,7 +12,7 @@ from deck.modules.field_extractor.invoice.guessing import (
     likeliest_issuer,
     under_letterhead,
 )
-from deck.modules.field_extractor.invoice.names import Name, name_in
+from deck.modules.field_extractor.invoice.names import Name, legal_name, name_in
 from deck.modules.field_extractor.invoice.owners import UNOWNED, is_third_party, owned, tax_ids_in
 from deck.modules.field_extractor.invoice.record import Found
 from deck.modules.field_extractor.invoice.sheet import Cell, Label, Sheet
@@ -22,10 +22,11 @@ _NOT_A_HEADING = (
     *("address", "remark", "total"),
 )
 _MOST_CANDIDATES = 40
+_PRICE = re.compile(r"[$€£ -]*[\d.,]+[.,]\d\d[ €]*")
 
 
 def parties(
-    sheet: Sheet, country: str | None, item_rows: Container[int]
+    sheet: Sheet, country: str | None, item_rows: Collection[int]
 ) -> dict[str, Found | None]:
     ids = list(tax_ids_in(sheet, country))[:_MOST_CANDIDATES]
     customer, heading = _labelled(sheet, "customer", "to")
@@ -34,7 +35,7 @@ def parties(
         cell
         for label in [*sheet.labels("ship_to"), *filter(None, [heading])]
         for cell in [*sheet.column(label.cell, 3), *_right_of(sheet, label)]
-        if label.is_leading
+        if label.is_leading and "registry" not in cell.roles
     }
     names = [
         name
@@ -48,7 +49,7 @@ def parties(
     if not issuer or (customer and issuer.key == customer.key):
         issuer, issuer_doubt = likeliest_issuer(scores, is_only_party=bool(customer))
     if not customer and issuer:
-        customer, customer_doubt = addressee(sheet, issuer, names, ids)
+        customer, customer_doubt = addressee(sheet, issuer, names, ids, item_rows)
         if customer and issuer_doubt and scores[customer] > scores[issuer] - MARGIN:
             customer_doubt = UNNAMED.format("customer")
     places = {
@@ -56,11 +57,11 @@ def parties(
         "customer": [x.cell for x in (customer, heading) if x],
     }
     own, theirs = owned(ids, places)
-    if issuer_doubt and customer_doubt:
+    if issuer_doubt and (customer_doubt or (theirs and not customer)):
         for each in filter(None, (own, theirs)):
             each.doubt = each.doubt or UNOWNED
     return {
-        "issuer": issuer.found(issuer_doubt) if issuer else None,
+        "issuer": legal_name(sheet, issuer, customer).found(issuer_doubt) if issuer else None,
         "tax_id": own,
         "customer": customer.found(customer_doubt) if customer else None,
         "customer_tax_id": theirs,
@@ -120,7 +121,7 @@ def _name_in_block(sheet: Sheet, heading: Label) -> Name | None:
     return next(filter(None, (name_in(sheet, each) for each in lines)), None)
 
 
-def _names(sheet: Sheet, item_rows: Container[int], taken: set[Cell]) -> Iterator[Name]:
+def _names(sheet: Sheet, item_rows: Collection[int], taken: set[Cell]) -> Iterator[Name]:
     for cell in sheet.cells:
         if cell.row in item_rows or cell in taken or is_third_party(sheet, cell):
             continue
@@ -144,5 +145,6 @@ def _names(sheet: Sheet, item_rows: Container[int], taken: set[Cell]) -> Iterato
                 or (x.labels and not x.unknown_words and x.roles & {"address", "remark"})
                 for x in before
             )
-            if name.has_legal_form or not is_value:
+            is_item = any(_PRICE.fullmatch(x.text) for x in sheet.beside(cell)[:1])
+            if name.has_legal_form or not (is_value or is_item):
                 yield name

@@ -30,9 +30,17 @@ def read_sheet(sheet: Sheet, context: Context) -> Record:
     record.add(currency=currency(sheet, total, origin))
     # In a text of no kind, the first name and the first number mean nothing.
     if kind:
+        record.is_corrective = any(x.has("corrective") for _, x in identity.titles(sheet))
         record.add(document_type=kind, invoice_number=identity.invoice_number(sheet, kind))
         record.add(**parties(sheet, origin.country, table.rows))
         record.add(lines=_lines(sheet, amounts, table, labelled, record))
+        # With the customer's tax number, a factura simplificada serves to deduct its VAT.
+        if (
+            kind.value == "receipt"
+            and sheet.labels("simplified")
+            and record.value("customer_tax_id")
+        ):
+            kind.value = "invoice"
     return record
 
 

@@ -10,8 +10,11 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote
 
 from deck.modules.field_extractor.invoice import tax_ids
-from deck.modules.field_extractor.invoice.amounts import agree
+from deck.modules.field_extractor.invoice.amounts import agree, numbers_in
+from deck.modules.field_extractor.invoice.checks import terms_of_total
+from deck.modules.field_extractor.invoice.dates import readings_in
 from deck.modules.field_extractor.invoice.record import Found, Record
+from deck.modules.field_extractor.invoice.twins import is_same_number, number_parts
 
 Values = dict[str, Any]
 
@@ -54,20 +57,39 @@ def apply(record: Record, values: Values) -> None:
         if found and found.value is not None and _is_same(name, found.value, value, record):
             found.confirm("qr")
             found.doubt = None
-        elif found and name == "total" and found.confirmed_by:
-            found.doubt = "The total adds up, but the QR code gives another"
+        elif found and _stands(name, found, value, record):
+            found.doubt = "This is what is printed, but the QR code gives another value"
         else:
             record.fields[name] = Found(value, str(value), ["qr"])
 
 
+def _stands(name: str, printed: Found, coded: Any, record: Record) -> bool:
+    """Programs write wrong codes too. One only mends what the rules or OCR may have got wrong."""
+    if name == "total" and (printed.confirmed_by or terms_of_total(record) is not None):
+        return True
+    if isinstance(coded, Decimal):
+        if coded == 100 * printed.value:  # It is in cents.
+            return True
+        is_elsewhere = float(abs(coded)) in numbers_in(record.text)
+    elif isinstance(coded, date):
+        is_elsewhere = any(coded in readings_in(line) for line in record.text.splitlines())
+    else:
+        end = "".join(number_parts(coded)[-1:])
+        is_elsewhere = len(end) > 2 and end in tax_ids.compact(record.text)
+    is_read = name not in ("document_type", "currency")
+    return is_read and printed.legibility == 1 and not (printed.doubt or is_elsewhere)
+
+
 def _is_same(name: str, printed: Any, coded: Any, record: Record) -> bool:
     if isinstance(coded, Decimal):
-        # Spain's and Colombia's codes give the total before withholding.
-        withheld = abs(record.value("withholding") or 0) if name == "total" else 0
-        return agree(abs(printed), abs(coded)) or agree(abs(printed) + withheld, abs(coded))
+        # Spain's and Colombia's codes give the total before withholding, and without suplidos.
+        withheld, charges = abs(record.value("withholding") or 0), abs(record.adjustments)
+        extras = (0, withheld, -charges, withheld - charges)
+        return any(agree(abs(printed) + each, abs(coded)) for each in extras)
     if name == "invoice_number":
-        first, second = (re.findall(r"[^\W\d_]+|[1-9]\d*", x.upper()) for x in (printed, coded))
-        return first == second or tax_ids.compact(printed) == tax_ids.compact(coded)
+        is_whole = len(number_parts(printed)) >= len(number_parts(coded))
+        is_equal = tax_ids.compact(printed) == tax_ids.compact(coded)
+        return is_equal or (is_whole and is_same_number(printed, coded))
     return tax_ids.are_same(printed, coded) if name.endswith("tax_id") else printed == coded
 
 

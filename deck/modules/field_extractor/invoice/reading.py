@@ -3,13 +3,14 @@
 from dataclasses import dataclass, field
 
 from contract.request import Context
-from deck.modules.field_extractor.invoice import qr_codes, tax_ids
+from deck.modules.field_extractor.invoice import qr_codes
 from deck.modules.field_extractor.invoice.amounts import numbers_in
 from deck.modules.field_extractor.invoice.printed import read_sheet
 from deck.modules.field_extractor.invoice.record import Record
 from deck.modules.field_extractor.invoice.rows import rows_of
 from deck.modules.field_extractor.invoice.sheet import Sheet
 from deck.modules.field_extractor.invoice.splitting import invoices_in
+from deck.modules.field_extractor.invoice.twins import Seen, is_same_number
 from media.documents.document import Document
 
 # An invoice's heading and its totals lie at its ends.
@@ -26,21 +27,25 @@ class Invoices:
 
 def read(document: Document, from_xml: list[Record], context: Context) -> Invoices:
     """`from_xml` are those of its XML, attachments included. There is always a record."""
-    found = Invoices(list(from_xml))
+    found, seen = Invoices(), Seen()
     printed: list[Record] = []
     # A mail only brings its attachments, so its own text is the last resort.
     for each in sorted(document.walk(), key=lambda each: each.format == "email"):
-        has_invoice = any(map(_is_invoice, [*from_xml, *printed]))
-        if each.xml is None and not (each.format == "email" and has_invoice):
+        is_needless = each.format == "email" and any(map(_is_invoice, [*from_xml, *printed]))
+        if each.xml is None and not is_needless:
             printed += _printed(each, context, found)
     is_hybrid = document.format == "pdf" and bool(from_xml)
-    for record in printed:
-        twin = next((each for each in found.records if _are_same(each, record)), None)
-        if twin and twin in from_xml:
-            twin.pages = twin.pages or record.pages
+    coded = set(from_xml)
+    for record in [*from_xml, *printed]:
+        if twin := seen.twin_of(record):
+            if record.pages and not twin.pages:
+                twin.attachment, twin.pages = record.attachment, record.pages
             twin.add(due_date=twin.fields.get("due_date") or record.fields.get("due_date"))
-        elif not (twin or is_hybrid) and _is_invoice(record):
+        elif record in coded or (
+            _is_invoice(record) and not (is_hybrid and _may_print(record, from_xml))
+        ):
             found.records.append(record)
+            seen.add(record)
     if is_hybrid and document.text:
         _compare_with_print(from_xml, document.text)
     if not found.records:
@@ -49,6 +54,7 @@ def read(document: Document, from_xml: list[Record], context: Context) -> Invoic
 
 
 def _printed(document: Document, context: Context, found: Invoices) -> list[Record]:
+    name = document.name
     if len(text := document.text) > _MOST_CHARACTERS and not document.pages:
         half = _MOST_CHARACTERS // 2
         document, found.is_whole = Document("text", f"{text[:half]}\n{text[-half:]}"), False
@@ -71,8 +77,8 @@ def _printed(document: Document, context: Context, found: Invoices) -> list[Reco
         if best is None or any(x.confirmed_by[-1:] == ["qr"] for x in best.fields.values()):
             records.append(best := Record(pages=[page]))
         qr_codes.apply(best, values)
-    for record in records if not document.pages else ():
-        record.pages = []
+    for record in records:
+        record.attachment, record.pages = name, record.pages if document.pages else []
     return records
 
 
@@ -80,27 +86,18 @@ def _is_invoice(record: Record) -> bool:
     return "total" in record.fields or {"invoice_number", "date"} <= record.fields.keys()
 
 
-def _are_same(first: Record, second: Record) -> bool:
-    """A copy, or the print of an XML file. Two invoices may well share a total and nothing else."""
+def _may_print(record: Record, from_xml: list[Record]) -> bool:
+    """A PDF's pages are the print of its XML, however they were read, unless plainly another's."""
 
-    def shared(name: str) -> bool | None:
-        values = first.value(name), second.value(name)
-        if None in values:
-            return None
-        if isinstance(values[0], str):
-            return tax_ids.are_same(*map(tax_ids.compact, values))
-        return bool(values[0] == values[1])
+    def is_same(each: Record) -> bool:
+        numbers = record.value("invoice_number"), each.value("invoice_number")
+        return (
+            not all(numbers)
+            or is_same_number(*numbers)
+            or record.value("total") == each.value("total")
+        )
 
-    if shared("total") is False or shared("tax_id") is False or shared("date") is False:
-        return False
-    numbers = (tax_ids.compact(x.value("invoice_number") or "") for x in (first, second))
-    short, long = sorted(numbers, key=len)
-    is_coded = any(
-        {"xml", "qr"} & {*x.fields["total"].confirmed_by}
-        for x in (first, second)
-        if "total" in x.fields
-    )
-    return long.endswith(short) and (bool(short) or (is_coded and bool(shared("total"))))
+    return "total" not in record.fields or any(map(is_same, from_xml))
 
 
 def _compare_with_print(records: list[Record], text: str) -> None:

@@ -38,6 +38,9 @@ class Record:
     """What else lies between the subtotal and the total: charges, less discounts."""
     prices_include_tax: bool = False
     country: str | None = None
+    is_corrective: bool = False
+    """A factura rectificativa that does not say whether it takes off or adds."""
+    attachment: str = ""
     pages: list[int] = field(default_factory=list)
     text: str = ""
 

@@ -15,6 +15,7 @@ _MOST_NAMED = 20
 def as_result(records: list[Record]) -> tuple[Fields, list[Notice]]:
     invoices = [
         Invoice(
+            attachment=record.attachment or None,
             pages=record.pages,
             fields={name: _extracted(record.fields.get(name)) for name in INVOICE_FIELDS},
         )
@@ -31,7 +32,7 @@ def as_result(records: list[Record]) -> tuple[Fields, list[Notice]]:
         where = f"{name} of invoice {which}" if len(invoices) > 1 else name
         warnings.append(Notice(code=f"AMBIGUOUS_{name.upper()}", message=f"{where}: {doubt}"))
     if len(invoices) > 1:
-        message = f"The file holds {len(invoices)} invoices. `fields` has only the first"
+        message = f"The file holds {len(invoices)} invoices. `invoices` has them all"
         warnings.append(Notice(code="SEVERAL_INVOICES", message=message))
     return Fields(fields=invoices[0].fields, invoices=invoices), warnings
 

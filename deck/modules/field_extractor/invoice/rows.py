@@ -21,6 +21,7 @@ _TEXT_WIDTH = 60
 # Wider than any invoice. Finding neighbours takes time in the square of this.
 _MOST_CELLS = 24
 _SIGN = re.compile(r"-? ?(?:[A-Z]{0,3} ?[$€£]|-)")
+_RAISED_CENTS = re.compile(r"(?<=\d)(?<![.,]\d\d)[.,]?(?=[⁰¹²³⁴-⁹]{2}(?!\w))(..)")
 _CUT_NUMBER = re.compile(r"\d\t/|/\t\d|\d ?-\t\d{8}|\d{4}\t-(?: ?\d{8}|$)")
 
 
@@ -92,7 +93,7 @@ def _joined(row: Row) -> Row:
     """Mends what was cut apart: an amount and its sign, the parts of a date, a name's words."""
     cells: Row = []
     for cell in row:
-        cell.text = cell.text.lstrip(": ")
+        cell.text = _RAISED_CENTS.sub(_lowered, cell.text.lstrip(": "))
         if cells and cell.text and _belong_together(last := cells[-1], cell):
             legibility = min(last.legibility, cell.legibility)
             text = f"{last.text} {cell.text}"
@@ -101,6 +102,10 @@ def _joined(row: Row) -> Row:
         elif cell.text:
             cells.append(cell)
     return cells
+
+
+def _lowered(cents: re.Match[str]) -> str:
+    return "." + unicodedata.normalize("NFKC", cents[1])
 
 
 def _belong_together(left: Cell, right: Cell) -> bool:
@@ -123,6 +128,12 @@ def _parted(cell: Cell) -> list[Cell]:
     for label in cell.labels if ":" in cell.text else ():
         before = cell.folded[starts[-1] : label.start]
         if label.has_colon and re.search(r":.*\w.* $|\d[ .,|-]* $", before):
+            starts.append(label.start)
+    # OCR may run a name in capitals into the title beside it.
+    for label in cell.labels[-1:] if cell.legibility < 1 and ":" not in cell.text else ():
+        name = cell.part(0, label.start)
+        is_title = label.has("invoice", "credit_note") and not label.rest.text
+        if is_title and name.text.isupper() and len(name.unknown_words) > 1:
             starts.append(label.start)
     ends = [len(cell.text[:start].rstrip(" |-")) for start in starts[1:]]
     return [cell.part(*span) for span in zip(starts, ends, strict=False)] + [cell.part(starts[-1])]

@@ -14,6 +14,7 @@ from media.text.folding import fold_aligned
 
 T = TypeVar("T")
 
+HEAD_ROWS = 12
 # Distances are in heights of a line.
 _NEAR_BESIDE = 5
 _NEAR_BELOW = 2.2

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date
 
-from deck.modules.field_extractor.invoice import identity
+from deck.modules.field_extractor.invoice import identity, tax_ids
 from deck.modules.field_extractor.invoice.dates import readings_in
 from deck.modules.field_extractor.invoice.entries import kind_of
 from deck.modules.field_extractor.invoice.names import name_in
@@ -22,42 +23,71 @@ class _Part:
     kind: str | None
     number: str | None
     totals: set[str]
-    has_date: bool
+    dates: frozenset[date]
+    tax_ids: frozenset[str]
     is_copy: bool
     figures: list[str]
 
 
 def invoices_in(rows: list[Row]) -> list[Sheet]:
-    """Copies of a page, and the delivery notes and estimates behind an invoice, are left out."""
+    """Copies of a page, and the delivery notes and statements with an invoice, are left out."""
     groups: list[list[_Part]] = []
     seen = set()
     for part in map(_part, _pieces(Sheet(rows))):
-        group = groups[-1] if groups else []
-        number = next((each.number for each in group if each.number), None)
-        kind = next((each.kind for each in group if each.kind), None)
-        totals = {total for each in group for total in each.totals}
-        content = (part.number, *part.figures)
-        is_copy = part.is_copy and totals and not group[0].is_copy and part.number == number
-        is_annex = totals and kind == "invoice" and part.kind in ("annex", "estimate")
-        if (part.totals and content in seen) or is_copy or is_annex:
+        whole = _whole(groups[-1]) if groups else None
+        content = (part.kind, part.number or (part.dates, part.tax_ids), *part.figures)
+        if (part.totals and content in seen) or (whole and _is_extra(part, whole)):
             continue
         seen.add(content)
-        if part.number and number:
-            # With no total so far, another number is more likely OCR's slip on a second page.
-            is_typed = all(cell.legibility == 1 for cell in part.rows[0])
-            has_head = (
-                (part.kind or part.has_date)
-                if totals
-                else (part.kind and part.has_date and is_typed)
-            )
-            is_new = part.number != number and bool(has_head)
-        else:
-            has_head = part.has_date or part.kind
-            is_new = bool(totals and part.totals and has_head and totals.isdisjoint(part.totals))
-        if is_new or not groups:
+        if not whole or _is_new(part, whole):
             groups.append([])
         groups[-1].append(part)
+    groups = [x for x in groups if {"other"} != {each.kind for each in x} - {None}] or groups
     return [Sheet([row for part in group for row in part.rows]) for group in groups]
+
+
+def _whole(parts: list[_Part]) -> _Part:
+    """The first part, with what the later ones add to it."""
+    return replace(
+        parts[0],
+        kind=next((each.kind for each in parts if each.kind), None),
+        number=next((each.number for each in parts if each.number), None),
+        totals={total for each in parts for total in each.totals},
+    )
+
+
+def _is_extra(part: _Part, whole: _Part) -> bool:
+    is_same = part.number == whole.number and not _is_of_other_kind(part, whole)
+    is_copy = part.is_copy and not whole.is_copy and is_same
+    is_annex = whole.kind == "invoice" and part.kind in ("other", "estimate")
+    return bool(whole.totals) and (is_copy or is_annex)
+
+
+def _is_of_other_kind(part: _Part, whole: _Part) -> bool:
+    """Each kind has numbers of its own. A note's later pages may name only the invoice."""
+    kinds = {part.kind, whole.kind}
+    is_whole = part.totals and part.dates and part.number
+    return None not in kinds and len(kinds) > 1 and bool(kinds & {*identity.NOTES} and is_whole)
+
+
+def _is_new(part: _Part, whole: _Part) -> bool:
+    if whole.kind == "other" and part.kind not in (None, "other"):
+        return bool(part.number)
+    if whole.totals and _is_of_other_kind(part, whole):
+        return True
+    has_head = bool(part.kind or part.dates)
+    if part.number and whole.number:
+        # With no total so far, another number is more likely OCR's slip on a second page.
+        is_typed = all(cell.legibility == 1 for cell in part.rows[0])
+        is_sure = has_head if whole.totals else part.kind and part.dates and is_typed
+        return part.number != whole.number and bool(is_sure)
+    # Receipts for a rent have the same total, and may have no number.
+    is_another = (part.kind, part.number) == (whole.kind, whole.number) and any(
+        not (ours <= theirs or theirs <= ours)
+        for ours, theirs in ((part.dates, whole.dates), (part.tax_ids, whole.tax_ids))
+    )
+    has_totals = bool(whole.totals and part.totals)
+    return has_totals and has_head and (is_another or whole.totals.isdisjoint(part.totals))
 
 
 def _pieces(sheet: Sheet) -> Iterator[list[Row]]:
@@ -109,10 +139,11 @@ def _part(rows: list[Row]) -> _Part:
         totals.update(figure for cell in under for figure in _MONEY.findall(cell.text))
     return _Part(
         rows,
-        "annex" if is_annex and not number else kind.value if kind else None,
+        "other" if is_annex and not number else kind.value if kind else None,
         re.sub(r"\W", "", number.value) if number and not number.doubt else None,
         totals,
-        any(readings_in(cell.text) for cell in sheet.cells),
+        frozenset(day for cell in sheet.cells for day in readings_in(cell.text)),
+        frozenset(x.value for cell in sheet.cells for x in tax_ids.unlabelled(cell.text, None)),
         any(not label.cell.unknown_words for label in sheet.labels("copy")),
         _MONEY.findall(sheet.text),
     )

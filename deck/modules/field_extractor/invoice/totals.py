@@ -109,6 +109,9 @@ def _with_rounded_total(entries: list[Entry]) -> list[Entry]:
     for at, (rounding, after) in enumerate(pairwise(entries), 1):
         if rounding.kind == "rounding" and after.kind in (None, "rounding") and after.size > 1:
             changed[at] = replace(after, kind="total", label=rounding.label)
+            before = changed[max(0, at - 2)]
+            if before.kind == "total" and abs(before.size - after.size) == rounding.size > 0:
+                changed[at - 2] = replace(before, kind="other")
     return changed
 
 
@@ -204,7 +207,9 @@ def _before_payments(
 
 def _adds_up_sections(total: Entry, candidates: list[Entry]) -> bool:
     """Whether it is the sum of earlier totals: of goods and of services, say."""
-    earlier = {each.amount.value for each in candidates if each.row < total.row} - {0}
+    if total.has("balance"):
+        return False
+    earlier = {x.amount.value for x in candidates if x.row < total.row and x.has("total")} - {0}
     sums = (sum(parts) for count in (2, 3) for parts in combinations(earlier, count))
     return total.amount.value not in earlier and total.amount.value in sums
 
@@ -246,7 +251,10 @@ def _record(
     bases = bases or _likeliest(entries, "base") or _likeliest(entries, "subtotal")[-1:]
     record.add(subtotal=_added(bases, sign), total=total.found() if total else None)
     if way:
-        record.adjustments = sign * _net(way.of("charge") + way.of("discount"))
+        inside = _inside_base(way, rates) if bases == way.bases else ()
+        record.adjustments = sign * (_net(way.of("charge") + way.of("discount")) - _net(inside))
+        if inside:
+            record.add(subtotal=_added(bases + inside, sign))
     if total and not chosen["tax"] and (tax := record.fields.get("tax")):
         shares = (round(total.size * rate / (100 + rate), 2) for rate in rates)
         if any(
@@ -257,6 +265,15 @@ def _record(
             x.has("included") for x in entries
         )
     return record
+
+
+def _inside_base(way: _Sum, rates: set[Decimal]) -> Terms:
+    """The discounts and shipping that turn the printed subtotal into the amount before tax."""
+    base, tax = (sum(x.size for x in terms) for terms in (way.bases, way.of("tax")))
+    is_taxed = any(agree(Decimal(tax), round(base * rate / 100, 2)) for rate in rates)
+    if way.bases[0].kind == "base" and is_taxed:
+        return ()
+    return tuple(x for x in way.of("discount") + way.of("charge") if x.has("discount", "shipping"))
 
 
 def _likeliest(entries: list[Entry], kind: str) -> Terms:
@@ -274,7 +291,7 @@ def _added(terms: Terms, sign: int) -> Found | None:
         return None
     parts = [each.found() for each in terms]
     return Found(
-        sign * sum(each.size for each in terms),
+        sign * sum(-each.size if each.kind == "discount" else each.size for each in terms),
         "\n".join(each.source or "" for each in parts),
         legibility=min(each.legibility for each in parts),
     )

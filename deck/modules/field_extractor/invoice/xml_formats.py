@@ -5,6 +5,7 @@ It parses a user's file, so it runs in a parser process.
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from datetime import date
 from decimal import Decimal
 
@@ -18,7 +19,8 @@ _DOCUMENT_CODES = {"383": "debit_note", "84": "debit_note", "325": "estimate"} |
     ("81", "83", "261", "262", "296", "308", "381", "396", "532"), "credit_note"
 )
 _UBL_TYPES = {"Invoice": "invoice", "CreditNote": "credit_note", "DebitNote": "debit_note"}
-_CFDI_TYPES = {"I": "invoice", "E": "credit_note", "P": "receipt"}
+_CFDI_TYPES = {"I": "invoice", "E": "credit_note"}
+_BY_DIFFERENCE = "02"
 _DECIMAL = re.compile(r"[+-]?(?:\d{1,15}(?:\.\d{0,12})?|\.\d{1,12})")
 
 
@@ -67,21 +69,18 @@ class _Node:
         ]
 
 
-def read_xml(data: bytes | str, is_attached: bool = False) -> list[Record]:
-    """None at all if it is XML of another kind, or an attachment that is damaged."""
-    is_text = isinstance(data, str)
-    parser = etree.XMLParser(resolve_entities=False, encoding="utf-8" if is_text else None)
+def read_xml(text: str, attachment: str = "") -> list[Record]:
+    """None at all if it is XML of another kind."""
+    parser = etree.XMLParser(resolve_entities=False, encoding="utf-8")
     try:
-        root = _Node(
-            etree.fromstring(data.encode() if isinstance(data, str) else data.lstrip(), parser)
-        )
+        root = _Node(etree.fromstring(text.lstrip("\ufeff \t\r\n").encode(), parser))
     except etree.XMLSyntaxError as error:
-        if is_attached:
-            return []
         raise BadInput(f"The XML is damaged at line {error.lineno}", code="INVALID_XML") from None
     if root.name == "AttachedDocument":  # Colombia's envelope holds the invoice as text.
-        return read_xml(root.text("Attachment/ExternalReference/Description") or "", True)
-    return list(_READERS[root.name](root)) if root.name in _READERS else []
+        inner = root.text("Attachment/ExternalReference/Description")
+        return read_xml(inner, attachment) if inner else []
+    records = _READERS[root.name](root) if root.name in _READERS else ()
+    return [replace(each, attachment=attachment) for each in records]
 
 
 def _record(country: str | None, adjustments: Decimal, **values: object) -> Record:
@@ -97,6 +96,10 @@ def _net(node: _Node, plus: str, minus: str) -> Decimal:
     return (node.number(plus) or Decimal(0)) - (node.number(minus) or 0)
 
 
+def _plus(amount: Decimal | None, more: Decimal) -> Decimal | None:
+    return None if amount is None else amount + more
+
+
 def _joined(mark: str, *parts: str | None) -> str:
     return mark.join(filter(None, parts))
 
@@ -105,9 +108,9 @@ def _cfdi(root: _Node) -> Iterator[Record]:
     local = "Complemento/ImpuestosLocales/@Totalde"
     folio = root.text("@Folio")
     currency = root.text("@Moneda")
-    yield _record(
+    record = _record(
         "MX",
-        _net(root, f"{local}Traslados", "@Descuento"),
+        root.number(f"{local}Traslados") or Decimal(0),
         document_type=_CFDI_TYPES.get(root.text("@TipoDeComprobante") or "", "other"),
         invoice_number=_joined("-", root.text("@Serie"), folio)
         if folio
@@ -117,7 +120,7 @@ def _cfdi(root: _Node) -> Iterator[Record]:
         tax_id=root.text("Emisor/@Rfc"),
         customer=root.text("Receptor/@Nombre"),
         customer_tax_id=root.text("Receptor/@Rfc"),
-        subtotal=root.number("@SubTotal"),
+        subtotal=_plus(root.number("@SubTotal"), -(root.number("@Descuento") or Decimal(0))),
         tax=root.number("Impuestos/@TotalImpuestosTrasladados"),
         withholding=(root.number("Impuestos/@TotalImpuestosRetenidos") or 0)
         + (root.number(f"{local}Retenciones") or 0),
@@ -127,6 +130,15 @@ def _cfdi(root: _Node) -> Iterator[Record]:
             "Conceptos/Concepto", "@Descripcion", "@Cantidad", "@ValorUnitario", "@Importe"
         ),
     )
+    # A payment's own amounts are all 0, and its complement has what was paid.
+    if payments := root.all("Complemento/Pagos/Pago"):
+        currencies = {each.text("@MonedaP") for each in payments}
+        paid = sum((each.number("@Monto") or 0 for each in payments), Decimal(0))
+        for name in ("subtotal", "total", "lines"):
+            record.fields.pop(name, None)
+        if len(currencies) == 1:
+            record.fields |= _record(None, Decimal(0), total=paid, currency=currencies.pop()).fields
+    yield record
 
 
 def _facturae(root: _Node) -> Iterator[Record]:
@@ -140,10 +152,12 @@ def _facturae(root: _Node) -> Iterator[Record]:
         header, totals = "InvoiceHeader/Invoice", "InvoiceTotals/"
         is_corrective = each.text(f"{header}Class") in ("OR", "CR")
         series, number = each.text(f"{header}SeriesCode"), each.text(f"{header}Number")
-        yield _record(
+        is_difference = each.text("InvoiceHeader/Corrective/CorrectionMethod") == _BY_DIFFERENCE
+        adds = is_difference and (each.number(f"{totals}InvoiceTotal") or 0) > 0
+        record = _record(
             "ES",
             Decimal(0),
-            document_type="credit_note" if is_corrective else "invoice",
+            document_type="debit_note" if adds else "credit_note" if is_corrective else "invoice",
             invoice_number=_joined("-" if (series or "")[-1:].isalnum() else "", series, number),
             date=each.day("InvoiceIssueData/IssueDate"),
             due_date=each.day("PaymentDetails/Installment/InstallmentDueDate"),
@@ -164,6 +178,7 @@ def _facturae(root: _Node) -> Iterator[Record]:
                 "GrossAmount",
             ),
         )
+        yield replace(record, is_corrective=is_corrective)
 
 
 def _ubl(root: _Node) -> Iterator[Record]:
@@ -179,12 +194,12 @@ def _ubl(root: _Node) -> Iterator[Record]:
     currency = root.text("DocumentCurrencyCode")
     for totals in root.all("LegalMonetaryTotal") or root.all("RequestedMonetaryTotal"):
         # Not TaxExclusiveAmount, which in Colombia leaves out the lines that bear no tax.
-        subtotal = totals.number("LineExtensionAmount|TaxExclusiveAmount")
+        extras = _net(totals, "ChargeTotalAmount", "AllowanceTotalAmount")
+        subtotal = _plus(totals.number("LineExtensionAmount"), extras)
         payable = totals.number("PayableAmount")
         yield _record(
             None,
-            _net(totals, "ChargeTotalAmount", "AllowanceTotalAmount")
-            + (totals.number("PayableRoundingAmount") or 0),
+            totals.number("PayableRoundingAmount") or Decimal(0),
             document_type=_DOCUMENT_CODES.get(
                 root.text("InvoiceTypeCode") or "", _UBL_TYPES[root.name]
             ),
@@ -195,10 +210,10 @@ def _ubl(root: _Node) -> Iterator[Record]:
             tax_id=party("Supplier", *ids),
             customer=party("Customer", *names),
             customer_tax_id=party("Customer", *ids),
-            subtotal=subtotal,
+            subtotal=totals.number("TaxExclusiveAmount") if subtotal is None else subtotal,
             tax=root.added("TaxTotal/TaxAmount", currency),
             withholding=root.added("WithholdingTaxTotal/TaxAmount", currency),
-            total=None if payable is None else payable + (totals.number("PrepaidAmount") or 0),
+            total=_plus(payable, totals.number("PrepaidAmount") or Decimal(0)),
             currency=currency,
             lines=root.items(
                 f"{root.name}Line",

@@ -1,6 +1,7 @@
 """FIELD_EXTRACTOR, through a daemon."""
 
 import csv
+import io
 import json
 import zipfile
 
@@ -142,3 +143,22 @@ def test_a_label_alone_bears_out_no_number(deck, user, pod, source, value):
     options = {"schema": {"properties": {"rent": {"type": "number"}}}}
     reply = user.execute(request("FIELD_EXTRACTOR", "Renta: seiscientos euros", options))
     assert reply["result"]["data"]["fields"]["rent"]["value"] == value
+
+
+def test_an_archive_of_xml_as_people_save_it_and_a_long_text(deck, user):
+    cfdi = '\n<?xml version="1.0" encoding="ISO-8859-1"?><Comprobante Folio="1">'
+    cfdi += '<Emisor Nombre="MUÑOZ"/></Comprobante>'
+    reply = user.execute(request("FIELD_EXTRACTOR", cfdi))
+    assert reply["result"]["data"]["fields"]["issuer"]["value"] == "MUÑOZ"
+
+    with zipfile.ZipFile(written := io.BytesIO(), "w") as archive:
+        archive.writestr("good.xml", cfdi.encode("latin-1"))
+        archive.writestr("cut.xml", cfdi[:-9].encode("latin-1"))
+        archive.writestr("long.txt", f"{TEXT}\n" + f"{'-' * 400}\n" * 150)
+    reply = user.execute(request("FIELD_EXTRACTOR", written.getvalue()))
+    invoices = reply["result"]["data"]["invoices"]
+    assert [(x["attachment"], x["fields"]["issuer"]["value"]) for x in invoices] == [
+        ("good.xml", "MUÑOZ"),
+        ("long.txt", "Cerámicas Peñalba, S.L."),
+    ]
+    assert "ATTACHMENT_NOT_READ" in warnings_of(reply)

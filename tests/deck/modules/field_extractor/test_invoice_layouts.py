@@ -109,7 +109,7 @@ FORMS = {
     ),
     US: (
         "invoice", "INV-0042", "2025-03-02", "2025-04-01", "Kestrel Plumbing", None,
-        "Dana Whitfield", None, 1000, 72, None, 997, "USD",
+        "Dana Whitfield", None, 900, 72, None, 997, "USD",
         [("Total Care service plan", 2, 500, 1000)],
     ),
 }  # fmt: skip
@@ -153,6 +153,12 @@ def test_small_files_that_are_easily_misread(case):
          (1_000_000, 190_000, 34660, 1_155_340)),
         ("Subtotal 100.00\nVAT 20.00\nDeposit paid 50.00\nBalance due 70.00", (100, 20, None, 120)),
         ("Subtotal: 121,00\nTotal: 121,00\nIVA Contenido: 21,00", (121, 21, None, 121)),
+        ("Subtotal 100.00\nDiscount 10.00\nFreight 30.00\nVAT 20% 24.00\nTotal 144.00",
+         (120, 24, None, 144)),
+        ("Base 100,00\nIVA 21% 21,00\nPortes 9,00\nTotal 130,00", (100, 21, None, 130)),
+        ("Subtotal 1.000,00\nIVA 21% 210,00\nIVA RG 2408 3% 30,00\nTotal 1.240,00",
+         (1000, 210, None, 1240)),
+        ("Total\t11,90\nTarifa\tBase\tImporte\n19%\t10,00\t1,90", (10, 1.9, None, 11.9)),
         ("Base -100,00\nIVA 21% -21,00\nTotal -121,00", (-100, -21, None, -121)),
     ],
 )  # fmt: skip
@@ -207,9 +213,87 @@ def test_a_table_goes_on_over_pages():
         ("Receipt\nGrand Total\tRs 1985", {"total": 1985, "currency": "INR"}),
         ("Receipt\nTotal\tRM\t50.00", {"total": 50, "currency": "MYR"}),
         ("Invoice\nSeller:\n(Not to be used for payments)\nPine Inc.", {"issuer": "Pine Inc."}),
+        ("Invoice 9\nTotal $19⁹⁹", {"total": 19.99}),
+        ("Receipt\nTotal qty\t2\nTotal\t10.81\nRounding\t-0.01\nRH\t10.80",
+         {"total": 10.8}),
+        ("Cuenta de cobro 4\nLa suma de: Dos millones quinientos mil pesos ($2.500.000)",
+         {"total": 2_500_000, "document_type": "invoice"}),
+        ("Factura\nAbono\nTotal 50,00", {"document_type": "invoice"}),
+        ("Abono\nFactura Nº 3\nTotal 50,00", {"document_type": "credit_note"}),
+        ("Olmo S.L.\nALBARÁN\nTotal 50,00", {"document_type": "other"}),
+        ("Boleta de honorarios Nº 5", {"document_type": "invoice"}),
+        ("Factura simplificada 5\nTotal 2,00", {"document_type": "receipt"}),
+        ("Factura simplificada 5\nNIF cliente: B00000018", {"document_type": "invoice"}),
+        ("Nota crédito\nNúmero de factura: NC-8\nTipo de documento: NIT\n"
+         "Número documento: 900.646.806-7", {"invoice_number": "NC-8"}),
+        ("Factura\nNº 1044\nTipo documento\tFolio\nOrden de compra\t4500123",
+         {"invoice_number": "1044"}),
+        ("Invoice\tPine\nPine Software LLC\nTotal 5.00", {"issuer": "Pine Software LLC"}),
+        ("Invoice\nFrom: Pine\nTotal 5.00\nMake checks out to Pine Tools, Inc.",
+         {"issuer": "Pine Tools, Inc."}),
+        ("Suministros Olmo,\tFactura\nS.L.\nCIF B00000018", {"issuer": "Suministros Olmo, S.L."}),
+        ("Pine Inc.\nReno, NV 89501\nFed ID 36-1234567\nInvoice 3\nTotal 5.00",
+         {"tax_id": "361234567", "currency": "USD"}),
         ("Invoice 9\nTotal 100.00\nUPS Ground 100.05", {"total": 100}),
     ],
 )  # fmt: skip
 def test_what_looks_like_another_field(text, expected):
     values, _ = read_text(text)
     assert {name: values[name] for name in expected} == expected
+
+
+TILL = """\
+ALMACENES DEL RIO LTDA.
+NIT: 900.646.806-7
+Tiquete No. POS9-80229
+Fecha: 11/11/2025
+CHOCOLATE 70%
+1 x 8.580          8.580
+VASOS DESECHABLES
+2 x 4.610          9.220
+TOTAL            $17.800"""
+
+
+def test_a_tills_items_may_take_two_lines_and_are_no_customer():
+    result, warnings = result_of(drawn(TILL))
+    values = values_of(result.fields)
+    assert (values["customer"], warnings) == (None, [])
+    assert tuple(values["lines"][1].values()) == ("VASOS DESECHABLES", 2, 4610, 9220)
+
+
+def test_a_number_in_which_ocr_may_have_read_a_digit_for_a_letter_is_in_doubt():
+    _, warnings = result_of(drawn(TILL.replace("POS", "P0S"), confidence=0.99))
+    assert warnings == ["AMBIGUOUS_INVOICE_NUMBER"]
+
+
+def test_the_only_tax_number_is_not_the_issuers_if_it_is_under_the_customer():
+    page = """\
+Olmo                                   Factura 7
+
+FACTURADO A             EMITIDO POR
+Hostal Sol S.A.         Olmo Muebles S.L.
+A00000018"""
+    values = values_of(result_of(drawn(page))[0].fields)
+    assert (values["tax_id"], values["customer_tax_id"]) == (None, "A00000018")
+
+
+def test_a_positive_rectificativa_may_be_no_refund():
+    for sign, expected in ("-", []), ("", ["AMBIGUOUS_DOCUMENT_TYPE"]):
+        assert read_text(f"Factura rectificativa Nº R-1\nTotal {sign}121,00 €")[1] == expected
+
+
+RENT = "Inmuebles Sur S.L.\nRECIBO\nFecha: 15/01/2025\nTotal  650,00 €"
+STATEMENT = "Olmo S.L.\nEXTRACTO DE CUENTA\nFecha: 30/04/25\nTotal pendiente  591,00 €"
+
+
+@pytest.mark.parametrize(
+    ("pages", "totals"),
+    [
+        ((RENT, RENT, RENT.replace("/01/", "/02/")), [650, 650]),
+        ((ARCA, ARCA.replace("FACTURA", "NOTA DE CRÉDITO")), [12190, 12190]),
+        ((SPAIN, STATEMENT), [349]),
+        ((STATEMENT, SPAIN), [349]),
+    ],
+)
+def test_which_pages_are_invoices_of_their_own(pages, totals):
+    assert [x.fields["total"].value for x in result_of(drawn(*pages))[0].invoices] == totals

@@ -6,6 +6,7 @@ import json
 import pytest
 
 from contract.errors import BadInput
+from deck.batches.spreadsheet import rows_of
 from deck.modules.field_extractor.invoice.qr_codes import read_code
 from deck.modules.field_extractor.invoice.xml_formats import read_xml
 from media.documents.document import Document, QrCode
@@ -61,10 +62,10 @@ def arca_code(**changes):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        (UBL, ("credit_note", "CN-7", "Thistle Ltd", 100, 18, None, 108, "GBP")),
-        (DIAN, ("credit_note", "CN-7", "Thistle Ltd", 100, 18, None, 108, "GBP")),
+        (UBL, ("credit_note", "CN-7", "Thistle Ltd", 90, 18, None, 108, "GBP")),
+        (DIAN, ("credit_note", "CN-7", "Thistle Ltd", 90, 18, None, 108, "GBP")),
         (CII, ("invoice", "FA-9", "Brume SARL", 50, 10, None, 60, "EUR")),
-        (CFDI, ("credit_note", "88", "VIVEROS EL SAUCE", 1000, 144, 90, 954, "MXN")),
+        (CFDI, ("credit_note", "88", "VIVEROS EL SAUCE", 900, 144, 90, 954, "MXN")),
     ],
     ids=["ubl", "dian", "cii", "cfdi"],
 )
@@ -94,10 +95,10 @@ def test_a_mail_with_an_invoice_as_pdf_and_as_xml_gives_it_once():
 def test_xml_reads_no_other_file_and_says_when_it_is_damaged(tmp_path):
     (secret := tmp_path / "secret").write_text("private")
     doctype = f'<!DOCTYPE x [<!ENTITY e SYSTEM "{secret.as_uri()}">]>'
-    (record,) = read_xml((doctype + UBL.replace("CN-7", "&e;")).encode())
+    (record,) = read_xml(doctype + UBL.replace("CN-7", "&e;"))
     assert record.value("invoice_number") is None
     with pytest.raises(BadInput, match="damaged"):
-        read_xml(UBL[:200].encode())
+        read_xml(UBL[:200])
 
 
 @pytest.mark.parametrize(
@@ -127,7 +128,7 @@ def test_fiscal_codes(code, expected):
 
 def test_a_code_confirms_the_page_and_mends_what_was_misread():
     misread = ARCA.replace("00000277", "00000271").replace("27200000019", "27200000618")
-    result, warnings = result_of(drawn(misread, qr_codes=[QrCode(1, arca_code())]))
+    result, warnings = result_of(drawn(misread, confidence=0.99, qr_codes=[QrCode(1, arca_code())]))
     assert (values_of(result.fields), warnings) == (values_of(result_of(drawn(ARCA))[0].fields), [])
     assert result.fields["total"].confirmed_by == ["qr", "arithmetic"]
 
@@ -136,3 +137,77 @@ def test_the_codes_on_copies_add_no_invoice():
     codes = [QrCode(page, arca_code()) for page in (1, 2)]
     result, _ = result_of(drawn(ARCA, ARCA.replace("ORIGINAL", "DUPLICADO"), qr_codes=codes))
     assert len(result.invoices) == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "name"),
+    [
+        ({"importe": 1219000}, "total"),
+        ({"fecha": "2024-03-19"}, "date"),
+        ({"nroCmp": 9}, "invoice_number"),
+    ],
+)
+def test_a_code_does_not_replace_what_is_plainly_typed(change, name):
+    result, warnings = result_of(drawn(ARCA, qr_codes=[QrCode(1, arca_code(**change))]))
+    assert values_of(result.fields) == values_of(result_of(drawn(ARCA))[0].fields)
+    assert warnings == [f"AMBIGUOUS_{name.upper()}"]
+
+
+def test_a_codes_total_may_leave_out_charges():
+    code = QrCode(1, arca_code(importe=11890))
+    result, warnings = result_of(drawn(ARCA, qr_codes=[code]))
+    assert (result.fields["total"].value, warnings) == (12190, [])
+
+
+def test_one_invoice_counts_once_however_its_number_is_padded():
+    printed = drawn("Nota de crédito Nº 00088\nTotal  954.00")
+    mail = Document("email", attachments=[xml(CFDI), xml(CFDI), printed])
+    assert len(result_of(mail)[0].invoices) == 1
+
+
+def test_a_pdf_with_xml_keeps_its_other_invoices():
+    result, _ = result_of(drawn("Facture n° FA-9\nTotal  60,00", ARCA, attachments=[xml(CII)]))
+    assert [x.fields["total"].value for x in result.invoices] == [60, 12190]
+
+
+def test_a_cfdi_of_payment_has_what_was_paid_and_is_no_invoice():
+    text = """<Comprobante Folio="9" SubTotal="0" Total="0" Moneda="XXX" TipoDeComprobante="P">
+    <Complemento><Pagos><Pago MonedaP="MXN" Monto="954.00"/></Pagos></Complemento></Comprobante>"""
+    values, names = (
+        values_of(result_of(xml(text))[0].fields),
+        ("document_type", "subtotal", "total"),
+    )
+    assert [values[name] for name in names] == ["other", None, 954]
+
+
+@pytest.mark.parametrize(
+    ("method", "total", "kind", "is_doubted"),
+    [
+        ("02", -5, "credit_note", False),
+        ("02", 5, "debit_note", False),
+        ("01", 5, "credit_note", True),
+    ],
+)
+def test_a_corrective_facturae(method, total, kind, is_doubted):
+    text = f"""<Facturae><Invoices><Invoice><InvoiceHeader><InvoiceClass>OR</InvoiceClass>
+    <Corrective><CorrectionMethod>{method}</CorrectionMethod></Corrective></InvoiceHeader>
+    <InvoiceTotals><InvoiceTotal>{total}</InvoiceTotal></InvoiceTotals></Invoice></Invoices></Facturae>"""
+    found = result_of(xml(text))[0].fields["document_type"]
+    assert (found.value, bool(found.warning)) == (kind, is_doubted)
+
+
+def test_a_spreadsheet_sums_each_invoice_once_and_nothing_else():
+    documents = {
+        "88.xml": xml(CFDI),
+        "88.pdf": drawn("VIVEROS EL SAUCE\nNota de crédito Nº 0088\nTotal  954.00"),
+        "other.pdf": drawn("Olmo S.L.\nNota de crédito Nº 88\nTotal  954.00"),
+        "estimate.pdf": drawn("Presupuesto Nº 3\nTotal  10,00"),
+        "corrective.pdf": drawn("Factura rectificativa Nº 4\nTotal  10,00"),
+        "mail.eml": Document("email", attachments=[drawn(ARCA, name="a.pdf")]),
+    }
+    rows = rows_of(
+        {"name": name, "data": result_of(each)[0].model_dump(), "warnings": []}
+        for name, each in documents.items()
+    )
+    assert [row["signed_total"] for row in rows] == [-954, None, -954, None, None, 12190]
+    assert ("88.xml" in rows[1]["check"], rows[-1]["attachment"]) == (True, "a.pdf")
