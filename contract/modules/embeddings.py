@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 from contract.base import Block, Count, Notice, Positive
 from contract.boundary import clean_text
 from contract.modules.base import Module, m_contract
+from contract.modules.ocr_core import OCR
 from contract.providers import fallbacks
 
 DEFAULT_EMBEDDING_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -58,7 +59,7 @@ class Vectors(Block):
 EMBEDDINGS = Module(
     contract=m_contract(
         "EMBEDDINGS",
-        ["text", "structured"],
+        ["text", "structured", "document", "image"],
         latency_ms=50,
         chain=["EMBEDDINGS_LOCAL", *fallbacks("EMBEDDINGS", prefix="EMBEDDINGS")],
     ),
@@ -69,6 +70,7 @@ EMBEDDINGS = Module(
     engine="worker.engines.embeddings.embedder:Embedder",
     work="deck.modules.embeddings.work:EmbeddingWork",
     routing="deck.modules.embeddings.spaces:EmbeddingRouting",
+    uses=(OCR,),
     model_variable="WORKER_EMBEDDING_MODEL",
 )
 

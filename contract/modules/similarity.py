@@ -7,6 +7,7 @@ from pydantic import Field
 from contract.base import Block, Count
 from contract.modules.base import Module, m_contract
 from contract.modules.embeddings import EMBEDDINGS
+from contract.modules.ocr_core import OCR
 
 
 class SimilarityOptions(Block):
@@ -25,12 +26,15 @@ class Similarity(Block):
 
 SIMILARITY = Module(
     contract=m_contract(
-        "SIMILARITY", ["text", "structured"], latency_ms=50, chain=EMBEDDINGS.chain_as("SIMILARITY")
+        "SIMILARITY",
+        ["text", "structured", "document", "image"],
+        latency_ms=50,
+        chain=EMBEDDINGS.chain_as("SIMILARITY"),
     ),
     options=SimilarityOptions,
     output=Similarity,
     prefix="SIMILARITY",
     in_deck=True,
     work="deck.modules.similarity.work:SimilarityWork",
-    uses=(EMBEDDINGS,),
+    uses=(EMBEDDINGS, OCR),
 )

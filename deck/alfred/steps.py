@@ -188,6 +188,11 @@ class Steps:
             replayable=not self._failures and all(each.replayable for each in self._done),
         )
 
+    def ending_in(self, last: Outcome) -> Outcome:
+        """As `outcome`, where the result is that of a last job which the Work sent itself."""
+        self._done.append(last)
+        return self.outcome(last.data)
+
     def _note_failure(self, child: Run, error: DeckError) -> None:
         """Keep a warning, in case the Work catches the error and goes on in another way."""
         message = f"The step {child.module.name} failed: {error.message}"

@@ -5,6 +5,7 @@ from importlib import import_module
 
 from contract.errors import BadInput
 from contract.modules.input_normalizer import InputFormat
+from contract.request import PayloadType
 from deck.alfred.intake import Content, too_large
 from deck.alfred.parsing import Parser
 from deck.alfred.steps import Steps
@@ -17,6 +18,21 @@ from media.documents.plain_text import read_plain_text
 def check_document_size(content: Content, limits: Limits) -> None:
     if content.size_bytes > limits.document_mb * MEGABYTE:
         raise too_large(limits.document_mb, "document_mb")
+
+
+async def needs_reader(kind: PayloadType, content: Content, limits: Limits) -> bool:
+    """For a module that takes JSON and UTF-8 text exactly as they are. It checks the size too."""
+    if kind in ("document", "image"):
+        check_document_size(content, limits)
+        return True
+    if content.size_bytes > limits.json_mb * MEGABYTE:
+        raise too_large(limits.json_mb, "json_mb")
+    if kind == "text":
+        try:
+            (await content.read()).decode()
+        except UnicodeDecodeError:
+            return True
+    return False
 
 
 async def read_document(

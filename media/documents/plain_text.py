@@ -27,7 +27,7 @@ def read_plain_text(data: bytes, kind: InputFormat, encoding: str | None = None)
     parsed = Parsed(Document(kind, cleaned(text), xml=data if kind == "xml" else None))
     if kind == "text":
         parsed.document.spaced_text = spaced(text)
-    is_declared = encoding or (kind != "text" and re.search("charset|encoding", text[:_SAMPLE]))
+    is_declared = encoding or (kind == "xml" and "encoding" in text[:_SAMPLE])
     if not (is_declared or data.isascii() or "utf" in codec):
         message = (
             f"The text is not Unicode, and was read as {codec.removeprefix('whatwg-')}. If that is "

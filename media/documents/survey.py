@@ -14,10 +14,11 @@ from pydantic import TypeAdapter
 from contract.modules.ocr_core import Line
 from media.documents.glyphs import FontChecker
 from media.documents.images import check_pixels
-from media.documents.layout import Bounds, bounds, quad
+from media.documents.layout import Bounds, bounds
+from media.documents.painted_over import Drawn, painted_over
 from media.documents.pdf import ANY_LENGTH, address, opened_pdf
 from media.documents.pdf_pages import as_shown, flattened, in_grey, scale_for
-from media.documents.text_layer import HIDDEN, typed_lines
+from media.documents.text_layer import HIDDEN, UNREADABLE, typed_lines
 
 _LINE_POINTS = 12
 _DENSE_OBJECTS = 50_000
@@ -86,6 +87,10 @@ class _Drawing:
     """Filled shapes that may be letters, each with the number of its segments."""
     hidden: set[int] = field(default_factory=set)
     """The addresses of text objects."""
+    covers: list[Drawn] = field(default_factory=list)
+    """Filled shapes and pictures that are drawn after some text."""
+    texts: list[Drawn] = field(default_factory=list)
+    """The text that is drawn before one of them."""
 
 
 def survey(data: bytes, indexes: Iterable[int], megapixels: float) -> list[PdfPage]:
@@ -100,7 +105,13 @@ def survey(data: bytes, indexes: Iterable[int], megapixels: float) -> list[PdfPa
 
 def _survey(page: pdfium.PdfPage, megapixels: float, fonts: FontChecker) -> PdfPage:
     drawing = _drawing(page, megapixels)
-    found = list(typed_lines(page, drawing.hidden, fonts))
+    texts = [each for each in drawing.texts if address(each.item.raw) not in drawing.hidden]
+    covered = painted_over(page, texts, drawing.covers) if drawing.objects <= _DENSE_OBJECTS else []
+    # PDFium merges the letters that old and new text share, so only OCR can read such a line.
+    found = [
+        (line, UNREADABLE if any(_meet(bounds(line.box), box) for box in covered) else doubt)
+        for line, doubt in typed_lines(page, drawing.hidden, fonts)
+    ]
     if drawing.objects <= _DENSE_OBJECTS:
         found = _without_unseen(page, found)
     # By length alone, or a watermark's large letters would pass for a page of text.
@@ -125,9 +136,21 @@ def _drawing(page: pdfium.PdfPage, megapixels: float) -> _Drawing:
     drawing, shown, texts = _Drawing(), as_shown(page), []
     matrices = {0: pdfium.PdfMatrix()}
 
-    def place(item: pdfium.PdfObject) -> Bounds:
-        left, bottom, right, top = matrices[item.level].on_rect(*item.get_bounds())
-        return bounds(quad(shown(complex(x, -y)) for x in (left, right) for y in (bottom, top)))
+    uncovered: list[tuple[pdfium.PdfObject, int, pdfium.PdfMatrix]] = []
+
+    def place(item: pdfium.PdfObject, matrix: pdfium.PdfMatrix | None = None) -> Bounds:
+        box = item.get_bounds()
+        left, bottom, right, top = (
+            (matrix or matrices[item.level]).on_rect(*box) if item.level else box
+        )
+        a, b = shown(complex(left, -top)), shown(complex(right, -bottom))
+        return min(a.real, b.real), min(a.imag, b.imag), max(a.real, b.real), max(a.imag, b.imag)
+
+    def cover(item: pdfium.PdfObject) -> None:
+        if texts and drawing.objects <= _DENSE_OBJECTS:
+            drawing.covers.append(Drawn(item, drawing.objects, place(item)))
+            drawing.texts += [Drawn(text, at, place(text, by)) for text, at, by in uncovered]
+            uncovered.clear()
 
     for item in page.get_objects():
         drawing.objects += 1
@@ -136,6 +159,8 @@ def _drawing(page: pdfium.PdfPage, megapixels: float) -> _Drawing:
             mode = pdfium_c.FPDFTextObj_GetTextRenderMode(item)
             if mode == pdfium_c.FPDF_TEXTRENDERMODE_INVISIBLE:
                 drawing.hidden.add(texts[-1])
+            else:
+                uncovered.append((item, drawing.objects, matrices[item.level]))
         elif item.type == pdfium_c.FPDF_PAGEOBJ_FORM:
             matrices[item.level + 1] = item.get_matrix().multiply(matrices[item.level])
         elif item.type == pdfium_c.FPDF_PAGEOBJ_IMAGE:
@@ -145,11 +170,19 @@ def _drawing(page: pdfium.PdfPage, megapixels: float) -> _Drawing:
             drawing.picture_area += (area := (box[2] - box[0]) * (box[3] - box[1]))
             if area > math.prod(page.get_size()) / 2:
                 drawing.hidden.update(texts)
-        elif item.type == pdfium_c.FPDF_PAGEOBJ_PATH:
+            else:
+                cover(item)
+        elif item.type == pdfium_c.FPDF_PAGEOBJ_PATH and _is_filled(item):
             segments = pdfium_c.FPDFPath_CountSegments(item)
-            if segments >= _LETTER_SEGMENTS and _is_filled(item):
+            if segments >= _LETTER_SEGMENTS:
                 drawing.outlines.append((place(item), segments))
+            else:
+                cover(item)
     return drawing
+
+
+def _meet(line: Bounds, box: Bounds) -> bool:
+    return line[0] < box[2] and box[0] < line[2] and line[1] < (box[1] + box[3]) / 2 < line[3]
 
 
 def _is_filled(path: pdfium.PdfObject) -> bool:

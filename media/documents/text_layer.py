@@ -22,7 +22,7 @@ from media.documents.pdf_pages import as_shown
 HIDDEN = "hidden"
 """The doubt of text that is not drawn, such as what a scanner's own OCR put over a scan."""
 UNREADABLE = "unreadable"
-"""The doubt of text with glyphs that stand for no character."""
+"""The doubt of text with glyphs that stand for no character, or that are painted over."""
 
 # PDFium joins a word that a hyphen split over two lines, and leaves this in its place.
 _SOFT_HYPHEN = "\x02"

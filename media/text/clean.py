@@ -1,5 +1,6 @@
 """Bytes to text, and text to one plain form, however it was typed or saved."""
 
+import codecs
 import re
 import unicodedata
 from itertools import pairwise
@@ -10,6 +11,11 @@ from media.text.keywords import STOP_WORDS
 
 # A text too short to tell, such as "Total £5", is taken for Western European.
 _DETECTION = Detection(tld="es")
+# Templates declare these whatever a page is then saved as, and the bytes tell them apart anyway.
+_USUAL_CHARSET = re.compile(
+    rb"charset\s*=\W*(?:utf-?(?:8|16)|iso-?8859-1|latin-?1|windows-1252|(?:us-)?ascii)\b",
+    re.IGNORECASE,
+)
 _LINE_END = re.compile("\r\r?\n|[\r\x0b\x0c\x85\u2028\u2029]")
 _SPACE = re.compile("[\xa0\u2000-\u200a\u202f\u205f]")
 # Joiners stay, since emoji and Persian need them.
@@ -25,8 +31,10 @@ _FILLER = STOP_WORDS["es"] | STOP_WORDS["en"]
 
 
 def encoding_of(data: bytes) -> str:
-    """As a browser tells it. The name is one for `bytes.decode`."""
-    return detect(data, _DETECTION).codec or "utf-8"
+    """As a browser tells it, though browsers know no UTF-32. The name is for `bytes.decode`."""
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    return detect(_USUAL_CHARSET.sub(b"", data), _DETECTION).codec or "utf-8"
 
 
 def cleaned(text: str) -> str:

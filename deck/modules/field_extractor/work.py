@@ -32,7 +32,7 @@ _MIDDLE_NOT_READ = Notice(
 
 
 class FieldWork(Work[FieldOptions]):
-    parses_files = True
+    parsers = "documents"
 
     async def check(self, content: Content) -> None:
         check_document_size(content, self.limits)

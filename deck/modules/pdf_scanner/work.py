@@ -25,7 +25,7 @@ _SIGNATURE_LOST = Notice(
 
 
 class ScanWork(Work[ScanOptions]):
-    parses_files = True
+    parsers = "documents"
 
     async def check(self, content: Content) -> None:
         self._document = await PagedFile.checked(content, self.limits)

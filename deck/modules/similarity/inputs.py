@@ -6,6 +6,7 @@ from typing import Any
 from contract.errors import BadInput, LimitExceeded
 from contract.payload import read_json, read_text
 from contract.request import PayloadType
+from media.documents.document import Document
 from media.text.clean import cleaned
 
 
@@ -17,9 +18,22 @@ class Vector:
 
 def read_items(data: bytes, kind: PayloadType, space: str | None, most: int) -> list[str | Vector]:
     if kind == "text":
-        items = _items([line for line in read_text(data).splitlines() if line.strip()], space)
-    else:
-        items = _items(read_json(data), space)
+        return _counted(_items(_lines(read_text(data)), space), most)
+    return _counted(_items(read_json(data), space), most)
+
+
+def document_items(document: Document, most: int) -> list[str | Vector]:
+    """The files of an archive, or the lines of any other document."""
+    if document.format == "zip":
+        return _counted(_items([each.prose() for each in document.attachments], None), most)
+    return _counted(list(_lines(document.whole_text)), most)
+
+
+def _lines(text: str) -> list[str]:
+    return [line for line in text.splitlines() if line.strip()]
+
+
+def _counted(items: list[str | Vector], most: int) -> list[str | Vector]:
     if len(items) < 2:
         raise BadInput("SIMILARITY takes two or more texts or vectors: a list, or one a line")
     if len(items) > most:

@@ -1,5 +1,7 @@
 """SIMILARITY: the first item against each of the others, all in one space."""
 
+import asyncio
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,7 +14,8 @@ from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run
 from deck.alfred.steps import Steps
 from deck.alfred.work import Work
-from deck.modules.similarity.inputs import Vector, read_items
+from deck.modules.reading import needs_reader, read_document
+from deck.modules.similarity.inputs import Vector, document_items, read_items
 
 _UNNAMED = Notice(
     code="SPACE_UNKNOWN", message="The vectors name no space, so DECK cannot tell if they share one"
@@ -21,14 +24,13 @@ _UNNAMED = Notice(
 
 class SimilarityWork(Work[SimilarityOptions]):
     async def check(self, content: Content) -> None:
-        self.check_size(content)
-        self._items = await self.parser(content).read(
-            read_items,
-            await content.read(),
-            self.type,
-            self.options.space,
-            self.limits.texts_per_call,
-        )
+        self._is_document = await needs_reader(self.type, content, self.limits)
+        if not self._is_document:
+            data, space, most = await content.read(), self.options.space, self.limits.texts_per_call
+            self._take(await self.parser(content).read(read_items, data, self.type, space, most))
+
+    def _take(self, items: list[str | Vector]) -> None:
+        self._items = items
         self._space = _one_space([each for each in self._items if isinstance(each, Vector)])
         self._texts = [each for each in self._items if isinstance(each, str)]
         if self._texts and len(self._texts) < len(self._items) and not self._space:
@@ -36,6 +38,11 @@ class SimilarityWork(Work[SimilarityOptions]):
 
     async def do(self, run: Run, content: Content) -> Outcome:
         steps, made = Steps(run), {}
+        if self._is_document:
+            document = await read_document(steps, content, self.limits)
+            self._take(
+                await asyncio.to_thread(document_items, document, self.limits.texts_per_call)
+            )
         if self._texts:
             # A space of shortened vectors is MODEL@DIMENSIONS.
             model, _, size = (self._space or "").partition("@")

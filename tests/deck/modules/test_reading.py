@@ -134,3 +134,31 @@ def test_archives_within_archives_end_at_a_limit(deck, user):
 def test_a_page_sent_as_text_is_not_decoded_by_its_tag(deck, user):
     reply = user.execute(request("INPUT_NORMALIZER", "<meta charset=latin1><p>Año"))
     assert text_of(reply) == "Año"
+
+
+@pytest.mark.parametrize(
+    ("data", "kind", "warnings"),
+    [
+        (pdf([(30, 30, "El año que viene")]), "document", []),
+        ("El año que viene".encode("cp1252"), "text", ["ENCODING_GUESSED"]),
+    ],
+)
+def test_a_document_has_the_vector_of_its_text(deck, user, pod, data, kind, warnings):
+    of_text = user.execute(request("EMBEDDINGS", "El año que viene"))
+    sent = request("EMBEDDINGS", data)
+    sent["payload"]["type"] = kind
+    reply = user.execute(sent)
+    assert reply["result"]["data"] == of_text["result"]["data"]
+    assert [each["code"] for each in reply["warnings"]] == warnings
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        pdf([(30, 30, "A red barn"), (30, 60, "Tax is due"), (30, 90, "A red barn")]),
+        zipped({"a": b"A red barn", "b": b"Tax\nis due", "c": pdf([(30, 30, "A red barn")])}),
+    ],
+)
+def test_similarity_compares_a_documents_lines_or_an_archives_files(deck, user, pod, data):
+    found = user.execute(request("SIMILARITY", data))["result"]["data"]
+    assert (len(found["scores"]), found["best"], found["score"]) == (2, 1, 1)

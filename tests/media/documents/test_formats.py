@@ -26,6 +26,8 @@ def read(data, encoding=None):
     [
         NOTE.encode("utf-8-sig"),
         NOTE.encode("utf-16"),
+        NOTE.encode("utf-32"),
+        f"\ufeff{NOTE}".encode("utf-32-be"),
         NOTE.encode("cp1252"),
         NOTE.replace("\n", " \r\n\r\n").encode(),
         NOTE.replace("\n", "\r").encode(),
@@ -41,6 +43,19 @@ def test_text_as_it_is_saved(data):
 @pytest.mark.parametrize("text", ["Año", "Total £12.50", "Factura nº 12", "¼ of 10³ m²", "¿Qué?"])
 def test_even_a_short_text_in_windows_1252(text):
     assert read(text.encode("cp1252")).text == text
+
+
+@pytest.mark.parametrize(
+    ("declared", "saved_as", "text"),
+    [
+        ("ISO-8859-1", "utf-8", "Señora Núñez, 5 €"),
+        ("utf-8", "cp1252", "Señora Núñez, 5 €"),
+        ("windows-1250", "cp1250", "Zażółć gęślą"),
+    ],
+)
+def test_a_pages_bytes_outweigh_its_templates_charset(declared, saved_as, text):
+    page = parsed(f'<meta charset="{declared}"><p>{text}'.encode(saved_as))
+    assert (page.document.text, bool(page.warnings)) == (text, saved_as != "utf-8")
 
 
 def test_other_encodings_are_told_or_named():

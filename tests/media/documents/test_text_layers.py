@@ -59,6 +59,29 @@ def test_text_that_nobody_sees_is_left_out(hiding):
     assert texts(page.all_lines) == ["Total 5"]
 
 
+def corrected(paint, old, new):
+    """A page on which `paint` comes between the old text and the new."""
+    filler = "#" * 60
+    data = pdf([(30, 30, "Invoice 7"), old, (0, 0, filler), new])
+    drawn = b"BT /F 12 Tf 0 160 Td (%s) Tj ET" % filler.encode()
+    return page_of(data.replace(drawn, (b"q %s f Q" % paint).ljust(len(drawn))))
+
+
+def test_text_that_was_painted_over_gives_way_to_what_replaced_it():
+    page = corrected(b"1 g 25 95 90 18 re", (30, 60, "Total 100"), (30, 60, "Total 150"))
+    assert texts(page.all_lines) == ["Invoice 7", "Total 150"]
+
+
+def test_a_line_that_was_partly_painted_over_is_left_to_ocr():
+    page = corrected(b"1 g 59 95 40 18 re", (30, 60, "Total 100"), (60, 60, "150"))
+    assert (texts(page.lines), page.doubts) == (["Invoice 7"], {"unreadable"})
+
+
+def test_a_box_that_is_clipped_away_hides_nothing():
+    page = corrected(b"0 0 9 9 re W n 25 95 90 18 re", (30, 60, "Total 100"), (30, 90, "Paid"))
+    assert texts(page.lines) == ["Invoice 7", "Total 100", "Paid"]
+
+
 def test_text_under_a_scan_is_doubted():
     assert page_of(pdf([(30, 30, "Total 9"), picture()])).doubts == {"hidden"}
 
