@@ -23,7 +23,7 @@ class TaskOptions(Block):
         default=None,
         ge=date(1900, 1, 1),
         le=date(9000, 1, 1),
-        description="The day that relative dates count from. Otherwise the request's own.",
+        description="The day that dates count from. Otherwise the text's, or the request's.",
     )
 
 

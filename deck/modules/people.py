@@ -25,6 +25,7 @@ _NOT_NAMES = frozenset(
         everyone todos"""
     )
 ).union(*STOP_WORDS.values())
+_ALSO_NAMES = frozenset({"will", "may", "don", "august"})
 _ATTENDANCE = re.compile(
     r"(?:\w+ |lista de )?(?:present(?:es)?|attend(?:ees|ing|ance)|in attendance|absent"
     r"|participant[es]+|apologies|regrets|guests?|chair|facilitator|minutes(?: by)?|note ?taker"
@@ -42,7 +43,8 @@ _WORD = r"[A-ZÀ-ÖØ-Þ][^\W\d_]*(?:['\u2019-][A-ZÀ-ÖØ-Þ][^\W\d_]+)?"
 _TITLE = rf"(?=[A-Z])(?i:{'|'.join(TITLES)}|doña|dña|don)\.? "
 _NUMBERED = r"(?i:speaker|hablante|orador|participante?|locutor|interlocutor)[ _]?(?:\d+|[A-Z]\b)"
 _CAPITALS = re.compile(
-    rf"(?<![\w-])(?:{_NUMBERED}|(?:{_TITLE})?{_WORD}(?: (?:de |del |de la )?{_WORD}){{0,4}})(?!\w)"
+    rf"(?<![\w-])(?:{_NUMBERED}|(?:{_TITLE})?{_WORD}"
+    rf"(?: (?!{_TITLE})(?:de |del |de la )?{_WORD}){{0,4}})(?!\w)"
     r"|(?<!\S)@[\w.]*\w"
 )
 _ASIDE = re.compile(r"\([^()]*\)")
@@ -53,6 +55,9 @@ _LEGAL_FORM = re.compile(
 _BEFORE_THINGS = re.compile(r"(?i)\b(?:in|at|the|into|near|en|las|un|una|desde|hacia|plan) \Z")
 # "Bill the client" and "Will send it" open with a verb.
 _AFTER_VERBS = re.compile(r" (?:the|an|our|your|my|it|them|up|all|this|that)\b")
+
+# Many given names are words too, so without capitals one counts only where a name usually stands.
+_BEFORE_NAMES = re.compile(r"(?:^|[^\w\s'] ?|\b(?:and|that|asked|y|que|a) )\Z")
 
 
 @cache
@@ -83,17 +88,20 @@ class People:
         for line in lines:
             if (
                 is_attendance(line.label)
-                or (is_listing and line.is_item)
+                or (is_listing and line.is_item and len(_ASIDE.sub("", line.text).split()) <= 8)
                 or self.is_list(line.text)
             ):
                 names += _CAPITALS.findall(_ASIDE.sub("", line.text))
             elif line.label and not line.is_item:
                 labels[line.label] += 1
             if not line.is_item and (line.text or line.label):
-                is_listing = is_attendance(line.label or line.text)
+                is_listing = is_attendance(line.label or line.text) and not (
+                    line.label and line.text
+                )
         names += [label for label, turns in labels.items() if turns > 1 and self.may_speak(label)]
         parts = [[word for word in words(name) if word not in TITLES] for name in names]
-        self._known = {each[0] for each in parts if each and each[0][1:]} - {"speaker", "hablante"}
+        firsts = {each[0] for each in parts if each and each[0][1:]}
+        self._known = firsts - {"speaker", "hablante"} - (_NOT_NAMES - _ALSO_NAMES)
         self._initials = {"".join(word[0] for word in each).upper() for each in parts if each[1:]}
 
     @staticmethod
@@ -110,14 +118,37 @@ class People:
         is_known = first in self._known or (first in _given_names() and not is_acronym)
         return is_known and not _LEGAL_FORM.search(name)
 
+    def is_name(self, text: str) -> bool:
+        """Whether it is one person's name and nothing else."""
+        return bool(_CAPITALS.fullmatch(text)) and len(text.split()) <= 4 and self.is_person(text)
+
+    def recased(self, text: str) -> str:
+        """Text in capitals, as it would usually be written. Each character keeps its place."""
+        if not text.isupper() or len(lower := text.lower()) != len(text):
+            return text
+
+        def cased(word: re.Match[str]) -> str:
+            name, before = fold(word[0]), lower[max(0, word.start() - 8) : word.start()]
+            is_given = name in _given_names() and _BEFORE_NAMES.search(before)
+            is_titled = name in TITLES or not TITLES.isdisjoint(words(before)[-1:])
+            return word[0].title() if name in self._known or is_given or is_titled else word[0]
+
+        return re.sub(r"[^\W\d_]+", cased, lower)
+
     def is_list(self, text: str) -> bool:
         """Whether it is little else than names, as a list of attendees is, whatever its label."""
         text = _ASIDE.sub("", text)
+        if (
+            text.isupper()
+            and max(len(part.split()) for part in re.split("[,;]| Y | AND ", text)) > 3
+        ):
+            return False
         names, rest = _CAPITALS.findall(text), words(_CAPITALS.sub("", text))
         is_bare = len(names) > 2 and len(rest) <= 1
         return is_bare and (self.is_person(names[0]) or is_attendance(names[0]))
 
     def find(self, sentence: str) -> Iterator[Span]:
+        sentence = self.recased(sentence) if " " in sentence else sentence
         for found in _CAPITALS.finditer(sentence):
             start, end = found.span()
             # The first word has a capital whatever it is, as in "Ask Ana".

@@ -64,7 +64,10 @@ async def read_document(
 
 async def read_text(steps: Steps, content: Content, limits: Limits) -> str:
     """With that of its attachments, and with its sentences whole. It is never blank."""
-    document = await read_document(steps, content, limits)
+    return await text_of(await read_document(steps, content, limits))
+
+
+async def text_of(document: Document) -> str:
     if text := await asyncio.to_thread(document.prose):
         return text
     raise BadInput("The text is empty", code="EMPTY_INPUT")

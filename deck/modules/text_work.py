@@ -18,7 +18,7 @@ from deck.alfred.run import Run
 from deck.alfred.steps import Json, Steps
 from deck.alfred.work import Work
 from deck.modules.chat.questions import Question, has_language_model, language_model_goes_first
-from deck.modules.reading import check_document_size, read_text
+from deck.modules.reading import check_document_size, read_document, text_of
 from media.text.passages import passages
 
 Options = TypeVar("Options", SummaryOptions, TaskOptions, ClassifierOptions)
@@ -44,7 +44,8 @@ class TextWork(Work[Options], ABC):
         check_document_size(content, self.limits)
 
     async def _read(self, steps: Steps, content: Content) -> None:
-        self.text = await read_text(steps, content, self.limits)
+        self.document = await read_document(steps, content, self.limits)
+        self.text = await text_of(self.document)
         if len(self.text) > MAX_CHARACTERS:
             raise LimitExceeded(f"The text is over the limit of {MAX_CHARACTERS:,} characters")
         await self.prepare()

@@ -51,10 +51,14 @@ class Document:
 
     def prose(self) -> str:
         """As `whole_text`, with no line ends in mid-sentence."""
-        return "\n\n".join(
+        return "\n\n".join(self.prose_parts())
+
+    def prose_parts(self) -> list[str]:
+        """Its own, unless it has none, and then each attachment's."""
+        return [
             unwrapped(each.text, _NARROWEST_COLUMN) if each.pages else unwrapped(each.text)
             for each in self._written()
-        )
+        ]
 
     def _written(self) -> Iterator["Document"]:
         return (each for each in self.walk() if each.text and (each is self or each.xml is None))

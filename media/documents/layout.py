@@ -11,6 +11,8 @@ from contract.modules.ocr_core import Line, Page, Quad
 
 # Distances are in heights of a line.
 _CELL_GAP = 0.8
+TYPED_CELL_GAP = 0.35
+"""A PDF's own line is cut only between cells, so less of a gap will do there."""
 _SECTION_GAP = 2.5
 _PRICE = re.compile(r"\d[.,]\d\d\W{0,3}\w{0,3}$")
 
@@ -199,6 +201,9 @@ def _sides(cells: list[_Cell], gutter: float) -> tuple[list[_Cell], list[_Cell]]
 def _text(row: Row) -> str:
     parts = [row[0].line.text]
     for before, cell in pairwise(row):
-        is_apart = cell.left - before.right > _CELL_GAP * min(cell.height, before.height)
+        gap = (
+            TYPED_CELL_GAP if cell.line.confidence is before.line.confidence is None else _CELL_GAP
+        )
+        is_apart = cell.left - before.right > gap * min(cell.height, before.height)
         parts += ["\t" if is_apart else " ", cell.line.text]
     return "".join(parts)

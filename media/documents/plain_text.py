@@ -9,6 +9,7 @@ from media.documents.document import Document, Parsed
 from media.text.clean import cleaned, encoding_of, spaced
 
 _SAMPLE = 4096
+_SAYS_WESTERN = re.compile(r"encoding=.(?:iso-8859-1|windows-1252)\b", re.IGNORECASE)
 
 
 def read_plain_text(data: bytes, kind: InputFormat, encoding: str | None = None) -> Parsed:
@@ -27,7 +28,7 @@ def read_plain_text(data: bytes, kind: InputFormat, encoding: str | None = None)
     parsed = Parsed(Document(kind, cleaned(text), xml=data if kind == "xml" else None))
     if kind == "text":
         parsed.document.spaced_text = spaced(text)
-    is_declared = encoding or (kind == "xml" and "encoding" in text[:_SAMPLE])
+    is_declared = encoding or (kind == "xml" and _SAYS_WESTERN.search(text[:_SAMPLE]))
     if not (is_declared or data.isascii() or "utf" in codec):
         message = (
             f"The text is not Unicode, and was read as {codec.removeprefix('whatwg-')}. If that is "

@@ -133,7 +133,8 @@ def _survey(page: pdfium.PdfPage, megapixels: float, fonts: FontChecker) -> PdfP
 
 
 def _drawing(page: pdfium.PdfPage, megapixels: float) -> _Drawing:
-    drawing, shown, texts = _Drawing(), as_shown(page), []
+    drawing, shown = _Drawing(), as_shown(page)
+    texts: list[int] = []
     matrices = {0: pdfium.PdfMatrix()}
 
     uncovered: list[tuple[pdfium.PdfObject, int, pdfium.PdfMatrix]] = []

@@ -7,6 +7,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import pypdfium2 as pdfium
@@ -14,7 +15,7 @@ import pypdfium2.raw as pdfium_c
 
 from contract.modules.ocr_core import Line
 from media.documents.glyphs import FontChecker, font_name
-from media.documents.layout import quad
+from media.documents.layout import TYPED_CELL_GAP, quad
 from media.documents.notation import shifted
 from media.documents.pdf import address
 from media.documents.pdf_pages import as_shown
@@ -52,7 +53,7 @@ def typed_lines(
     """
     layer, shown = _Layer(page), as_shown(page)
     doubts = layer.doubts(hidden, fonts)
-    for run in layer.runs():
+    for run in layer.cells(list(layer.runs())):
         text = layer.written(run)
         doubt = next((doubts[word.start] for word in run if word.start in doubts), None)
         if _NO_MEANING.search(text):
@@ -112,6 +113,25 @@ class _Layer:
             run.append(word)
         if run:
             yield run
+
+    def cells(self, runs: list[list[_Word]]) -> Iterator[list[_Word]]:
+        """Parts two close cells of a table, where a row above or below shows the column's edge."""
+        edges: dict[int, list[float]] = defaultdict(list)
+        for run in runs:
+            left, bottom, _, _ = self._box(run[0].start)
+            edges[round(left)].append(bottom)
+
+        def opens_cell(before: _Word, word: _Word) -> bool:
+            if address(before.item) == address(word.item):
+                return False
+            left, bottom, _, top = self._box(word.start)
+            return left - self._box(before.end - 1)[2] > TYPED_CELL_GAP * (top - bottom) and any(
+                0.5 < abs(bottom - other) / (top - bottom or 1) < 4 for other in edges[round(left)]
+            )
+
+        for run in runs:
+            cuts = [at for at in range(1, len(run)) if opens_cell(run[at - 1], run[at])]
+            yield from (run[start:end] for start, end in pairwise([0, *cuts, len(run)]))
 
     def written(self, run: list[_Word]) -> str:
         start, end = run[0].start, run[-1].end

@@ -27,6 +27,8 @@ _UNSEEN = re.compile(
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
 # It opens a speaker's turn, even where the turn before broke off.
 _LABEL = re.compile(r"\s*[^\W\d][\w.'-]*(?: [A-ZÀ-Þ\d][\w.'-]*){0,3}: ")
+# It is not a clause's label, such as "(a)" or "(iv)".
+_ASIDE = re.compile(r"\s*\((?![a-z\d]{1,4}\) )")
 _FILLER = STOP_WORDS["es"] | STOP_WORDS["en"]
 
 
@@ -60,6 +62,6 @@ def unwrapped(text: str, shortest_line: int = 45) -> str:
         goes_on = start.islower() or (
             start.isalnum() and (before.endswith(",") or before.rpartition(" ")[2] in _FILLER)
         )
-        is_joined = is_open and goes_on and not _LABEL.match(line)
+        is_joined = is_open and (goes_on or _ASIDE.match(line)) and not _LABEL.match(line)
         parts.append(f" {line.lstrip()}" if is_joined else f"\n{line}")
     return "".join(parts)

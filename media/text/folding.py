@@ -28,4 +28,6 @@ def _fold_character(character: str) -> str:
         return "-"
     if character == "\u2019":
         return "'"
+    if unicodedata.category(character) == "No":  # 10³ is not 103, and ¼ is not 1.
+        return character
     return unicodedata.normalize("NFKD", character.lower())[0]

@@ -12,7 +12,8 @@ PASSAGE_WORDS = 60
 _WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]{{1,30}}")
 _SENTENCE_END = re.compile(r"[.!?…][\"'»”)\]]{0,2}(?=\s)|[\u3002\uff01\uff1f\n]")
 _ABBREVIATION = re.compile(
-    r"\b(?:[A-Z]|Mrs?|Ms|Dra?|Sra?|Srta|Lic|Ing|Prof|St|Av|vs|e\.g|i\.e|ej|EE|UU)\.\Z"
+    r"\b(?:[A-Z]|Mrs?|Ms|Dra?|Sra?|Srta|Lic|Ing|Prof|St|Av|vs|e\.g|i\.e|ej|EE|UU"
+    r"|MRS?|DRA?|SRA?|LIC|ING)\.\Z"
 )
 # These may end a sentence too, so they end one only before a capital.
 _MAY_GO_ON = re.compile(

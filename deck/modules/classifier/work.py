@@ -88,7 +88,11 @@ class ClassifierWork(TextWork[ClassifierOptions]):
         result = await steps.compute(lambda: self._nearest(text, known), model="nearest label")
         if result.fits is False:
             self._warn("NO_LABEL_FITS", "No label fits the text, so `category` is only the nearest")
-        return steps.outcome(result, result.confidence, self._warnings)
+        outcome = steps.outcome(result, result.confidence, self._warnings)
+        # Averaging reads all of a long text, which is what a classifier wants.
+        warnings = outcome.origin.warnings
+        outcome.origin.warnings = [each for each in warnings if each.code != "TEXT_AVERAGED"]
+        return outcome
 
     async def _label_vectors(self, run: Run, steps: Steps, space: str) -> Vectors:
         """Cached for this user like a replay, since the same labels come with many texts."""

@@ -2,8 +2,11 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 
 from deck.modules.people import People, is_attendance, is_field
+from deck.modules.task_extractor.acts import Act, act_odds
+from deck.modules.task_extractor.grammar import DATE, features, tokens, without_openers
 from media.text.keywords import keywords, languages, stems
 from media.text.lines import Line, lines, statements
 from media.text.spacing import join_text
@@ -37,7 +40,39 @@ def key_sentences(text: str, most: int = 3) -> list[str]:
             break
         chosen.append(best)
         worth |= dict.fromkeys(terms[best], 0)
-    return [said[index] for index in sorted(chosen)]
+    return [
+        " ".join(
+            [
+                said[index],
+                *(said[at] for at in _corrections(found, index, people) if at not in chosen),
+            ]
+        )
+        for index in sorted(chosen)
+    ]
+
+
+def mail_sentences(body: str, attached: str, most: int) -> list[str]:
+    """The sender's own words get half of the room or more. A form's lines get none."""
+    own = key_sentences(body, most)
+    prose = "\n".join(line for line in attached.split("\n") if _is_prose(line))
+    others = key_sentences(prose, max(most // 2, most - len(own)))
+    return [*key_sentences(body, most - len(others)), *others]
+
+
+def _is_prose(line: str) -> bool:
+    in_lower_case = sum(word.islower() for word in line.split())
+    return line.endswith(_ENDS) and "\t" not in line and 2 * in_lower_case > len(line.split())
+
+
+def _corrections(found: list[tuple[str | None, str]], index: int, people: People) -> Iterator[int]:
+    """The places of the next sentences that move this one's date: "Make that Friday"."""
+    if DATE in tokens(found[index][1], people):
+        for at, (_, sentence) in enumerate(found[index + 1 : index + 4], index + 1):
+            said = tokens(without_openers(sentence), people)
+            if DATE in said:
+                if act_odds(features(said))[Act.NEW_DATE] < 0.5:
+                    return
+                yield at
 
 
 def as_paragraph(sentences: list[str]) -> str:

@@ -5,7 +5,7 @@ from contract.modules.summarizer import Summary, SummaryOptions
 from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run
 from deck.alfred.steps import Json, Steps
-from deck.modules.summarizer.extractive import as_paragraph, key_sentences
+from deck.modules.summarizer.extractive import as_paragraph, key_sentences, mail_sentences
 from deck.modules.text_work import PART_WORDS, TextWork
 from media.text.passages import passages
 
@@ -25,9 +25,15 @@ class SummaryWork(TextWork[SummaryOptions]):
         return steps.outcome(await steps.compute(self._extract, model="extractive"))
 
     def _extract(self) -> Summary:
-        summary = as_paragraph(key_sentences(self.text, self.options.max_sentences))
-        points = key_sentences(self.text, self.options.max_key_points)
+        summary = as_paragraph(self._key_sentences(self.options.max_sentences))
+        points = self._key_sentences(self.options.max_key_points)
         return Summary(summary=summary, key_points=points, method="extractive")
+
+    def _key_sentences(self, most: int) -> list[str]:
+        if self.document.format == "email" and self.document.text:
+            body, *attached = self.document.prose_parts()
+            return mail_sentences(body, "\n".join(attached), most)
+        return key_sentences(self.text, most)
 
     async def by_language_model(self, run: Run, steps: Steps) -> Outcome:
         instruction, text = _INSTRUCTION.format(**self.options.model_dump()), self.text

@@ -15,6 +15,7 @@ from deck.modules.task_extractor.grammar import (
     without_openers,
     word_class,
 )
+from deck.modules.task_extractor.headings import is_framing, parties
 from media.text.folding import fold
 from media.text.keywords import words
 from media.text.lines import Line, statements
@@ -40,7 +41,7 @@ _IS_DONE = re.compile(
     re.IGNORECASE,
 )
 _CELL_END = re.compile(r" ?\| ?|\t")
-_JOINT = re.compile(r"[,;]? (?:and|but|so|y|pero|así que) |[,;] | [\u2013—] ")
+_JOINT = re.compile(r"(?i)[,;]? (?:and|but|so|y|pero|así que) |[,;] | [\u2013—] ")
 _MOST_JOINTS, _LONGEST_CELL = 12, 1000
 _SUBJECTS = frozenset({"i", "we", "you", "he", "she", "yo", "tú", "vos", "ella", "hay", "let"})
 _CONDITIONS = frozenset({"if", "once", "when", "unless", "si", "cuando", "aunque", "ojalá"})
@@ -70,6 +71,8 @@ class Clause:
     needs_owner: bool = False
     owner: str | None = None
     """What a table's column of owners says."""
+    listener: str | None = None
+    """The one person whom a mail is written to."""
 
     @property
     def features(self) -> set[str]:
@@ -79,7 +82,7 @@ class Clause:
 def clauses(lines: list[Line], people: People) -> Iterator[Clause]:
     section, has_items = _Section.OTHER, None
     columns: list[str | None] = []
-    for number, line in enumerate(lines):
+    for number, (line, mail) in enumerate(zip(lines, parties(lines, people), strict=True)):
         if not (line.text or line.label):
             section = _Section.OTHER if has_items is False else section
             continue
@@ -96,7 +99,12 @@ def clauses(lines: list[Line], people: People) -> Iterator[Clause]:
         has_items = line.is_item if has_items is None else has_items
         if has_items and not line.is_item and not _column(line.label or ""):
             section = _Section.OTHER
-        if line.is_ticked or is_attendance(line.label) or people.is_list(line.text):
+        if (
+            line.is_ticked
+            or is_framing(line)
+            or is_attendance(line.label)
+            or people.is_list(line.text)
+        ):
             continue
         is_inline = bool(line.label and _TASK_HEADING.fullmatch(" ".join(words(line.label))))
         is_detail = _column(line.label or "") in ("owner", "due")
@@ -111,6 +119,8 @@ def clauses(lines: list[Line], people: People) -> Iterator[Clause]:
                 clause,
                 is_listed=is_listed and not is_detail and not index,
                 needs_owner=section is _Section.PAST and line.is_item,
+                speaker=clause.speaker or mail.writer,
+                listener=None if clause.speaker else mail.reader,
             )
 
 
@@ -142,6 +152,9 @@ def _in_row(
     line: Line, cells: list[str], columns: list[str | None], number: int, people: People
 ) -> Iterator[Clause]:
     row = {kind: cell for kind, cell in zip(columns, cells, strict=False) if words(cell)}
+    # On a page, an empty cell leaves no trace, and two close ones become one.
+    if "due" not in row and DATE in tokens(row.get("owner", "")[:_LONGEST_CELL], people):
+        row["due"] = row.pop("owner")
     if "task" in row and not any(map(_IS_DONE.match, cells)):
         text = ", ".join(row[kind][:_LONGEST_CELL] for kind in ("task", "due") if kind in row)
         said = tokens(text, people)
@@ -175,7 +188,8 @@ def _parts(sentence: str, people: People) -> Iterator[str]:
 def _are_clauses(before: list[str], joint: str, after: list[str]) -> bool:
     if min(len(before), len(after)) < 3 or before[0] in _CONDITIONS:
         return False
-    if joint == "; " or after[0] in _SUBJECTS:
+    is_request = joint != ", " and (after[0] == "please" or after[:2] == ["por", "favor"])
+    if joint == "; " or after[0] in _SUBJECTS or is_request:
         return True
     if after[0] == NAME:
         return after[1] not in (*_NOT_VERBS, DATE, ",", "?") and before[-2:] != [",", NAME]

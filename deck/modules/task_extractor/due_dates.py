@@ -63,6 +63,8 @@ _DEADLINE = re.compile(
     r"\b(?:by|before|until|due|than|antes del?|para|hasta|limite:?)(?: el| the)? $"
 )
 _OF = re.compile(r"\b(?:del?|from|of) $")
+# In "ask staff on Sunday opening", the day only describes the noun after it.
+_TOPIC = re.compile(r" (?:(?!morning|evening)\w{3,}ing(?! \w)|(?:\w+ing )?(?:hours|shifts)\b)")
 _NOT_AHEAD = re.compile(r"\b(?:last|every|since|pasado|cada|los|desde el|desde) $")
 
 
@@ -200,7 +202,9 @@ def dates_in(text: str, when: Calendar) -> Iterator[Due]:
     for pattern, resolve in _PATTERNS.items():
         for match in pattern.finditer(folded):
             places = range(*match.span())
-            if taken.isdisjoint(places) and not _NOT_AHEAD.search(folded[: match.start()]):
+            before = folded[: match.start()]
+            is_topic = before.endswith((" on ", " about ")) and _TOPIC.match(folded, match.end())
+            if taken.isdisjoint(places) and not (is_topic or _NOT_AHEAD.search(before)):
                 taken.update(places)
                 found = {name: value for name, value in match.groupdict().items() if value}
                 try:

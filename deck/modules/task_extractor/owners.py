@@ -70,7 +70,9 @@ def assignee_in(clause: str, people: People) -> str | None:
     folded = fold_aligned(clause)
     names = _joined(list(people.find(clause)), folded)
     found = (name for name in names if _ASSIGNED.fullmatch(folded, 0, name.start))
-    return next((name.of(clause) for name in found), None)
+    # "Action: Sam to test the backup" is a task of its own.
+    rest = ((name, without_dates(clause[name.end :], " ")) for name in found)
+    return next((name.of(clause) for name, after in rest if len(after.split()) < 3), None)
 
 
 def _joined(names: list[Span], folded: str) -> list[Span]:

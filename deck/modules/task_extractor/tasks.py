@@ -1,5 +1,6 @@
 """The tasks of a text. A later clause may take one on, move its date or call it off."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -22,6 +23,9 @@ _SURE = 0.97
 _CLAUSES_IN_MIND, _TASKS_IN_MIND = 3, 50
 _PRONOUNS = frozenset({"he", "she", "él", "ella"})
 _OBJECTS = frozenset({"it", "that", "this", "them", "him", "her", "lo", "la", "los", "las", "le"})
+_MARKED = re.compile(r"\d+|(?<=[a-zà-ÿ] )[A-ZÀ-Þ]\w+")
+# With these, speakers correct themselves, though someone else has spoken since.
+_SECOND_THOUGHT = re.compile(r"(?i)actually|sorry|wait|perd[oó]n|espera|en realidad|mejor dicho")
 _DATE_FIELDS = frozenset({"due", "deadline", "fecha", "plazo", "vence", "when"})
 
 
@@ -42,26 +46,47 @@ class TaskFinder:
         self._people, self._when = People(written), when
         self._clauses = list(clauses(written, self._people))
         self._speakers = {each.speaker for each in self._clauses} - {None}
-        self.to_embed = list(dict.fromkeys(each.text for each in self._clauses if _in_doubt(each)))
+        doubted = (self._as_embedded(each) for each in self._clauses if _in_doubt(each))
+        self.to_embed = list(dict.fromkeys(doubted))
+
+    def _as_embedded(self, clause: Clause) -> str:
+        text = self._people.recased(clause.text)
+        return text[:1].upper() + text[1:] if clause.text.isupper() else text
 
     def tasks(self, vectors: Embedded) -> list[Task]:
         """A clause that has no vector is judged by its grammar alone."""
         found: list[_Found] = []
         subject = None
         for at, clause in enumerate(self._clauses):
-            act = _act(clause, vectors.get(clause.text))
+            act = _act(clause, vectors.get(self._as_embedded(clause)))
             last = found[-1] if found and at - found[-1].said_at <= _CLAUSES_IN_MIND else None
+            if last and act is Act.NEW_DATE and _SECOND_THOUGHT.match(clause.source):
+                recent = (
+                    each for each in found[::-1][:3] if at - each.said_at <= 2 * _CLAUSES_IN_MIND
+                )
+                last = next((each for each in recent if each.asker == clause.speaker), last)
+            if last and act in (Act.TAKEN, Act.NEW_DATE) and _is_further_promise(clause, last):
+                act = Act.PROMISE
             if last and act is Act.CANCEL and at - last.said_at <= 2 and not last.is_listed:
                 found.pop()
             elif last and not clause.is_listed and self._amends(last, clause, act, at):
                 last.said_at = at
             elif act in TASKS or (act is Act.TAKEN and len(clause.tokens) > 2):
                 new = self._new(at, act, subject, last)
-                if new.task.owner or not clause.needs_owner:
+                if (new.task.owner or not clause.needs_owner) and not self._is_past(new):
                     _add(found, new)
             if NAME in clause.tokens[:2]:
                 subject = named_in(clause.text, self._people).owner
+            elif _opens_with_stranger(clause):
+                subject = None
         return [each.task for each in found]
+
+    def _is_past(self, found: _Found) -> bool:
+        """A form's line, such as "Sevilla, a 5 de octubre de 2026", is nobody's deadline."""
+        day = found.task.due_date
+        has_year = day and str(day.year) in (found.task.due_text or "")
+        is_nobodys = not (found.task.owner or found.is_listed or found.task.source.endswith("."))
+        return bool(day and has_year and is_nobodys and day <= self._when.today)
 
     def _amends(self, last: _Found, clause: Clause, act: Act, at: int) -> bool:
         """Whether the clause speaks of the last task. If so, that gets its owner and its date."""
@@ -73,7 +98,7 @@ class TaskFinder:
         is_promised = act is Act.PROMISE and is_theirs and (is_echo or is_answer)
         is_taken = is_promised or (act is Act.TAKEN and (is_theirs or is_asked))
         is_dated = DATE in clause.tokens and (
-            act is Act.NEW_DATE or (last.is_listed and clause.tokens[0] in _DATE_FIELDS)
+            clause.tokens[0] in _DATE_FIELDS if last.is_listed else act is Act.NEW_DATE
         )
         if is_taken or (act is Act.YES and is_answer and is_theirs):
             last.task.owner, last.act = clause.speaker or last.task.owner, Act.TAKEN
@@ -92,13 +117,16 @@ class TaskFinder:
         before = self._clauses[at - 1] if at else None
         owner, action = named_in(clause.text, self._people)
         owner, label = clause.owner or owner, clause.label
+        is_continued = (
+            before and before.source == clause.source and not _opens_with_stranger(clause)
+        )
         if act in (Act.PROMISE, Act.TAKEN) and clause.speaker:
             owner = clause.speaker
         elif not owner and clause.is_listed and label and next(self._people.find(label), None):
             owner = label
         elif not owner and clause.tokens[:1] and clause.tokens[0] in _PRONOUNS:
             owner = subject
-        elif not owner and last and before and before.source == clause.source and act is last.act:
+        elif not owner and last and is_continued and act is last.act:
             owner = last.task.owner
         elif not owner and act is Act.REQUEST:
             owner = self._listener(at)
@@ -114,9 +142,13 @@ class TaskFinder:
             is_call = earlier.tokens[:1] == [NAME] and earlier.tokens[1:2] in ([], [","], ["?"])
             if is_call and earlier.line == clause.line:
                 return named_in(earlier.text, self._people).owner
-        if clause.speaker and len(others := self._speakers - {clause.speaker}) == 1:
+        if (
+            clause.label
+            and clause.speaker
+            and len(others := self._speakers - {clause.speaker}) == 1
+        ):
             return others.pop()
-        return None
+        return clause.listener
 
 
 def find_tasks(text: str, when: Calendar) -> list[Task]:
@@ -134,6 +166,12 @@ def task_of(action: str, owner: str | None, dated: str, source: str, when: Calen
         due_text=dated[due.start : due.end] if due else None,
         source=source,
     )
+
+
+def _opens_with_stranger(clause: Clause) -> bool:
+    """With a capital that is no known person's: a company, or a name that the lists lack."""
+    first = next(iter(clause.tokens), DATE)
+    return clause.text[:1].isupper() and word_class(first).startswith("<")
 
 
 def _in_doubt(clause: Clause) -> bool:
@@ -154,11 +192,23 @@ def _act(clause: Clause, vector: Array | None) -> Act:
 
 def _is_echo(clause: Clause, last: _Found, is_reply: bool) -> bool:
     """Whether it names nothing new to do, as "Yo lo llamo", or repeats what was asked."""
+    if _differ(last.task.task, clause.text):
+        return False
     roots = _roots(" ".join(each for each in clause.tokens if each not in (DATE, NAME)))
-    verbs = 0 if _OBJECTS.isdisjoint(clause.tokens) else 1
+    # After a promise of one's own, another verb is another promise.
+    is_own = last.act is Act.PROMISE and not is_reply
+    verbs = 0 if is_own or _OBJECTS.isdisjoint(clause.tokens) else 1
     return len(roots - last.roots) <= verbs or (
         is_reply and 2 * len(roots & last.roots) >= len(roots)
     )
+
+
+def _is_further_promise(clause: Clause, last: _Found) -> bool:
+    """As "I'll pay it on Friday" is, after "I'll call the bank"."""
+    is_own = last.act is Act.PROMISE and clause.speaker == last.asker
+    odds = act_odds(clause.features)
+    is_undertaken = odds[Act.PROMISE] + odds[Act.TAKEN] > 0.5
+    return is_own and is_undertaken and not _is_echo(clause, last, is_reply=False)
 
 
 def _is_called(name: str | None, speaker: str) -> bool:
@@ -172,6 +222,16 @@ def _roots(text: str) -> set[str]:
     return {min(sorted(each), key=len)[:5] for each in found}
 
 
+def _differ(first: str, second: str) -> bool:
+    """Whether each has a number or a name that the other lacks: invoices 12 and 13."""
+
+    def has_own(one: str, other: str) -> bool:
+        marked = _MARKED.findall(without_dates(one, " "))
+        return not set(words(" ".join(marked))) <= set(words(other))
+
+    return has_own(first, second) and has_own(second, first)
+
+
 def _add(found: list[_Found], new: _Found) -> None:
     """Minutes list their tasks again at the end, and a meeting closes by going over them."""
     for old in reversed(found[-_TASKS_IN_MIND:]):
@@ -182,7 +242,7 @@ def _add(found: list[_Found], new: _Found) -> None:
         first, second = old.task.owner, new.task.owner
         is_theirs = not (first and second) or _is_called(first, second) or _is_called(second, first)
         days = {old.task.due_date, new.task.due_date} - {None}
-        if is_alike and is_theirs and len(days) < 2:
+        if is_alike and is_theirs and len(days) < 2 and not _differ(old.task.task, new.task.task):
             old.task.owner = first or second
             old.task.due_date = old.task.due_date or new.task.due_date
             old.task.due_text = old.task.due_text or new.task.due_text

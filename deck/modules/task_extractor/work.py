@@ -13,12 +13,14 @@ from contract.errors import CostRefusal, NotFound, PolicyRefusal, TargetFailure
 from contract.json_schema import record_schema
 from contract.modules.embeddings import DEFAULT_EMBEDDING_MODEL, EMBEDDINGS, Vectors
 from contract.modules.task_extractor import Task, TaskOptions, Tasks
-from contract.request import Context
+from contract.request import Context, Request
 from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run
 from deck.alfred.steps import Json, Steps
+from deck.config.schema import Config
 from deck.modules.task_extractor.acts import Array
 from deck.modules.task_extractor.due_dates import Calendar, due_in
+from deck.modules.task_extractor.headings import as_of_writing
 from deck.modules.task_extractor.tasks import Embedded, TaskFinder, task_of
 from deck.modules.text_work import TextWork
 from media.text.folding import fold_aligned
@@ -38,13 +40,38 @@ _FIELDS = {"tasks": {"type": "array", "items": record_schema(_TASK)}}
 
 
 class TaskWork(TextWork[TaskOptions]):
+    def __init__(self, request: Request, options: TaskOptions, config: Config) -> None:
+        super().__init__(request, options, config)
+        self._is_day_given = bool(request.payload.options.get("today"))
+
+    def replay_terms(self, run: Run) -> object:
+        return [super().replay_terms(run), self._is_day_given]
+
     async def by_own_method(self, run: Run, steps: Steps) -> Outcome:
         when = await self._calendar(run.request.context)
-        finder = await steps.compute(lambda: TaskFinder(self.text, when), model="grammar")
-        vectors = await self._vectors(steps, finder.to_embed)
-        tasks = await steps.compute(lambda: finder.tasks(vectors or {}), model="speech acts")
+        finders = await steps.compute(lambda: self._finders(when), model="grammar")
+        clauses = dict.fromkeys(clause for each in finders for clause in each.to_embed)
+        vectors = await self._vectors(steps, list(clauses))
+        tasks = await steps.compute(
+            lambda: [task for each in finders for task in each.tasks(vectors or {})],
+            model="speech acts",
+        )
         method: Final = "rules" if vectors is None else "embeddings"
         return steps.outcome(Tasks(tasks=tasks, today=when.today, method=method))
+
+    def _finders(self, when: Calendar) -> list[TaskFinder]:
+        """An attachment has a writer and a date of its own."""
+        own, *attached = self.document.prose_parts()
+        finders = [TaskFinder(each, self._dated(each, when)) for each in attached]
+        return [TaskFinder(self._headed(own), when), *finders]
+
+    def _headed(self, text: str) -> str:
+        fields = self.document.metadata if self.document.text else {}
+        names = [name for name in ("from", "to", "date") if name in fields]
+        return "".join(f"{name.title()}: {fields[name]}\n" for name in names) + text
+
+    def _dated(self, text: str, when: Calendar) -> Calendar:
+        return when if self._is_day_given else as_of_writing(text, when)
 
     async def _vectors(self, steps: Steps, clauses: list[str]) -> Embedded | None:
         """None if grammar has to do alone. The weights fit the default model and no other."""
@@ -76,9 +103,11 @@ class TaskWork(TextWork[TaskOptions]):
             r"[-_.]", (context.ambiente.locale or context.lang or "").lower()
         )
         if region or language not in ("", "auto", "en"):
-            return Calendar(today, day_first=[language, *region[:1]] != ["en", "us"])
-        is_spanish = await asyncio.to_thread(languages, self.text) == ["es"]
-        return Calendar(today, day_first=is_spanish or None)
+            when = Calendar(today, day_first=[language, *region[:1]] != ["en", "us"])
+        else:
+            is_spanish = await asyncio.to_thread(languages, self.text) == ["es"]
+            when = Calendar(today, day_first=is_spanish or None)
+        return self._dated(self._headed(self.text), when)
 
 
 def _distinct(tasks: Iterator[Task]) -> list[Task]:

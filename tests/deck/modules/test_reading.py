@@ -162,3 +162,17 @@ def test_a_document_has_the_vector_of_its_text(deck, user, pod, data, kind, warn
 def test_similarity_compares_a_documents_lines_or_an_archives_files(deck, user, pod, data):
     found = user.execute(request("SIMILARITY", data))["result"]["data"]
     assert (len(found["scores"]), found["best"], found["score"]) == (2, 1, 1)
+
+
+def test_a_mail_has_its_own_people_day_and_summary_whatever_is_attached(deck, user):
+    mail = EmailMessage()
+    mail["From"], mail["Date"] = "Luis Gil <l@example.com>", "Mon, 09 Feb 2026 10:00:00 +0100"
+    mail.set_content("Hola Ana:\n\n¿Puedes pagar la luz el viernes? Yo llamaré al banco mañana.")
+    mail.add_attachment(pdf(INVOICE), "application", "pdf", filename="a.pdf")
+    found = user.execute(request("TASK_EXTRACTOR", bytes(mail), {"method": "rules"}))
+    assert [(each["owner"], each["due_date"]) for each in found["result"]["data"]["tasks"]] == [
+        ("Ana", "2026-02-13"),
+        ("Luis Gil", "2026-02-10"),
+    ]
+    summary = user.execute(request("SUMMARIZER", bytes(mail)))["result"]["data"]["summary"]
+    assert summary.startswith("¿Puedes pagar la luz el viernes? Yo llamaré al banco mañana.")

@@ -8,6 +8,7 @@ from media.documents.document import PICTURE
 from media.documents.formats import format_of
 from media.documents.reader import parse
 from media.text.clean import unwrapped
+from media.text.folding import fold_aligned
 from tests.media.documents.samples import docx, file, zipped
 
 NOTE = "Señora Núñez:\n\nSon 5 € si a < b, como en <b>."
@@ -56,6 +57,10 @@ def test_even_a_short_text_in_windows_1252(text):
 def test_a_pages_bytes_outweigh_its_templates_charset(declared, saved_as, text):
     page = parsed(f'<meta charset="{declared}"><p>{text}'.encode(saved_as))
     assert (page.document.text, bool(page.warnings)) == (text, saved_as != "utf-8")
+
+
+def test_folding_keeps_powers_and_fractions():
+    assert fold_aligned("Área: 10³ y ¼") == "area: 10³ y ¼"
 
 
 def test_other_encodings_are_told_or_named():

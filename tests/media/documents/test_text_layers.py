@@ -7,6 +7,7 @@ import zxingcpp
 from PIL import Image
 
 from contract.modules.ocr_core import Line
+from media.documents import layout
 from media.documents.cuttings import cuttings
 from media.documents.document import QrCode
 from media.documents.merging import agreement
@@ -22,6 +23,10 @@ def page_of(data):
 
 def texts(lines):
     return [line.text for line in lines]
+
+
+def page_text(page):
+    return layout.page_of(1, page.size, page.lines).text
 
 
 def claiming(shown, claimed):
@@ -80,6 +85,17 @@ def test_a_line_that_was_partly_painted_over_is_left_to_ocr():
 def test_a_box_that_is_clipped_away_hides_nothing():
     page = corrected(b"0 0 9 9 re W n 25 95 90 18 re", (30, 60, "Total 100"), (30, 90, "Paid"))
     assert texts(page.lines) == ["Invoice 7", "Total 100", "Paid"]
+
+
+def test_close_cells_are_parted_where_another_row_shows_the_column():
+    page = page_of(
+        pdf([(30, 30, "Pay"), (111, 30, "Ana"), (30, 48, "File the papers"), (115, 48, "Luis")])
+    )
+    assert texts(page.lines)[-1] == "File the papers Luis"
+    page = page_of(
+        pdf([(30, 30, "Pay"), (115, 30, "Ana"), (30, 48, "File the papers"), (115, 48, "Luis")])
+    )
+    assert page_text(page) == "Pay\tAna\nFile the papers\tLuis"
 
 
 def test_text_under_a_scan_is_doubted():

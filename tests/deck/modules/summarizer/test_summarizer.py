@@ -1,5 +1,6 @@
 """SUMMARIZER, through a daemon."""
 
+from deck.modules.summarizer.extractive import key_sentences
 from tests.deck.modules.text_requests import LOAN, ROOF, SAID, data
 
 
@@ -21,3 +22,8 @@ def test_a_summary_leaves_out_the_heading_of_minutes_and_runs_no_lines_together(
     found = data(user, "SUMMARIZER", minutes)
     assert found["summary"] == f"{ROOF[:-1]}\nTom: {LOAN}"
     assert data(user, "SUMMARIZER", "Buy milk")["summary"] == "Buy milk"
+
+
+def test_a_date_is_not_given_without_its_correction():
+    text = "Sarah: Can you send the VAT return by Thursday?\nLuis: Actually, make that Friday."
+    assert key_sentences(text, 1) == [text.replace("\n", " ")]

@@ -5,6 +5,7 @@ from datetime import date
 import pytest
 
 from deck.modules.task_extractor.due_dates import Calendar
+from deck.modules.task_extractor.headings import as_of_writing
 from deck.modules.task_extractor.tasks import find_tasks
 
 WEDNESDAY = Calendar(date(2026, 3, 4), day_first=True)
@@ -74,6 +75,27 @@ WEDNESDAY = Calendar(date(2026, 3, 4), day_first=True)
             "Tareas\n1. Cotizar el techo\n   Responsable: Inés\n   Fecha límite: 9 de marzo",
             [("Cotizar el techo", "Inés", 9)],
         ),
+        (
+            "Acciones\n- Ana: pagar la factura 12\n- Ana: pagar la factura 13",
+            [("pagar la factura 12", "Ana", None), ("pagar la factura 13", "Ana", None)],
+        ),
+        (
+            "Tom will send the contract to Acme. It rained. Tom will send the contract to Globex.",
+            [("send the contract to Acme", "Tom", None), ("send the contract to G", "Tom", None)],
+        ),
+        (
+            "I will call the bank on Monday. I'll pay it on Friday.",
+            [("call the bank", None, 9), ("pay it", None, 6)],
+        ),
+        (
+            "Tom: I'll call the bank on Monday.\nAna: I'll book the hall tomorrow.\n"
+            "Tom: Actually, make that Friday.",
+            [("call the bank", "Tom", 6), ("book the hall", "Ana", 5)],
+        ),
+        (
+            "Ann will call the bank. ACTION: Sam to test the backup by Friday.",
+            [("call the bank", "Ann", None), ("test the backup", "Sam", 6)],
+        ),
         ("Agenda\n- Review the budget\n- Approve the minutes", []),
         ("Present: Laura Medina, Tom Becker, Priya Nair", []),
         ("Prices will rise. You must be joking. It is due to the rain. Take care.", []),
@@ -111,3 +133,57 @@ def test_tasks(text, tasks):
 def test_the_speaker_owns_a_promise_in_every_form_of_transcript(transcript):
     (task,) = find_tasks(transcript, WEDNESDAY)
     assert (task.task, task.owner) == ("send the new contract by Friday", "Speaker 2")
+
+
+def owners(text):
+    return [each.owner for each in find_tasks(text, WEDNESDAY)]
+
+
+ASKS = "Could you send the figures by Friday? I'll book the room tomorrow."
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (f"Hi Megan,\n\n{ASKS}\n\nBest,\nChris", ["Megan", "Chris"]),
+        (f"From: Tom Reed <t@example.com>\nTo: Ann Lee\n\n{ASKS}", ["Ann Lee", "Tom Reed"]),
+        (f"To: Ann Lee\nHi team,\n{ASKS}\nRegards,\nGlobex Ltd", [None, None]),
+        (f"Hi Ann, Tom and Sarah,\n{ASKS}", [None, None]),
+        (f"Hi Ann,\nNoted.\nBest,\nTom\nOn Monday, Ann wrote:\n> Hi Tom,\n> {ASKS}", ["Tom", None]),
+        (
+            "Hola, Eva:\n¿Puedes reservar la sala? Yo llamaré al banco.\nUn abrazo,\nLuis",
+            ["Eva", "Luis"],
+        ),
+        ("El Ing. Robles deberá entregar los planos el lunes.", ["Ing. Robles"]),
+        (
+            "Absent: Jo\n1. Roof. It was agreed that the gutter needs to be mended by Friday.",
+            [None],
+        ),
+        ("Sam will call the bank.\nZorvath agreed to arrange the interviews.", ["Sam", None]),
+        ("Sam was late. Zorvath has the keys. He will send the report on Friday.", [None]),
+        ("ANA TIENE QUE ENVIAR EL CONTRATO, Y LUIS DEBE REVISAR LAS CUENTAS.", ["ANA", "LUIS"]),
+        ("Tarea\tResponsable\tPlazo\nArchivar facturas\t15 dic.", [None]),
+        ("NIF 12345678Z Sevilla, a 5 de febrero de 2026", []),
+    ],
+)
+def test_an_owner_is_the_right_one_or_nobody(text, expected):
+    assert owners(text) == expected
+
+
+def test_a_day_that_describes_a_noun_is_no_deadline():
+    (task,) = find_tasks("TODO: canvass staff on Sunday opening.", WEDNESDAY)
+    assert task.due_date is None
+
+
+@pytest.mark.parametrize(
+    ("heading", "day"),
+    [
+        ("Date: Mon, 09 Feb 2026 10:00:00 +0100", date(2026, 2, 9)),
+        ("Acta de la reunión del 9 de\nfebrero de 2026", date(2026, 2, 9)),
+        ("Next meeting: 9 February 2026", WEDNESDAY.today),
+        ("The meeting of 9 February 2026 was short.", WEDNESDAY.today),
+        ("Fecha: 9 de abril de 2026", WEDNESDAY.today),
+    ],
+)
+def test_a_text_counts_from_the_day_in_its_heading(heading, day):
+    assert as_of_writing(f"{heading}\nAna pagará mañana.", WEDNESDAY).today == day
