@@ -101,6 +101,8 @@ class Module:
     """Its Work gives the answer, by itself or from other modules, and calls no target."""
     uses: tuple["Module", ...] = ()
     """The modules that it may run as child steps."""
+    reads_input: bool = False
+    """It reads files for the modules that use it, and a result that lacks it is never replayed."""
     extra: Extra | None = None
     min_sensitivity: Sensitivity = Sensitivity.LOW
     sensitivity_of: Callable[[bytes], Sensitivity] | None = None

@@ -52,6 +52,7 @@ OCR = Module(
     ),
     options=OcrOptions,
     output=Reading,
+    reads_input=True,
     prefix="OCR",
     engine="worker.engines.documents.reading:OcrEngine",
     work="deck.modules.ocr_core.work:OcrWork",

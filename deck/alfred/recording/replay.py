@@ -8,7 +8,6 @@ from uuid import UUID
 import orjson
 
 from contract.errors import NotFound, PolicyRefusal, StorageFailed
-from contract.modules.ocr_core import OCR
 from contract.payload import content_type, sha256_of
 from deck.alfred.outcome import Origin, Outcome, Source
 from deck.alfred.routing.targets import Candidate, reported_name
@@ -57,22 +56,22 @@ def request_fingerprint(run: Run, content_hash: str, terms: object) -> str:
         # One made without OCR is never kept, so plain text need not pay for planning that.
         [
             (each.target.name, each.target.url, each.target.model)
-            for child in _descendants(run, with_ocr=False)
+            for child in _descendants(run, with_readers=False)
             for each in child.latest_plan.candidates
         ],
     )
 
 
-def _descendants(run: Run, with_ocr: bool) -> Iterator[Run]:
+def _descendants(run: Run, with_readers: bool) -> Iterator[Run]:
     for module in run.module.uses:
-        if module is OCR and not with_ocr:
+        if module.reads_input and not with_readers:
             continue
         try:
             child = run.child(module)
         except PolicyRefusal:
             continue  # Its service's policy rules this request out, which may never need it.
         yield child
-        yield from _descendants(child, with_ocr)
+        yield from _descendants(child, with_readers)
 
 
 async def claim_or_replay(run: Run, key: str) -> Stored | None:
@@ -128,8 +127,8 @@ async def _load(run: Run, row: _Answer) -> Stored | None:
 
 def _could_run_now(run: Run, origin: Origin) -> bool:
     """Whether today's policy allows each source, and none is known to have changed its model."""
-    used_ocr = any(source.module == OCR.name for source in origin.sources)
-    plans = {each.module.name: each.plan() for each in (run, *_descendants(run, used_ocr))}
+    has_steps = any(source.module != run.module.name for source in origin.sources)
+    plans = {each.module.name: each.plan() for each in (run, *_descendants(run, has_steps))}
 
     def is_unchanged(source: Source, candidate: Candidate) -> bool:
         # A provider runs many models, and each call names its own.
