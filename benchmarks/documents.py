@@ -30,22 +30,19 @@ def _iso(written: str) -> str:
 def run(data: Path) -> dict:
     with running_deck({"replay": False}) as deck:
 
-        def result(module: str, content: Path | str) -> dict:
-            payload = {"type": "text", "content": content}
-            if isinstance(content, Path):
-                encoded = base64.b64encode(content.read_bytes()).decode()
-                kind = "document" if content.suffix == ".pdf" else "image"
-                payload = {"type": kind, "encoding": "base64", "content": encoded}
+        def result(module: str, path: Path) -> dict:
+            encoded = base64.b64encode(path.read_bytes()).decode()
+            kind = "document" if path.suffix == ".pdf" else "image"
+            payload = {"type": kind, "encoding": "base64", "content": encoded}
             return deck.owner.execute(contract(module, payload))["result"]["data"]
 
-        def values(content: Path | str) -> dict:
-            fields = result("FIELD_EXTRACTOR", content)["fields"]
+        def values(path: Path) -> dict:
+            fields = result("FIELD_EXTRACTOR", path)["fields"]
             return {name: field["value"] for name, field in fields.items()}
 
         receipts = _manifest(data / "receipts")
         texts = [result("OCR_CORE", data / "receipts" / each["file"])["text"] for each in receipts]
-        # The same as sending each picture, without reading it twice.
-        found = list(zip(map(values, texts), receipts, strict=True))
+        found = [(values(data / "receipts" / each["file"]), each) for each in receipts]
         invoices = {}
         for each in _manifest(data / "pdfs"):
             if truth := each.get("fields"):

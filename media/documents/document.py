@@ -25,15 +25,13 @@ class QrCode:
 class Document:
     format: InputFormat
     text: str = ""
-    """Its own, without that of its attachments."""
+    """Its own, without that of its attachments. Of XML, the markup, for a parser process."""
     spaced_text: str = ""
     """Of a plain text: the same, with the runs of spaces that may line up its columns."""
     name: str = ""
     """An attachment's file name. It is content, so no warning may hold it."""
     pages: list[Page] = field(default_factory=list)
     """Of a PDF or an image. A line that OCR read has a confidence, and a typed one has none."""
-    xml: bytes | None = None
-    """The file itself, if it is XML. It has not been parsed, so do that in a parser process."""
     qr_codes: list[QrCode] = field(default_factory=list)
     metadata: dict[str, str] = field(default_factory=dict)
     attachments: list["Document"] = field(default_factory=list)
@@ -61,7 +59,9 @@ class Document:
         ]
 
     def _written(self) -> Iterator["Document"]:
-        return (each for each in self.walk() if each.text and (each is self or each.xml is None))
+        return (
+            each for each in self.walk() if each.text and (each is self or each.format != "xml")
+        )
 
 
 @dataclass(frozen=True)

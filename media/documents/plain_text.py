@@ -25,7 +25,7 @@ def read_plain_text(data: bytes, kind: InputFormat, encoding: str | None = None)
             "INPUT_NORMALIZER the option `encoding`",
             code="UNSUPPORTED_FORMAT",
         )
-    parsed = Parsed(Document(kind, cleaned(text), xml=data if kind == "xml" else None))
+    parsed = Parsed(Document(kind, cleaned(text)))
     if kind == "text":
         parsed.document.spaced_text = spaced(text)
     is_declared = encoding or (kind == "xml" and _SAYS_WESTERN.search(text[:_SAMPLE]))

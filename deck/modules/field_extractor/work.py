@@ -66,7 +66,7 @@ class FieldWork(Work[FieldOptions]):
 
 async def _from_xml(parser: Parser, document: Document) -> tuple[list[Record], list[Notice]]:
     records, warnings = list[Record](), list[Notice]()
-    for each in (each for each in document.walk() if each.xml is not None):
+    for each in (each for each in document.walk() if each.format == "xml" and each.text):
         try:
             records += await parser.run(read_xml, each.text, each.name)
         except BadInput as error:

@@ -184,7 +184,8 @@ def _is_due(sheet: Sheet, label: Label) -> bool:
     """Not the day on which a tax office's authorisation, printed just before it, runs out."""
     near = [label.cell, *sheet.before(label.cell)[:1], *sheet.above(label.cell, 1)[:1]]
     is_authorisation = any(re.search(r"\bc\.?a\.?[ei]\b|\bcaea|resoluc", x.folded) for x in near)
-    return label.has("due") and not label.has("other") and not is_authorisation
+    is_other = not label.is_leading and "other" in label.cell.part(0, label.start).roles
+    return label.has("due") and not (label.has("other") or is_other or is_authorisation)
 
 
 def _order(origin: Origin, sheet: Sheet, written: list[_Written]) -> tuple[bool, bool]:

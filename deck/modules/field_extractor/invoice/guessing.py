@@ -11,6 +11,7 @@ UNNAMED = "Nothing says plainly who the {} is. This is the likeliest name"
 MARGIN = 2
 """A name is in doubt unless its score is this far ahead."""
 _BLOCK_LINES = 6
+_HONORIFIC = re.compile(r"(?:mrs?|ms|miss|dr|dna|dona?)\.? ")
 _NOT_AN_ADDRESS = {"date", "due", "invoice", "total", "other", "contact", "tax_id"}
 _AMOUNTS = {"total", "subtotal", "quantity"}
 
@@ -99,6 +100,7 @@ def addressee(
         block = [*sheet.column(name.cell, 3)]
         return (
             2 * name.has_legal_form
+            + 2 * bool(_HONORIFIC.match(name.cell.folded))
             + 3 * bool(name.label and name.label.has("name"))
             + 1 * any(0 < distance(name.cell, x.cell) < 8 for x in ids)
             + sum(map(_may_be_address, block))

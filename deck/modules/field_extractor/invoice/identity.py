@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from deck.modules.field_extractor.invoice.dates import without_dates
+from deck.modules.field_extractor.invoice.origin import UK_POSTCODE
 from deck.modules.field_extractor.invoice.owners import tax_ids_in
 from deck.modules.field_extractor.invoice.record import Found
 from deck.modules.field_extractor.invoice.sheet import Cell, Label, Sheet
@@ -106,7 +107,7 @@ def _numbers(sheet: Sheet, kind: str | None) -> Iterator[tuple[float, Found]]:
         rank = _rank(label, kind, title_cells)
         if not rank or _is_reference(sheet, label) or _heads_other_documents(sheet, label):
             continue
-        if found := sheet.value_of(_past_letter(label), _code):
+        for found in _values(sheet, _past_letter(label)):
             if not label.has("number", "own_number") and re.fullmatch(r"N\d+", found.value):
                 found.value = found.value[1:]  # OCR loses the small º of Nº.
             # A later one is more likely that of a document that this one refers to.
@@ -116,6 +117,14 @@ def _numbers(sheet: Sheet, kind: str | None) -> Iterator[tuple[float, Found]]:
         match = _ARGENTINE.search(cell.text)
         if match and not any(x.roles - {"number"} for x in [cell, *sheet.before(cell)[:1]]):
             yield _PLACED - 1, cell.found("-".join(match.groups()))
+
+
+def _values(sheet: Sheet, label: Label) -> list[Found]:
+    """A heading with no colon may have its value under it, and another block's line beside it."""
+    cell, found = label.cell, sheet.value_of(label, _code)
+    is_heading = not (label.rest.text or label.has_colon)
+    under = [x for x in sheet.below(cell, 1)[:1] if abs(x.left - cell.left) < cell.height / 2]
+    return [x for x in [*map(_code, under if is_heading else []), found] if x]
 
 
 def _rank(label: Label, kind: str | None, title_cells: list[Cell]) -> int:
@@ -187,6 +196,8 @@ def _code(cell: Cell) -> Found | None:
         cell = sign[0].rest
     match = _CODE.match(cell.text)
     if not match or re.fullmatch(r"[\d.]+\.\d\d?", match[0]) or _UUID.match(cell.text):
+        return None
+    if re.fullmatch(UK_POSTCODE, cell.folded):
         return None
     if not without_dates(cell)[: match.end()].strip(" t"):
         return None

@@ -163,7 +163,7 @@ en:
   issuer: seller, supplier, vendor, issuer, bill from, sold by, issued by, service provider
   customer: >-
     customer, client, buyer, bill to, billed to, invoice to, invoiced to, sold to, credit to,
-    issued to, invoice for, prepared for, billing address, invoice address, received from
+    issued to, invoice for, job for, prepared for, billing address, invoice address, received from
   from: from
   to: to
   payee: payable to, remit to, pay to, account name, remit payment to

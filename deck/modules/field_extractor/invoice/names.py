@@ -76,6 +76,13 @@ def legal_name(sheet: Sheet, name: Name, other: Name | None) -> Name:
         full = start and _first_line(cell.part(start.start()), is_labelled=False)
         if full and full.has_legal_form and not (other and other.is_akin(full)):
             return full
+    # A trade name may head the legal one, which has the tax number under it.
+    below = [*sheet.column(name.cell, 2)]
+    if len(below) == 2 and "tax_id" in below[1].roles and not name.label:
+        shared = set(name.cell.unknown_words) & set(below[0].unknown_words)
+        is_wrapped = below[0].text in name.text
+        if shared and not is_wrapped and (full := name_in(sheet, below[0])):
+            return full
     return name
 
 

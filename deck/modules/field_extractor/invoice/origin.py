@@ -15,7 +15,7 @@ _US_STATES = (
     "missouri|montana|nebraska|nevada|hampshire|jersey|york|carolina|dakota|ohio|oklahoma|oregon|"
     "pennsylvania|rhode island|tennessee|texas|utah|vermont|virginia|washington|wisconsin|wyoming"
 )
-_UK_POSTCODE = r"[a-z]{1,2}\d[a-z\d]? \d[a-z]{2}"
+UK_POSTCODE = r"[a-z]{1,2}\d[a-z\d]? \d[a-z]{2}"
 # The country with the most different signs wins. On a tie, the first.
 _SIGNS = {
     country: [re.compile(rf"(?<![a-z])(?:{sign})(?![a-z])") for sign in signs]
@@ -27,7 +27,7 @@ _SIGNS = {
         "CL": (r"r\.? ?u\.? ?t", r"s\.?i\.?i", "giro ?:|comuna", "chile"),
         "PE": (r"r\.?u\.?c", "igv|sunat"),
         "ES": (r"[cn]\.? ?i\.? ?f", "irpf|igic", "registro mercantil|espana"),
-        "GB": ("£", "sort code", "england|scotland|united kingdom", _UK_POSTCODE),
+        "GB": ("£", "sort code", "england|scotland|united kingdom", UK_POSTCODE),
         "AU": ("abn", "australia"),
         "CA": (r"[a-z]\d[a-z] \d[a-z]\d", "canada|hst"),
         "US": (rf"(?:{_US_STATES}),? ?\d{{5}}(?!\d)", "f?ein", "sales tax"),

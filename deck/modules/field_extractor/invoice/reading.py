@@ -32,7 +32,7 @@ def read(document: Document, from_xml: list[Record], context: Context) -> Invoic
     # A mail only brings its attachments, so its own text is the last resort.
     for each in sorted(document.walk(), key=lambda each: each.format == "email"):
         is_needless = each.format == "email" and any(map(_is_invoice, [*from_xml, *printed]))
-        if each.xml is None and not is_needless:
+        if each.format != "xml" and not is_needless:
             printed += _printed(each, context, found)
     is_hybrid = document.format == "pdf" and bool(from_xml)
     coded = set(from_xml)

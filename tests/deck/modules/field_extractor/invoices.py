@@ -13,7 +13,12 @@ from media.documents.document import Document
 
 
 def result_of(document, lang=None, **ambiente):
-    from_xml = [x for each in document.walk() if each.xml for x in read_xml(each.text, each.name)]
+    from_xml = [
+        x
+        for each in document.walk()
+        if each.format == "xml"
+        for x in read_xml(each.text, each.name)
+    ]
     records = reading.read(document, from_xml, Context(lang=lang, ambiente=ambiente)).records
     for record in records:
         checks.check(record, date(2026, 6, 1))

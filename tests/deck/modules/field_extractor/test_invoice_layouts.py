@@ -133,8 +133,8 @@ def test_every_field_of_a_form(form, photo):
 )
 def test_small_files_that_are_easily_misread(case):
     path = CASES / case["file"]
-    xml = path.read_bytes() if path.suffix == ".xml" else None
-    result, _ = result_of(Document("xml" if xml else "text", path.read_text("utf-8"), xml=xml))
+    kind = "xml" if path.suffix == ".xml" else "text"
+    result, _ = result_of(Document(kind, path.read_text("utf-8")))
     assert {name: result.fields[name].value for name in case["expected"]} == case["expected"]
 
 
@@ -234,6 +234,10 @@ def test_a_table_goes_on_over_pages():
         ("Suministros Olmo,\tFactura\nS.L.\nCIF B00000018", {"issuer": "Suministros Olmo, S.L."}),
         ("Pine Inc.\nReno, NV 89501\nFed ID 36-1234567\nInvoice 3\nTotal 5.00",
          {"tax_id": "361234567", "currency": "USD"}),
+        ("Invoice number\tBA1 2AB\nINV-231", {"invoice_number": "INV-231"}),
+        ("Invoice 7\nNext booster due 08/03/2026", {"due_date": None}),
+        ("Hotel Playa Azul\tFactura 7\nOPERADORA PLAYA AZUL\nRFC XAXX010101000",
+         {"issuer": "OPERADORA PLAYA AZUL"}),
         ("Invoice 9\nTotal 100.00\nUPS Ground 100.05", {"total": 100}),
     ],
 )  # fmt: skip

@@ -47,7 +47,7 @@ DIAN = f"""<AttachedDocument><Attachment><ExternalReference><Description><![CDAT
 
 
 def xml(text):
-    return Document("xml", text, xml=text.encode())
+    return Document("xml", text)
 
 
 def arca_code(**changes):
