@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from dataclasses import replace
+from unittest.mock import AsyncMock
 
 import numpy as np
 import pytest
@@ -17,8 +18,10 @@ from worker.engines.batcher import Batcher
 from worker.engines.speech import transcription, whisper
 from worker.engines.speech.activity import Span
 from worker.engines.speech.converted import ConvertedNetwork
+from worker.engines.speech.detector import FRAME
 from worker.engines.speech.engine import SpeechEngine
 from worker.engines.speech.languages import Guess, Languages
+from worker.engines.speech.loops import has_loop
 from worker.engines.speech.network import Search
 from worker.engines.speech.timing import TimedWord, in_order, split_lines
 from worker.engines.speech.whisper import Whisper
@@ -166,6 +169,53 @@ def test_speech_that_sounds_like_spanish_is_never_read_as_english():
     assert [languages.settle(Guess(code, 0.55)) for code in ("gl", "cy")] == ["es", "en"]
 
 
+def test_a_wild_guess_does_not_overrule_english():
+    languages = Languages()
+    languages.add(Guess("en", 0.99), speech_s=60)
+    assert languages.settle(Guess("it", 0.15)) == "en"
+
+
+@pytest.mark.parametrize(("other", "windows"), [("es", 4), ("en", 1)])
+def test_only_a_window_with_two_languages_is_cut_at_every_pause(
+    engine, monkeypatch, other, windows
+):
+    sentences = [audio.samples(each.path) for each in audio.SENTENCES[:3]]
+    recording = np.concatenate([part for each in sentences for part in (each, audio.silence(1))])
+    # The second change shows in no slice.
+    slices = [Guess("en", 0.9)] * 2 + [Guess(other, 0.9)] * 4
+    encode, calls = Whisper.encode, []
+    monkeypatch.setattr(Whisper, "encode", lambda *args: calls.append(1) or encode(*args))
+    monkeypatch.setattr(Whisper, "slice_languages", AsyncMock(side_effect=[slices, [], [], []]))
+    assert "train" in words(transcribe(engine, recording).data["text"])
+    assert len(calls) == windows
+
+
+def test_a_looped_number_is_a_loop_and_a_long_one_is_not():
+    assert has_loop("10, " * 60)
+    assert not has_loop("It is 1" + "0" * 30)
+
+
+def test_an_unsure_reading_comes_with_a_warning(engine, monkeypatch):
+    change_decodings(monkeypatch, lambda found, _: replace(found, avg_logprob=-0.9))
+    answer = transcribe(engine, audio.speech(8)[0], language="en")
+    assert answer.data["text"]
+    assert [each.code for each in answer.warnings] == ["UNSURE_SPEECH"]
+
+
+def test_unsure_words_for_a_moment_of_sound_are_left_out(engine, monkeypatch):
+    def invents(found, tokenizer):
+        at = tokenizer.timestamp_begin
+        return replace(found, tokens=[at, *tokenizer.encode(" la la"), at + 50], avg_logprob=-0.9)
+
+    def hears_a_click(block, before):
+        return np.float32(np.arange(len(block) // FRAME) < 3)
+
+    calls = change_decodings(monkeypatch, invents)
+    monkeypatch.setattr("worker.engines.speech.windows.speech_probabilities", hears_a_click)
+    assert transcribe(engine, audio.faint_noise(2), language="en").data["no_speech"]
+    assert calls
+
+
 def test_repeats_that_a_person_could_have_said_are_kept(engine, monkeypatch):
     def says_no(decoding, tokenizer):
         tokens = decoding.tokens[:1] + tokenizer.encode(" no,") * 15 + decoding.tokens[-1:]
@@ -191,7 +241,7 @@ def test_a_skipped_scrap_is_kept_only_if_it_is_then_heard_well(engine, monkeypat
     assert len(calls) == 2
     assert answer.data["text"].startswith(said)
     assert ("train" in answer.data["text"]) == kept
-    assert [each.code for each in answer.warnings] == ([] if kept else ["UNCLEAR_SPEECH"])
+    assert ("UNCLEAR_SPEECH" not in [each.code for each in answer.warnings]) == kept
 
 
 def test_one_encoding_serves_detection_decoding_and_word_times(engine, monkeypatch):
@@ -254,3 +304,8 @@ def test_a_long_segment_is_cut_after_a_sentence():
     texts = ["One", " two", " three.", " Four", " five", " six", " seven", " eight", " nine"]
     timed = [TimedWord(text, Span(at, at + 1), 1) for at, text in enumerate(texts)]
     assert [len(line) for line in split_lines(timed, longest_s=8)] == [3, 6]
+
+
+def test_no_segment_spans_a_pause_in_which_another_person_may_speak():
+    timed = [TimedWord(" word", Span(at, at + 0.5), 1) for at in (0, 4, 5)]
+    assert [len(line) for line in split_lines(timed, longest_s=8)] == [1, 2]

@@ -189,6 +189,7 @@ def test_a_sure_reading_stands_with_its_word_times_and_whisper_is_not_asked(engi
     assert (segment.text, segment.language, segment.model) == (ENGLISH, "en", PARAKEET)
     assert [word.word for word in segment.words] == ENGLISH.split()
     assert (segment.start, segment.end) == pytest.approx((0.1, 3.2), abs=0.01)
+    assert 0 <= segment.no_speech_prob < 0.3
     assert (answer.data.models, answer.confidence) == ([PARAKEET], pytest.approx(0.99))
 
 
@@ -252,10 +253,41 @@ def two_sentences(second):
 
 
 def test_skipped_speech_is_given_to_parakeet_alone_and_has_its_own_language(engine, hear):
-    again = reading(CIUDAD.text, start=0.5, end=4)
-    transcript = hear(engine, two_sentences(CIUDAD), reading(ENGLISH), again).data
+    readings = reading(ENGLISH), reading(CIUDAD.text, start=0.5, end=4)
+    # Having shown two languages, each sentence is read once more.
+    transcript = hear(engine, two_sentences(CIUDAD), *readings, *readings).data
     said = [(each.text, each.language, each.model) for each in transcript.segments]
     assert said == [(ENGLISH, "en", PARAKEET), (CIUDAD.text, "es", PARAKEET)]
+
+
+def test_a_skipped_word_between_pauses_is_read_again(engine, hear):
+    word = samples(WINDOW.path)[audio.RATE // 4 :][: audio.RATE // 2]
+    recording = np.concatenate([samples(WEATHER.path), audio.silence(0.6), word, audio.silence(1)])
+    transcript = hear(engine, recording, reading(ENGLISH), reading("cold", start=0.4, end=0.9)).data
+    assert transcript.text == f"{ENGLISH} cold"
+
+
+def test_a_foreign_word_stands_if_both_models_hear_its_language(engine, hear, monkeypatch):
+    monkeypatch.setattr(Whisper, "detect_language", AsyncMock(return_value=Guess("en", 0.6)))
+    word = samples(WINDOW.path)[audio.RATE // 4 :][: audio.RATE // 2]
+    recording = np.concatenate([samples(CIUDAD.path), audio.silence(16), word, audio.silence(1)])
+    readings = reading(CIUDAD.text, end=4), reading("weather", start=0.4, end=0.9)
+    last = hear(engine, recording, *readings).data.segments[-1]
+    assert (last.text, last.language, last.model) == ("weather", "en", PARAKEET)
+
+
+def test_a_window_with_two_languages_is_read_again_an_utterance_at_a_time(engine, hear):
+    both = reading(TRANSLATED) + reading(CIUDAD.text, start=4.5, end=8)
+    recording = np.concatenate([samples(WEATHER.path), audio.silence(1), samples(CIUDAD.path)])
+    apart = reading(ENGLISH), reading(CIUDAD.text, start=0.4, end=4)
+    assert hear(engine, recording, both, *apart).data.text == f"{ENGLISH} {CIUDAD.text}"
+
+
+def test_the_windows_of_a_long_recording_are_each_read_once(engine, hear):
+    recording = np.concatenate([samples(WEATHER.path), audio.silence(14)] * 4)
+    segments = hear(engine, recording, *[reading(ENGLISH, start=0.4)] * 4).data.segments
+    turn_s = len(recording) / audio.RATE / 4
+    assert [each.start for each in segments] == pytest.approx(np.arange(4) * turn_s, abs=0.5)
 
 
 def test_speech_that_is_skipped_twice_goes_to_whisper(engine, hear):

@@ -34,6 +34,13 @@ def test_the_rearranged_detector_gives_the_published_ones_probabilities():
     assert speech_probabilities(recording, recording[:0]) == pytest.approx(published, abs=1e-4)
 
 
+@pytest.mark.parametrize(("best", "frames"), [(0.45, 200), (0.95, 100)])
+def test_faint_signs_of_speech_count_where_the_detector_is_never_sure(best, frames):
+    activity = Activity()
+    activity.add(np.repeat(np.float32([best, 0.2, 0.02]), 100), 300 * FRAME)
+    assert activity.speech_seconds(Span(0, 10)) == pytest.approx(frames * FRAME / audio.RATE)
+
+
 @pytest.fixture(scope="module")
 def decoders():
     with closing(Decoders(threads=2, max_seconds=300, block_samples=BLOCK_SAMPLES)) as decoders:

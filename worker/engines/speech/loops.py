@@ -3,8 +3,11 @@
 import re
 
 _LOOP = re.compile(r"(\D.{0,39}?)\1{19}")
+# Numbers count only when set apart, since one long number may repeat a digit.
+_LOOPED_NUMBER = re.compile(r"\b(\d+)(?:\W+\1\b){19}")
 
 
 def has_loop(text: str) -> bool:
     """Whether a word or a short phrase comes twenty times in a row, however it is punctuated."""
-    return bool(_LOOP.search("".join(filter(str.isalnum, text.lower()))))
+    bare = "".join(filter(str.isalnum, text.lower()))
+    return bool(_LOOP.search(bare) or _LOOPED_NUMBER.search(text))

@@ -13,7 +13,7 @@ _MISSED_S = 1.2
 _ANNOUNCED_S = 0.25
 _SHORTEST_TO_HALVE_S = 6
 # Stricter than the -1 at which Whisper calls a decoding failed.
-_LEAST_LOGPROB = -0.8
+LEAST_LOGPROB = -0.8
 # For each second of speech. Ordinary speech has three or more.
 _LEAST_TOKENS_PER_S = 1.5
 
@@ -76,5 +76,5 @@ def is_doubtful(
     outlasts_the_audio = phrases[-1].span.start >= window.end
     tokens = sum(len(phrase.tokens) for phrase in phrases)
     too_few_words = tokens < _LEAST_TOKENS_PER_S * activity.speech_seconds(window)
-    unsure = decoding.avg_logprob < _LEAST_LOGPROB or decoding.may_be_noise
+    unsure = decoding.avg_logprob < LEAST_LOGPROB or decoding.may_be_noise
     return echoes or outlasts_the_audio or too_few_words or unsure

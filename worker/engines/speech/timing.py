@@ -10,6 +10,8 @@ from worker.engines.speech.phrases import Phrase
 from worker.engines.speech.whisper import Task
 
 SENTENCE_ENDS = tuple(".?!…\u3002\uff1f\uff01\u061f\u0964")
+PAUSE_S = 1
+"""This long a pause ends a sentence, whatever its punctuation."""
 _CLAUSE_ENDS = tuple(",;:\u3001\uff0c\u060c")
 _OPENING_MARKS = "¿¡«“([\"'"
 _LEAST_WORD_S = 0.04
@@ -94,6 +96,14 @@ def _words(task: Task, tokens: list[int]) -> list[tuple[str, int]]:
 
 
 def split_lines(words: list[TimedWord], longest_s: float) -> Iterator[list[TimedWord]]:
+    """Cut in each long pause, where someone on another track may speak, and then for length."""
+    pauses = [after.span.start - before.span.end for before, after in pairwise(words)]
+    cuts = [index for index, seconds in enumerate(pauses, 1) if seconds >= PAUSE_S]
+    for first, last in pairwise([0, *cuts, len(words)]):
+        yield from _short_lines(words[first:last], longest_s)
+
+
+def _short_lines(words: list[TimedWord], longest_s: float) -> Iterator[list[TimedWord]]:
     """Cut after a sentence, else after a clause, else in a pause near the middle."""
     start, end = words[0].span.start, words[-1].span.end
     if end - start <= longest_s or len(words) < 2:
@@ -107,5 +117,5 @@ def split_lines(words: list[TimedWord], longest_s: float) -> Iterator[list[Timed
 
     merits = [merit(*pair) for pair in pairwise(words)]
     cut = merits.index(max(merits)) + 1
-    yield from split_lines(words[:cut], longest_s)
-    yield from split_lines(words[cut:], longest_s)
+    yield from _short_lines(words[:cut], longest_s)
+    yield from _short_lines(words[cut:], longest_s)

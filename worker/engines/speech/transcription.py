@@ -6,11 +6,11 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from media.audio.clips import SAMPLE_RATE, Samples
-from worker.engines.speech.activity import WINDOW_S, Span
+from worker.engines.speech.activity import WINDOW_S, WORD_S, Span
 from worker.engines.speech.draft import Draft
 from worker.engines.speech.languages import LIKELY, Guess
 from worker.engines.speech.network import SLICE_S, Encoding
-from worker.engines.speech.phrases import Phrase, is_doubtful, read_window
+from worker.engines.speech.phrases import LEAST_LOGPROB, Phrase, is_doubtful, read_window
 from worker.engines.speech.timing import can_be_said, time_words
 from worker.engines.speech.whisper import Decoding, Task, Whisper
 from worker.engines.speech.windows import Window
@@ -94,7 +94,8 @@ class Transcription:
             encodings = await asyncio.gather(*map(self._encode, turns))
             # All are heard before any is settled, so that the sure ones speak for the rest.
             guesses = await asyncio.gather(*map(self._listen, turns, encodings))
-            retries = await asyncio.gather(*map(self._for_language, turns, encodings, guesses))
+            slices = await asyncio.gather(*map(self._slices, turns, encodings))
+            retries = list(map(self._for_language, turns, encodings, guesses, slices))
             ready = []
             for turn, encoding, guess, again in zip(
                 turns, encodings, guesses, retries, strict=True
@@ -121,7 +122,18 @@ class Transcription:
             self._draft.languages.add(guess, self._activity.speech_seconds(turn.window.span))
         return guess
 
-    async def _for_language(self, turn: Turn, encoding: Encoding, guess: Guess) -> list[Turn]:
+    async def _slices(self, turn: Turn, encoding: Encoding) -> list[Guess]:
+        window = turn.window.span
+        is_brief = self._activity.speech_seconds(window) <= 1.5 * SLICE_S
+        if self._options.language or turn.splits >= _MOST_SPLITS or is_brief:
+            return []
+        slices = await self._whisper.slice_languages(encoding)
+        self._draft.languages.add_slices(window, slices, self._activity)
+        return slices
+
+    def _for_language(
+        self, turn: Turn, encoding: Encoding, guess: Guess, slices: list[Guess]
+    ) -> list[Turn]:
         """What to encode in place of a window that has two languages, or none that is clear.
 
         Told one language, Whisper skips or translates the other.
@@ -129,11 +141,13 @@ class Transcription:
         window, languages = turn.window.span, self._draft.languages
         if self._options.language:
             return []
-        if turn.splits < _MOST_SPLITS and self._activity.speech_seconds(window) > 1.5 * SLICE_S:
-            slices = await self._whisper.slice_languages(encoding)
-            if cuts := languages.changes(window, guess, slices, self._activity):
-                edges = pairwise([window.start, *cuts, window.end])
-                return [turn.part(Span(*each))._replace(splits=turn.splits + 1) for each in edges]
+        utterances = self._activity.utterances(window)
+        # Pauses place a change better than slices do, and find those that slices miss.
+        if len(utterances) > 1 and languages.may_change(guess, slices):
+            return [turn.part(self._activity.trim(each)) for each in utterances]
+        if cuts := languages.changes(window, guess, slices, self._activity):
+            edges = pairwise([window.start, *cuts, window.end])
+            return [turn.part(Span(*each))._replace(splits=turn.splits + 1) for each in edges]
         if guess.probability < LIKELY and encoding.is_fitted and len(languages.established) != 1:
             return [turn._replace(fit=False)]
         return []
@@ -143,9 +157,10 @@ class Transcription:
     ) -> list[Turn]:
         """Store the reliable phrases, and return the parts to decode again."""
         window = turn.window.span
+        speech_s = self._activity.speech_seconds(window)
         # A fitted window that loops is decoded again at full length, which works better than a
         # higher temperature.
-        if decoding.repetitive and not encoding.is_fitted:
+        if decoding.repetitive and not encoding.is_fitted and speech_s >= WORD_S:
             decoding = await self._whisper.escape_loop(encoding, task, decoding, self._control)
         phrases, missed = read_window(
             window, decoding, task, self._activity, may_redo=turn.redos < _MOST_REDOS
@@ -158,6 +173,11 @@ class Transcription:
                     message = "Some brief, unclear speech was left out as noise"
                     self._draft.warnings["UNCLEAR_SPEECH"] = message
                 return []
+            if speech_s < WORD_S:  # a note or a click, to which Whisper put words
+                return []
+            if phrases and speech_s >= _SCRAP_S and decoding.avg_logprob < LEAST_LOGPROB:
+                message = f"Segments with an avg_logprob under {LEAST_LOGPROB} may well be wrong"
+                self._draft.warnings["UNSURE_SPEECH"] = message
         await self._keep(window, encoding, task, decoding, phrases)
         return [turn.part(span)._replace(redos=turn.redos + 1) for span in missed]
 

@@ -74,6 +74,16 @@ def language_of(stretch: Stretch, draft: Draft) -> str | None:
     return language if language in LANGUAGES else None
 
 
+def may_change_language(stretches: list[Stretch], draft: Draft) -> bool:
+    """Whether a window shows two languages, or any doubt in a recording that has two.
+
+    Beside another language Parakeet misspells words, and skips or translates brief remarks.
+    """
+    written = {language_of(each, draft) for each in stretches if each.words} - {None}
+    is_in_doubt = any(judge(each, draft) is not Verdict.KEEP for each in stretches)
+    return len(written) > 1 or (draft.languages.are_mixed and is_in_doubt)
+
+
 def suggest_language(stretch: Stretch, draft: Draft) -> None:
     """Before Whisper hears it: Spanish or English, if its spelling allows."""
     if stretch.words and (usual := [code for code in stretch.languages if code in _USUAL]):

@@ -1,7 +1,12 @@
 """Parakeet reads each window, and Whisper reads again whatever the guard does not let stand."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from concurrent.futures import Executor
+import asyncio
+from collections import deque
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from concurrent.futures import Executor, Future
+from contextlib import aclosing
+from statistics import fmean
+from typing import NamedTuple
 
 import tokenizers
 
@@ -13,7 +18,13 @@ from worker.engines.batcher import Batcher, BatchLimits
 from worker.engines.speech.draft import Draft
 from worker.engines.speech.languages import LIKELY, Guess
 from worker.engines.speech.loops import has_loop
-from worker.engines.speech.parakeet.guard import Verdict, judge, language_of, suggest_language
+from worker.engines.speech.parakeet.guard import (
+    Verdict,
+    judge,
+    language_of,
+    may_change_language,
+    suggest_language,
+)
 from worker.engines.speech.parakeet.network import LONGEST_S, ParakeetNetwork, Token
 from worker.engines.speech.parakeet.stretches import LANGUAGES, SKIPPED_S, Stretch, read_stretches
 from worker.engines.speech.whisper_recognizer import Doubt, WhisperRecognizer
@@ -29,6 +40,15 @@ _MOST_REJECTED = 0.5
 _MARGIN_S = 0.4
 _MOST_REDOS = 2
 _DOUBTS_AT_ONCE = 8
+# The search and the encoder's small steps use one core. A second window takes up the others.
+_LANES = 2
+
+
+class _Reading(NamedTuple):
+    window: Window
+    late_s: float
+    """How far into the window Parakeet begins to listen."""
+    tokens: Future[list[list[Token]]]
 
 
 def suits_parakeet(options: AsrOptions) -> bool:
@@ -50,28 +70,51 @@ class ParakeetRecognizer:
         network = ParakeetNetwork(model.folder, threads)
         # A batch is no faster. This gives each job its turn, and lets a cancelled one leave.
         self._reader: Batcher[Samples, list[Token]] = Batcher(
-            lambda windows: [network.read(samples) for samples in windows], BatchLimits(1)
+            lambda windows: [network.read(samples) for samples in windows],
+            BatchLimits(1, lanes=min(_LANES, threads)),
         )
         loading.result()
 
     async def transcribe(self, blocks: AsyncIterator[Samples], draft: Draft) -> None:
         draft.models[self.model.name] = None
         doubts: list[Doubt] = []
-        async for window in read_windows(blocks, draft.activity, LONGEST_S, self._pool, LONGEST_S):
-            doubts += await self._read(window, draft)
-            if len(doubts) >= _DOUBTS_AT_ONCE:
-                await self._pass_on(doubts, draft)
-                doubts = []
+        windows = read_windows(blocks, draft.activity, LONGEST_S, self._pool, LONGEST_S)
+        async with aclosing(self._ahead(windows, draft)) as readings:
+            async for reading in readings:
+                doubts += await self._read(reading, draft)
+                if len(doubts) >= _DOUBTS_AT_ONCE:
+                    await self._pass_on(doubts, draft)
+                    doubts = []
         await self._pass_on(doubts, draft)
 
     def close(self) -> None:
         self._reader.close()
 
-    async def _stretches(self, window: Window, draft: Draft, redos: int = 0) -> list[Stretch]:
-        """Parakeet often reads what it skipped, such as another language, if given only that."""
+    def _begin(self, window: Window, draft: Draft) -> _Reading:
         heard = window.part(draft.activity.trim(window.span, _MARGIN_S))
-        [tokens] = await self._reader.run([heard.samples], draft.control)
-        late_s = heard.span.start - window.span.start
+        tokens = self._reader.submit([heard.samples], draft.control)
+        return _Reading(window, heard.span.start - window.span.start, tokens)
+
+    async def _ahead(
+        self, windows: AsyncIterator[Window], draft: Draft
+    ) -> AsyncGenerator[_Reading, None]:
+        """Each window's reading, with those of the next ones under way."""
+        begun: deque[_Reading] = deque()
+        try:
+            async for window in windows:
+                begun.append(self._begin(window, draft))
+                if len(begun) > _LANES:
+                    yield begun.popleft()
+            while begun:
+                yield begun.popleft()
+        finally:
+            for reading in begun:
+                reading.tokens.cancel()
+
+    async def _stretches(self, reading: _Reading, draft: Draft, redos: int = 0) -> list[Stretch]:
+        """Parakeet often reads what it skipped, such as another language, if given only that."""
+        window, late_s = reading.window, reading.late_s
+        [tokens] = await asyncio.wrap_future(reading.tokens)
         tokens = [
             each._replace(start=each.start + late_s, end=each.end + late_s) for each in tokens
         ]
@@ -80,13 +123,22 @@ class ParakeetRecognizer:
             return found
         stretches = []
         for each in found:
-            part = window.part(each.span)
-            stretches += [each] if each.words else await self._stretches(part, draft, redos + 1)
+            if each.words:
+                stretches.append(each)
+            else:
+                again = self._begin(window.part(each.span), draft)
+                stretches += await self._stretches(again, draft, redos + 1)
         return stretches
 
-    async def _read(self, window: Window, draft: Draft) -> list[Doubt]:
+    async def _read(self, reading: _Reading, draft: Draft) -> list[Doubt]:
         """Store what can stand, and return the rest."""
-        stretches, speech_s = await self._stretches(window, draft), draft.activity.speech_seconds
+        window, speech_s = reading.window, draft.activity.speech_seconds
+        stretches = await self._stretches(reading, draft)
+        utterances = draft.activity.utterances(window.span)
+        if len(utterances) > 1 and may_change_language(stretches, draft):
+            stretches = []
+            for span in utterances:
+                stretches += await self._stretches(self._begin(window.part(span), draft), draft)
         rejected = [each for each in stretches if judge(each, draft) is Verdict.REJECT]
         is_hard = sum(speech_s(each.span) for each in rejected) > _MOST_REJECTED * speech_s(
             window.span
@@ -120,7 +172,11 @@ class ParakeetRecognizer:
             guess = await whisper.listen(window.part(stretch.span), draft)
             if guess.probability >= LIKELY:
                 draft.languages.add(guess, speech_s)
+            is_a_word = language is None and speech_s < SKIPPED_S
+            agrees = guess.probability >= LIKELY and guess.language in stretch.languages
             language = draft.languages.settle(guess)
+            if is_a_word and agrees and language not in stretch.languages:
+                language = guess.language
             if language in LANGUAGES and language in stretch.languages:
                 self._store(stretch, language, draft)
                 return True
@@ -130,11 +186,13 @@ class ParakeetRecognizer:
         self, stretch: Stretch, language: str | None, draft: Draft, doubtful: bool = False
     ) -> None:
         draft.count(len(stretch.logprobs), stretch.logprob)
+        speech = fmean(draft.activity.probability(word.span) for word in stretch.words)
         draft.add_words(
             stretch.words,
             language=language,
             model=self.model.name,
             avg_logprob=round(stretch.logprob, 4),
+            no_speech_prob=round(1 - speech, 4),
             doubtful=doubtful,
         )
 

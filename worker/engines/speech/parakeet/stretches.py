@@ -10,9 +10,9 @@ from statistics import fmean
 import tokenizers
 
 from media.text import language_id
-from worker.engines.speech.activity import Activity, Span
+from worker.engines.speech.activity import WORD_S, Activity, Span
 from worker.engines.speech.parakeet.network import Token
-from worker.engines.speech.timing import SENTENCE_ENDS, TimedWord, in_order
+from worker.engines.speech.timing import PAUSE_S, SENTENCE_ENDS, TimedWord, in_order
 
 LANGUAGES = frozenset(
     "bg cs da de el en es et fi fr hr hu it lt lv mt nl pl pt ro ru sk sl sv uk".split()  # noqa: SIM905
@@ -23,10 +23,11 @@ _NEIGHBOURS = frozenset({"ca", "eu", "gl"})
 _RULED_OUT = 1.5
 # Less speech than this says little of its language, or of how well it was heard.
 _BRIEF_S = 2
-_PAUSE_S = 1
 _LEAST_PAUSE_S = 0.1
 SKIPPED_S = 1.0
 """More speech than this between two words is no breath or hesitation."""
+# Nor is a single word, if such pauses set it apart.
+_APART_S = 0.3
 _SPECIAL = re.compile(r"<.+>")
 
 
@@ -99,7 +100,7 @@ def _sentences(words: list[Stretch], window: Span, activity: Activity) -> list[S
     sentences = words[:1]
     for word in words[1:]:
         last = sentences[-1]
-        if word.span.start - last.span.end < _PAUSE_S and not last.text.endswith(SENTENCE_ENDS):
+        if word.span.start - last.span.end < PAUSE_S and not last.text.endswith(SENTENCE_ENDS):
             sentences[-1] = last.followed_by(word)
         else:
             sentences.append(word)
@@ -119,9 +120,9 @@ def _sentences(words: list[Stretch], window: Span, activity: Activity) -> list[S
 def _skipped(gap: Span, window: Span, activity: Activity) -> Span:
     """The speech between two sentences. If there is none, the moment at which to part them."""
     opens, closes = gap.start == window.start, gap.end == window.end
-    if activity.speech_seconds(gap) > SKIPPED_S:
+    if activity.speech_seconds(gap) > SKIPPED_S or _holds_a_remark(gap, window, activity):
         # The times of the words on either side are a little off.
-        room = SKIPPED_S / 3
+        room = min(SKIPPED_S, gap.seconds) / 3
         return Span(
             gap.start if opens else activity.pause(Span(gap.start, gap.start + room)),
             gap.end if closes else activity.pause(Span(gap.end - room, gap.end)),
@@ -131,6 +132,13 @@ def _skipped(gap: Span, window: Span, activity: Activity) -> Span:
     else:
         cut = activity.pause(gap)
     return Span(cut, cut)
+
+
+def _holds_a_remark(gap: Span, window: Span, activity: Activity) -> bool:
+    return any(
+        gap.start <= run.start and run.end <= gap.end and run.seconds >= WORD_S
+        for run in activity.runs(window, _APART_S)
+    )
 
 
 def _belong_together(first: Stretch, second: Stretch, activity: Activity) -> bool:
