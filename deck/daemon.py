@@ -42,7 +42,7 @@ from deck.penny.frames import MAX_FRAME_BYTES
 from deck.sentinel.deep import Reviewer
 from deck.sentinel.sentinel import Sentinel
 from deck.sherpa.background import SherpaJobs
-from deck.web.link import NoteLink
+from deck.web.link import LinkMiddleware
 from deck.web.parts import Parts
 from ledger.embedded import EmbeddedPostgres
 from ledger.ledger import open_ledger
@@ -118,7 +118,7 @@ async def _serve(home: Home, listening: Listening, background: bool, first: bool
         app = monitor.middleware(create_app(parts))
         server = _Server(
             uvicorn.Config(
-                NoteLink(app, listening.mutual_tls),
+                LinkMiddleware(app, listening.mutual_tls),
                 ssl_context_factory=(lambda *_: tls) if tls else None,
                 log_config=None,
                 access_log=False,

@@ -198,7 +198,7 @@ class ChatJob(Job):
 
 
 @dataclass(frozen=True)
-class Allowance:
+class Timeouts:
     """How long one call may take."""
 
     run_s: float
@@ -240,7 +240,7 @@ class Transport(ABC):
         return None
 
     @abstractmethod
-    async def call(self, target: Target, job: Job, allowance: Allowance) -> Answer:
+    async def call(self, target: Target, job: Job, allowance: Timeouts) -> Answer:
         """Submit the job exactly once. On timeout or cancellation, cancel the remote work."""
 
     async def close(self) -> None:  # noqa: B027

@@ -46,19 +46,21 @@ def space_of(provider: str, model: str) -> str:
 
 
 def can_serve(protocol: Protocol, provider: str, model: str | None, options: Block) -> bool:
-    return obstacle(protocol, provider, model, options) is None
+    return why_unsupported(protocol, provider, model, options) is None
 
 
-def obstacle(protocol: Protocol, provider: str, model: str | None, options: Block) -> str | None:
+def why_unsupported(
+    protocol: Protocol, provider: str, model: str | None, options: Block
+) -> str | None:
     """Why a target cannot do such a job, to follow its name in a message. None if it can."""
     if protocol == "litellm":
         model = model or default_model(provider, options)
     if protocol == "openai" and model is None:
         return "needs a model to be named"
     if isinstance(options, EmbeddingOptions):
-        return _embedding_obstacle(protocol, provider, model, options)
+        return _why_no_embeddings(protocol, provider, model, options)
     if isinstance(options, AsrOptions):
-        return _speech_obstacle(protocol, provider, model, options)
+        return _why_no_speech(protocol, provider, model, options)
     if protocol in ("local", "runpod"):
         return None
     if protocol == "openai" and isinstance(options, TtsOptions):
@@ -81,7 +83,7 @@ def translates(model: str) -> bool:
     return gives_times(name) and not any(part in name for part in ("turbo", "distil", "scribe"))
 
 
-def _speech_obstacle(
+def _why_no_speech(
     protocol: Protocol, provider: str, model: str | None, options: AsrOptions
 ) -> str | None:
     if protocol in ("local", "runpod"):
@@ -101,7 +103,7 @@ def _speech_obstacle(
     return None
 
 
-def _embedding_obstacle(
+def _why_no_embeddings(
     protocol: Protocol, provider: str, model: str | None, options: EmbeddingOptions
 ) -> str | None:
     if protocol == "runpod-faster-whisper" or (

@@ -83,7 +83,7 @@ def _provider_uses(name: str, setup: Setup) -> list[str]:
 def _work_allowed(
     provider: str, setup: Setup, ref: str | None
 ) -> tuple[dict[str, list[str]], list[str]]:
-    """The work that the key allows, grouped by when the provider gets it, and what bars more."""
+    """The work that may use the key, by when the provider is called, and what blocks the rest."""
     kinds: list[tuple[str, Module, ServiceName | None]] = [
         *((module.name, module, None) for module in MODULES.values() if not module.in_deck),
         *((_SPOKEN, module, "penny") for module in (ASR, CHAT, TTS)),

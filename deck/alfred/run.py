@@ -44,7 +44,7 @@ class Services:
     transports: Mapping[Protocol, Transport]
     tls_bundle: Path
     health: Health = field(default_factory=Health)
-    _this_turn: list[Setup] = field(default_factory=list, init=False)
+    _cached_setup: list[Setup] = field(default_factory=list, init=False)
 
     @property
     def config(self) -> Config:
@@ -53,12 +53,12 @@ class Services:
 
     def setup(self) -> Setup:
         """The policy and keys. They are cached only until the event loop's next iteration."""
-        if not self._this_turn:
+        if not self._cached_setup:
             config, secrets = self.config_file.current(), self.vault.secrets()
             self.health.follow(config)
-            self._this_turn.append(Setup(config, secrets, os.environ, self.tls_bundle))
-            asyncio.get_running_loop().call_soon(self._this_turn.clear)
-        return self._this_turn[0]
+            self._cached_setup.append(Setup(config, secrets, os.environ, self.tls_bundle))
+            asyncio.get_running_loop().call_soon(self._cached_setup.clear)
+        return self._cached_setup[0]
 
 
 @dataclass

@@ -19,7 +19,7 @@ from deck.api.openapi.described import BYTES, FILE, described
 from deck.config.schema import MEGABYTE
 from deck.web.caller import Admitted, Authenticated, Caller
 from ledger.store.content import Blob
-from ledger.store.results import About, about
+from ledger.store.results import ContentMetadata, about
 
 router = APIRouter(prefix="/v1/content", tags=["Contract"])
 
@@ -91,7 +91,7 @@ async def describe_content(caller: Authenticated, ref: str) -> AboutContent:
     return AboutContent(**vars(blob), **vars(facts))
 
 
-async def _find(caller: Caller, ref: str) -> tuple[Blob, About]:
+async def _find(caller: Caller, ref: str) -> tuple[Blob, ContentMetadata]:
     check_json(ref, "ref")
     blob = await caller.ledger.content.find(caller.user.user_id, ref)
     check_link(Handling.of(blob))

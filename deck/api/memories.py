@@ -102,10 +102,10 @@ async def get_reembedding(caller: ForSherpa) -> EmbeddingStatus:
 
 
 @router.get("/{memory_id}")
-@described(inputs.About, fails=ABOUT_A_USER)
+@described(inputs.UserScope, fails=ABOUT_A_USER)
 async def get_memory(caller: ForSherpa, memory_id: UUID) -> Memory:
     """Get a memory."""
-    subject, _ = await caller.about(inputs.About)
+    subject, _ = await caller.about(inputs.UserScope)
     return await memories.get(caller.sherpa, subject, memory_id)
 
 
@@ -122,9 +122,9 @@ async def edit_memory(caller: ForSherpa, memory_id: UUID) -> Memory:
 
 
 @router.delete("/{memory_id}")
-@described(inputs.About, fails=ABOUT_A_USER)
+@described(inputs.UserScope, fails=ABOUT_A_USER)
 async def forget_memory(caller: ForSherpa, memory_id: UUID) -> Forgotten:
     """Delete a memory for good."""
-    subject, _ = await caller.about(inputs.About)
+    subject, _ = await caller.about(inputs.UserScope)
     await forget(caller.sherpa, subject, memory_id)
     return Forgotten(memory_id=memory_id)

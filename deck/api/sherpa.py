@@ -146,27 +146,27 @@ async def list_artifacts(caller: ForSherpa) -> ArtifactList:
 
 
 @router.get("/artifacts/{artifact_id}")
-@described(inputs.About, fails=ABOUT_A_USER)
+@described(inputs.UserScope, fails=ABOUT_A_USER)
 async def get_artifact(caller: ForSherpa, artifact_id: UUID) -> artifacts.Artifact:
     """Get an artifact with its content."""
-    subject, _ = await caller.about(inputs.About)
+    subject, _ = await caller.about(inputs.UserScope)
     return await artifacts.find(caller.sherpa, subject, artifact_id)
 
 
 @router.delete("/artifacts/{artifact_id}")
-@described(inputs.About, fails=ABOUT_A_USER)
+@described(inputs.UserScope, fails=ABOUT_A_USER)
 async def delete_artifact(caller: ForSherpa, artifact_id: UUID) -> DeletedArtifact:
     """Delete an artifact."""
-    subject, _ = await caller.about(inputs.About)
+    subject, _ = await caller.about(inputs.UserScope)
     await artifacts.delete(caller.sherpa, subject, artifact_id)
     return DeletedArtifact(artifact_id=artifact_id)
 
 
 @router.get("/users/{user_id}")
-@described(inputs.About, fails=ABOUT_A_USER)
+@described(inputs.UserScope, fails=ABOUT_A_USER)
 async def get_profile(caller: ForSherpa) -> UserProfile:
     """Get a user's profile."""
-    subject, _ = await caller.about(inputs.About)
+    subject, _ = await caller.about(inputs.UserScope)
     return await caller.ledger.users.profile(subject.user_id)
 
 

@@ -7,14 +7,14 @@ from fastapi import Depends
 
 from contract.base import M, Sensitivity
 from deck.sherpa.identity import Subject, subject_of
-from deck.sherpa.inputs import About
+from deck.sherpa.inputs import UserScope
 from deck.sherpa.sherpa import Sherpa
 from deck.web.caller import Admitted, Caller
 
 AUDIENCE = "deck-audience"
 """The MCP tools send this header, with the value `assistant`."""
 
-A = TypeVar("A", bound=About)
+A = TypeVar("A", bound=UserScope)
 
 
 @dataclass(frozen=True)

@@ -157,7 +157,7 @@ class BatchRunner:
         await self._queue(ticket, lane, batch.priority)
 
     def _may_leave_slow_item(self, idle: asyncio.Future[None]) -> bool:
-        """So that one user's slow items do not hold every job while another user's batch waits."""
+        """Whether to go on while a slow item finishes, so that one user cannot hold every job."""
         if len(self._slow) >= self.concurrency:
             return False
         self._slow.add(idle)

@@ -13,7 +13,7 @@ from ledger.batches.waits import Probe
 from providers.runpod import RunPodTransport
 
 TRY_ANYWAY_AFTER = timedelta(minutes=5)
-"""While the worker is down, a provider may have come back, or have been allowed."""
+"""Even if the worker is still down, since a provider may have recovered or been allowed."""
 
 
 async def allow_trials(alfred: Alfred, services: Services) -> bool:

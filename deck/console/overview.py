@@ -16,7 +16,7 @@ from deck.console.targets import targets
 from deck.console.visitor import SignedIn, Visitor
 from deck.notario import damage
 from ledger.log import spend
-from ledger.log.tallies import Figures, Period, PlaceTotals, Tallies
+from ledger.log.tallies import Figures, Period, Tallies, TargetTotals
 
 router = console_router()
 
@@ -78,7 +78,7 @@ async def checks(visitor: SignedIn) -> Response:
     return visitor.page("checks.html", checks=found)
 
 
-def _totals(places: list[PlaceTotals]) -> dict[str, object]:
+def _totals(places: list[TargetTotals]) -> dict[str, object]:
     def total(column: str, *tiers: Tier) -> float:
         return sum(getattr(place, column) for place in places if not tiers or place.tier in tiers)
 

@@ -6,7 +6,7 @@ from typing import Any
 from contract.base import Block
 from deck.console.visitor import Visitor
 from deck.sherpa.identity import Subject, subject_of
-from deck.sherpa.inputs import About, Product
+from deck.sherpa.inputs import Product, UserScope
 from ledger.users import User
 
 SUGGESTED_EMAILS = 200
@@ -32,7 +32,7 @@ async def subject(visitor: Visitor) -> Subject:
     if named.user:
         visitor.require_owner()
         user_id = (await visitor.ledger.users.named(named.user.strip())).user_id
-    about = About(user_id=user_id, product=named.product)
+    about = UserScope(user_id=user_id, product=named.product)
     return await subject_of(visitor.ledger.users, visitor.user, about, withholds_high=False)
 
 

@@ -26,7 +26,7 @@ from deck.sherpa.identity import Subject
 from deck.sherpa.inputs import NewRecording
 from deck.sherpa.memory import recordings
 from ledger.store.content import Blob
-from ledger.store.results import EXPIRED, About, about
+from ledger.store.results import EXPIRED, ContentMetadata, about
 
 router = console_router()
 
@@ -69,7 +69,7 @@ class Result:
         stored = await self.visitor.ledger.content.read(self.visitor.user.user_id, blob.ref)
         return dict(orjson.loads(stored))
 
-    async def about(self) -> About:
+    async def about(self) -> ContentMetadata:
         blob = await self.blob("output_ref")
         return await about(self.visitor.ledger.database, self.visitor.user.user_id, blob.ref)
 

@@ -28,7 +28,7 @@ def root_of(connection: HTTPConnection) -> str:
 
 
 def is_direct(connection: HTTPConnection) -> bool:
-    """Plain HTTP with no proxy. Otherwise any DECK may serve the session, for its whole life."""
+    """Whether this is plain HTTP with no proxy. Only such a session ends with this process."""
     is_proxied = "x-forwarded-for" in connection.headers or has_own_host(connection)
     return not (is_proxied or connection.url.is_secure)
 

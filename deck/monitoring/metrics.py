@@ -14,7 +14,7 @@ from contract.base import Tier
 from contract.errors import LedgerUnavailable
 from deck.alfred.alfred import Alfred
 from deck.alfred.routing.health import Health
-from deck.monitoring.outcome import Outcome, target_of, tier_of
+from deck.monitoring.summary import RequestSummary, target_of, tier_of
 from ledger.db.database import Database
 from ledger.log.journal import Columns
 
@@ -67,16 +67,16 @@ class Metrics:
         self._http.labels(method, route, status).inc()
         self._http_time.labels(route).observe(seconds)
 
-    def count(self, outcome: Outcome) -> None:
-        self._requests.labels(outcome.module, outcome.status, outcome.tier).inc()
-        self._request_time.labels(outcome.module, outcome.tier).observe(outcome.seconds)
-        if outcome.replayed:
-            self._replays.labels(outcome.module).inc()
-        for step in outcome.steps:
+    def count(self, summary: RequestSummary) -> None:
+        self._requests.labels(summary.module, summary.status, summary.tier).inc()
+        self._request_time.labels(summary.module, summary.tier).observe(summary.seconds)
+        if summary.replayed:
+            self._replays.labels(summary.module).inc()
+        for step in summary.steps:
             if step["step_type"] == "TRANSFORM":
-                self._count_attempt(outcome.module_of(step), step)
+                self._count_attempt(summary.module_of(step), step)
             elif step["step_type"] == "FALLBACK":
-                self._fallbacks.labels(outcome.module_of(step), step["error_code"]).inc()
+                self._fallbacks.labels(summary.module_of(step), step["error_code"]).inc()
 
     def _count_attempt(self, module: str, step: Columns) -> None:
         target, tier = target_of(step), tier_of(step)

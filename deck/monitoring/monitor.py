@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from deck.alfred.alfred import Alfred
 from deck.alfred.execution import Reply
 from deck.monitoring.metrics import Metrics
-from deck.monitoring.outcome import Outcome
+from deck.monitoring.summary import RequestSummary
 from ledger.log.journal import Journal
 
 if TYPE_CHECKING:
@@ -58,17 +58,17 @@ class Monitor:
 
     def _observe(self, journal: Journal, reply: Reply) -> None:
         try:
-            outcome = Outcome.of(journal, reply)
-            self.metrics.count(outcome)
+            summary = RequestSummary.of(journal, reply)
+            self.metrics.count(summary)
             fields = {
-                "trace_id": outcome.trace_id,
-                "module": outcome.module,
-                "status": outcome.status,
-                "error_code": outcome.error_code,
-                "tier": outcome.tier,
-                "duration_ms": round(outcome.seconds * 1000),
-                "cost_usd": outcome.cost_usd,
-                "otel_trace_id": self._spans and self._spans.export(outcome, _traceparent.get()),
+                "trace_id": summary.trace_id,
+                "module": summary.module,
+                "status": summary.status,
+                "error_code": summary.error_code,
+                "tier": summary.tier,
+                "duration_ms": round(summary.seconds * 1000),
+                "cost_usd": summary.cost_usd,
+                "otel_trace_id": self._spans and self._spans.export(summary, _traceparent.get()),
             }
             log.info("Request ended", extra={"fields": fields})
         except Exception:

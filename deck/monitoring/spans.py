@@ -11,7 +11,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import Span, SpanKind, StatusCode, set_span_in_context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from deck.monitoring.outcome import Outcome, target_of, tier_of
+from deck.monitoring.summary import RequestSummary, target_of, tier_of
 from ledger.log.calls import ENDINGS
 from ledger.log.journal import Columns
 
@@ -29,14 +29,14 @@ class Spans:
     def close(self) -> None:
         self._provider.shutdown()
 
-    def export(self, outcome: Outcome, traceparent: str) -> str:
+    def export(self, summary: RequestSummary, traceparent: str) -> str:
         """Returns OpenTelemetry's id for the trace."""
         caller = TraceContextTextMapPropagator().extract({"traceparent": traceparent}, Context())
         request = self._tracer.start_span(
-            outcome.module, caller, SpanKind.SERVER, start_time=_nanoseconds(outcome.arrived)
+            summary.module, caller, SpanKind.SERVER, start_time=_nanoseconds(summary.arrived)
         )
         within = set_span_in_context(request)
-        for step in outcome.steps if request.is_recording() else ():
+        for step in summary.steps if request.is_recording() else ():
             # An ending lasts as long as the request, so the request's own span stands for it.
             if (kind := step["step_type"]) not in ENDINGS:
                 calls_out = kind == "TRANSFORM" and "provider_requested" in step
@@ -46,22 +46,22 @@ class Spans:
                     SpanKind.CLIENT if calls_out else SpanKind.INTERNAL,
                     start_time=_nanoseconds(step["timestamp_started"]),
                 )
-                _end(span, outcome, step["timestamp_completed"], _facts(outcome, step))
+                _end(span, summary, step["timestamp_completed"], _facts(summary, step))
         facts = {
-            "module": outcome.module,
-            "status": outcome.status,
-            "error_code": outcome.error_code,
-            "tier": outcome.tier,
-            "cost_usd": outcome.cost_usd,
-            "replayed": outcome.replayed,
+            "module": summary.module,
+            "status": summary.status,
+            "error_code": summary.error_code,
+            "tier": summary.tier,
+            "cost_usd": summary.cost_usd,
+            "replayed": summary.replayed,
         }
-        _end(request, outcome, outcome.at, facts)
+        _end(request, summary, summary.at, facts)
         return f"{request.get_span_context().trace_id:032x}"
 
 
-def _facts(outcome: Outcome, step: Columns) -> dict[str, Any]:
+def _facts(summary: RequestSummary, step: Columns) -> dict[str, Any]:
     facts = {
-        "module": outcome.module_of(step),
+        "module": summary.module_of(step),
         "step_id": str(step["step_id"]),
         "status": str(step["status_code"]),
         "error_code": step.get("error_code"),
@@ -78,8 +78,8 @@ def _facts(outcome: Outcome, step: Columns) -> dict[str, Any]:
     }
 
 
-def _end(span: Span, outcome: Outcome, at: datetime, facts: dict[str, Any]) -> None:
-    span.set_attribute("deck.trace_id", str(outcome.trace_id))
+def _end(span: Span, summary: RequestSummary, at: datetime, facts: dict[str, Any]) -> None:
+    span.set_attribute("deck.trace_id", str(summary.trace_id))
     span.set_attributes({f"deck.{name}": fact for name, fact in facts.items() if fact is not None})
     if facts["status"] in ("ERROR", "TIMEOUT"):
         span.set_status(StatusCode.ERROR, facts["error_code"])

@@ -7,7 +7,7 @@ from contract.base import Encryption, Mode, Record, Sensitivity
 from contract.errors import PolicyRefusal
 from deck.alfred.handling import Handling
 from deck.config.schema import Config
-from deck.sherpa.inputs import Handled
+from deck.sherpa.inputs import RestrictedInput
 
 
 class Labelled(Record):
@@ -39,7 +39,7 @@ def strictest(sources: Iterable[Handling]) -> Handling:
     return Handling(sensitivity=sensitivity, self_hosted_only=stays)
 
 
-def requested(body: Handled, source: Labelled | None = None) -> Handling:
+def requested(body: RestrictedInput, source: Labelled | None = None) -> Handling:
     """A caller may be stricter than the session or memory that it builds on, never laxer."""
     default = source or Labelled()
     own = Labelled(

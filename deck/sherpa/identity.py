@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from uuid import UUID
 
 from contract.errors import PolicyRefusal
-from deck.sherpa.inputs import DEFAULT_PRODUCT, About
+from deck.sherpa.inputs import DEFAULT_PRODUCT, UserScope
 from ledger.users import User, Users
 
 
@@ -35,7 +35,7 @@ class Subject:
         return self.named_product in (None, product)
 
 
-async def subject_of(users: Users, caller: User, about: About, withholds_high: bool) -> Subject:
+async def subject_of(users: Users, caller: User, about: UserScope, withholds_high: bool) -> Subject:
     if about.user_id is None or about.user_id == caller.user_id:
         return Subject(caller, about.product, withholds_high)
     if not (caller.is_owner or caller.is_service):

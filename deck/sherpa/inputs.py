@@ -69,27 +69,27 @@ ArtifactType = Literal["plan", "summary", "checklist", "framework", "report"]
 Content = Annotated[str, Field(max_length=MEMORY_CHARACTERS), AfterValidator(tidy), NotBlank]
 
 
-class About(Block):
+class UserScope(Block):
     user_id: UUID | None = None
     """The token's own user, if left out."""
     product: Product | None = None
 
 
-class Handled(About):
+class RestrictedInput(UserScope):
     sensitivity: Annotated[Sensitivity, AnyCase] | None = None
     mode: Annotated[Mode, AnyCase] | None = None
 
 
-class Page(About):
+class Page(UserScope):
     limit: int = Field(default=20, ge=1, le=1000)
     offset: Count = 0
 
 
-class Moment(About):
+class Moment(UserScope):
     at: Time | None = None
 
 
-class NewEvent(Handled):
+class NewEvent(RestrictedInput):
     event_id: UUID = Field(default_factory=uuid4)
     session_id: UUID | None = None
     event_type: EventType
@@ -106,39 +106,39 @@ class NewEvent(Handled):
         return self
 
 
-class Timeline(About):
+class Timeline(UserScope):
     event_type: Annotated[list[EventType], BeforeValidator(_listed)] = list(CATEGORIES)
     before: UUID | None = None
     """The last event of the page before."""
     limit: int = Field(default=50, ge=1, le=200)
 
 
-class NewSession(Handled):
+class NewSession(RestrictedInput):
     sherpa_id: Label
     playbook_id: Label | None = None
     metadata: Document = {}
     started_at: Time | None = None
 
 
-class SessionEnd(About):
+class SessionEnd(UserScope):
     session_id: UUID
     ended_at: Time | None = None
 
 
-class NewArtifact(Handled):
+class NewArtifact(RestrictedInput):
     session_id: UUID | None = None
     artifact_type: ArtifactType
     title: Label | None = None
     content: Annotated[dict[str, Any] | list[Any] | str, AfterValidator(_storable)]
 
 
-class ProfileEdit(About):
+class ProfileEdit(UserScope):
     name: Label | None = None
     profile: Document = {}
     """Merged into the one that the user has. A null removes its key."""
 
 
-class NewMemory(Handled):
+class NewMemory(RestrictedInput):
     content: Content
     memory_type: MemoryType = "episodic"
     metadata: Document = {}
@@ -146,20 +146,20 @@ class NewMemory(Handled):
     created_at: Time | None = None
 
 
-class NewRecording(About):
+class NewRecording(UserScope):
     transcript_ref: str = Field(max_length=2000)
     """The `storage.output_ref` of a transcription."""
     name: str | None = Field(default=None, max_length=2000)
     trace_id: UUID | None = None
 
 
-class MemoryEdit(Handled):
+class MemoryEdit(RestrictedInput):
     content: Content | None = None
     memory_type: MemoryType | None = None
     metadata: Document = {}
 
 
-class Filtered(About):
+class Filtered(UserScope):
     memory_type: Annotated[list[MemoryType], BeforeValidator(_listed)] | None = None
     since: Time | None = None
     until: Time | None = None
@@ -169,7 +169,7 @@ class MemoryPage(Filtered, Page):
     pass
 
 
-class Query(Filtered, Handled):
+class Query(Filtered, RestrictedInput):
     query: Annotated[str, Field(max_length=QUERY_CHARACTERS), AfterValidator(tidy), NotBlank]
     limit: int = Field(default=5, ge=1, le=100)
 

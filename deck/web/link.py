@@ -6,7 +6,7 @@ from deck.alfred.link import Link, current_link
 from deck.config.schema import is_loopback
 
 
-class NoteLink:
+class LinkMiddleware:
     def __init__(self, app: ASGIApp, mutual_tls: bool) -> None:
         self._app = app
         self._mutual_tls = mutual_tls

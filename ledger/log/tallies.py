@@ -49,7 +49,7 @@ class PeriodTotals:
 
 
 @dataclass(frozen=True)
-class PlaceTotals:
+class TargetTotals:
     """Of one module's requests that ran in the same place."""
 
     module_name: str
@@ -76,7 +76,7 @@ class Latency:
 @dataclass(frozen=True)
 class Figures:
     by_time: list[PeriodTotals]
-    by_place: list[PlaceTotals]
+    by_place: list[TargetTotals]
     latencies: list[Latency]
 
 
@@ -131,7 +131,9 @@ class Tallies:
         async with self.database.transaction(self.scope) as transaction:
             return Figures(
                 await transaction.rows(PeriodTotals, "tallies_by_time", **asked),
-                await transaction.rows(PlaceTotals, "tallies_by_place", answered=ANSWERED, **asked),
+                await transaction.rows(
+                    TargetTotals, "tallies_by_place", answered=ANSWERED, **asked
+                ),
                 await transaction.rows(Latency, "latency_quantiles", **asked),
             )
 

@@ -12,14 +12,16 @@ EXPIRED = "The result has expired, or was removed"
 
 
 @dataclass(frozen=True)
-class About:
+class ContentMetadata:
     expires_at: datetime
     warnings: list[dict[str, str]]
 
 
-async def about(database: Database, user_id: UUID, ref: str) -> About:
+async def about(database: Database, user_id: UUID, ref: str) -> ContentMetadata:
     """For a reference that the store's `find` has allowed."""
-    if found := await database.row(user_id, About, "about_content", ref=ref, user_id=user_id):
+    if found := await database.row(
+        user_id, ContentMetadata, "about_content", ref=ref, user_id=user_id
+    ):
         return found
     raise NotFound(EXPIRED, code="CONTENT_NOT_FOUND")
 

@@ -21,7 +21,6 @@ from contract.modules.embeddings import EMBEDDINGS
 from contract.providers import PROVIDERS
 from contract.runtime.tls import client_context
 from providers.base import (
-    Allowance,
     Answer,
     ChatJob,
     EmbeddingJob,
@@ -29,9 +28,10 @@ from providers.base import (
     Report,
     SpeechJob,
     Target,
+    Timeouts,
     Transport,
 )
-from providers.catalogue import default_model, obstacle
+from providers.catalogue import default_model, why_unsupported
 from providers.commercial import direct, embeddings, library
 from providers.commercial.adapters import ADAPTERS
 from providers.commercial.exchange import Exchange, RequestIntercepted
@@ -67,7 +67,7 @@ class LiteLlmTransport(Transport):
             return 0.0 if target.usd_per_hour == 0 else None
         return ADAPTERS[job.module.name].price_usd(target, _model(target, job), job, None)
 
-    async def call(self, target: Target, job: Job, allowance: Allowance) -> Answer:
+    async def call(self, target: Target, job: Job, allowance: Timeouts) -> Answer:
         _check(target, job)
         if not _is_direct(target, job.module.name):
             await library.load()
@@ -134,7 +134,7 @@ class LiteLlmTransport(Transport):
 
 
 class _Timer:
-    def __init__(self, allowance: Allowance) -> None:
+    def __init__(self, allowance: Timeouts) -> None:
         self._allowance = allowance
         self._total_s = math.inf if allowance.total_s is None else allowance.total_s
         self._now = asyncio.get_running_loop().time
@@ -229,7 +229,7 @@ def _model(target: Target, job: Job) -> str:
 
 
 def _check(target: Target, job: Job) -> None:
-    if reason := obstacle(target.protocol, target.provider, target.model, job.options):
+    if reason := why_unsupported(target.protocol, target.provider, target.model, job.options):
         raise Unsupported(f"{target.name} {reason}", unbilled=True)
     if target.protocol == "openai":
         if not target.url:

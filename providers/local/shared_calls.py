@@ -7,10 +7,10 @@ from dataclasses import replace
 from contract.errors import BadInput, TargetFailure
 from contract.modules.embeddings import Vectors, overflow_warnings
 from contract.runtime.grouping import Groups
-from providers.base import Allowance, Answer, EmbeddingJob, Job, Target
+from providers.base import Answer, EmbeddingJob, Job, Target, Timeouts
 from providers.replies import invalid
 
-Send = Callable[[Target, Job, Allowance], Awaitable[Answer]]
+Send = Callable[[Target, Job, Timeouts], Awaitable[Answer]]
 
 _MOST_CHARACTERS = 1000
 _UNHURRIED_S = 60
@@ -21,7 +21,7 @@ class SharedCalls:
         self._send = send
         self._groups = Groups(self._together)
 
-    async def call(self, target: Target, job: Job, allowance: Allowance) -> Answer:
+    async def call(self, target: Target, job: Job, allowance: Timeouts) -> Answer:
         """Only a single short text with no deadline shares a call. Other jobs go alone."""
         if (
             isinstance(job, EmbeddingJob)
@@ -41,7 +41,7 @@ class SharedCalls:
         return await self._send(target, job, allowance)
 
     async def _together(
-        self, terms: tuple[Target, str, float], group: list[tuple[EmbeddingJob, Allowance]]
+        self, terms: tuple[Target, str, float], group: list[tuple[EmbeddingJob, Timeouts]]
     ) -> list[Answer | None]:
         target, *_ = terms
         first, allowance = max(group, key=lambda each: each[1].run_s)

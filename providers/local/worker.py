@@ -21,7 +21,7 @@ from contract.errors import (
     WorkerDied,
 )
 from contract.modules import MODULES
-from providers.base import Allowance, Answer, Job, Report, Target, Transport
+from providers.base import Answer, Job, Report, Target, Timeouts, Transport
 from providers.local.shared_calls import SharedCalls
 from providers.runpod import RunPodTransport
 
@@ -78,10 +78,10 @@ class LocalWorker(Transport):
         await _load(child, module, report)
         child.loaded_at[module] = monotonic()
 
-    async def call(self, target: Target, job: Job, allowance: Allowance) -> Answer:
+    async def call(self, target: Target, job: Job, allowance: Timeouts) -> Answer:
         return await self._shared.call(target, job, allowance)
 
-    async def _send(self, target: Target, job: Job, allowance: Allowance) -> Answer:
+    async def _send(self, target: Target, job: Job, allowance: Timeouts) -> Answer:
         child = await self._running()
         try:
             return await self._runpod.call(child.reached_as(target), job, allowance)

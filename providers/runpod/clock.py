@@ -8,7 +8,7 @@ from time import monotonic
 from typing import Self
 
 from contract.errors import QueueTimeout, TargetTimeout
-from providers.base import Allowance
+from providers.base import Timeouts
 from providers.failures import timed_out
 from providers.runpod.api import JobState
 
@@ -42,7 +42,7 @@ class Clock:
     Waiting behind DECK's other jobs does not count, so it never causes a paid fallback.
     """
 
-    def __init__(self, allowance: Allowance, endpoint: Endpoint) -> None:
+    def __init__(self, allowance: Timeouts, endpoint: Endpoint) -> None:
         self.allowance = allowance
         self.run_left = allowance.run_s
         self.endpoint = endpoint

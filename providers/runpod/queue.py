@@ -16,7 +16,7 @@ from contract.errors import (
     TargetUnavailable,
     Unsupported,
 )
-from providers.base import Allowance
+from providers.base import Timeouts
 from providers.replies import invalid
 from providers.runpod.api import WAIT_S, Api, JobInput, JobState, WorkerQueueFull
 from providers.runpod.clock import FRESH_S, SHARING_S, Clock, Endpoint
@@ -41,7 +41,7 @@ class Queue:
         self._endpoints: defaultdict[URL, Endpoint] = defaultdict(Endpoint)
         self._cancellations: set[asyncio.Task[None]] = set()
 
-    async def run(self, api: Api, job_input: JobInput, allowance: Allowance) -> JobState:
+    async def run(self, api: Api, job_input: JobInput, allowance: Timeouts) -> JobState:
         """The job's final state."""
         with Clock(allowance, self._endpoints[api.base]) as clock:
             while True:

@@ -7,8 +7,8 @@ from functools import partial
 import aiohttp
 
 from contract.errors import TargetFailure, TargetTimeout, Unsupported
-from providers.base import Allowance, Answer, ChatJob, Job, SpeechJob, Target, Transport
-from providers.catalogue import obstacle
+from providers.base import Answer, ChatJob, Job, SpeechJob, Target, Timeouts, Transport
+from providers.catalogue import why_unsupported
 from providers.failures import timed_out
 from providers.replies import invalid
 from providers.runpod import deck_worker, stock_worker
@@ -32,8 +32,8 @@ class RunPodTransport(Transport):
         # Time on the endpoint is what is paid for, and that is not known in advance.
         return 0.0 if target.usd_per_hour == 0 else None
 
-    async def call(self, target: Target, job: Job, allowance: Allowance) -> Answer:
-        if reason := obstacle(target.protocol, target.provider, target.model, job.options):
+    async def call(self, target: Target, job: Job, allowance: Timeouts) -> Answer:
+        if reason := why_unsupported(target.protocol, target.provider, target.model, job.options):
             raise Unsupported(f"{target.name} {reason}", unbilled=True)
         streams = isinstance(job, ChatJob) and job.listener and deck_worker.part_reader(target, job)
         if target.protocol == "runpod-faster-whisper" and isinstance(job, SpeechJob):
@@ -49,7 +49,7 @@ class RunPodTransport(Transport):
         return replace(answer, cost_usd=_cost(target, state, answer))
 
     async def _run(
-        self, target: Target, job_input: JobInput, allowance: Allowance, on_part: OnPart
+        self, target: Target, job_input: JobInput, allowance: Timeouts, on_part: OnPart
     ) -> JobState:
         if is_socket(target):
             return await self._sockets.run(target, job_input, allowance, on_part)

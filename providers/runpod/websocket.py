@@ -18,7 +18,7 @@ import orjson
 from contract.load import QUEUE_IS_FULL
 from contract.runtime.tls import client_context
 from providers import failures
-from providers.base import Allowance, Target
+from providers.base import Target, Timeouts
 from providers.replies import MAX_REPLY_BYTES, decode, invalid, parse
 from providers.runpod.api import JobInput, JobState, WorkerQueueFull
 from providers.runpod.clock import Clock, Endpoint
@@ -48,7 +48,7 @@ class Sockets:
         self._closing: set[asyncio.Task[bool]] = set()
 
     async def run(
-        self, target: Target, job_input: JobInput, allowance: Allowance, on_part: OnPart
+        self, target: Target, job_input: JobInput, allowance: Timeouts, on_part: OnPart
     ) -> JobState:
         """The job's final state."""
         idle = self._idle[target.url, target.key, target.tls_bundle]

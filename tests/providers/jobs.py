@@ -11,11 +11,11 @@ import numpy as np
 from contract.base import Tier
 from contract.modules.asr_engine import AsrOptions
 from contract.modules.embeddings import EmbeddingOptions
-from providers.base import Allowance, EmbeddingJob, SpeechJob, Target
+from providers.base import EmbeddingJob, SpeechJob, Target, Timeouts
 
 KEY = "sk-made-up-0123456789"
 PRIVATE = "the-patient-is-called-Marisol"
-AMPLE = Allowance(run_s=120)
+AMPLE = Timeouts(run_s=120)
 
 
 def endpoint(url: str, **changes: Any) -> Target:

@@ -64,7 +64,7 @@ def test_a_gpu_image_runs_on_a_cpu_and_takes_another_model_at_run_time(tmp_path,
 
 
 def test_a_cpu_image_with_every_extra_and_model_needs_no_hub(tmp_path, monkeypatch):
-    from tests.deck.modules.images.tiny import save_sdxl
+    from tests.deck.modules.image_gen.tiny import save_sdxl
 
     save_sdxl(tmp_path / "painter")
     variables = build(

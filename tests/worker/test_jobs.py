@@ -9,13 +9,13 @@ from contract.errors import NotFound, QueueFull, SetupError
 from contract.runtime.logs import _JsonLines
 from tests.worker.client import text_job
 from worker.engines.loading import Lazy
-from worker.server.handler import Handler, Outcome
+from worker.server.handler import Handler, JobResult
 from worker.server.jobs import Jobs, Limits, Policy
 
 
 async def echo(job_input, begin, emit):
     begin()
-    return Outcome(json.dumps(job_input).encode())
+    return JobResult(json.dumps(job_input).encode())
 
 
 async def finished(jobs, job_input):

@@ -14,7 +14,7 @@ _RECENT_JOBS = 32
 _MOST_FOR_SPEED = 128
 
 
-class Intake:
+class ConcurrencyController:
     def __init__(self) -> None:
         self._recent: deque[tuple[str, Load]] = deque(maxlen=_RECENT_JOBS)
         self._busiest: str | None = None

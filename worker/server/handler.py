@@ -44,7 +44,7 @@ Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class JobResult:
     output: bytes
     """A contract response as JSON."""
     error: str | None = None
@@ -70,7 +70,7 @@ class Handler:
         job: object,
         on_begin: Callable[[], None] = lambda: None,
         on_part: Callable[[Block], None] = lambda part: None,
-    ) -> Outcome:
+    ) -> JobResult:
         """Cancelling the call stops the engine at its next window or batch."""
         loop = asyncio.get_running_loop()
         received = datetime.now(UTC)
@@ -130,9 +130,9 @@ class Handler:
             held.close()
 
 
-def _outcome(response: Json, error: str | None = None, packs: bool = False) -> Outcome:
+def _outcome(response: Json, error: str | None = None, packs: bool = False) -> JobResult:
     arrays = 0 if packs else orjson.OPT_SERIALIZE_NUMPY
-    return Outcome(orjson.dumps(response, pack, arrays), error)
+    return JobResult(orjson.dumps(response, pack, arrays), error)
 
 
 def _asks(request: Request, name: str) -> bool:

@@ -13,9 +13,9 @@ from pydantic import BaseModel, Field
 from contract.base import Block
 from contract.errors import NotFound, QueueFull
 from contract.load import QUEUE_IS_FULL
-from worker.server.handler import Outcome
+from worker.server.handler import JobResult
 
-Handle = Callable[[object, Callable[[], None], Callable[[Block], None]], Awaitable[Outcome]]
+Handle = Callable[[object, Callable[[], None], Callable[[Block], None]], Awaitable[JobResult]]
 
 _WEEK_MS = 7 * 24 * 3600 * 1000
 
@@ -45,7 +45,7 @@ class Job:
     input_bytes: int
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
     status: str = "IN_QUEUE"
-    outcome: Outcome | None = None
+    outcome: JobResult | None = None
     submitted: float = field(default_factory=time.monotonic)
     began: float | None = None
     ended: float | None = None
@@ -153,7 +153,7 @@ class Jobs:
     def _time_out(self, job: Job) -> None:
         self._end(job, "TIMED_OUT")
 
-    def _end(self, job: Job, status: str, outcome: Outcome | None = None) -> None:
+    def _end(self, job: Job, status: str, outcome: JobResult | None = None) -> None:
         if self._open.pop(job.id, None) is None:
             return
         if job.task:

@@ -9,7 +9,7 @@ import orjson
 
 from contract.errors import SetupError
 from worker.engines.registry import Engines
-from worker.server.concurrency import Intake
+from worker.server.concurrency import ConcurrencyController
 from worker.server.handler import Handler
 
 
@@ -28,7 +28,7 @@ def take_jobs(engines: Engines, preload: bool) -> None:
         import runpod
     if loading:
         loading.result()
-    intake = Intake()
+    intake = ConcurrencyController()
     handle = Handler(engines, intake.note)
 
     async def handler(job: dict[str, Any]) -> dict[str, Any]:

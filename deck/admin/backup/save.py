@@ -29,7 +29,7 @@ class Saved:
     missing: list[str] = field(default_factory=list)
     """References of stored content, and paths of the home's files."""
     damaged: list[str] = field(default_factory=list)
-    """Likewise. Damaged content is left out. A damaged file of the home is copied as it is."""
+    """References and paths. Damaged content is left out; a home's file is copied as it is."""
     log_is_damaged: bool = False
 
     @property

@@ -139,7 +139,7 @@ class Call:
         except (BadInput, NoEngine) as error:
             run.services.health.answered(self._target)
             if isinstance(error, NoEngine):
-                self._health.has_no_engine(error.message)
+                self._health.mark_engine_missing(error.message)
             raise
         except TargetFailure as error:
             # A caller's short timeout or wrong key must not open the breaker for everyone.

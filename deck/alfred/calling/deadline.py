@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from contract.errors import BadInput, DeadlineExceeded
 from contract.request import Request
 from deck.alfred.routing.targets import Candidate
-from providers.base import Allowance, Job
+from providers.base import Job, Timeouts
 
 
 def check_not_overdue(request: Request) -> None:
@@ -95,11 +95,11 @@ def share_s(deadline: Deadline, job: Job, fallback: Candidate | None) -> float:
 
 def allowance(
     request: Request, candidate: Candidate, job: Job, share_s: float, deadline: Deadline
-) -> Allowance:
+) -> Timeouts:
     asked_ms = None if candidate.is_external else request.deployment.self_hosted.timeout_ms
     most_s = min(deadline.remaining_s, (request.envelope.provider_timeout_ms or math.inf) / 1000)
     total_s = max(min(share_s, most_s), 0.001)
-    return Allowance(
+    return Timeouts(
         run_s=asked_ms / 1000 if asked_ms else owner_timeout_s(candidate, job),
         cold_start_s=candidate.cold_start_ms / 1000,
         total_s=None if total_s == math.inf else total_s,

@@ -80,7 +80,7 @@ _USUAL_CARD = re.compile(rf"[3-6]\d{{3}}(?:{_GAP}\d{{4}}){{3}}")
 _WITH_COUNTRY = rf"(?:(?:{_GAP})?\d){{8,16}}(?!\d)"
 _AFTER_PLUS = _everywhere(rf"\(?\+{_WITH_COUNTRY}")
 _AFTER_ZEROS = _everywhere(rf"(?<!\d)00{_WITH_COUNTRY}")
-# How numbers are grouped at home, where they have no country code, and whose plans to ask.
+# How phone numbers with no country code are grouped, and the countries to validate them for.
 _NATIONAL = [
     (_everywhere(rf"\(?(?<!\d)(?:{shape})(?!\d)"), regions)
     for shape, regions in (
@@ -158,7 +158,7 @@ def find(text: str) -> Iterator[Span]:
             _international_phones(plain, undated, *run.span()),
             _national_phones(undated, *run.span(), in_table),
         ):
-            # The end of one long number and the start of the next would make one of two rows.
+            # Skip a match that is only the end of one long number and the start of the next.
             if not _BRIDGE.fullmatch(outside_long_numbers, span.start, span.end):
                 yield span
     yield from (Span(*match.span(1), "NUMBER") for match in _LABELLED.finditer(unlisted))

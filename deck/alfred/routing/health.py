@@ -79,7 +79,7 @@ class TargetHealth:
         del self._failures["outage"]
         self._errors.pop("outage", None)
 
-    def has_no_engine(self, error: str) -> None:
+    def mark_engine_missing(self, error: str) -> None:
         """Try it last for a while: asking again may cost a cold start, for the same answer."""
         self._no_engine_until = time.monotonic() + _TRY_LAST_WITHOUT_ENGINE_S
         self._errors["module"] = error

@@ -19,7 +19,7 @@ from deck.alfred.routing.targets import (
     self_hosted_candidates,
 )
 from deck.config.schema import LOCAL, VAULT_ROOT, unset_variable
-from providers.catalogue import obstacle
+from providers.catalogue import why_unsupported
 
 NOT_FOR_BACKGROUND = "is not in security.background_providers"
 
@@ -262,7 +262,9 @@ def _capable(
         candidate = rules.adapted(permitted, options)
         reason = rules.unsuitable(candidate, options, choices)
         target = candidate.target
-        if reason := reason or obstacle(target.protocol, target.provider, target.model, options):
+        if reason := reason or why_unsupported(
+            target.protocol, target.provider, target.model, options
+        ):
             skipped[target.name] = reason
         else:
             capable.append(candidate)

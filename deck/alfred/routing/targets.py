@@ -112,7 +112,7 @@ def _provider(name: str, endpoint: Endpoint) -> str:
 
 
 def reported_name(name: str, url: str) -> str:
-    """A remote worker's `provider_used`. Speaking RunPod's protocol does not put it at RunPod."""
+    """A remote worker's `provider_used`: runpod if it is hosted there, else its endpoint's name."""
     return "runpod" if (urlsplit(url).hostname or "").endswith(".runpod.ai") else name
 
 

@@ -117,7 +117,8 @@ async def record(
             transaction, subject.user_id, event.session_id, event.created_at, state.now
         )
     if imported:
-        # Half a history would give false signals, so wait for the rest, or for someone to ask.
+        # A partly imported history would give false signals. The state is worked out when the
+        # import pauses, or when it is next read.
         await state_table.review_at(transaction, subject, state.now + IMPORT_PAUSE)
     else:
         await state.update()

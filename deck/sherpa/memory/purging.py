@@ -34,12 +34,12 @@ class Purger:
         self._rest_until = 0.0
 
     async def work(self) -> None:
-        """A rewrite locks tables, so a rest follows it, and deletions meanwhile share the next."""
+        """A rewrite locks tables, so purges are spaced out. Each covers all deletions so far."""
         if time.monotonic() >= self._rest_until:
             await self.purge_now(ahead=timedelta())
 
     async def purge_now(self, ahead: timedelta = timedelta(hours=1)) -> None:
-        """`ahead` brings in what is not due yet. An hour covers every table that holds text."""
+        """Also purges what falls due within `ahead`. An hour covers all tables that hold text."""
         try:
             rest_s = min(REST_FACTOR * await self._purge(ahead), LONGEST_REST_S)
         except LedgerUnavailable as error:

@@ -124,7 +124,7 @@ class QueryTerms:
 
 
 def scored(query_terms: QueryTerms, candidates: list[Candidate], limit: int) -> list[Candidate]:
-    """Best first. A memory with no vector counts as near as the last that would be shown."""
+    """Best first. A memory with no vector gets the lowest similarity of the top `limit`."""
     known = [each.similarity for each in candidates if each.similarity is not None]
     assumed = min(sorted(known, reverse=True)[:limit], default=0)
     hits = []

@@ -74,7 +74,7 @@ async def _best_hits(
     breadth = limit + EXTRA_CANDIDATES
     places = await search_table.likely_places(transaction, wanted, query_terms, vector, breadth)
     candidates = await search_table.candidates(transaction, wanted, query_terms, vector, places)
-    # A turn never rises above the neighbour that lifts it, so only the best hits' neighbours count.
+    # A hit boosts its neighbours, but never above itself, so only the best hits' are fetched.
     best = ranking.scored(query_terms, candidates, limit)[:limit]
     if beside := {place for hit in best for place in ranking.neighbours(hit)} - places:
         candidates += await search_table.candidates(

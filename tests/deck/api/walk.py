@@ -5,7 +5,7 @@ import contextlib
 import json
 
 from deck.config.loader import ConfigFile
-from tests.deck.modules.images.pictures import square
+from tests.deck.modules.image_gen.pictures import square
 from tests.support import audio
 from tests.support.deck import new_deck, speech
 from tests.support.fakes import FakeProvider, FakeRunPod, worker_error

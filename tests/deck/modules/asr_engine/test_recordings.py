@@ -6,7 +6,7 @@ import openai
 import pytest
 
 from deck.client import Client
-from tests.media.test_tracks import ANA, BEN, BEN_AT_ONCE, stereo, with_tracks
+from tests.media.audio.test_tracks import ANA, BEN, BEN_AT_ONCE, stereo, with_tracks
 from tests.support import audio
 from tests.support.deck import speech
 

@@ -11,7 +11,7 @@ from contract.modules.image_gen import MAX_SEED
 from providers.base import Target
 from providers.commercial.replicate import file_address
 from providers.pictures import MAX_PICTURE_BYTES
-from tests.deck.modules.images.pictures import (
+from tests.deck.modules.image_gen.pictures import (
     KEYS,
     PROMPT,
     codes,

@@ -12,7 +12,7 @@ from ledger.log.journal import Columns, Journal
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class RequestSummary:
     trace_id: UUID
     module: str
     status: str
@@ -26,7 +26,7 @@ class Outcome:
     """These do hold callers' text, so take only known columns from them."""
 
     @classmethod
-    def of(cls, journal: Journal, reply: Reply) -> "Outcome":
+    def of(cls, journal: Journal, reply: Reply) -> "RequestSummary":
         response, steps, now = reply.response, journal.finished, datetime.now(UTC)
         claimed = journal.common["module_name"]
         return cls(

@@ -12,7 +12,7 @@ from media.audio.clips import decode
 from media.audio.interleaving import interleave
 from media.audio.pieces import read_pieces, survey
 from media.audio.tracks import Track
-from tests.media.test_decoding import likeness
+from tests.media.audio.test_decoding import likeness
 from tests.support import audio
 
 SECONDS = 9

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.deck.modules.images.pictures import KEYS, factory, square
+from tests.deck.modules.image_gen.pictures import KEYS, factory, square
 
 
 @pytest.fixture

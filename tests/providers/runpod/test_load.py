@@ -9,7 +9,7 @@ import pytest
 
 from contract.errors import TargetTimeout
 from contract.response import Response
-from providers.base import Allowance, ModuleJob
+from providers.base import ModuleJob, Timeouts
 from providers.runpod import clock, deck_worker
 from tests.deck.modules.chat.toys import TOYS, ToyOptions
 from tests.providers.jobs import AMPLE, endpoint, provider, texts
@@ -77,11 +77,11 @@ async def test_a_job_waits_for_room_in_the_workers_full_queue(runpod, target):
 
 async def test_waiting_in_the_workers_queue_is_not_timed(runpod, target):
     jobs = [nap("NAP", 0.6) for _ in range(8)]
-    assert len(await together(runpod, target, jobs, Allowance(run_s=2.5))) == 8
+    assert len(await together(runpod, target, jobs, Timeouts(run_s=2.5))) == 8
 
 
 async def test_a_job_is_timed_by_its_share_of_the_worker(runpod, target):
-    allowance = Allowance(run_s=2)
+    allowance = Timeouts(run_s=2)
     jobs = [nap("NAP_TOGETHER", 3) for _ in range(6)]
     assert len(await together(runpod, target, jobs, allowance)) == 6
     with pytest.raises(TargetTimeout, match="2000ms"):
@@ -91,14 +91,14 @@ async def test_a_job_is_timed_by_its_share_of_the_worker(runpod, target):
 async def test_jobs_that_share_a_worker_and_all_end_late_keep_their_ttl(runpod, target):
     await together(runpod, target, [nap("NAP_TOGETHER", 0)])
     jobs = [nap("NAP_TOGETHER", 3) for _ in range(6)]
-    allowance = Allowance(run_s=600, total_s=2, spare_s=600)
+    allowance = Timeouts(run_s=600, total_s=2, spare_s=600)
     assert len(await together(runpod, target, jobs, allowance)) == 6
 
 
 async def test_a_stuck_worker_is_not_taken_for_a_shared_one_for_long(runpod, pod, monkeypatch):
     monkeypatch.setattr(clock, "SHARING_S", 1)
     pod.behaviour = "stuck"
-    calls = [runpod.call(endpoint(pod.url), texts(), Allowance(run_s=2)) for _ in range(100)]
+    calls = [runpod.call(endpoint(pod.url), texts(), Timeouts(run_s=2)) for _ in range(100)]
     async with asyncio.timeout(60):
         errors = await asyncio.gather(*calls, return_exceptions=True)
     assert {type(error) for error in errors} == {TargetTimeout}
@@ -108,7 +108,7 @@ async def test_the_time_kept_for_a_fallback_gives_way_only_while_jobs_finish(
     runpod, pod, monkeypatch
 ):
     monkeypatch.setattr(clock, "MOVING_S", 0)
-    allowance = Allowance(run_s=600, total_s=2, spare_s=600)
+    allowance = Timeouts(run_s=600, total_s=2, spare_s=600)
     pod.one_at_a_time, pod.delay_s = True, 0.5
     assert len(await together(runpod, endpoint(pod.url), [texts()] * 8, allowance)) == 8
     pod.behaviour = "stuck"

@@ -15,7 +15,7 @@ from contract.errors import (
     Unsupported,
 )
 from providers import replies
-from providers.base import Allowance
+from providers.base import Timeouts
 from providers.runpod import queue
 from tests.providers.jobs import AMPLE, KEY, PRIVATE, endpoint, speech, texts
 from tests.support.fakes import DEFAULT_TEXT
@@ -56,7 +56,7 @@ async def test_the_address_may_leave_out_runsync(pod, runpod, ending):
 
 @pytest.mark.parametrize("run_s", [2, 1e9])
 async def test_the_policy_outlasts_the_allowance_within_runpods_bounds(pod, runpod, run_s):
-    await runpod.call(endpoint(pod.url), texts(), Allowance(run_s, cold_start_s=60))
+    await runpod.call(endpoint(pod.url), texts(), Timeouts(run_s, cold_start_s=60))
     policy, week_ms = pod.calls[0].body["policy"], 7 * 86_400_000
     assert 62_000 < policy["ttl"] <= week_ms
     assert 5_000 <= policy["executionTimeout"] <= week_ms
@@ -66,9 +66,9 @@ async def test_the_policy_outlasts_the_allowance_within_runpods_bounds(pod, runp
 @pytest.mark.parametrize(
     ("behaviour", "allowance", "limit_ms"),
     [
-        ("stuck", Allowance(run_s=0.4, cold_start_s=600), 400),
-        ("queued", Allowance(run_s=0.3, cold_start_s=0.2), 500),
-        ("queued", Allowance(run_s=600, cold_start_s=600, total_s=1.2), 1200),
+        ("stuck", Timeouts(run_s=0.4, cold_start_s=600), 400),
+        ("queued", Timeouts(run_s=0.3, cold_start_s=0.2), 500),
+        ("queued", Timeouts(run_s=600, cold_start_s=600, total_s=1.2), 1200),
     ],
 )
 async def test_a_late_job_is_cancelled_before_the_timeout_is_raised(
@@ -85,7 +85,7 @@ async def test_a_late_job_is_cancelled_before_the_timeout_is_raised(
 async def test_a_silent_endpoint_gets_no_cold_start(pod, runpod):
     pod.behaviour = "hang"
     with pytest.raises(TargetTimeout, match="after 200ms"):
-        await runpod.call(endpoint(pod.url), texts(), Allowance(0.2, cold_start_s=600))
+        await runpod.call(endpoint(pod.url), texts(), Timeouts(0.2, cold_start_s=600))
     pod.stop()
 
 
@@ -93,14 +93,14 @@ async def test_an_endpoint_that_falls_silent_loses_its_cold_start(pod, runpod, m
     monkeypatch.setattr(queue, "FRESH_S", 0.1)
     pod.behaviour, pod.poll_faults = "slow_start", ["hang"]
     with pytest.raises(TargetTimeout):
-        await runpod.call(endpoint(pod.url), texts(), Allowance(0.5, cold_start_s=600))
+        await runpod.call(endpoint(pod.url), texts(), Timeouts(0.5, cold_start_s=600))
     assert len(pod.cancelled) == 1
 
 
 @pytest.mark.usefixtures("hasty")
 async def test_a_cold_start_has_its_own_allowance(pod, runpod):
     pod.behaviour = "queued"
-    allowance = Allowance(run_s=0.2, cold_start_s=600)
+    allowance = Timeouts(run_s=0.2, cold_start_s=600)
     call = asyncio.create_task(runpod.call(endpoint(pod.url), texts(), allowance))
     await until(lambda: call.done() or routes(pod).count("status") >= 5)
     assert not call.done()
@@ -112,7 +112,7 @@ async def test_a_cold_start_has_its_own_allowance(pod, runpod):
 @pytest.mark.usefixtures("hasty")
 async def test_waiting_behind_our_own_work_is_not_counted(pod, runpod):
     pod.one_at_a_time, pod.delay_s = True, 0.3
-    calls = [runpod.call(endpoint(pod.url), texts(), Allowance(run_s=1.8)) for _ in range(11)]
+    calls = [runpod.call(endpoint(pod.url), texts(), Timeouts(run_s=1.8)) for _ in range(11)]
     assert len(await asyncio.gather(*calls)) == pod.most_at_once == 11
     lifetimes = sorted(call.body["policy"]["ttl"] for call in pod.calls if call.body)
     assert lifetimes[-1] - lifetimes[0] >= 10 * 1800

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from contract.errors import TargetUnavailable
-from providers.base import Allowance
+from providers.base import Timeouts
 from providers.local.shared_calls import SharedCalls
 from tests.providers.jobs import AMPLE, endpoint, texts
 
@@ -45,8 +45,8 @@ async def test_a_failure_reaches_each_caller_in_line():
 @pytest.mark.parametrize(
     ("job", "allowance"),
     [
-        (texts("b"), Allowance(run_s=120, total_s=100)),
-        (texts("b"), Allowance(run_s=1)),
+        (texts("b"), Timeouts(run_s=120, total_s=100)),
+        (texts("b"), Timeouts(run_s=1)),
         (texts("b", "c"), AMPLE),
         (texts("b" * 5000), AMPLE),
     ],
@@ -62,7 +62,7 @@ async def test_other_jobs_do_not_wait_in_line(job, allowance):
 
 async def test_one_callers_long_timeout_does_not_become_anothers():
     outage = Outage()
-    asked = [await outage.ask(texts("a"), Allowance(run_s=86_400)), await outage.ask(texts("b"))]
+    asked = [await outage.ask(texts("a"), Timeouts(run_s=86_400)), await outage.ask(texts("b"))]
     assert outage.calls == [["a"], ["b"]]
     outage.released.set()
     await asyncio.gather(*asked, return_exceptions=True)

@@ -165,7 +165,7 @@ def test_memory_does_not_grow_with_length(tmp_path, minutes, monkeypatch):
     for seconds in (360, minutes * 60):
         audio.write_long_opus(tmp_path / "long.ogg", seconds)
         command = [sys.executable, "-c", PEAK, tmp_path / "long.ogg"]
-        length, peak = subprocess.check_output(command, cwd=Path(__file__).parents[2]).split()
+        length, peak = subprocess.check_output(command, cwd=Path(__file__).parents[3]).split()
         assert float(length) == pytest.approx(seconds, abs=0.15)
         peaks.append(int(peak))
     assert peaks[1] < 1.3 * peaks[0]

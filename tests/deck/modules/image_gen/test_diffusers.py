@@ -7,7 +7,7 @@ import pytest
 
 from contract.errors import BadInput, Cancelled, SetupError
 from contract.modules.image_gen import PictureOptions
-from tests.deck.modules.images.pictures import codes, draw, factory, opened
+from tests.deck.modules.image_gen.pictures import codes, draw, factory, opened
 from tests.support.worker import running_worker
 from worker.engines.base import Control, Host, Task
 from worker.engines.images.engine import PictureEngine
@@ -19,7 +19,7 @@ QUICK = {"WORKER_IMAGE_STEPS": "2", "WORKER_THREADS": "1"}
 
 @pytest.fixture(scope="module")
 def models(tmp_path_factory):
-    from tests.deck.modules.images import tiny  # Collecting the tests should not import torch.
+    from tests.deck.modules.image_gen import tiny  # Collecting the tests should not import torch.
 
     folder = tmp_path_factory.mktemp("models")
     tiny.save_sdxl(folder / "sdxl")

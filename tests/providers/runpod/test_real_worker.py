@@ -8,13 +8,13 @@ import pytest
 
 from contract.errors import BadInput, TargetRefused, TargetTimeout, Unsupported
 from contract.modules.embeddings import DEFAULT_EMBEDDING_MODEL
-from providers.base import Allowance
+from providers.base import Timeouts
 from providers.local.shared_calls import SharedCalls
 from tests.providers.jobs import endpoint, speech, texts
 from tests.support import audio
 from tests.support.worker import running_worker
 
-WITH_A_DOWNLOAD = Allowance(run_s=900)
+WITH_A_DOWNLOAD = Timeouts(run_s=900)
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +97,7 @@ async def test_a_job_that_times_out_is_stopped_there(target, runpod, monkeypatch
     monkeypatch.setattr("providers.runpod.api.WAIT_S", 0)
     job, _ = await asyncio.to_thread(spoken, 200)
     with pytest.raises(TargetTimeout):
-        await runpod.call(target, job, Allowance(run_s=0.01))
+        await runpod.call(target, job, Timeouts(run_s=0.01))
     await runpod.close()
     health = httpx.get(
         target.url.replace("runsync", "health"),

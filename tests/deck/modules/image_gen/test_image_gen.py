@@ -14,7 +14,7 @@ from deck.alfred.handling import Handling
 from deck.alfred.routing.plan import make_plan
 from deck.alfred.routing.targets import Setup
 from deck.config.loader import ConfigFile
-from tests.deck.modules.images.pictures import KEYS, PROMPT, codes, disc, draw, factory, opened
+from tests.deck.modules.image_gen.pictures import KEYS, PROMPT, codes, disc, draw, factory, opened
 from tests.support.batches import finished, statuses, submit
 from tests.support.deck import contract
 

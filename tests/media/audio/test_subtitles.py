@@ -103,4 +103,4 @@ def test_importing_it_loads_no_decoder():
     check = (
         "import sys, media.audio.subtitles; sys.exit('av' in sys.modules or 'numpy' in sys.modules)"
     )
-    subprocess.run([sys.executable, "-c", check], cwd=Path(__file__).parents[2], check=True)
+    subprocess.run([sys.executable, "-c", check], cwd=Path(__file__).parents[3], check=True)

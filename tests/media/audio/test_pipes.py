@@ -7,7 +7,7 @@ import pytest
 
 from contract.errors import BadInput
 from media.audio.pipes import pcm_from
-from tests.media.test_decoding import SPEECH, encode, likeness
+from tests.media.audio.test_decoding import SPEECH, encode, likeness
 from tests.support import audio
 
 STREAMS = {

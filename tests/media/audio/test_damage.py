@@ -7,7 +7,7 @@ import pytest
 
 from media.audio.damage import Cause
 from media.audio.pieces import survey
-from tests.media.test_decoding import remux
+from tests.media.audio.test_decoding import remux
 from tests.support import audio
 from tests.support.deck import speech
 

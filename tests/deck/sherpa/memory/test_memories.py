@@ -11,7 +11,7 @@ from tests.deck.sherpa.support import PLAYBOOK, Person, ago, settled
 from tests.support.deck import eventually
 from tests.support.fakes import vector_of, worker_error
 
-AUDIO = Path(__file__).parents[2] / "audio"
+AUDIO = Path(__file__).parents[3] / "audio"
 FILLER = " ".join(f"The committee went through item {n} of the agenda." for n in range(300))
 
 

@@ -26,7 +26,7 @@ from contract.errors import (
     TargetUnavailable,
     Unsupported,
 )
-from providers.base import Allowance
+from providers.base import Timeouts
 from tests.providers.jobs import AMPLE, KEY, PRIVATE, provider, speech, texts
 
 CALLS = {
@@ -104,7 +104,7 @@ async def test_a_provider_that_is_down_costs_nothing(api, commercial, name, job)
     assert caught.value.unbilled
 
 
-@pytest.mark.parametrize("allowance", [Allowance(0.3, cold_start_s=600), Allowance(600, 0, 0.3)])
+@pytest.mark.parametrize("allowance", [Timeouts(0.3, cold_start_s=600), Timeouts(600, 0, 0.3)])
 async def test_a_hung_provider_times_out(api, commercial, allowance):
     api.behaviour = "hang"
     with pytest.raises(TargetTimeout, match=r"^Timeout after 300ms$") as caught:
@@ -211,7 +211,7 @@ def test_litellm_loads_late_quietly_and_offline(api):
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("LITELLM")}
     result = subprocess.run(
         [sys.executable, "-c", FIRST_USE, api.url],
-        cwd=Path(__file__).parents[2],
+        cwd=Path(__file__).parents[3],
         env=inherited,
         capture_output=True,
         text=True,
