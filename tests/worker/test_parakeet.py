@@ -281,6 +281,8 @@ def test_a_window_with_two_languages_is_read_again_an_utterance_at_a_time(engine
     recording = np.concatenate([samples(WEATHER.path), audio.silence(1), samples(CIUDAD.path)])
     apart = reading(ENGLISH), reading(CIUDAD.text, start=0.4, end=4)
     assert hear(engine, recording, both, *apart).data.text == f"{ENGLISH} {CIUDAD.text}"
+    half_flawless = reading(ENGLISH, 1) + reading(CIUDAD.text, start=4.5, end=8)
+    assert hear(engine, recording, half_flawless, apart[1]).data.text == f"{ENGLISH} {CIUDAD.text}"
 
 
 def test_the_windows_of_a_long_recording_are_each_read_once(engine, hear):

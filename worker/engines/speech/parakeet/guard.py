@@ -17,6 +17,7 @@ _UNSURE = math.log(0.8)
 _CONFIDENT = math.log(0.9)
 # To translate or to respell, it must choose among words, which leaves it less sure than this.
 _CERTAIN = math.log(0.96)
+_FLAWLESS = math.log(0.995)
 # One rare word would make a short remark look unsure, so it is counted with some sure tokens.
 _SPARE_TOKENS = 4
 # For each second of speech. Ordinary speech has four to nine.
@@ -72,6 +73,10 @@ def language_of(stretch: Stretch, draft: Draft) -> str | None:
     else:
         return None
     return language if language in LANGUAGES else None
+
+
+def is_flawless(stretch: Stretch) -> bool:
+    return bool(stretch.words) and stretch.logprob >= _FLAWLESS
 
 
 def may_change_language(stretches: list[Stretch], draft: Draft) -> bool:

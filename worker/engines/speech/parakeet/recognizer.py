@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from concurrent.futures import Executor, Future
 from contextlib import aclosing
+from dataclasses import replace
 from statistics import fmean
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from worker.engines.speech.languages import LIKELY, Guess
 from worker.engines.speech.loops import has_loop
 from worker.engines.speech.parakeet.guard import (
     Verdict,
+    is_flawless,
     judge,
     language_of,
     may_change_language,
@@ -130,15 +132,26 @@ class ParakeetRecognizer:
                 stretches += await self._stretches(again, draft, redos + 1)
         return stretches
 
+    async def _apart(self, window: Window, first: list[Stretch], draft: Draft) -> list[Stretch]:
+        """Each utterance read alone, unless its first reading could not be bettered."""
+        utterances, trim = draft.activity.utterances(window.span), draft.activity.trim
+        if len(utterances) == 1:
+            return first
+        flawless = {trim(each.span, 0): each for each in first if is_flawless(each)}
+        stretches = []
+        for span in utterances:
+            if kept := flawless.get(trim(span, 0)):
+                stretches.append(replace(kept, span=span))
+            else:
+                stretches += await self._stretches(self._begin(window.part(span), draft), draft)
+        return stretches
+
     async def _read(self, reading: _Reading, draft: Draft) -> list[Doubt]:
         """Store what can stand, and return the rest."""
         window, speech_s = reading.window, draft.activity.speech_seconds
         stretches = await self._stretches(reading, draft)
-        utterances = draft.activity.utterances(window.span)
-        if len(utterances) > 1 and may_change_language(stretches, draft):
-            stretches = []
-            for span in utterances:
-                stretches += await self._stretches(self._begin(window.part(span), draft), draft)
+        if may_change_language(stretches, draft):
+            stretches = await self._apart(window, stretches, draft)
         rejected = [each for each in stretches if judge(each, draft) is Verdict.REJECT]
         is_hard = sum(speech_s(each.span) for each in rejected) > _MOST_REJECTED * speech_s(
             window.span
