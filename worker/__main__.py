@@ -38,7 +38,14 @@ def _prepare(settings: Settings) -> None:
 
     # An image is built on a machine with no GPU, so the named device is not checked.
     device = choose_device("auto") if settings.device == "auto" else settings.device
-    speech = converted_model("speech", settings.speech_model(device), device)
+    name, *others = settings.speech_models(device)
+    try:
+        speech = converted_model("speech", name, device)
+    except SetupError as error:
+        if not others:
+            raise
+        print(f"deck-worker: {error.message}. Preparing {others[0]} alone", file=sys.stderr)
+        speech = converted_model("speech", others[0], device)
     print(speech.folder)
     print(detector_file())
     if is_parakeet(speech.folder):

@@ -7,9 +7,12 @@ import pytest
 from faster_whisper import WhisperModel
 from filelock import FileLock
 
+from contract.errors import SetupError
 from tests.support.audio import SENTENCES, SPANISH, samples, words
 from tests.worker.client import eventually, speech_job, worker_client
+from worker.__main__ import _prepare
 from worker.models.store import converted_model
+from worker.settings import Settings
 
 CLIP = SENTENCES[0]
 
@@ -32,6 +35,22 @@ def test_a_cached_model_needs_no_hub(tmp_path):
     converted_model("speech", "openai/whisper-tiny")
     with worker_client(HF_HUB_OFFLINE=1, HF_HOME=tmp_path, HF_HUB_CACHE=tmp_path) as client:
         assert client.load("ASR_ENGINE").status_code == 200
+
+
+def test_preparing_without_parakeet_gives_whisper_unless_parakeet_was_named(monkeypatch, capsys):
+    whisper = converted_model("speech", "openai/whisper-tiny")
+
+    def only_whisper(kind, name, device):
+        if "parakeet" in name:
+            raise SetupError("Cannot prepare Parakeet")
+        return whisper
+
+    monkeypatch.setattr("worker.models.store.converted_model", only_whisper)
+    monkeypatch.setattr("worker.engines.speakers.models.model_files", lambda folder: [])
+    _prepare(Settings.model_validate({"WORKER_DEVICE": "cpu"}))
+    assert "Preparing openai/whisper-small alone" in capsys.readouterr().err
+    with pytest.raises(SetupError):
+        _prepare(Settings.model_validate({"WORKER_DEVICE": "cpu", "WORKER_ASR_MODEL": "parakeet"}))
 
 
 def test_a_model_that_cannot_load_fails_jobs_until_it_is_mended(tmp_path, ready_model):
