@@ -22,6 +22,8 @@ _FORM = r"(?<!\d)(?<!\d[.,:/])(?:{})(?![\d:/]|[.,]\d|-\d| ?%)"
 _AMOUNT = re.compile(_FORM.format(_DIGITS))
 _SPACED_AMOUNT = re.compile(_FORM.format(r"[1-9]\d{0,2}(?: \d{3}){1,4}(?:[.,]\d\d)?|" + _DIGITS))
 _PERCENT = re.compile(r"(\d{1,2}(?:[.,]\d{1,4})?) ?%")
+# In Argentina, Chile, Colombia, Mexico, Spain and the UK.
+_USUAL_VAT = {Decimal(each) for each in ("10", "10.5", "16", "19", "20", "21")}
 _WHOLE_PESOS = ("CL", "CO")
 
 
@@ -49,8 +51,9 @@ class Amounts:
             _AMOUNT if re.search(r"\d[.,]?\d{3}[.,]\d\d\b|\d\.\d{3}", text) else _SPACED_AMOUNT
         )
         self._found = {cell: self._read(cell) for cell in sheet.cells}
-        self.rates = {Decimal(each.replace(",", ".")) for each in _PERCENT.findall(text)} - {0}
-        """The percentages that the document prints."""
+        printed = {Decimal(each.replace(",", ".")) for each in _PERCENT.findall(text)} - {0}
+        self.rates = printed or _USUAL_VAT
+        """The percentages that the document prints, or else the usual rates of VAT."""
 
     def of(self, cell: Cell) -> list[Amount]:
         return self._found[cell]

@@ -12,6 +12,12 @@ _EARLIEST = date(1990, 1, 1)
 _LEAST_LEGIBILITY = 0.93
 _CORRECTIVE = "A positive factura rectificativa may be a refund, a further charge or a replacement"
 _AMOUNTS = ("subtotal", "tax", "withholding", "total")
+# A label alone is too little for these, since a whole invoice always lets them be checked.
+_UNCONFIRMED = {
+    "lines": "The lines do not add up to a subtotal or a total",
+    "subtotal": "No sum confirms the subtotal",
+    "tax": "No sum confirms the tax",
+}
 
 
 def check(record: Record, today: date) -> None:
@@ -33,6 +39,12 @@ def check(record: Record, today: date) -> None:
         record.add(document_type=Found("credit_note", record.fields["total"].source))
     elif total and total > 0 and kind == "credit_note" and record.is_corrective:
         record.fields["document_type"].doubt = _CORRECTIVE
+    if total and record.value("lines") and not record.fields["lines"].confirmed_by:
+        found = record.fields["total"]
+        found.doubt = found.doubt or (None if found.confirmed_by else "No sum confirms the total")
+    for name, doubt in _UNCONFIRMED.items():
+        if (found := record.fields.get(name)) and found.value and not found.confirmed_by:
+            found.doubt = found.doubt or doubt
     for name, found in record.fields.items():
         is_chosen = name in ("document_type", "currency")
         if found.legibility < _LEAST_LEGIBILITY and not found.confirmed_by and not is_chosen:

@@ -38,6 +38,13 @@ _FORMS = [
 _MONTH_FIRST_COUNTRIES = ("US", "PH", "PR")
 _TITLES = ("invoice", "credit_note", "debit_note", "receipt", "own_number")
 _LABELLED = 3
+_DEADLINE = re.compile(
+    r"\b(?:pay|settle|remit|debit|collect|pag[aou]|abon[ae]|cancel[ae]|consign|gira|cobra|carga)"
+    r"[^.\d]{0,70}(?:\b(?:by|before|until|on|about|antes del?|hasta|el|dia):?|:) *$"
+)
+_NO_DEADLINE = re.compile(
+    r"\b(?:next|last|received|discount|proxim[oa]|ultimo pago|recibido|pagad[oa]|descuento|corte)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -71,6 +78,10 @@ def dates(
     labels = _labels(sheet, written)
     ranks = {each: _rank(each, labels.get(each), kind) for each in written}
     due = [each for each in written if each in labels and _is_due(sheet, labels[each])]
+    if not due:
+        earliest = min((_latest(each) for each in written if ranks[each]), default=date.max)
+        due = [x for x in written if _latest(x) > earliest and _is_deadline(sheet, x)]
+        ranks |= dict.fromkeys(due, 0)
     best = max(ranks.values(), default=0)
     issued = [x for x in written if ranks[x] == best >= (1 if kind else _LABELLED)]
     is_day_first, is_sure = _order(origin, sheet, written)
@@ -186,6 +197,19 @@ def _is_due(sheet: Sheet, label: Label) -> bool:
     is_authorisation = any(re.search(r"\bc\.?a\.?[ei]\b|\bcaea|resoluc", x.folded) for x in near)
     is_other = not label.is_leading and "other" in label.cell.part(0, label.start).roles
     return label.has("due") and not (label.has("other") or is_other or is_authorisation)
+
+
+def _latest(written: _Written) -> date:
+    return max(filter(None, written.readings))
+
+
+def _is_deadline(sheet: Sheet, written: _Written) -> bool:
+    """Whether it ends a sentence about paying, which may start on the line above."""
+    before = written.cell.part(0, written.start)
+    start = sheet.before(written.cell)[:1] if not before.text else []
+    start += sheet.above(written.cell, 1)[:1] if written.cell.text[0].islower() else []
+    sentence = " ".join(each.folded for each in [*start, before])
+    return bool(_DEADLINE.search(sentence)) and not _NO_DEADLINE.search(sentence)
 
 
 def _order(origin: Origin, sheet: Sheet, written: list[_Written]) -> tuple[bool, bool]:

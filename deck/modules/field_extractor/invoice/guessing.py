@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Collection
+from itertools import chain
 
-from deck.modules.field_extractor.invoice.names import Name
+from deck.modules.field_extractor.invoice.names import Name, legal_name
 from deck.modules.field_extractor.invoice.owners import TaxId, distance
 from deck.modules.field_extractor.invoice.sheet import HEAD_ROWS, Cell, Sheet
 
@@ -62,6 +63,16 @@ def issuer_score(sheet: Sheet, name: Name, names: list[Name], ids: list[TaxId]) 
     )
 
 
+def is_backed(sheet: Sheet, name: Name, names: list[Name], ids: list[TaxId]) -> bool:
+    """Whether more than its place says that it is a party's whole name."""
+    if name.label or legal_name(sheet, name, None).has_legal_form:
+        return True
+    if any(name.key in x.key and name.key != x.key and not x.cell.roles for x in names):
+        return False
+    has_address = any(re.search(r"[\d@]", x.text) for x in sheet.column(name.cell, 3))
+    return has_address or any(distance(name.cell, x.cell) < 6 for x in ids)
+
+
 def likeliest_issuer(
     scores: dict[Name, float], is_only_party: bool
 ) -> tuple[Name | None, str | None]:
@@ -70,7 +81,8 @@ def likeliest_issuer(
         return None, None
     # A logo may give a short form of the legal name.
     formal = (x for x in scores if x.has_legal_form and x.is_akin(best))
-    chosen = best if best.has_legal_form or best.label else next(formal, best)
+    fuller = (x for x in scores if best.key in x.key and 0 < x.cell.row - best.cell.row <= 2)
+    chosen = best if best.has_legal_form or best.label else next(chain(formal, fuller), best)
     rivals = [x for x in scores if not x.is_akin(best)]
     margin = scores[best] - max((scores[x] for x in rivals), default=0)
     is_outranked = (

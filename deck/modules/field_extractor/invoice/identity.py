@@ -25,6 +25,8 @@ _CODE = re.compile(
     r"(?:[A-Z]{1,4}(?: ?- ?| )(?=\d))?(?=[\w/.-]{0,30}\d)[^\W_](?:[\w/.-]*[^\W_])?"
     r"(?: ?[-/] ?\d+(?![\d/:.]))?(?![\w%]|[,:]\d)"
 )
+# A long number may be printed in groups.
+_MORE_GROUPS = re.compile(r"(?: \d{2,8}){1,4}")
 # Argentina's point of sale and number, which may follow the invoice's letter.
 _ARGENTINE = re.compile(r"(?<!\d)(?<!\d-)(\d{4,5}) ?[-\u2013] ?(\d{8})(?![\d-])")
 _UUID = re.compile(r"[\dA-F]{8}(?:-[\dA-F]{4}){3}-[\dA-F]{12}", re.IGNORECASE)
@@ -134,6 +136,9 @@ def _rank(label: Label, kind: str | None, title_cells: list[Cell]) -> int:
         return 0
     if not (label.is_leading or (label.has("number") and (is_titled or cell in title_cells))):
         return 0
+    # As in "Invoice ref: INV 20", where it starts the number.
+    if cell.text[: label.start].endswith(": ") and label.end - label.start <= 4 and is_titled:
+        return 0
     is_simplified = any("simplified" in each.roles for each in title_cells)
     is_near_title = any(
         -1 <= cell.row - each.row <= 4 and cell.overlap(each) > -12 * cell.height
@@ -207,9 +212,12 @@ def _code(cell: Cell) -> Found | None:
         first = after.labels[:1]
         if not (first and first[0].start <= 2) or first[0].has("address"):
             return None
-    argentine = _ARGENTINE.search(match[0])
+    if rest := _MORE_GROUPS.fullmatch(without_dates(cell), match.end()):
+        return cell.found(match[0] + rest[0])
+    argentine = None if re.match(r"[A-Z]+-", match[0]) else _ARGENTINE.search(match[0])
     value = "-".join(argentine.groups()) if argentine else re.sub(r" ?([-/]) ?", r"\1", match[0])
-    return cell.part(0, match.end()).found(value)
+    is_cut = re.match(r" ?[-/_]? ?[a-z]{0,2}\d", without_dates(after)) and ":" not in after.text[:5]
+    return cell.part(0, match.end()).found(value, "The number may go on" if is_cut else None)
 
 
 def _with_prefix(sheet: Sheet, label: Label, number: Found) -> Found:

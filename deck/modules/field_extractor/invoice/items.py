@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
-from itertools import combinations
+from itertools import accumulate, combinations, dropwhile
 from math import inf
 
 from deck.modules.field_extractor.invoice.amounts import Amount, Amounts, agree
@@ -18,6 +18,9 @@ _COLUMN_ROLES = {"description", "quantity", "price", "amount", "total", "subtota
 _COUNTED = re.compile(r"[\d.,]+ ?(?:\w{1,3} )?[xX@*\u00d7] ?[$€£]?\d\S* [$€£]?[\d.,]+ ?[A-Z*]?")
 _MOST_NUMBERS = 8
 _MOST_LOOSE_ROWS = 300
+_MOST_ENDS = 6
+_LEVIES = ("tax", "withholding", "charge")
+_MOST_STRAY_ROWS = 2
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,17 @@ class Table:
     rows: set[int] = field(default_factory=set)
     """The rows that it takes up, headings included."""
 
+    @property
+    def added(self) -> Decimal:
+        return sum((line.of("amount")[-1] for line in self.lines), Decimal(0))
+
+    def is_closed_by(self, line: _Line) -> bool:
+        """Whether a row with no count or price is the sum of the items."""
+        if len(line.numbers) != 1 or not self.lines:
+            return False
+        is_unlike = all(len(each.numbers) > 1 for each in self.lines)
+        return (is_unlike or len(self.lines) > 2) and line.numbers[0][1].value == self.added
+
 
 def find_table(sheet: Sheet, amounts: Amounts) -> Table:
     table, columns = Table(), list[_Column]()
@@ -72,7 +86,8 @@ def find_table(sheet: Sheet, amounts: Amounts) -> Table:
         )
         kinds = {kind_of(cell) for cell in row if not cell.unknown_words or cell.left > edge}
         ends = kinds & {"total", "subtotal", "base", "tax", "withholding"}
-        if ends and not (is_full and any(cell.unknown_words for cell in line.words)):
+        is_end = ends and not (is_full and any(cell.unknown_words for cell in line.words))
+        if is_end or table.is_closed_by(line):
             is_past_subtotal = bool(table.lines) or bool(line.numbers)
             if "total" in kinds and is_past_subtotal:
                 columns = []
@@ -90,8 +105,16 @@ def find_table(sheet: Sheet, amounts: Amounts) -> Table:
             start, is_past_subtotal = at, False
         elif not is_past_subtotal and not is_new_page:
             loose += line.words if not any(x.has_colon for cell in row for x in cell.labels) else []
+    # A discount under the last item, with no count or price, is on the whole invoice.
+    while table.lines[1:] and _is_discount(last := table.lines[-1]):
+        table.rows.discard(last.row[0].row)
+        table.lines.pop()
     _attach(loose, table)
     return table
+
+
+def _is_discount(line: _Line) -> bool:
+    return len(line.numbers) == 1 and any(kind_of(cell) == "discount" for cell in line.row)
 
 
 def _columns(sheet: Sheet, amounts: Amounts, at: int) -> list[_Column]:
@@ -241,39 +264,58 @@ def items(table: Table, sums: set[Decimal]) -> Found | None:
     found = _found(next((x for x in readings if _add_up(x, sums)), readings[0]), rows)
     if _add_up(found.value, sums):
         found.confirm("arithmetic")
-    elif sums:
-        found.doubt = "The lines do not add up to the subtotal or the total"
     return found
 
 
 def items_without_headings(
-    sheet: Sheet, amounts: Amounts, before_row: int, sums: set[Decimal]
+    sheet: Sheet, amounts: Amounts, ends: list[int], sums: set[Decimal]
 ) -> Found | None:
-    """The rows above the totals that end in an amount, if they add up."""
-    found: list[Item] = []
-    cells: list[Cell] = []
-    for at in range(before_row)[::-1][:_MOST_LOOSE_ROWS]:
-        row = sheet.rows[at]
-        numbers = [each for cell in row for each in amounts.of(cell)]
-        text = " ".join(cell.text for cell in row if without_dates(cell).strip())
-        text = " ".join(x for x in text.split() if not CURRENCY.fullmatch(x.lower()))
-        words = re.sub(r"^\d+ ?x? |(?:\s+[-$€£]* ?\d[\d.,]* ?[$€£x@A-Z*]?)+$", "", text)
-        # A till may print the name on one line, and "2 x 1.50  3.00" on the next.
-        above = sheet.rows[at - 1] if at and _COUNTED.fullmatch(text) else []
-        if above and not any(x.is_money for cell in above for x in amounts.of(cell)):
-            words, row = " ".join(cell.text for cell in above), above + row
-        is_label = any(kind_of(cell) in ("total", "subtotal", "base", "paid") for cell in row)
-        if is_label or not (numbers and numbers[-1].is_money and re.search(r"[^\W\d]{2}", words)):
-            continue
-        factors = _Line(row, [], [("", each) for each in numbers]).factors(numbers[-1].value)
-        quantity, price = factors or (None, None)
-        found.insert(0, Item(words, quantity, price, numbers[-1].value))
-        cells[:0] = row
-        if _add_up(found, sums):
-            lines = _found(found, cells)
-            lines.confirm("arithmetic")
-            return lines
-    return None
+    """A run of rows that end in an amount and add up. `ends` are the rows of the totals."""
+    ends = ends[:_MOST_ENDS]
+    near = sorted({at for end in ends for at in range(end)[-_MOST_LOOSE_ROWS:]}, reverse=True)
+    loose = {at: each for at in near if (each := _loose_item(sheet, amounts, at))}
+    runs = []
+    for end in ends:
+        above = [each for at, each in loose.items() if at < end]
+        above = list(dropwhile(lambda each: _is_discount(each[1]), above))
+        for stray in range(_MOST_STRAY_ROWS + 1):
+            added = accumulate(item.amount for item, _ in above[stray:])
+            counts = (n for n, x in enumerate(added, 1) if any(agree(abs(x), y) for y in sums))
+            count = next(counts, 0)
+            # A lone row that adds up, under others, may be the subtotal with an unknown label.
+            if count > 1 or (count and (above[stray][0].quantity or len(above) < 3)):
+                runs.append(above[stray : stray + count][::-1])
+    if not runs:
+        return None
+    best = max(runs, key=lambda run: (sum(bool(x.quantity) for x, _ in run), len(run) > 1))
+    found = _found([item for item, _ in best], [cell for _, line in best for cell in line.row])
+    found.confirm("arithmetic")
+    return found
+
+
+def _loose_item(sheet: Sheet, amounts: Amounts, at: int) -> tuple[Item, _Line] | None:
+    row = sheet.rows[at]
+    numbers = [each for cell in row for each in amounts.of(cell)]
+    if not (numbers and numbers[-1].is_money):
+        return None
+    text = " ".join(cell.text for cell in row if without_dates(cell).strip())
+    text = " ".join(x for x in text.split() if not CURRENCY.fullmatch(x.lower()))
+    words = re.sub(r"^\d+ ?x? |(?:\s+[-$€£]* ?\d[\d.,]* ?[$€£%x@A-Z*]?)+$", "", text)
+    # A till may print the name on one line, and "2 x 1.50  3.00" on the next.
+    above = sheet.rows[at - 1] if at and _COUNTED.fullmatch(text) else []
+    if above and not any(x.is_money for cell in above for x in amounts.of(cell)):
+        words, row = " ".join(cell.text for cell in above), above + row
+    line, amount = _Line(row, [], [("", each) for each in numbers]), numbers[-1].value
+    factors = line.factors(amount)
+    is_label = any(kind_of(cell) in ("total", "subtotal", "base", "paid") for cell in row)
+    is_label |= any(kind_of(x) in _LEVIES and not x.unknown_words for x in row)
+    if (is_label and not factors) or not re.search(r"[^\W\d]{2}", words):
+        return None
+    # The price may come first. It has cents, like the amount.
+    quantity, price = factors or (None, None)
+    if factors and "." in str(quantity) and "." not in str(price) and "." in str(amount):
+        quantity, price = price, quantity
+    return Item(words, quantity, price, amount), line
 
 
 def _item(line: _Line, amount: Decimal) -> Item:

@@ -38,7 +38,8 @@ es:
   issued: emision, emitida, emitido, expedicion, expedida, generacion, elaboracion
   due: >-
     vencimiento, vencimientos, vto, vtos, vcto, venc, vence, fecha limite, pagar antes, pague antes,
-    pagar hasta, fecha de pago, fecha de cargo, fecha de cobro, antes del
+    pagar hasta, fecha de pago, fecha de cargo, fecha de cobro, antes del, a mas tardar,
+    cuando puedo pagar, hasta cuando puedo pagar, limite de pago, dia de pago, pago oportuno, se cargara
   day: dia
   reference: >-
     asoc, asociado, asociada, asociados, rectifica, rectificada, rectificado, relacionado, relacionados,
@@ -61,6 +62,7 @@ es:
     vendido a, datos de facturacion, direccion de facturacion, titular del contrato, recibimos de,
     arrendatario,
     apellido y nombre
+  greeting: hola
   from: de
   to: para, a
   payee: a nombre de, beneficiario, titular, a favor de
@@ -94,10 +96,12 @@ es:
     srl, eur, euros, pesos, mxn, ars, cop, clp
   # Amounts
   total: total, totales
-  final: a pagar, a abonar, a cobrar, a percibir, a ingresar, liquido, general, neto a pagar, la suma de
+  final: >-
+    a pagar, a abonar, a cobrar, a percibir, a ingresar, liquido, general, neto a pagar, la suma de,
+    a consignar, a transferir, a depositar, a cancelar, a recibir
   balance: saldo, pendiente, resta, restante
   amount: importe, monto, valor, vr, vlr, imp
-  subtotal: subtotal, suma, bruto, parcial, honorarios
+  subtotal: subtotal, subtot, suma, bruto, parcial, honorarios
   base: >-
     base, base imponible, b imponible, base imp, bases, neto, gravado, gravada, gravable, afecto,
     sin iva, sin impuestos, antes de iva, antes de impuestos, imponible
@@ -105,7 +109,7 @@ es:
   tax: >-
     iva, igic, ipsi, igv, ieps, inc, impoconsumo, impuesto, impuestos, cuota, trasladado,
     trasladados, traslados, recargo de equivalencia, recargo equivalencia, rec equiv, rec eq,
-    r equiv, re, iva inscripto, iva insc
+    r equiv, re, iva inscripto, iva insc, alicuota
   included: incluido, incluidos, incl, contenido, incluye, con iva, c iva, con impuestos
   withholding: >-
     retencion, retenciones, retenido, retenidos, ret, irpf, isr, retefuente, rete fte, reteica,
@@ -152,7 +156,9 @@ en:
   own_number: document, doc, invoice ref, invoice reference, credit no, credit number
   date: date, dated
   issued: issue, issued, tax point, tax date, billing date, date paid
-  due: due, pay by, payable by, due by, due on
+  due: >-
+    due, pay by, payable by, due by, due on, no later than, not later than, on or before, pay before,
+    collected on, debited on
   reference: >-
     original invoice, against, related, relates to, applies to, applied to, reference, ref,
     credit for, credited invoice, re invoice, previous bill, last bill, previous invoice, last invoice
@@ -164,6 +170,7 @@ en:
   customer: >-
     customer, client, buyer, bill to, billed to, invoice to, invoiced to, sold to, credit to,
     issued to, invoice for, job for, prepared for, billing address, invoice address, received from
+  greeting: hello, hi
   from: from
   to: to
   payee: payable to, remit to, pay to, account name, remit payment to
@@ -183,10 +190,10 @@ en:
     of, the, for, this, your, our, to, at, on, details, information, sales, simplified, less, us,
     usd, gbp
   total: total, ttl
-  final: grand, payable, to pay, rounded, nett, after rounding, after adj, gross total, total gross
+  final: grand, payable, to pay, pay this amount, rounded, nett, after rounding, after adj, gross total, total gross
   balance: balance, outstanding, remaining, owing
   amount: amount, amt, value, extended, ext, extension, line total
-  subtotal: subtotal, goods, merchandise, gross
+  subtotal: subtotal, item total, item subtotal, items subtotal, goods, merchandise, gross
   base: >-
     net, taxable, excl, excluding, exclusive, ex vat, exc vat, before tax, before vat, pre tax,
     ex gst

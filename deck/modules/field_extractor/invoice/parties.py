@@ -8,6 +8,7 @@ from deck.modules.field_extractor.invoice.guessing import (
     MARGIN,
     UNNAMED,
     addressee,
+    is_backed,
     issuer_score,
     likeliest_issuer,
     under_letterhead,
@@ -30,6 +31,9 @@ def parties(
 ) -> dict[str, Found | None]:
     ids = list(tax_ids_in(sheet, country))[:_MOST_CANDIDATES]
     customer, heading = _labelled(sheet, "customer", "to")
+    greeting = next((x for x in sheet.labels("greeting") if _is_greeting(x)), None)
+    if greeting and not customer:
+        customer, heading = name_in(sheet, greeting.rest.part(2), is_labelled=True), greeting
     issuer, _ = _labelled(sheet, "issuer", "from")
     taken = {
         cell
@@ -48,6 +52,8 @@ def parties(
     issuer_doubt = customer_doubt = None
     if not issuer or (customer and issuer.key == customer.key):
         issuer, issuer_doubt = likeliest_issuer(scores, is_only_party=bool(customer))
+        if issuer and not is_backed(sheet, issuer, names, ids):
+            issuer_doubt = UNNAMED.format("issuer")
     if not customer and issuer:
         customer, customer_doubt = addressee(sheet, issuer, names, ids, item_rows)
         if customer and issuer_doubt and scores[customer] > scores[issuer] - MARGIN:
@@ -66,6 +72,11 @@ def parties(
         "customer": customer.found(customer_doubt) if customer else None,
         "customer_tax_id": theirs,
     }
+
+
+def _is_greeting(label: Label) -> bool:
+    """As in "Hello, Ann Lee". With no comma, the word may start a firm's name."""
+    return not label.start and label.rest.text.startswith(", ")
 
 
 def _right_of(sheet: Sheet, label: Label) -> list[Cell]:
@@ -123,7 +134,8 @@ def _name_in_block(sheet: Sheet, heading: Label) -> Name | None:
 
 def _names(sheet: Sheet, item_rows: Collection[int], taken: set[Cell]) -> Iterator[Name]:
     for cell in sheet.cells:
-        if cell.row in item_rows or cell in taken or is_third_party(sheet, cell):
+        is_greeting = "greeting" in cell.roles and _is_greeting(cell.labels[0])
+        if cell.row in item_rows or cell in taken or is_greeting or is_third_party(sheet, cell):
             continue
         labels = [
             x

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from itertools import combinations, pairwise, product
+from itertools import accumulate, combinations, pairwise, product
 
 from deck.modules.field_extractor.invoice.amounts import Amounts, agree
 from deck.modules.field_extractor.invoice.entries import Entry
@@ -31,6 +31,28 @@ class _Sum:
         return tuple(each for each in self.terms if each.kind == kind)
 
 
+def with_sum_of_lines(entries: list[Entry], added: Decimal) -> list[Entry]:
+    """The sum of the lines is the subtotal, whatever its label, and the total if it comes last."""
+    kinds = {each.kind for each in entries}
+    if not (added or kinds & {"subtotal", "base", "total"}):
+        added = _first_sum(entries)
+    same = [each for each in entries if added and each.amount.value == added and each.label]
+    unnamed = [each for each in same if each.kind in (None, "charge")]
+    named: dict[Entry, str] = {}
+    if unnamed and not any(each.kind in ("subtotal", "base") for each in same):
+        named[unnamed[0]] = "total" if unnamed[0].has("total") else "subtotal"
+    if unnamed and unnamed[-1] is entries[-1] and not kinds & {"total", "tax"}:
+        named[unnamed[-1]] = "total"
+    return [replace(each, kind=named[each]) if each in named else each for each in entries]
+
+
+def _first_sum(entries: list[Entry]) -> Decimal:
+    """With no table: an amount that is the sum of those that end the rows just above it."""
+    values = [*{each.row: each.amount.value for each in entries}.values()][-_MOST_UNLABELLED:]
+    sums = (x for at, x in enumerate(values) if x in [*accumulate(values[:at][::-1])][1:])
+    return next(filter(None, sums), Decimal(0))
+
+
 def totals(entries: list[Entry], amounts: Amounts) -> Record:
     entries = _with_rounded_total(entries)
     sums = _sums(_terms(entries))
@@ -40,6 +62,8 @@ def totals(entries: list[Entry], amounts: Amounts) -> Record:
     candidates = _before_payments(candidates, entries, bases, sums) or [
         each for each in entries if each.kind == "subtotal" and _is_paid(each, entries)
     ]
+    if not any(way.terms for each in candidates for way in _ways(each, bases, sums)):
+        candidates += _unnamed_totals(entries, bases, sums)
     ways = {each: list(_ways(each, bases, sums)) for each in candidates}
 
     def score(total: Entry) -> float:
@@ -76,6 +100,18 @@ def totals(entries: list[Entry], amounts: Amounts) -> Record:
                 "context.ambiente.locale settles it"
             )
     return record
+
+
+def _unnamed_totals(
+    entries: list[Entry], bases: list[Terms], sums: dict[Decimal, Terms]
+) -> list[Entry]:
+    """The last amount that a subtotal and its tax lead to, though it is not called the total."""
+    for each in entries[::-1][:_MOST_TOTALS]:
+        ways = _ways(each, bases, sums) if each.kind in (None, "subtotal", "base") else ()
+        taxed = (x for x in ways if x.of("tax") or x.of("withholding"))
+        if any(x.bases[-1].row < each.row and abs(_net(x.terms)) < each.size / 3 for x in taxed):
+            return [each]
+    return []
 
 
 def _rank(total: Entry) -> int:
@@ -164,8 +200,8 @@ def _bases(entries: list[Entry]) -> Iterator[Terms]:
         for count in range(1, 2 if kind == "total" else len(own) + 1):
             yield from combinations(own, count)
     # An invoice for one thing may print its amount with no word for a subtotal.
-    first_tax = next((each.row for each in entries if each.kind == "tax"), 0)
-    for each in [x for x in entries if x.kind is None and x.row < first_tax][-2:]:
+    last_tax = max((each.row for each in entries if each.kind == "tax"), default=0)
+    for each in [x for x in entries if x.kind is None and x.row < last_tax][-2:]:
         yield (replace(each, kind="total"),)
 
 

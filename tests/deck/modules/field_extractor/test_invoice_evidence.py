@@ -1,0 +1,80 @@
+"""A value with no warning has evidence, also where its label is not known."""
+
+import pytest
+
+from tests.deck.modules.field_extractor.invoices import drawn, read_text, result_of
+
+HEAD = "Fenwick Print Ltd\nInvoice No: 77\nDate: 14 May 2026\n"
+HEADINGS = "Description         Qty     Price     Amount\n"
+ITEMS = """\
+Posters             2       £30.00    £60.00
+Leaflets            4       £10.00    £40.00
+"""
+
+
+def fields_of(*rows):
+    return result_of(drawn(HEAD + "".join(rows)))[0].fields
+
+
+def closing(*pairs):
+    return "".join(f"{label:38}{amount}\n" for label, amount in pairs)
+
+
+@pytest.mark.parametrize("headings", [HEADINGS, ""])
+@pytest.mark.parametrize(
+    ("rows", "total"),
+    [
+        ([("Total fees", "£100.00"), ("Please pay this amount", "£100.00")], 100),
+        ([("Altogether", "£100.00")], 100),
+        ([("Work done", "£100.00"), ("VAT 20%", "£20.00"), ("Total", "£120.00")], 120),
+        ([("Subtotal", "£100.00"), ("VAT", "£15.00"), ("Kindly send", "£115.00")], 115),
+        ([("Agreed discount", "-£10.00"), ("Net", "£90.00"), ("VAT", "£18.00"),
+          ("Total", "£108.00")], 108),
+    ],
+)  # fmt: skip
+def test_sums_tell_the_lines_from_the_totals(headings, rows, total):
+    fields = fields_of(headings, ITEMS, closing(*rows))
+    assert [each["amount"] for each in fields["lines"].value] == [60, 40]
+    assert fields["total"].value == total
+    assert not any(each.warning for each in fields.values())
+
+
+@pytest.mark.parametrize(
+    ("rows", "doubted"),
+    [
+        ([], {"lines"}),
+        ([("Total", "£170.00")], {"lines", "total"}),
+        ([("VAT", "£7.00"), ("Total", "£100.00")], {"tax"}),
+        ([("Subtotal", "£90.00")], {"lines", "subtotal"}),
+    ],
+)
+def test_what_no_sum_confirms_has_a_warning(rows, doubted):
+    fields = fields_of(HEADINGS, ITEMS, closing(*rows))
+    assert {name for name, each in fields.items() if each.warning} == doubted
+
+
+@pytest.mark.parametrize("number", ["M094 1603", "A-0001-00388382"])
+def test_a_number_is_read_whole(number):
+    assert read_text(f"Invoice No: {number}\nTotal £5.00")[0]["invoice_number"] == number
+
+
+def test_a_number_that_may_go_on_has_a_warning():
+    assert "AMBIGUOUS_INVOICE_NUMBER" in read_text("Invoice No: M094 B16\nTotal £5.00")[1]
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "Please make sure your payment reaches\nus by 11 Jun 26.",
+        "We will take this by Direct Debit on 11 June 2026.",
+        "Favor de pagar a más tardar el 11 de junio de 2026.",
+    ],
+)
+def test_a_due_date_in_a_sentence(sentence):
+    assert fields_of("Total £5.00\n", sentence)["due_date"].value == "2026-06-11"
+
+
+def test_who_is_greeted_is_the_customer():
+    bill = "Factura N° 12\nFecha: 14/05/2026\nTotal $ 5,00"
+    values, _ = read_text(f"Hola, Obras Paz S.R.L.\n{bill}\nRedes Sur S.A.")
+    assert (values["issuer"], values["customer"]) == ("Redes Sur S.A.", "Obras Paz S.R.L.")
