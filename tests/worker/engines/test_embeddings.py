@@ -7,7 +7,7 @@ import pytest
 from contract.arrays import ASK_FOR_PACKED, unpack
 from contract.modules.embeddings import DEFAULT_EMBEDDING_MODEL, EmbeddingOptions
 from tests.worker.client import text_job, worker_client
-from tests.worker.engines import BEST_DEVICE, run
+from tests.worker.engines.speech.in_process import BEST_DEVICE, run
 from worker.engines.base import Control
 from worker.engines.embeddings.batch_limits import embedding_limits
 from worker.engines.embeddings.engine import EmbeddingEngine

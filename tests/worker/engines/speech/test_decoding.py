@@ -12,7 +12,7 @@ from contract.errors import Cancelled
 from contract.modules.asr_engine import AsrOptions
 from tests.support import audio
 from tests.support.audio import words
-from tests.worker.engines import change_decodings, run, transcribe
+from tests.worker.engines.speech.in_process import change_decodings, run, transcribe
 from worker.engines.base import Control
 from worker.engines.batcher import Batcher
 from worker.engines.speech import transcription, whisper

@@ -7,7 +7,7 @@ import pytest
 from tests.support import audio
 from tests.support.audio import SENTENCES, SPANISH, samples, silence, words
 from tests.worker.client import speech_job, worker_client
-from tests.worker.engines import needs_gpu
+from tests.worker.engines.speech.in_process import needs_gpu
 
 WEATHER = SENTENCES[0]
 

@@ -11,7 +11,7 @@ import tokenizers
 from contract.modules.asr_engine import AsrOptions
 from tests.support import audio
 from tests.support.audio import SENTENCES, SPANISH, samples, words
-from tests.worker.engines import BEST_DEVICE, run, transcribe
+from tests.worker.engines.speech.in_process import BEST_DEVICE, run, transcribe
 from worker.engines.base import Control
 from worker.engines.speech.engine import SpeechEngine, load_network
 from worker.engines.speech.features import log_mel

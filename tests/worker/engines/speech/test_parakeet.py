@@ -17,7 +17,7 @@ from tests.support import audio
 from tests.support.audio import SENTENCES, SPANISH, samples, words
 from tests.support.deck import running_deck, speech
 from tests.worker.client import speech_job, worker_client
-from tests.worker.engines import run
+from tests.worker.engines.speech.in_process import run
 from worker.engines.base import Control, Host, Task
 from worker.engines.loading import Deferred
 from worker.engines.speech import transcriber

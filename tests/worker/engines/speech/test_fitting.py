@@ -9,7 +9,7 @@ import pytest
 
 from tests.support import audio
 from tests.support.audio import SENTENCES, SPANISH, samples, words
-from tests.worker.engines import change_decodings, transcribe
+from tests.worker.engines.speech.in_process import change_decodings, transcribe
 from worker.engines.speech import fitting
 from worker.engines.speech.engine import SpeechEngine
 from worker.engines.speech.languages import Guess
