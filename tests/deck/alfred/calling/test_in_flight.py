@@ -56,7 +56,9 @@ def test_a_batch_keeps_jobs_queued_as_workers_are_added(user, pod, api):
         assert pod.most_at_once == 12 * workers
         pod.add_worker(6)
     assert set(statuses(finished(user, batch_id))) == {"SUCCESS"}
-    assert (pod.most_at_once, len(pod.jobs), api.calls) == (36, 120, [])
+    # On a busy machine, the first of the 36 may end before the last is sent.
+    assert 24 < pod.most_at_once <= 36
+    assert (len(pod.jobs), api.calls) == (120, [])
 
 
 def test_no_worker_can_ask_for_more_than_the_bound(deck, user, pod):

@@ -95,6 +95,7 @@ def test_labels_hold_across_pieces_and_the_result_replays(user, pod):
 def test_a_resumed_request_listens_again_since_no_voiceprint_was_kept(deck, user, pod):
     deck.grace(mode="SELF_HOSTED")
     kept = {"storage": {"persist_intermediate": True}}
+    before = deck.readable().decode(errors="replace")  # other tests' vectors have any digits
 
     def word_jobs():
         return [job for job in pod.jobs if not is_for_voices(job)]
@@ -117,7 +118,7 @@ def test_a_resumed_request_listens_again_since_no_voiceprint_was_kept(deck, user
     stored = [user.get("/v1/content", params={"ref": ref}).raise_for_status().text for ref in refs]
     everything = deck.readable().decode(errors="replace") + "".join(stored)
     for secret in (*keys, str(MARK), "gAAAAA"):  # the last begins every encrypted result
-        assert secret not in everything
+        assert everything.count(secret) <= before.count(secret)
 
 
 def test_an_older_worker_gives_words_and_the_reply_says_what_is_missing(user, pod):

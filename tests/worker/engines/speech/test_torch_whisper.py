@@ -45,6 +45,9 @@ class Bare:
 
 @pytest.fixture(scope="module")
 def model():
+    import torch
+
+    torch.set_num_threads(1)  # More only wait for each other while other tests hold the cores.
     return converted_model("speech", "openai/whisper-tiny", "cuda")
 
 
