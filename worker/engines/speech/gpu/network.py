@@ -85,7 +85,8 @@ class TorchNetwork:
         self._features = torch.zeros(shape, device=device)
         # The ticks that each guess at the language may see: all of them, then each slice's.
         slice_of = torch.arange(TICKS, device=device) // SLICE_TICKS
-        self._views = torch.cat([slice_of[None] >= 0, slice_of.unique()[:, None] == slice_of])
+        views = torch.cat([slice_of[None] >= 0, slice_of.unique()[:, None] == slice_of])
+        self._views = views.to(layers.dtype).log_()
         candidates = Candidates(layers, special, suppressed)
         self._slots = Slots(layers, candidates, special.eot, self.decoder_batch)
         self._running: dict[Search, _Running] = {}
