@@ -96,12 +96,30 @@ def name_in(sheet: Sheet, cell: Cell, is_labelled: bool = False) -> Name | None:
         if first and abs(above.left - cell.left) < cell.height and _continues(sheet, first, cell):
             cell = above
     name, text = _first_line(cell, is_labelled), cell.text.strip()
-    for below in sheet.column(cell, 2) if name and name.text == text.rstrip(",") else ():
+    for below in _next_lines(sheet, cell) if name and name.text == text.rstrip(",") else ():
         if not (name and _continues(sheet, name, below)):
             break
         text = f"{text} {below.text}"
         name = Name(name.cell, text, has_legal_form(text))
     return name
+
+
+def firm_of(sheet: Sheet, name: Name) -> Name:
+    """An address may start with a contact, over the firm that they work for."""
+    for below in () if name.has_legal_form else sheet.column(name.cell, 1):
+        firm = _first_line(below, is_labelled=False)
+        if firm and firm.has_legal_form and abs(below.left - name.cell.left) < below.height:
+            return firm
+    return name
+
+
+def _next_lines(sheet: Sheet, cell: Cell) -> list[Cell]:
+    """A name that shares its line with its label may have its legal form under the label."""
+    whole = max(sheet.rows[cell.row], key=cell.overlap)
+    for below in sheet.below(whole, 1):
+        if below.overlap(cell) <= 0 and has_legal_form(f"name {below.text}"):
+            return [below]
+    return list(sheet.column(cell, 2))
 
 
 def _first_line(cell: Cell, is_labelled: bool) -> Name | None:

@@ -13,7 +13,7 @@ from deck.modules.field_extractor.invoice.guessing import (
     likeliest_issuer,
     under_letterhead,
 )
-from deck.modules.field_extractor.invoice.names import Name, legal_name, name_in
+from deck.modules.field_extractor.invoice.names import Name, firm_of, legal_name, name_in
 from deck.modules.field_extractor.invoice.owners import UNOWNED, is_third_party, owned, tax_ids_in
 from deck.modules.field_extractor.invoice.record import Found
 from deck.modules.field_extractor.invoice.sheet import Cell, Label, Sheet
@@ -69,7 +69,7 @@ def parties(
     return {
         "issuer": legal_name(sheet, issuer, customer).found(issuer_doubt) if issuer else None,
         "tax_id": own,
-        "customer": customer.found(customer_doubt) if customer else None,
+        "customer": firm_of(sheet, customer).found(customer_doubt) if customer else None,
         "customer_tax_id": theirs,
     }
 

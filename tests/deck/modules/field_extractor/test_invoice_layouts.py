@@ -301,3 +301,16 @@ STATEMENT = "Olmo S.L.\nEXTRACTO DE CUENTA\nFecha: 30/04/25\nTotal pendiente  59
 )
 def test_which_pages_are_invoices_of_their_own(pages, totals):
     assert [x.fields["total"].value for x in result_of(drawn(*pages))[0].invoices] == totals
+
+
+@pytest.mark.parametrize(
+    ("block", "customer"),
+    [
+        ("Apellido y Nombre / Razón Social: CAMPOS DEL OESTE\nS.A.", "CAMPOS DEL OESTE S.A."),
+        ("BILL TO\nAnn Lee\nMaple Dental LLC\n12 Oak St", "Maple Dental LLC"),
+    ],
+    ids=["wrapped under its label", "under a contact"],
+)
+def test_the_customer_is_the_firms_whole_name(block, customer):
+    page = f"Olmo Muebles S.L.\nCIF B00000018\nFactura 7\n\n{block}\n\nTotal  121,00"
+    assert result_of(drawn(page))[0].fields["customer"].value == customer
