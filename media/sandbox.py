@@ -15,7 +15,6 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from importlib.machinery import ModuleSpec
@@ -23,7 +22,7 @@ from multiprocessing import forkserver
 from multiprocessing.connection import Connection
 from multiprocessing.context import ForkServerContext
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, TypeVar
 
 import psutil
 from pebble import ProcessExpired, concurrent
@@ -36,15 +35,13 @@ POLL_S = 0.025
 _MEGABYTE = 2**20
 # The cap is on CPU time, so that a busy machine refuses no file. A wall-clock limit ends a hang.
 _WALL_CLOCK_FACTOR = 10
-
-Parsers = Literal["audio", "documents"]
-"""Each kind has a server of its own, so that neither waits for the other's libraries."""
-_PRELOADED: dict[Parsers, list[str]] = {
-    "audio": ["media.audio.sandboxed"],
-    "documents": ["contract.modules", "media.documents.preload", "media.text.large_json"],
-}
-_SERVERS = {parsers: forkserver.ForkServer() for parsers in _PRELOADED}
-_chosen: ContextVar[forkserver.ForkServer] = ContextVar("server")
+_PRELOADED = [
+    "contract.modules",
+    "media.audio.sandboxed",
+    "media.documents.preload",
+    "media.sandbox",
+    "media.text.large_json",
+]
 
 
 @dataclass(frozen=True)
@@ -115,17 +112,12 @@ def run(work: Callable[[], T], caps: Caps, stop: threading.Event | None = None) 
 
 @contextlib.contextmanager
 def started(
-    work: Callable[[], T],
-    caps: Caps,
-    stop: threading.Event | None,
-    timeout: float | None = None,
-    parsers: Parsers = "documents",
+    work: Callable[[], T], caps: Caps, stop: threading.Event | None, timeout: float | None = None
 ) -> Iterator[Child[T]]:
     """Leaving the block kills the child."""
     context = _context()
     _leave_deleted_folder()
-    _replace_unreachable(_SERVERS[parsers])
-    _chosen.set(_SERVERS[parsers])
+    _replace_unreachable_server()
     ours, theirs = context.Pipe()
     with ours:
         try:
@@ -139,10 +131,9 @@ def started(
 
 
 @cache
-def warm_up(parsers: Parsers) -> None:
-    """Returns once their server has loaded them."""
-    with started(int, Caps(), None, parsers=parsers) as child:
-        child.result()
+def warm_up() -> None:
+    """Returns once the server has loaded the parsers."""
+    run(int, Caps())
 
 
 @cache
@@ -151,12 +142,9 @@ def _context() -> ForkServerContext:
     os.environ["PYTHONSAFEPATH"] = "1"
     # Otherwise each child would import the main module again. With this spec it does not.
     sys.modules["__main__"].__spec__ = ModuleSpec("__main__", None)
-    for parsers, server in _SERVERS.items():
-        server.set_forkserver_preload([__name__, *_PRELOADED[parsers]])
-    # multiprocessing has one server to a process, and reaches it only through this function.
-    usual = forkserver._forkserver
-    forkserver.connect_to_new_process = lambda fds: _chosen.get(usual).connect_to_new_process(fds)
-    return multiprocessing.get_context("forkserver")
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(_PRELOADED)
+    return context
 
 
 def _leave_deleted_folder() -> None:
@@ -167,12 +155,13 @@ def _leave_deleted_folder() -> None:
         os.chdir("/")
 
 
-def _replace_unreachable(server: Any) -> None:
+def _replace_unreachable_server() -> None:
     """A cleaner of /tmp may delete the fork server's socket, and multiprocessing does not notice.
 
     It has no public way to start again, so its state is reset here. An abstract socket could not
     be deleted, but any local user could connect to it.
     """
+    server: Any = forkserver._forkserver
     with server._lock:
         if server._forkserver_pid is None or _is_our_socket(Path(server._forkserver_address)):
             return

@@ -2,7 +2,7 @@
 
 import asyncio
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from contract.base import Block
 from contract.errors import NotInstalled
@@ -18,17 +18,14 @@ from deck.config.schema import MEGABYTE, Config
 from media.text.large_json import check_is_json
 from providers.base import ModuleJob
 
-if TYPE_CHECKING:
-    from media.sandbox import Parsers
-
 Options = TypeVar("Options", bound=Block)
 
 
 class Work(Generic[Options]):
     """One request's work. By default it sends the whole content to a target in one job."""
 
-    parsers: "Parsers | None" = None
-    """Set it to start these parsers' server with the module, before any request's deadline runs."""
+    parses_files = False
+    """Set it to start the parsers' server with the module, before any request's deadline runs."""
 
     def __init__(self, request: Request, options: Options, config: Config) -> None:
         self.options = options
@@ -67,10 +64,10 @@ _imported: dict[str, type[Work[Any]]] = {}
 
 def _load(name: str) -> type[Work[Any]]:
     work: type[Work[Any]] = resolve_name(name)
-    if work.parsers:
+    if work.parses_files:
         from media import sandbox
 
-        sandbox.warm_up(work.parsers)
+        sandbox.warm_up()
     return work
 
 

@@ -79,8 +79,11 @@ def _from_child(
 ) -> Generator[T, None, None]:
     source = Source(file)
     ours, theirs = multiprocessing.Pipe()
-    work = partial(_send_all, read, theirs, source.size)
-    with ours, theirs, sandbox.started(work, caps, stop, parsers="audio") as child:
+    with (
+        ours,
+        theirs,
+        sandbox.started(partial(_send_all, read, theirs, source.size), caps, stop) as child,
+    ):
         theirs.close()
         while True:
             child.check()

@@ -32,7 +32,7 @@ MOST_PIECES_AT_ONCE = 128
 
 
 class SpeechWork(Work[AsrOptions]):
-    parsers = "audio"
+    parses_files = True
 
     def __init__(self, request: Request, options: AsrOptions, config: Config) -> None:
         super().__init__(request, options, config)

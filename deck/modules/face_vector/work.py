@@ -14,7 +14,7 @@ _SMALLEST_DETECTED = 10
 
 
 class FaceWork(Work[FaceOptions]):
-    parsers = "documents"
+    parses_files = True
 
     async def check(self, content: Content) -> None:
         self.check_size(content)

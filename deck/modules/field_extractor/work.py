@@ -32,7 +32,7 @@ _MIDDLE_NOT_READ = Notice(
 
 
 class FieldWork(Work[FieldOptions]):
-    parsers = "documents"
+    parses_files = True
 
     async def check(self, content: Content) -> None:
         check_document_size(content, self.limits)

@@ -14,7 +14,7 @@ from media.documents.images import WORKING_PIXELS, WORKING_SIDE
 
 
 class PreprocessWork(Work[ImageOptions]):
-    parsers = "documents"
+    parses_files = True
 
     async def check(self, content: Content) -> None:
         self._document = await PagedFile.checked(content, self.limits, may_be_pdf=False)

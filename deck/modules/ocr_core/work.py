@@ -14,7 +14,7 @@ from media.documents import layout
 class OcrWork(Work[OcrOptions]):
     """Text that the PDF holds, and that DECK has no reason to doubt, never leaves it."""
 
-    parsers = "documents"
+    parses_files = True
 
     async def check(self, content: Content) -> None:
         self._file = await PagedFile.checked(content, self.limits)

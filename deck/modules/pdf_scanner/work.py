@@ -25,7 +25,7 @@ _SIGNATURE_LOST = Notice(
 
 
 class ScanWork(Work[ScanOptions]):
-    parsers = "documents"
+    parses_files = True
 
     async def check(self, content: Content) -> None:
         self._document = await PagedFile.checked(content, self.limits)

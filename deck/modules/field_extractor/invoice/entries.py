@@ -13,6 +13,7 @@ from deck.modules.field_extractor.invoice.sheet import Cell, Sheet
 
 _CLAUSE_END = re.compile(r".*(?:[,;] |[a-z]{5}\. )(?=.*[a-z]{3})")
 _LETTERS = re.compile(r"[a-z]\.?[a-z]")
+_NET_OF = re.compile(r"\b(?:menos|despues|less|after|net of)\b")
 _MOST_UNKNOWN_WORDS = 3
 _MOST_RATES = 6
 _SPELT = {"filler", "from"}
@@ -62,6 +63,8 @@ def kind_of(label: Cell) -> str | None:
         return "subtotal" if "subtotal" in roles else "tax" if "tax" in roles else None
     if "rounding" in roles:
         return "total" if is_total else "rounding"
+    if is_total and "withholding" in roles and _NET_OF.search(label.folded):
+        return "total"
     if "final" in roles and not roles & {"tax", "withholding", "paid"}:
         return "total"
     for kind in ("change", "base", "withholding", "charge", "subtotal", "discount", "exempt"):

@@ -314,3 +314,9 @@ def test_which_pages_are_invoices_of_their_own(pages, totals):
 def test_the_customer_is_the_firms_whole_name(block, customer):
     page = f"Olmo Muebles S.L.\nCIF B00000018\nFactura 7\n\n{block}\n\nTotal  121,00"
     assert result_of(drawn(page))[0].fields["customer"].value == customer
+
+
+def test_a_total_less_withholdings_is_no_withholding():
+    amounts = "SUBTOTAL  1.000,00\nRETEFUENTE  25,00\nTOTAL MENOS RETENCIONES  975,00"
+    values, _ = read_text(f"Fletes Andes S.A.S.\nFactura 7\n{amounts}")
+    assert (values["withholding"], values["total"]) == (25, 975)
