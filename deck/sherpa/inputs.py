@@ -17,6 +17,7 @@ from pydantic import (
 from contract.base import Block, Count, Mode, Sensitivity
 from deck.config.schema import AnyCase
 from deck.sherpa.events.catalogue import CATEGORIES, Category, Label, NotBlank
+from deck.sherpa.periods import Period
 
 DEFAULT_PRODUCT = "default"
 MEMORY_CHARACTERS = 1_000_000
@@ -159,10 +160,8 @@ class MemoryEdit(RestrictedInput):
     metadata: Document = {}
 
 
-class Filtered(UserScope):
+class Filtered(UserScope, Period):
     memory_type: Annotated[list[MemoryType], BeforeValidator(_listed)] | None = None
-    since: Time | None = None
-    until: Time | None = None
 
 
 class MemoryPage(Filtered, Page):
@@ -172,6 +171,7 @@ class MemoryPage(Filtered, Page):
 class Query(Filtered, RestrictedInput):
     query: Annotated[str, Field(max_length=QUERY_CHARACTERS), AfterValidator(tidy), NotBlank]
     limit: int = Field(default=5, ge=1, le=100)
+    offset: Count = 0
 
 
 class Reembedding(Block):

@@ -7,6 +7,7 @@ another language and matches none.
 import math
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, Self, TypedDict
 
@@ -25,6 +26,8 @@ MOST_QUERY_WORDS = 32
 # memory loses nothing more, which keeps a long one findable by a word that it says once.
 _SATURATION, _USUAL_LENGTH, _LONGEST_LENGTH = 1.2, 20, 100
 WEIGHT_UNIT = 100
+NAME_WEIGHT = 250
+"""More than any word of the content can weigh, which is 220."""
 # Rarity is computed as if there were this many memories. Among a handful, no word would be rare.
 _SMALLEST_SHELF = 100
 _SPEAKER = re.compile(r"[^\n.?!]{0,60}?\b[A-ZÁÉÍÓÚÑ]\w*[\])]?: ")
@@ -57,7 +60,8 @@ def is_turn(content: str) -> bool:
     return _SPEAKER.match(content[:100]) is not None
 
 
-def term_weights(content: str) -> dict[str, int]:
+def term_weights(content: str, names: Iterable[str] = ()) -> dict[str, int]:
+    """`names` are what the memory is called by: its title, file name, speakers and tags."""
     spoken = languages(content)
     found = keywords(content, spoken)
     damping = _SATURATION * (1 + min(len(found), _LONGEST_LENGTH) / _USUAL_LENGTH) / 2
@@ -65,7 +69,7 @@ def term_weights(content: str) -> dict[str, int]:
     return {
         term: round(WEIGHT_UNIT * count * (_SATURATION + 1) / (count + damping))
         for term, count in counts.items()
-    }
+    } | {term: NAME_WEIGHT for word in stems(words(" ".join(names))) for term in word}
 
 
 def query_words(query: str) -> list[Word]:

@@ -2,7 +2,9 @@
 
 import asyncio
 import bisect
+from datetime import datetime
 from typing import Literal
+from uuid import UUID
 
 from contract.base import Notice, Record
 from contract.errors import DeckError, LedgerUnavailable
@@ -27,12 +29,36 @@ EXTRA_CANDIDATES = 100
 class MemoryMatch(Memory):
     similarity: float | None
     score: float
+    close: bool = True
+    """Whether it shares enough words or meaning with the query to be about it."""
     passage: str
+    passage_start: int
+    """Where the passage is in `content`."""
+    highlights: list[tuple[int, int]] = []
+    """The start and end, in `passage`, of each word that matched."""
     offset_s: float | None
+    page: int | None = None
+    copies: list[UUID] = []
+    """Other memories with the same text."""
+    updates: UUID | None = None
+    """An older memory, next in the results, that this one seems to bring up to date."""
+
+
+class NamedPeriod(Record):
+    """The days that a query names."""
+
+    words: str
+    since: datetime
+    until: datetime
 
 
 class Matches(Record):
     memories: list[MemoryMatch]
+    next_offset: int | None
+    """Null on the last page."""
+    nothing_close: bool = False
+    """If true, `memories` are only the nearest."""
+    period: NamedPeriod | None = None
     search_mode: Literal["hybrid", "keyword"]
     space: str | None
     withheld: int
@@ -44,18 +70,20 @@ async def search(
 ) -> Matches:
     """It waits up to `patience_s` for new memories to get their vectors."""
     vector, warnings = await _embed_query(sherpa, subject, asked, patience_s)
+    end = asked.offset + asked.limit
     async with sherpa.database.transaction(subject.user_id, limit_s=60) as transaction:
         wanted = await memories_table.filter_for(transaction, subject, asked)
         words = ranking.query_words(asked.query)
         counts = await search_table.term_counts(transaction, wanted, ranking.terms_of(words))
         query_terms = QueryTerms.of(words, counts)
-        hits = await _best_hits(transaction, wanted, query_terms, vector, asked.limit)
-        found = await memories_table.at_places(transaction, wanted, list(hits))
+        hits = await _best_hits(transaction, wanted, query_terms, vector, end + 1)
+        found = await memories_table.at_places(transaction, wanted, list(hits)[asked.offset : end])
     matches = await asyncio.to_thread(
         lambda: [_match(memory, hits[memory.place], query_terms) for memory in found]
     )
     return Matches(
         memories=matches,
+        next_offset=end if len(hits) > end else None,
         search_mode="hybrid" if vector else "keyword",
         space=vector.space if vector else None,
         withheld=wanted.withheld,
@@ -138,6 +166,7 @@ def _match(memory: Memory, hit: Candidate, query_terms: QueryTerms) -> MemoryMat
         similarity=hit.similarity,
         score=hit.score,
         passage=passage.of(content),
+        passage_start=passage.start,
         offset_s=offset_s,
         **dict(memory),
     )
