@@ -3,6 +3,7 @@
 import functools
 import ipaddress
 import re
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, Self, TypeVar
 from urllib.parse import urlsplit
 
@@ -26,6 +27,7 @@ VAULT_ROOT = "kv://deck/credentials"
 LOCAL = "local"
 SUPABASE_KEY = "supabase"
 WEBHOOK_KEY = "webhook"
+BACKUP_KEY = "backup"
 MEGABYTE = 1024 * 1024
 SECRET_DAYS = 7
 
@@ -361,6 +363,26 @@ class Audit(Block):
     calendars: list[Annotated[str, AfterValidator(_calendar)]] = []
 
 
+def _whole_path(path: Path) -> Path:
+    if not path.expanduser().is_absolute():
+        raise ValueError("must be a whole path, such as /mnt/safe/deck")
+    return path.expanduser()
+
+
+class Backups(Block):
+    folder: Annotated[Path, AfterValidator(_whole_path)]
+    every_hours: Annotated[float, Field(ge=1, le=8784)] = 24
+    keep: Positive = 7
+
+
+def _origin(text: str) -> str:
+    """As a browser writes it: in lower case, with no path and no default port."""
+    origin = text.lower().removesuffix("/")
+    if not re.fullmatch(r"\*|[a-z][a-z0-9+.-]*://([a-z0-9_.-]+|\[[0-9a-f:]+\])(:\d+)?", origin):
+        raise ValueError("must be an origin such as https://app.example.com, with no path, or *")
+    return origin.removesuffix(":443" if origin.startswith("https:") else ":80")
+
+
 class Config(Block):
     defaults: Defaults = Field(default_factory=Defaults)
     services: Services = Field(default_factory=Services)
@@ -374,4 +396,7 @@ class Config(Block):
     limits: Limits = Field(default_factory=Limits)
     sherpa: Sherpa = Field(default_factory=Sherpa)
     embedding_aliases: dict[str, str] = {}
+    vision_models: list[Lower] = []
+    cors_origins: list[Annotated[str, AfterValidator(_origin)]] = []
+    backups: Backups | None = None
     replay: bool = True
