@@ -14,7 +14,7 @@ from contract.errors import PolicyRefusal
 from contract.load import Load
 from contract.modules.asr_engine import ASR, AsrOptions
 from contract.modules.base import Module
-from contract.modules.chat import CHAT, ChatOptions, Delta, Message, completion_of
+from contract.modules.chat import CHAT, IMAGE_TOKENS, ChatOptions, Delta, Message, completion_of
 from contract.modules.embeddings import EMBEDDINGS, EmbeddingOptions
 from contract.payload import read_text
 from contract.request import PayloadType
@@ -159,12 +159,17 @@ class ChatJob(Job):
 
     @property
     def size(self) -> float:
-        characters = sum(len(message.content or "") for message in self.messages)
+        characters = sum(len(message.text) for message in self.messages)
         characters += sum(len(tool.model_dump_json()) for tool in self.options.tools or [])
+        characters += IMAGE_TOKENS * self.image_count
         # Grows with the prompt, which a CPU reads slowly, up to the most that a context window
         # holds.
         reading = characters / 2000 + min(characters, 30_000) / 200
         return reading + (self.options.max_tokens or 2000) / 20
+
+    @property
+    def image_count(self) -> int:
+        return sum(len(message.images) for message in self.messages)
 
     def conversation(self) -> dict[str, Any]:
         return {"messages": [message.model_dump(exclude_none=True) for message in self.messages]}
@@ -173,6 +178,8 @@ class ChatJob(Job):
         return "structured", orjson.dumps(self.conversation())
 
     def masked(self, mask: Mask) -> Self:
+        if self.image_count:
+            raise PolicyRefusal("An image cannot be masked")
         messages = [message.model_copy(deep=True) for message in self.messages]
         for message in messages:
             message.content = mask(message.content)

@@ -6,6 +6,7 @@ import aiohttp
 from yarl import URL
 
 from contract.runtime.tls import client_context
+from contract.runtime.tracing import trace_headers
 from providers import failures
 from providers.base import Target
 from providers.replies import read_body
@@ -48,7 +49,8 @@ async def request(
     **more: Any,
 ) -> tuple[aiohttp.ClientResponse, bytes]:
     """The reply and its body, whatever its status."""
-    headers, tls = authorization(target) | headers, client_context(target.tls_bundle)
+    headers = authorization(target) | trace_headers(target.tier) | headers
+    tls = client_context(target.tls_bundle)
     try:
         async with session.request(method, url, headers=headers, ssl=tls, **more) as reply:
             return reply, await read_body(target, reply.content.iter_any())

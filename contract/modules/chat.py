@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
-from contract.base import Block, Count, Fraction, Positive, validate
+from contract.base import Block, Count, Fraction, OmittedIfNone, Positive, validate
 from contract.boundary import Clean
 from contract.errors import BadInput
 from contract.json_schema import JsonSchema
@@ -19,9 +20,14 @@ NO_MODEL = "none"
 """In place of a worker's model: it has none, and is not to fetch the default."""
 AUTO_METHOD = "`auto` takes a provider's model only where the request puts providers first."
 """Describes the option `method`, in each module that may do without a language model."""
+IMAGE_SIDE = 2048
+"""A larger image is scaled down before a model sees it, as providers would do themselves."""
+IMAGE_TOKENS = (IMAGE_SIDE // 16) ** 2
+"""What one image is taken to cost at most. Models' smallest patches are 16 pixels wide."""
 
 ToolName = Annotated[str, Field(pattern=r"^[a-zA-Z0-9_-]{1,64}$")]
 Penalty = Annotated[float, Field(ge=-2, le=2)]
+ReasoningEffort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 FinishReason = Literal["stop", "length", "tool_calls", "content_filter"]
 
 
@@ -42,13 +48,32 @@ class ToolCall(_Echoed):
     function: FunctionCall
 
 
+class TextPart(_Echoed):
+    type: Literal["text"] = "text"
+    text: str
+
+
+class ImageUrl(_Echoed):
+    url: str = Field(description="A `data:` URL in base64, or one on `security.url_hosts`.")
+    detail: Literal["auto", "low", "high", "original"] | None = None
+
+
+class ImagePart(_Echoed):
+    type: Literal["image_url"] = "image_url"
+    image_url: Annotated[
+        ImageUrl, BeforeValidator(lambda given: {"url": given} if isinstance(given, str) else given)
+    ]
+
+
 def _joined_parts(content: object) -> object:
-    if not isinstance(content, list):
+    """Text alone becomes one string, which every server takes."""
+    if not isinstance(content, list) or not all(isinstance(part, dict) for part in content):
         return content
-    texts = [part.get("text") if isinstance(part, dict) else None for part in content]
-    if not all(isinstance(text, str) for text in texts):
-        raise ValueError("only text parts are taken; read an image with OCR_CORE first")
-    return "\n".join(map(str, texts))
+    if all(isinstance(part.get("text"), str) for part in content):
+        return "\n".join(part["text"] for part in content)
+    if any(part.get("type") not in ("text", "image_url") for part in content):
+        raise ValueError("only text and images are taken; read a document with OCR_CORE first")
+    return content
 
 
 class Message(_Echoed):
@@ -56,7 +81,10 @@ class Message(_Echoed):
         Literal["system", "user", "assistant", "tool"],
         BeforeValidator(lambda role: "system" if role == "developer" else role),
     ]
-    content: Annotated[str | None, BeforeValidator(_joined_parts)] = None
+    content: Annotated[
+        str | list[Annotated[TextPart | ImagePart, Field(discriminator="type")]] | None,
+        BeforeValidator(_joined_parts),
+    ] = None
     name: str | None = None
     tool_calls: list[ToolCall] | None = None
     tool_call_id: str | None = None
@@ -68,7 +96,20 @@ class Message(_Echoed):
             raise ValueError("needs content")
         if self.role == "tool" and not self.tool_call_id:
             raise ValueError("needs tool_call_id")
+        if self.images and self.role != "user":
+            raise ValueError("only a user's message may hold an image")
         return self
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, list):
+            return "\n".join(part.text for part in self.content if isinstance(part, TextPart))
+        return self.content or ""
+
+    @property
+    def images(self) -> list[ImageUrl]:
+        parts = self.content if isinstance(self.content, list) else []
+        return [part.image_url for part in parts if isinstance(part, ImagePart)]
 
 
 class Conversation(Block):
@@ -103,18 +144,23 @@ class ChatOptions(Block):
     seed: Annotated[int, Field(ge=-(2**63), lt=2**63)] | None = None
     frequency_penalty: Penalty | None = None
     presence_penalty: Penalty | None = None
-    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh"] | None = None
+    reasoning_effort: ReasoningEffort | None = None
     tools: list[Tool] | None = Field(default=None, max_length=128)
     tool_choice: Literal["none", "auto", "required"] | Tool | None = None
     parallel_tool_calls: bool | None = None
     response_schema: JsonSchema | None = Field(
         default=None, description="The answer is JSON that fits this JSON Schema."
     )
+    strict: OmittedIfNone[bool] = Field(
+        default=None, description="Ask a provider to enforce `response_schema` as it writes."
+    )
     prompt_cache_key: str | None = Field(
         default=None,
         description="DECK's worker may skip the start that a prompt shares with the one before it "
         "under the same key.",
     )
+    has_images: SkipJsonSchema[bool] = Field(default=False, exclude=True)
+    """DECK sets it from the messages, for routing."""
 
     @model_validator(mode="after")
     def _chooses_among_tools(self) -> Self:
@@ -178,7 +224,7 @@ def read_messages(content: bytes, kind: PayloadType) -> list[Message]:
     if kind == "text":
         return [Message(role="user", content=read_text(content))]
     messages = validate(Conversation, read_json(content), "payload.content").messages
-    if not any(each.tool_calls or (each.content or "").strip() for each in messages):
+    if not any(each.tool_calls or each.images or each.text.strip() for each in messages):
         raise BadInput("Every message is empty", code="EMPTY_INPUT")
     return messages
 

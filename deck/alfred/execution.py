@@ -155,6 +155,7 @@ class Execution:
         if not stored:
             async with deadline.enforced():
                 await work.check(content)
+            run.options = work.options
         options = record.plain_options(module, work.options)
         journal.step("VALIDATE", "SUCCESS", started, validation_passed=True, detail=options)
 

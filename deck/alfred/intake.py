@@ -92,7 +92,7 @@ async def load_content(
     if storage.input_ref and not payload.content:
         source = await store.find(user_id, storage.input_ref)
     elif payload.encoding == "url":
-        chunks = _fetch(str(payload.content), config.security.url_hosts)
+        chunks = fetch(str(payload.content), config.security.url_hosts)
         limited = within_limit(chunks, config.limits.upload_mb, "upload_mb")
         source = await store.upload(user_id, limited, storage.input_location)
     else:
@@ -136,12 +136,12 @@ async def within_limit(
         yield chunk
 
 
-async def _fetch(url: str, hosts: list[str]) -> AsyncIterator[bytes]:
+async def fetch(url: str, hosts: list[str]) -> AsyncIterator[bytes]:
     """Errors never repeat the URL, which may be signed."""
     try:
         parts = urlsplit(url)
     except ValueError:
-        raise BadInput("payload.content is not a URL") from None
+        raise BadInput("The content's address is not a URL") from None
     # An entry with no port allows only the default port.
     if parts.netloc.lower() not in hosts:
         raise PolicyRefusal("The URL's host is not in security.url_hosts", code="URL_NOT_ALLOWED")

@@ -117,7 +117,8 @@ class Run:
     def plan(self) -> Plan:
         """Plan again if the policy or keys have changed, so that the next attempt follows them."""
         setup = self.services.setup()
-        if self._planned_for != (terms := (setup.config, setup.secrets, self.inherited)):
+        terms = (setup.config, setup.secrets, self.inherited, self.options)
+        if self._planned_for != terms:
             self.latest_plan = make_plan(
                 self.request,
                 self.module,

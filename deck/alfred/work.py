@@ -33,7 +33,10 @@ class Work(Generic[Options]):
         self.limits = config.limits
 
     async def check(self, content: Content) -> None:
-        """Raise BadInput for content that no target should see."""
+        """Raise BadInput for content that no target should see.
+
+        It may replace `options`, to tell routing what it has found in the content.
+        """
         self.check_size(content)
         if self.type == "text":
             await content.text()

@@ -1,7 +1,6 @@
 """Hands each HTTP exchange and each ended request to the metrics, the spans and the log."""
 
 import asyncio
-import contextvars
 import logging
 import os
 import time
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from contract.runtime.tracing import traceparent
 from deck.alfred.alfred import Alfred
 from deck.alfred.execution import Reply
 from deck.monitoring.metrics import Metrics
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     from deck.monitoring.spans import Spans
 
 log = logging.getLogger(__name__)
-
-_traceparent = contextvars.ContextVar("traceparent", default="")
 
 
 class Monitor:
@@ -36,8 +34,7 @@ class Monitor:
 
     def middleware(self, app: ASGIApp) -> ASGIApp:
         async def watched(scope: Scope, receive: Receive, send: Send) -> None:
-            if self._spans:
-                _traceparent.set(Headers(scope=scope).get("traceparent", ""))
+            traceparent.set(Headers(scope=scope).get("traceparent", ""))
             if scope["type"] != "http":
                 return await app(scope, receive, send)
             began, status = time.perf_counter(), 500
@@ -68,7 +65,7 @@ class Monitor:
                 "tier": summary.tier,
                 "duration_ms": round(summary.seconds * 1000),
                 "cost_usd": summary.cost_usd,
-                "otel_trace_id": self._spans and self._spans.export(summary, _traceparent.get()),
+                "otel_trace_id": self._spans and self._spans.export(summary, traceparent.get()),
             }
             log.info("Request ended", extra={"fields": fields})
         except Exception:

@@ -4,6 +4,7 @@ from typing import Any
 
 import orjson
 
+from contract.modules.chat import IMAGE_TOKENS
 from providers.base import Answer, ChatJob, Target
 from providers.commercial import library, prices
 from providers.commercial.route import Route
@@ -17,7 +18,7 @@ _ANY_OBJECT = {"type": "object"}
 
 async def send(litellm: Any, route: Route, job: ChatJob) -> None:
     options = job.options
-    own = {"model", "use_default_model", "response_schema", "prompt_cache_key"}
+    own = {"model", "use_default_model", "response_schema", "strict", "prompt_cache_key"}
     fields = options.model_dump(exclude=own, exclude_none=True)
     if route.billed:
         fields.setdefault("max_tokens", DEFAULT_MAX_TOKENS)
@@ -25,6 +26,7 @@ async def send(litellm: Any, route: Route, job: ChatJob) -> None:
         fields["response_format"] = {"type": "json_object"}
     elif options.response_schema is not None:
         named = {"name": "answer", "schema": options.model_dump()["response_schema"]}
+        named |= options.model_dump(include={"strict"})
         fields["response_format"] = {"type": "json_schema", "json_schema": named}
     if job.listener:
         fields |= {"stream": True, "stream_options": {"include_usage": True}}
@@ -43,7 +45,8 @@ def price_usd(target: Target, model: str, job: ChatJob, answer: Answer | None) -
         return answer.cost_usd
     # Before the call, the number of bytes is an upper bound on the number of tokens.
     sent = orjson.dumps([job.conversation(), job.options.model_dump(exclude_none=True)])
-    tokens_in = (answer and answer.tokens_input) or len(sent) + _OVERHEAD_TOKENS
+    images = sum(IMAGE_TOKENS - len(each.url) for turn in job.messages for each in turn.images)
+    tokens_in = (answer and answer.tokens_input) or len(sent) + images + _OVERHEAD_TOKENS
     tokens_out = (answer and answer.tokens_output) or job.options.max_tokens or DEFAULT_MAX_TOKENS
     if rates := target.usd_per_million_chat_tokens:
         return (tokens_in * rates[0] + tokens_out * rates[1]) / 1_000_000

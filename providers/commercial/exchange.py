@@ -13,6 +13,7 @@ import httpx
 import orjson
 
 from contract.errors import BadInput, DeckError, TargetFailure, TargetRefused, Unsupported
+from contract.runtime.tracing import trace_headers
 from providers import failures
 from providers.base import Target
 from providers.replies import read_body
@@ -101,6 +102,7 @@ class Exchange(httpx.AsyncBaseTransport):
     async def _send(self, request: httpx.Request) -> Any:
         target = self._target
         headers = {name: request.headers[name] for name in _HEADERS if name in request.headers}
+        headers |= trace_headers(target.tier)
         own_header = next((name for name in _KEY_HEADERS if name in request.headers), None)
         if self._key and own_header and target.provider == _KEY_HEADERS[own_header]:
             headers[own_header] = self._key

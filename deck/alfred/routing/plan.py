@@ -108,7 +108,7 @@ def make_plan(
             permitted.append(_with_requested_retries(candidate, request))
     permitted.sort(key=lambda candidate: _rank(candidate, request, setup, module))
 
-    rules, choices = rules_for(module), Choices(request, mode, known, permitted)
+    rules, choices = rules_for(module), Choices(request, mode, known, permitted, handling, config)
     capable = _capable(rules, options, choices, skipped)
     instances = list(dict.fromkeys(candidate.target.instance for candidate in capable))
     last_level = request.routing.max_fallback_level

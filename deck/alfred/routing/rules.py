@@ -8,6 +8,7 @@ from contract.base import Block, Mode, Notice
 from contract.errors import BadInput, DeckError
 from contract.modules.base import Module
 from contract.request import Request
+from deck.alfred.handling import Handling
 from deck.config.schema import LOCAL, Config, Endpoint
 from providers.base import Target
 
@@ -27,6 +28,8 @@ class Choices(NamedTuple):
     """Every target that the owner's file describes."""
     permitted: "list[Candidate]"
     """Those that policy allows, in order of preference."""
+    handling: Handling
+    config: Config
 
 
 class RoutingRules(Generic[Options]):

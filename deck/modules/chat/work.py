@@ -50,7 +50,7 @@ class ChatWork(Work[ChatOptions]):
 
 def _with_context(messages: list[Message], context: Context, options: ChatOptions) -> list[Message]:
     """Many models' templates take only one system message, so the caller's own joins DECK's."""
-    own = messages[0].content if messages[0].role == "system" else None
+    own = messages[0].text if messages[0].role == "system" else None
     parts = [context.system_instruction, own, *map(_dataset, context.datasets)]
     if tags := context.tags.model_dump(exclude_defaults=True):
         parts.append(f"Tags of this request: {_json(tags)}")
