@@ -2,14 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from uuid import UUID, uuid4
 
 import orjson
 
-from contract.errors import Cancelled, DeckError, LedgerUnavailable
+from contract.errors import Cancelled, DeckError, LedgerUnavailable, TargetFailure
 from contract.modules import module_for
 from contract.modules.base import ServiceName
 from contract.request import Location, Request
@@ -43,6 +43,8 @@ log = logging.getLogger(__name__)
 class Reply:
     response: Response
     error: DeckError | None = None
+    failures: Sequence[TargetFailure] = ()
+    """Of every attempt that failed, child steps included."""
 
 
 class Execution:
@@ -99,7 +101,8 @@ class Execution:
             await self.journal.close()
         except LedgerUnavailable as error:
             return Reply(self._failure_response(error), error)
-        return reply
+        failed = self._run.failures if self._run else []
+        return replace(reply, failures=[each.error for each in failed])
 
     async def _respond(self) -> Response:
         if isinstance(self._raw, DeckError):
