@@ -2,6 +2,7 @@
 
 import functools
 import ipaddress
+import os
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, Self, TypeVar
@@ -308,6 +309,28 @@ class Sherpa(Block):
     supabase: Address | None = None
 
 
+def _absolute(folder: Path) -> Path:
+    if not (expanded := Path(os.path.expanduser(folder))).is_absolute():  # noqa: PTH111
+        raise ValueError("must be a whole path, such as /srv/scans or ~/scans")
+    return expanded
+
+
+class WatchedFolder(Block):
+    folder: Annotated[Path, AfterValidator(_absolute)]
+    user: Lower = "owner"
+    sensitivity: Annotated[Sensitivity, AnyCase] = Sensitivity.MEDIUM
+    mode: Annotated[Mode, AnyCase] | None = None
+    tags: list[str] = []
+    quiet_seconds: Annotated[float, Field(gt=0, le=86_400)] = 10
+
+    @field_validator("sensitivity")
+    @classmethod
+    def _below_secret(cls, sensitivity: Sensitivity) -> Sensitivity:
+        if sensitivity is Sensitivity.SECRET:
+            raise ValueError("HIGH at most: SECRET content cannot be remembered")
+        return sensitivity
+
+
 class S3(Block):
     bucket: Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$")]
     private_network: bool = False
@@ -395,6 +418,7 @@ class Config(Block):
     breaker: Breaker = Field(default_factory=Breaker)
     limits: Limits = Field(default_factory=Limits)
     sherpa: Sherpa = Field(default_factory=Sherpa)
+    watch: list[WatchedFolder] = []
     embedding_aliases: dict[str, str] = {}
     vision_models: list[Lower] = []
     cors_origins: list[Annotated[str, AfterValidator(_origin)]] = []
