@@ -1,4 +1,4 @@
-"""The first page: what ran where, what it cost and what left."""
+"""The overview: what ran where, what it cost and what left."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -49,6 +49,7 @@ class _Asked(Block):
 
 
 @router.get("/")
+@router.get("/console/overview")
 async def overview(visitor: SignedIn) -> Response:
     chosen = visitor.read(_Asked).span
     times = SPANS[chosen].times()

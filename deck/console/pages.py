@@ -13,6 +13,8 @@ from fastapi.routing import APIRoute
 from contract.errors import DeckError, NotFound, Unauthorized
 from deck.console import wording
 from deck.console.cookies import cookie_name
+from deck.console.language import current_locale, preferred_locale, translations
+from deck.console.messages import explain
 from deck.console.paging import PAGE_ROWS
 from deck.console.roots import current_root, root_of
 from deck.web.caller import json_reply
@@ -29,6 +31,7 @@ _POLICY = (
 _HEADERS = {
     "Content-Security-Policy": _POLICY,
     "Cache-Control": "no-store",
+    "Vary": "Accept-Language",
     "X-Content-Type-Options": "nosniff",
     # With no-referrer, a browser would not name a form's origin either.
     "Referrer-Policy": "same-origin",
@@ -41,20 +44,36 @@ def address(path: str, /, **query: object) -> str:
     return current_root.get() + (f"{path}?{urlencode(given)}" if given else path)
 
 
-_TEMPLATES = jinja2.Environment(
+TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("deck.console"),
+    extensions=["jinja2.ext.i18n"],
     autoescape=True,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.filters |= wording.FILTERS | {"zip": zip}
-_TEMPLATES.globals |= {"address": address, "root": current_root.get, "page_rows": PAGE_ROWS}
+TEMPLATES.policies["ext.i18n.trimmed"] = True
+TEMPLATES.install_gettext_callables(  # type: ignore[attr-defined]
+    gettext=lambda message: translations().gettext(message),
+    pgettext=lambda context, message: translations().pgettext(context, message),
+    # Jinja would fill in the count as bare digits.
+    ngettext=lambda one, many, count: (
+        translations().ngettext(one, many, count).replace("%(num)s", wording.number(count))
+    ),
+    newstyle=True,
+)
+TEMPLATES.filters |= wording.FILTERS | {"zip": zip, "explain": explain}
+TEMPLATES.globals |= {
+    "address": address,
+    "root": current_root.get,
+    "locale": current_locale.get,
+    "page_rows": PAGE_ROWS,
+}
 
 
 def render(template: str, /, **values: object) -> str:
-    return _TEMPLATES.get_template(template).render(values)
+    return TEMPLATES.get_template(template).render(values)
 
 
 def page(http: Request, template: str, /, status: int = 200, **values: object) -> Response:
@@ -84,9 +103,26 @@ def _notice_cookie() -> str:
     return f"{cookie_name(current_root.get())}_done"
 
 
+def _is_from_script(http: Request) -> bool:
+    return http.headers.get("accept") == "application/json"
+
+
+def error_json(error: DeckError) -> dict[str, str | None]:
+    message = explain(error)
+    return {"error": message.text, "details": message.details, "field": message.field}
+
+
+def _as_json(redirect: Response) -> Response:
+    """A script cannot read where a redirect leads without following it."""
+    response = json_reply({"open": redirect.headers["location"]})
+    for cookie in redirect.headers.getlist("set-cookie"):
+        response.headers.append("set-cookie", cookie)
+    return response
+
+
 def _error_reply(http: Request, error: DeckError) -> Response:
-    if http.headers.get("accept") == "application/json":
-        return json_reply({"error": error.message}, error.http_status)
+    if _is_from_script(http):
+        return json_reply(error_json(error), error.http_status)
     if isinstance(error, Unauthorized):
         path = http.url.path.removeprefix(current_root.get())
         wanted = path + (f"?{http.url.query}" if http.url.query else "")
@@ -100,12 +136,15 @@ class _ConsoleRoute(APIRoute):
 
         async def guarded(http: Request) -> Response:
             current_root.set(root_of(http))
+            current_locale.set(preferred_locale(http.headers.get("accept-language", "")))
             try:
                 response = await handle(http)
             except RequestValidationError:
                 response = _error_reply(http, NotFound("The console has no such page"))
             except DeckError as error:
                 response = _error_reply(http, error)
+            if response.status_code == 303 and _is_from_script(http):
+                response = _as_json(response)
             for name, value in _HEADERS.items():
                 response.headers.setdefault(name, value)
             return response

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from contract.base import Block
+from contract.errors import BadInput
+from deck.console.messages import explain
+from deck.console.mistakes import Mistake
 from deck.console.visitor import Visitor
 from deck.sherpa.identity import Subject, subject_of
 from deck.sherpa.inputs import Product, UserScope
@@ -34,6 +37,17 @@ async def subject(visitor: Visitor) -> Subject:
         user_id = (await visitor.ledger.users.named(named.user.strip())).user_id
     about = UserScope(user_id=user_id, product=named.product)
     return await subject_of(visitor.ledger.users, visitor.user, about, withholds_high=False)
+
+
+async def subject_or_self(visitor: Visitor) -> Subject:
+    """For a page with a User box. A name that fits nobody is a mistake for that box to show."""
+    try:
+        return await subject(visitor)
+    except BadInput as error:
+        name = getattr(error, "field", "user")
+        visitor.mistakes.append(Mistake(explain(error).text, name))
+        del visitor.fields[name]
+        return await subject_or_self(visitor)
 
 
 def named(visitor: Visitor) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from deck.console import (
     memories,
     overview,
     results,
+    scripts,
     sign_in,
     state,
     talk,
@@ -49,4 +50,5 @@ router = APIRouter(include_in_schema=False)
 for _routes in (sign_in, overview, traces, results, try_it, batches, memories, state, audit):
     router.include_router(_routes.router)
 router.include_router(talk.router)
+router.include_router(scripts.router)
 router.include_router(_rest)

@@ -8,6 +8,7 @@ from fastapi.responses import RedirectResponse
 from contract.errors import Unauthorized
 from deck.alfred.intake import within_limit
 from deck.console.cookies import check_origin, cookie_name, session_secret, sign_ins
+from deck.console.language import _
 from deck.console.pages import SIGN_IN, address, console_router, page, see
 from deck.console.roots import has_own_host, is_direct, root_for, root_of
 from deck.console.visitor import SignedIn, read_fields
@@ -41,7 +42,7 @@ async def sign_in_page(http: Request, code: str = "", then: str = "") -> Respons
     if not code:
         return page(http, "sign_in.html", then=then, problem=None)
     token = await sign_ins(http).token_of_link(code)
-    return await _sign_in(http, token or "", then, "That link has expired, or was used already.")
+    return await _sign_in(http, token or "", then, _("That link has expired, or was used already."))
 
 
 @router.post(SIGN_IN)
@@ -50,7 +51,7 @@ async def sign_in(http: Request) -> Response:
     chunks = within_limit(http.stream(), 1, "json_mb")
     form = read_fields(b"".join([chunk async for chunk in chunks]))
     token = form.get("token", "").strip()
-    return await _sign_in(http, token, form.get("then", ""), "DECK does not know that token.")
+    return await _sign_in(http, token, form.get("then", ""), _("DECK does not know that token."))
 
 
 async def _sign_in(http: Request, token: str, then: str, problem: str) -> Response:

@@ -1,18 +1,22 @@
 """A request from a signed-in browser."""
 
+import functools
 import hmac
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from typing import Annotated
 from urllib.parse import parse_qsl
+from zoneinfo import ZoneInfo, available_timezones
 
 from fastapi import Depends, Request, Response
 
-from contract.base import M, validate
+from contract.base import M
 from contract.boundary import check_json
 from contract.errors import BadInput, PolicyRefusal
+from deck.console import mistakes
 from deck.console.cookies import check_origin, session_secret, signed_in_user
-from deck.console.pages import page
+from deck.console.pages import address, page
+from deck.console.roots import root_of
 from deck.sherpa.sherpa import Sherpa
 from deck.web.caller import Caller
 from deck.web.parts import parts_of
@@ -20,11 +24,21 @@ from ledger.sign_ins import pepper_for
 
 _MOST_FIELDS = 200
 
+_zones = functools.cache(available_timezones)
+
 
 @dataclass(frozen=True)
 class Visitor(Caller):
     fields: dict[str, str] = field(default_factory=dict)
     """Of the query and the form, without the blank ones."""
+    mistakes: list[BadInput] = field(default_factory=list)
+    """In the page's address. Its filters show them."""
+
+    @property
+    def zone(self) -> ZoneInfo:
+        """The browser's time zone, which its first page leaves in a cookie."""
+        name = self.http.cookies.get("zone", "")
+        return ZoneInfo(name if name in _zones() else "UTC")
 
     @property
     def csrf_token(self) -> str:
@@ -36,8 +50,28 @@ class Visitor(Caller):
         return self.parts.sherpa
 
     def read(self, model: type[M]) -> M:
-        named = {name: self.fields[name] for name in model.model_fields.keys() & self.fields}
-        return validate(model, named)
+        return mistakes.read(model, self._fields_of(model))
+
+    def read_filters(self, model: type[M]) -> M:
+        """Like `read`, but a field with a mistake is left out, so that the page can still show."""
+        given = self._fields_of(model)
+        while True:
+            try:
+                return mistakes.read(model, given)
+            except BadInput as mistake:
+                if not given:
+                    raise
+                self.mistakes.append(mistake)
+                if given.pop(getattr(mistake, "field", ""), None) is None:
+                    given = {}
+
+    def _fields_of(self, model: type[M]) -> dict[str, str]:
+        return {name: self.fields[name] for name in model.model_fields.keys() & self.fields}
+
+    def here(self, **changes: object) -> str:
+        """This page's address, with some of its query changed."""
+        path = self.http.url.path.removeprefix(root_of(self.http))
+        return address(path, **dict(self.http.query_params) | changes)
 
     def page(self, template: str, /, **values: object) -> Response:
         return page(self.http, template, 200, **values)

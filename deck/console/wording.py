@@ -1,10 +1,14 @@
 """Numbers and codes as people read them. Each function is a filter in the templates."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Any
 
+from babel.dates import format_date, format_skeleton
+from babel.numbers import format_currency, format_decimal, format_percent
+
+from deck.console.language import N_, _, current_locale
 from deck.sherpa.events.catalogue import text_of
 
 _MODULES = {
@@ -28,6 +32,13 @@ _MODULES = {
     "TTS_ENGINE": "Text to speech",
 }
 _TIERS = {"SELF_HOSTED": "Self-hosted", "EXTERNAL": "External", "NONE": "Did not run"}
+_LEVELS = {
+    "LOW": N_("Low"),
+    "NORMAL": N_("Normal"),
+    "MEDIUM": N_("Medium"),
+    "HIGH": N_("High"),
+    "SECRET": N_("Secret"),
+}
 _REASONS = {
     "CIRCUIT_OPEN": "was skipped, as its breaker was open",
     "ERROR": "failed",
@@ -43,6 +54,11 @@ _REASONS = {
 
 def words(code: str) -> str:
     return code.replace("_", " ").capitalize()
+
+
+def level(name: str) -> str:
+    """Of sensitivity or priority."""
+    return _(_LEVELS[name.upper()])
 
 
 def module(name: str) -> str:
@@ -65,8 +81,8 @@ def reason(code: str) -> str:
     return f"The {tier(first).lower()} target {told}"
 
 
-def number(value: float) -> str:
-    return f"{value:,.0f}"
+def number(value: float | Decimal, pattern: str = "#,##0") -> str:
+    return format_decimal(value, pattern, current_locale.get())
 
 
 def counted(value: int, noun: str) -> str:
@@ -75,26 +91,28 @@ def counted(value: int, noun: str) -> str:
 
 def percent(share: float) -> str:
     """Never 100% while something is missing, nor 0% while something is there."""
-    if 0.999 < share < 1:
-        return ">99.9%"
-    return "<0.1%" if 0 < share < 0.001 else f"{round(100 * share, 1):g}%"
+    sign = ">" if 0.999 < share < 1 else "<" if 0 < share < 0.001 else ""
+    shown = {">": 0.999, "<": 0.001}.get(sign) or round(share, 3)
+    return sign + format_percent(shown, locale=current_locale.get(), decimal_quantization=False)
 
 
 def money(usd: float | Decimal | None, unknown_costs: int = 0) -> str:
     if usd is None or (unknown_costs and not usd):
-        return "unknown"
-    cents = f"{usd:,.2f}"
-    amount = cents if usd == 0 or usd >= 0.1 else f"{Decimal(f'{usd:.2g}'):f}".ljust(4, "0")
-    return f"{'≥ ' if unknown_costs else ''}${amount}"
+        return _("unknown")
+    rounded = Decimal(f"{usd:.2f}" if usd >= 0.1 else f"{usd:.2g}")
+    amount = format_currency(
+        rounded, "USD", locale=current_locale.get(), decimal_quantization=False
+    )
+    return f"≥ {amount}" if unknown_costs else amount
 
 
 def duration(milliseconds: float | None) -> str:
     if milliseconds is None:
         return "—"
     if milliseconds < 999.5:
-        return f"{milliseconds:.3g} ms"
+        return f"{number(milliseconds, '@##')} ms"
     seconds = milliseconds / 1000
-    return f"{seconds:.3g} s" if seconds < 600 else f"{seconds / 60:.0f} min"
+    return f"{number(seconds, '@##')} s" if seconds < 600 else f"{number(seconds / 60)} min"
 
 
 def clock(seconds: float) -> str:
@@ -105,8 +123,22 @@ def clock(seconds: float) -> str:
 
 def size(count: int) -> str:
     if count < 1024:
-        return counted(count, "byte")
-    return f"{count / 1024:.0f} KB" if count < 1024**2 else f"{count / 1024**2:,.1f} MB"
+        return f"{number(count)} B"
+    kilobytes = count / 1024
+    return (
+        f"{number(kilobytes)} KB"
+        if kilobytes < 1024
+        else f"{number(kilobytes / 1024, '#,##0.0')} MB"
+    )
+
+
+def day(value: date) -> str:
+    return format_date(value, locale=current_locale.get())
+
+
+def time_of(moment: datetime, skeleton: str) -> str:
+    """In UTC. `skeleton` names the parts to show, as CLDR does: "MMMd" is the month and day."""
+    return format_skeleton(skeleton, moment, UTC, locale=current_locale.get())
 
 
 def utc(moment: datetime, form: str = "%Y-%m-%dT%H:%M:%S.%fZ") -> str:
@@ -116,7 +148,7 @@ def utc(moment: datetime, form: str = "%Y-%m-%dT%H:%M:%S.%fZ") -> str:
 FILTERS: dict[str, Callable[..., Any]] = {
     each.__name__: each
     for each in (
-        *(words, module, tier, status, reason, text_of),
-        *(number, counted, percent, money, duration, clock, size, utc),
+        *(words, level, module, tier, status, reason, text_of),
+        *(number, counted, percent, money, duration, clock, size, day, time_of, utc),
     )
 }

@@ -1,33 +1,23 @@
 // What every page does: local times, live parts, presence, and playing a transcript.
 
+import { ROOT, byId, csrfToken } from "./page.js";
+import "./forms.js";
+import "./place.js";
+
 const PRESENCE_MS = 60_000;
-const LOCAL = new Intl.DateTimeFormat(undefined, {
-  month: "short", day: "numeric", hour: "2-digit", minute: "2-digit",
+const LOCALE = document.documentElement.lang;
+const LOCAL = new Intl.DateTimeFormat(LOCALE, {
+  month: "short", day: "numeric", hour: "numeric", minute: "2-digit",
 });
 
-export const ROOT = document.documentElement.dataset.root;
-export const byId = (id) => document.getElementById(id);
-const csrfToken = (page) => page.querySelector("meta[name=csrf-token]")?.content;
-
-export function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
-
-export function showProblem(...parts) {
-  byId("problem").replaceChildren(...parts);
-  byId("problem").hidden = !parts.length;
-}
-
-function localiseTimes(root) {
-  for (const time of root.querySelectorAll("time")) {
+export function localiseTimes(root) {
+  for (const time of root.querySelectorAll("time[datetime*=T]")) {
     const moment = new Date(time.dateTime);
     const isThisYear = moment.getFullYear() === new Date().getFullYear();
-    time.title = moment.toLocaleString();
+    time.title = moment.toLocaleString(LOCALE);
     time.textContent = isThisYear
       ? LOCAL.format(moment)
-      : moment.toLocaleDateString(undefined, { dateStyle: "medium" });
+      : moment.toLocaleDateString(LOCALE, { dateStyle: "medium" });
   }
 }
 
@@ -60,20 +50,40 @@ async function refresh(reply) {
   return page.querySelector("[data-refresh]")?.dataset.refresh;
 }
 
-// Only a page in view asks, so a forgotten tab lets a background daemon leave.
-async function stayInTouch() {
-  let seconds = document.querySelector("[data-refresh]")?.dataset.refresh;
-  for (;;) {
-    await new Promise((wake) => setTimeout(wake, seconds ? seconds * 1000 : PRESENCE_MS));
-    if (document.hidden) continue;
-    const path = seconds ? location.href : `${ROOT}/console/presence`;
-    const reply = await fetch(path, { redirect: "manual" }).catch(() => null);
-    let isThere = Boolean(reply?.ok);
-    if (isThere && seconds && getSelection().isCollapsed) {
-      await refresh(reply).then((next) => { seconds = next; }, () => { isThere = false; });
-    }
-    byId("absent").hidden = isThere;
+let seconds = document.querySelector("[data-refresh]")?.dataset.refresh;
+let timer;
+let latestAsk = 0;
+
+async function ask(isForPage) {
+  const mine = ++latestAsk;
+  const path = isForPage ? location.href : `${ROOT}/console/presence`;
+  const reply = await fetch(path, { redirect: "manual" }).catch(() => null);
+  let isThere = Boolean(reply?.ok);
+  if (mine !== latestAsk) return;
+  if (isThere && isForPage && getSelection().isCollapsed) {
+    await refresh(reply).then((next) => { seconds = next; }, () => { isThere = false; });
   }
+  byId("absent").hidden = isThere;
+  stayInTouch();
+}
+
+// Renews the parts marked data-live, and goes on doing so while the page has data-refresh.
+export const refreshNow = () => ask(true);
+
+// Only a page in view asks, so a forgotten tab lets a background daemon leave.
+function stayInTouch() {
+  clearTimeout(timer);
+  const next = () => (document.hidden ? stayInTouch() : ask(Boolean(seconds)));
+  timer = setTimeout(next, seconds ? seconds * 1000 : PRESENCE_MS);
+}
+
+// A page marked data-by-zone was filtered by days, which the server must count in this zone.
+function tellZone() {
+  const cookie = `zone=${LOCAL.resolvedOptions().timeZone}`;
+  const isKnown = () => document.cookie.split("; ").includes(cookie);
+  if (isKnown()) return;
+  document.cookie = `${cookie}; path=${ROOT}/; max-age=604800; samesite=lax`;
+  if (isKnown() && document.querySelector("[data-by-zone]")) location.reload();
 }
 
 // The root changes when DECK restarts. This leads a bookmark with an older one to the latest.
@@ -87,7 +97,7 @@ function followRoot() {
 }
 
 document.addEventListener("click", ({ target }) => {
-  const line = target.closest(".transcript button")?.parentElement;
+  const line = target.closest(".result .transcript button")?.parentElement;
   if (!line) return;
   const audio = line.closest(".result").querySelector("audio");
   audio.currentTime = line.dataset.start;
@@ -96,7 +106,7 @@ document.addEventListener("click", ({ target }) => {
 
 // A player's events do not bubble, so these two listen on the way down.
 document.addEventListener("timeupdate", ({ target: audio }) => {
-  for (const line of audio.closest(".result").querySelectorAll("[data-start]")) {
+  for (const line of audio.closest(".result")?.querySelectorAll("[data-start]") ?? []) {
     const isHeard = line.dataset.start <= audio.currentTime && audio.currentTime < line.dataset.end;
     if (isHeard) line.setAttribute("aria-current", "true");
     else line.removeAttribute("aria-current");
@@ -109,10 +119,13 @@ function sayUnplayable(audio) {
 }
 
 document.addEventListener("error", ({ target }) => {
-  if (target.matches("audio")) sayUnplayable(target);
+  if (target.matches(".result audio")) sayUnplayable(target);
 }, true);
 
-for (const audio of document.querySelectorAll("audio")) if (audio.error) sayUnplayable(audio);
+for (const audio of document.querySelectorAll(".result audio")) if (audio.error) sayUnplayable(audio);
 localiseTimes(document);
-if (document.body.matches(".signed-in")) stayInTouch();
+if (csrfToken(document)) {
+  stayInTouch();
+  tellZone();
+}
 followRoot();

@@ -1,16 +1,39 @@
 // The microphone, as 16-bit mono samples at 16 kHz.
 
+import { _ } from "./page.js";
+
 export const SAMPLE_RATE = 16_000;
+
+function whyNotOpened({ name }) {
+  if (name === "NotAllowedError") return _("The browser did not allow the microphone. Allow it for this site, and try again.");
+  if (name === "NotFoundError") return _("No microphone was found.");
+  return _("The microphone could not be opened. Another program may be using it.");
+}
 
 // Calls `onSamples` with each Int16Array. Resolves to the function that stops it.
 export async function listen(onSamples) {
   if (!navigator.mediaDevices) {
-    throw new Error("A browser offers the microphone only over HTTPS, or on localhost.");
+    throw new Error(_("A browser offers the microphone only over HTTPS, or on localhost."));
   }
-  const stream = await navigator.mediaDevices.getUserMedia({ audio: true }).catch((error) => {
-    throw new Error(`The microphone could not be opened: ${error.message}`);
-  });
-  const context = new AudioContext();
+  let stream, context, sampler;
+  const stop = () => {
+    if (sampler) sampler.port.onmessage = null;
+    stream?.getTracks().forEach((track) => track.stop());
+    if (context && context.state !== "closed") context.close();
+  };
+  try {
+    stream = await navigator.mediaDevices.getUserMedia({ audio: true });
+    context = new AudioContext();
+    sampler = await sampled(stream, context);
+  } catch (error) {
+    stop();
+    throw new Error(whyNotOpened(error));
+  }
+  sampler.port.onmessage = ({ data }) => onSamples(data);
+  return stop;
+}
+
+async function sampled(stream, context) {
   await context.audioWorklet.addModule("/console/static/sampler.js");
   const sampler = new AudioWorkletNode(context, "sampler", {
     numberOfOutputs: 0,
@@ -18,15 +41,10 @@ export async function listen(onSamples) {
     channelCountMode: "explicit",
     processorOptions: { rate: SAMPLE_RATE },
   });
-  sampler.port.onmessage = ({ data }) => onSamples(data);
   // Firefox cannot feed a microphone to a context of another rate. So filter, then resample.
   const lowPass = () => new BiquadFilterNode(context, { frequency: 0.45 * SAMPLE_RATE, Q: -3 });
   context.createMediaStreamSource(stream).connect(lowPass()).connect(lowPass()).connect(sampler);
-  return () => {
-    sampler.port.onmessage = null;
-    stream.getTracks().forEach((track) => track.stop());
-    if (context.state !== "closed") context.close();
-  };
+  return sampler;
 }
 
 export function wavFile(chunks, name) {

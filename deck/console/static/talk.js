@@ -1,6 +1,6 @@
 // Talk to PENNY: the browser's end of /ws/voice.
 
-import { ROOT, byId, element, showProblem } from "./console.js";
+import { ROOT, byId, element, showProblem } from "./page.js";
 import { listen } from "./microphone.js";
 
 const COMPONENTS = { asr: "Heard", llm: "Answered", tts: "Spoken" };

@@ -1,6 +1,6 @@
 // Try it: choosing or recording the input, sending it, and following the work.
 
-import { ROOT, byId, element, showProblem } from "./console.js";
+import { ROOT, byId, element, showProblem } from "./page.js";
 import { SAMPLE_RATE, listen, wavFile } from "./microphone.js";
 
 const HEADERS = {

@@ -1,6 +1,15 @@
-import pytest
+from contextlib import ExitStack
 
-from tests.deck.console.support import Session
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from tests.deck.console.support import SENTENCE, Session, chromium
+from tests.support import audio
+
+PATIENCE_MS = 120_000
+
+expect.set_options(timeout=PATIENCE_MS)
 
 
 @pytest.fixture
@@ -13,3 +22,51 @@ def session(deck, user):
 def owner(deck):
     with Session(deck.url, deck.owner.token) as session:
         yield session
+
+
+# Not for the whole session: while Playwright runs, its event loop keeps async tests from starting.
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    microphone = tmp_path_factory.mktemp("microphone") / "sentence.wav"
+    microphone.write_bytes(audio.wav(np.append(audio.silence(1), audio.samples(SENTENCE.path))))
+    with chromium(microphone) as browser:
+        yield browser
+
+
+@pytest.fixture
+def open_page(browser, shared_deck):
+    """Signs in, by the keyboard alone. Settings are a Playwright context's, such as `locale`.
+
+    An error in a page's log, such as a CSP violation, fails the test. A refused request does not.
+    """
+    faults = []
+
+    def note(message):
+        is_refusal = "Failed to load resource" in message.text
+        if message.type == "error" and (not is_refusal or "/static/" in message.location["url"]):
+            faults.append(message.text)
+
+    def signed_in(token, **settings):
+        context = stack.enter_context(browser.new_context(base_url=shared_deck.url, **settings))
+        context.set_default_timeout(PATIENCE_MS)
+        page = context.new_page()
+        page.on("console", note)
+        page.on("pageerror", faults.append)
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda sent: shared_deck.url in sent.url or faults.append(sent))
+        page.goto("/")
+        expect(page.locator("[name=token]")).to_be_focused()
+        page.keyboard.insert_text(token)
+        page.keyboard.press("Enter")
+        expect(page.locator(".signed-in")).to_be_visible()
+        page.wait_for_load_state()
+        return page
+
+    with ExitStack() as stack:
+        yield signed_in
+    assert not faults
+
+
+@pytest.fixture
+def page(open_page, user):
+    return open_page(user.token)

@@ -6,11 +6,18 @@ import shutil
 from contextlib import contextmanager
 
 import httpx
+from axe_playwright_python.sync_playwright import Axe
 from lxml import html
 from playwright.sync_api import sync_playwright
 
+from tests.support import audio
+
+SENTENCE = audio.SENTENCES[2]
+"""What the browser's microphone hears."""
+OVERVIEW = "/console/overview"
 PAGES = [
     "/",
+    OVERVIEW,
     *(f"/console/{name}" for name in ("traces", "try", "talk", "batches", "memories", "state")),
     "/console/audit",
 ]
@@ -82,3 +89,43 @@ def chromium(microphone=None):
     ]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=flags)
+
+
+def root_of(page):
+    return page.locator("html").get_attribute("data-root")
+
+
+def visit(page, path):
+    page.goto(root_of(page) + path)
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def follow(page, name):
+    page.get_by_role("link", name=name, exact=True).click()
+
+
+def assert_accessible(page):
+    """axe finds nothing serious, and Tab reaches every control that shows."""
+    found = Axe().run(page).response["violations"]
+    serious = [each for each in found if each["impact"] in ("serious", "critical")]
+    assert not [(each["id"], node["html"]) for each in serious for node in each["nodes"]], page.url
+    stops = page.evaluate(
+        """() => {
+            const controls = "a[href], button, input, select, textarea, summary, audio[controls]";
+            window.unreached = new Set([...document.querySelectorAll(controls)].filter((each) =>
+                each.checkVisibility() && !each.matches(":disabled, [type=radio]:not(:checked)")));
+            unreached.delete(document.activeElement);
+            addEventListener("focusin", ({ target }) => unreached.delete(target));
+            return unreached.size;
+        }"""
+    )
+    # A date or a player takes several presses.
+    for _ in range(stops // 8 + 6):
+        for _ in range(8):
+            page.keyboard.press("Tab")
+        if not (unreached := page.evaluate("[...unreached].map((each) => each.outerHTML)")):
+            break
+    assert not unreached, page.url

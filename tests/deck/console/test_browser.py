@@ -6,62 +6,11 @@ import threading
 import wave
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests.deck.console.support import HOSTILE, PAGES, chromium
-from tests.support import audio
+from tests.deck.console.support import HOSTILE, PAGES, SENTENCE, follow, press, root_of, visit
 from tests.support.deck import eventually
-
-SENTENCE = audio.SENTENCES[2]
-PATIENCE_MS = 120_000
-
-expect.set_options(timeout=PATIENCE_MS)
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    microphone = tmp_path_factory.mktemp("microphone") / "sentence.wav"
-    microphone.write_bytes(audio.wav(np.append(audio.silence(1), audio.samples(SENTENCE.path))))
-    with chromium(microphone) as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser, shared_deck, user):
-    """Signed in, by the keyboard alone."""
-    faults = []
-    with browser.new_context(base_url=shared_deck.url) as context:
-        context.set_default_timeout(PATIENCE_MS)
-        page = context.new_page()
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("pageerror", faults.append)
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda sent: sent.url.startswith(shared_deck.url) or faults.append(sent))
-        page.goto("/")
-        expect(page.get_by_label("Token")).to_be_focused()
-        page.keyboard.type(user.token)
-        page.keyboard.press("Enter")
-        expect(page.get_by_role("heading", name="Nothing has run yet")).to_be_visible()
-        yield page
-    assert not faults
-
-
-def root_of(page):
-    return page.locator("html").get_attribute("data-root")
-
-
-def visit(page, path):
-    page.goto(root_of(page) + path)
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def follow(page, name):
-    page.get_by_role("link", name=name, exact=True).click()
 
 
 def test_from_an_upload_to_its_transcript_trace_and_memory(local_deck, page):
@@ -131,7 +80,7 @@ def test_hostile_text_stays_text_and_fits_a_phone(deck, page, pod):
     expect(page.locator(".transcript")).to_contain_text(said)
     trace = page.get_by_role("link", name="See its trace").get_attribute("href")
     press(page, "Remember it")
-    expect(page.get_by_label("Content")).to_have_value(said)
+    expect(page.locator("[name=content]")).to_have_value(said)
     pages = [root_of(page) + path for path in PAGES]
     for path in [page.url, trace, trace.replace("traces", "results"), *pages]:
         page.goto(path)
@@ -221,4 +170,4 @@ def test_deck_console_opens_it_signed_in(browser, shared_deck, monkeypatch):
     with browser.new_context() as context:
         page = context.new_page()
         page.goto((shared_deck.home.folder / "console.html").as_uri(), wait_until="commit")
-        expect(page.get_by_role("heading", name="Overview")).to_be_visible(timeout=PATIENCE_MS)
+        expect(page.get_by_role("button", name="Sign out")).to_be_visible()

@@ -21,7 +21,7 @@ def test_sessions_and_figures_hold_across_decks_and_a_crash():
         Session(first.url, first.owner.token, headers=balanced) as session,
     ):
         first.owner.execute(hashing("counted by the first"))
-        assert session.text("/", "totals").startswith("Requests 1 ")
+        assert session.text("/console/overview", "totals").startswith("Requests 1 ")
         second = Deck(first.home.folder, {"DECK_DATABASE_URL": first.database_url})
         second.start()
         try:
@@ -29,7 +29,7 @@ def test_sessions_and_figures_hold_across_decks_and_a_crash():
             second.owner.execute(hashing("left in the queue"))
         finally:
             second.kill()
-        assert session.text("/", "totals").startswith("Requests 2 ")
+        assert session.text("/console/overview", "totals").startswith("Requests 2 ")
 
         first.owner.post("/v1/keys/rotate").raise_for_status()
         assert session.is_signed_in

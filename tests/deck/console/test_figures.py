@@ -4,6 +4,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from deck.alfred.routing.targets import reported_name
 from ledger.db.migrate import migrations
+from tests.deck.console.support import OVERVIEW
 from tests.support import audio
 from tests.support.batches import finished, submit
 from tests.support.deck import contract, embedding, eventually, speech
@@ -21,7 +22,7 @@ def counted(deck, name, **labels):
 
 def shown_everywhere(user, session, trace_id):
     return [
-        session.text("/", "places"),
+        session.text(OVERVIEW, "places"),
         session.text("/console/traces"),
         session.text(f"/console/traces/{trace_id}"),
         user.get("/v1/costs").text,
@@ -57,8 +58,8 @@ def test_a_request_that_never_ran_is_not_self_hosted(deck, user, session, pod):
     pod.stop()
     before = counted(deck, "deck_requests_total", tier="SELF_HOSTED")
     trace_id = user.execute(speech(CLIP, **HIGH), 503)["envelope"]["trace_id"]
-    assert "1 self-hosted · 0 external" in session.text("/", "chart-requests")
-    assert "Transcription No result from worker 1" in session.text("/", "places")
+    assert "1 self-hosted · 0 external" in session.text(OVERVIEW, "chart-requests")
+    assert "Transcription No result from worker 1" in session.text(OVERVIEW, "places")
     assert "Where No result from worker" in session.text(f"/console/traces/{trace_id}")
     assert "Transcription" not in session.text("/console/traces", "traces", tier="SELF_HOSTED")
     assert counted(deck, "deck_requests_total", tier="SELF_HOSTED") == before
@@ -85,13 +86,13 @@ def test_a_replay_is_no_new_fallback_and_no_new_call(deck, user, session, pod):
     labels = ({"status": "FALLBACK"}, {"tier": "EXTERNAL"}, {"tier": "SELF_HOSTED"})
     before = [counted(deck, "deck_requests_total", **each) for each in labels]
     assert user.execute(speech(CLIP))["metadata"]["replayed_from"]
-    assert session.text("/", "totals").startswith("Requests 2 1 fell back")
-    assert "Left for a provider 1" in session.text("/", "totals")
+    assert session.text(OVERVIEW, "totals").startswith("Requests 2 1 fell back")
+    assert "Left for a provider 1" in session.text(OVERVIEW, "totals")
     assert "Success Replayed" in session.text("/console/traces")
     assert [counted(deck, "deck_requests_total", **each) for each in labels] == before
     assert "SUCCESS  (replayed)" in deck.cli("log", "-n", 1).stdout
     user.execute(speech(b"not audio"), 400)
-    places = session.text("/", "places")
+    places = session.text(OVERVIEW, "places")
     assert "Transcription Replayed 1" in places
     assert "Transcription Stopped before any call 1" in places
 
@@ -102,7 +103,7 @@ def test_an_item_that_waited_out_an_outage_is_not_counted_as_failed(deck, user, 
     eventually(lambda: user.get(f"/v1/batches/{batch_id}").json()["waiting_for"])
     pod.start()
     assert finished(user, batch_id)["counts"] == {"SUCCESS": 1}
-    assert "0 failed" in session.text("/", "totals")
+    assert "0 failed" in session.text(OVERVIEW, "totals")
     assert "Requeued" in session.text("/console/traces")
 
 
@@ -113,7 +114,7 @@ def test_rows_and_tallies_from_the_first_release_are_put_right(deck, user, sessi
     user.execute(speech(CLIP, **HIGH))
     pod.stop()
     user.execute(embedding("hola"), 503)
-    session.page("/")
+    session.page(OVERVIEW)
     upgrade = migrations()["0011_checked_seals"]
     with unguarded(deck) as db, db.transaction():
         db.execute("SELECT pg_advisory_xact_lock(hashtext('deck.tallies'))")
@@ -128,7 +129,7 @@ def test_rows_and_tallies_from_the_first_release_are_put_right(deck, user, sessi
         db.execute(upgrade[upgrade.index("TRUNCATE") : upgrade.index("ALTER TABLE endings")])
     for text in shown_everywhere(user, session, trace_id):
         assert ("attic" in text, "runpod" in text) == (True, False), text
-    assert session.text("/", "totals").startswith("Requests 3 0 fell back · 1 failed")
-    assert "1 self-hosted" in session.text("/", "chart-requests")
+    assert session.text(OVERVIEW, "totals").startswith("Requests 3 0 fell back · 1 failed")
+    assert "1 self-hosted" in session.text(OVERVIEW, "chart-requests")
     ended = user.get("/v1/traces").json()["requests"]
     assert [each["target"] for each in ended] == ["attic", None, "attic"]

@@ -14,7 +14,7 @@ from deck.console.options import options_of
 from ledger.db.database import as_json
 from ledger.db.migrate import apply_missing, migrations
 from ledger.log.tallies import EVERYONE
-from tests.deck.console.support import HOSTILE, PAGES, Session
+from tests.deck.console.support import HOSTILE, OVERVIEW, PAGES, Session
 from tests.support import audio
 from tests.support.batches import finished, statuses, submit
 from tests.support.deck import embedding, eventually, speech
@@ -44,7 +44,7 @@ def test_the_overview_agrees_with_the_ledger_at_once(deck, user, session, pod):
     for number in range(3):
         user.execute(speech(CLIP, {"prompt": str(number)}))
     user.execute(speech(b"not audio"), 400)
-    assert "Healthy" in session.text("/", "targets")
+    assert "Healthy" in session.text(OVERVIEW, "targets")
     pod.behaviour = 500
     fell_back = user.execute(speech(CLIP, context={"human_readable": "call.wav"}))
 
@@ -53,16 +53,16 @@ def test_the_overview_agrees_with_the_ledger_at_once(deck, user, session, pod):
     assert costs["self_hosted_share"] == 0.75
     assert spent != "$0.00"
     for span in ("now", "day", "week", "month"):
-        assert session.text("/", "totals", span=span).startswith(
+        assert session.text(OVERVIEW, "totals", span=span).startswith(
             "Requests 5 1 fell back · 1 failed Kept self-hosted 75% 3 of 4 answered requests "
             f"Left for a provider 1 To groq Spent {spent}"
         )
-    assert f"Today {spent} of $2.00" in session.text("/", "budgets")
-    assert f"$0.00 self-hosted · {spent} external" in session.text("/", "chart-spend")
+    assert f"Today {spent} of $2.00" in session.text(OVERVIEW, "budgets")
+    assert f"$0.00 self-hosted · {spent} external" in session.text(OVERVIEW, "chart-spend")
     took = wording.duration(user.steps(fell_back)[-1]["duration_ms"])
-    assert f"{took} external" in session.text("/", "chart-latency")
-    assert "call.wav To groq. The self-hosted target" in session.text("/", "external")
-    assert "Transcription: the last call failed Breaker open" in session.text("/", "targets")
+    assert f"{took} external" in session.text(OVERVIEW, "chart-latency")
+    assert "call.wav To groq. The self-hosted target" in session.text(OVERVIEW, "external")
+    assert "Transcription: the last call failed Breaker open" in session.text(OVERVIEW, "targets")
 
     trace = f"/console/traces/{trace_of(fell_back)}"
     why = fell_back["status"]["deployment_used"]["original_error"]
@@ -76,14 +76,14 @@ def test_a_failed_call_to_a_provider_counts_as_having_left(user, session, api):
     api.behaviour = 401
     reply = user.execute(speech(CLIP, deployment={"tier_preference": ["EXTERNAL", "SELF_HOSTED"]}))
     assert reply["status"]["deployment_used"]["tier_used"] == "SELF_HOSTED"
-    assert "Left for a provider 1 To groq, openai" in session.text("/", "totals")
+    assert "Left for a provider 1 To groq, openai" in session.text(OVERVIEW, "totals")
 
 
 def test_a_webhook_counts_as_having_left(deck, user, session, api):
     deck.vault.set("webhook", "whsec_" + base64.b64encode(bytes(24)).decode())
     deck.configure({"sherpa": {"webhook": {"url": api.url}}})
     post(user, "/events", event_type="call_intent_detected", payload={})
-    eventually(lambda: "To webhook" in session.text("/"))
+    eventually(lambda: "To webhook" in session.text(OVERVIEW))
 
 
 def test_filters_and_pages_give_each_request_once_and_in_order(deck, user, session):
@@ -91,7 +91,7 @@ def test_filters_and_pages_give_each_request_once_and_in_order(deck, user, sessi
     rare = trace_of(user.execute(speech(b"not audio"), 400))
     copy_trace(deck, trace_of(user.execute(embedding("hola"))), 30)
     with ThreadPoolExecutor() as pool:
-        totals = set(pool.map(lambda _: session.text("/", "totals")[:12], range(4)))
+        totals = set(pool.map(lambda _: session.text(OVERVIEW, "totals")[:12], range(4)))
     assert totals == {"Requests 63 "}
 
     def ids(**filters):
@@ -110,7 +110,7 @@ def test_each_period_counts_its_own_requests_and_old_tallies_go(deck, user, sess
     for ago in ("2 hours", "3 days", "20 days", "90 days"):
         copy_trace(deck, trace_id, 1, timestamp_created=f"now() - interval '{ago}'")
     for count, span in enumerate(("now", "day", "week", "month"), 1):
-        assert session.text("/", "totals", span=span).startswith(f"Requests {count} ")
+        assert session.text(OVERVIEW, "totals", span=span).startswith(f"Requests {count} ")
     deck.sql(
         "UPDATE tallies SET starts_at = starts_at - interval '1 year'"
         " WHERE user_id = %s AND period <> 'ever'",

@@ -19,7 +19,13 @@ from tests.support.deck import embedding, speech
 from tests.support.ledgers import hashing, post
 
 CLIP = audio.wav(audio.speech(2)[0])
-OPEN_TO_ALL = ("/console/sign-in", "/console/links", "/console/static/", "/console/{path")
+OPEN_TO_ALL = (
+    "/console/messages.js",
+    "/console/sign-in",
+    "/console/links",
+    "/console/static/",
+    "/console/{path",
+)
 
 
 def every_route(method):
@@ -163,7 +169,7 @@ def test_a_bookmark_leads_back_to_its_page(anyone, session, user):
 def test_only_a_host_of_its_own_has_plain_addresses(deck, user, host, is_plain):
     with Session(deck.url, user.token, headers={"Host": host}) as session:
         assert (session.root == "") == is_plain
-        assert "Nothing has run yet" in session.text("/")
+        assert "Nothing has run yet" in session.text("/console/overview")
 
 
 def test_the_cookie_opens_only_the_console_and_is_not_in_the_database(deck, session, user):
@@ -250,7 +256,7 @@ def test_a_user_reaches_nothing_of_another(deck, pod, session, owner):
 
         for path in PAGES:
             assert mark not in session.get(path, params={"user_id": other.user_id}).text
-        assert "Nothing has run yet" in session.text("/")
+        assert "Nothing has run yet" in session.text("/console/overview")
         assert {session.get(path).status_code for path in content + traces} == {404}
         for path in (
             *(f"/console/batches/{batch_id}/{action}" for action in ("cancel", "retry")),

@@ -105,7 +105,7 @@ def test_a_damaged_trace_never_reads_as_sound(deck, owner, left, how):
 
         assert audit_now(owner) == ["bad"]
         assert "Damaged log" in owner.text("/console/audit")
-        assert "The sealed log is damaged" in owner.text("/")
+        assert "The sealed log is damaged" in owner.text("/console/overview")
 
 
 def test_the_commands_fail_on_a_damaged_log_until_it_is_put_back(deck, owner, left):
@@ -120,7 +120,7 @@ def test_the_commands_fail_on_a_damaged_log_until_it_is_put_back(deck, owner, le
     assert json.loads(deck.cli("audit", "--json").stdout)["log"]["ok"]
     for path in ("/v1/traces", "/v1/external", "/v1/costs"):
         assert "warnings" not in deck.owner.get(path).json()
-    assert not notices(owner.page("/"))
+    assert not notices(owner.page("/console/overview"))
 
 
 @pytest.mark.parametrize("audited", [False, True])
@@ -219,7 +219,7 @@ def test_a_failed_anchor_is_shown_for_as_long_as_it_lasts(deck, owner):
 def test_damaged_stored_files_are_shown_until_they_are_found_whole(deck, owner):
     ref = deck.owner.execute(speech(CLIP))["storage"]["output_ref"]
     deck.sql("UPDATE blobs SET damage = 'missing' WHERE ref = %s", ref)
-    for path in ("/", "/console/audit"):
+    for path in ("/console/overview", "/console/audit"):
         assert "Stored files are damaged or missing: 1." in owner.text(path)
     post(deck.owner, "/v1/verify")
-    assert not notices(owner.page("/"))
+    assert not notices(owner.page("/console/overview"))

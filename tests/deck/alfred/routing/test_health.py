@@ -27,7 +27,7 @@ def breaker(deck):
 
 def overview(deck):
     with Session(deck.url, deck.owner.token) as session:
-        return session.text("/", "targets")
+        return session.text("/console/overview", "targets")
 
 
 def test_a_module_is_no_better_than_its_targets(deck, pod):
