@@ -52,12 +52,12 @@ export async function send(address, body, options = {}) {
 }
 
 // Resolves to the reply's JSON. Unlike fetch, XMLHttpRequest tells what share it has sent.
-export function upload(address, file, { onProgress, signal } = {}) {
+export function upload(address, file, { onProgress, signal, headers: more } = {}) {
   return new Promise((resolve, reject) => {
     const request = new XMLHttpRequest();
     request.open("POST", address);
     request.responseType = "json";
-    for (const [name, value] of Object.entries(headers())) request.setRequestHeader(name, value);
+    for (const [name, value] of Object.entries({ ...headers(), ...more })) request.setRequestHeader(name, value);
     request.upload.onprogress = ({ loaded, total }) => onProgress?.(loaded / total);
     request.onloadend = () => {
       if (!request.status) reject(Problem.unreachable());
