@@ -14,19 +14,24 @@ _SLACK_S = 0.5
 
 def interleave(tracks: list[list[Segment]]) -> list[Segment]:
     """In order of time. What two microphones both picked up is kept once, from the surer one."""
-    placed = [(track, segment) for track, segments in enumerate(tracks) for segment in segments]
-    for track, segment in sorted(placed, key=lambda pair: (pair[1].avg_logprob or 0, -pair[0])):
+    placed = [
+        (track, segment, _timed_words(segment))
+        for track, segments in enumerate(tracks)
+        for segment in segments
+    ]
+    for each in sorted(placed, key=lambda each: (each[1].avg_logprob or 0, -each[0])):
+        track, segment, words = each
         start, end = segment.start - _SLACK_S, segment.end + _SLACK_S
         meanwhile = [
             word
-            for other_track, other in placed
+            for other_track, other, other_words in placed
             if other_track != track and other.start < segment.end and segment.start < other.end
-            for word, time in _timed_words(other)
+            for word, time in other_words
             if start < time < end
         ]
-        if _is_echo([word for word, _ in _timed_words(segment)], meanwhile):
-            placed.remove((track, segment))
-    return sorted((segment for _, segment in placed), key=lambda segment: segment.start)
+        if _is_echo([word for word, _ in words], meanwhile):
+            placed.remove(each)
+    return sorted((segment for _, segment, _ in placed), key=lambda segment: segment.start)
 
 
 def _is_echo(words: list[str], others: list[str]) -> bool:
