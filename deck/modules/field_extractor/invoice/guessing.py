@@ -59,6 +59,7 @@ def issuer_score(sheet: Sheet, name: Name, names: list[Name], ids: list[TaxId]) 
         + any(distance(cell, x.cell) < 6 for x in ids)
         + any(re.search(r"\d", x.text) for x in block[:2])
         - 2 * (not is_in_head)
+        - 6 * any("attention" in x.roles for x in block[:1])
         - 3 * _is_inside_block(sheet, name, names)
     )
 
@@ -119,6 +120,11 @@ def addressee(
             - 3 * _is_inside_block(sheet, name, names)
         )
 
+    def heads_issuer(name: Name) -> bool:
+        block = sheet.column(name.cell, 3)
+        is_over = any(x.row == issuer.cell.row and x.overlap(issuer.cell) > 0 for x in block)
+        return is_over and not name.has_legal_form
+
     others = [
         name
         for name in names
@@ -130,7 +136,7 @@ def addressee(
             or name.cell.row not in own_block
             or name.cell.overlap(issuer.cell) <= 0
         )
-        and issuer.cell not in sheet.column(name.cell, 3)
+        and not heads_issuer(name)
         and not (name is names[0] and name.cell.height > 1.25 * sheet.line_height)
     ]
     best = max(others, key=evidence, default=None)

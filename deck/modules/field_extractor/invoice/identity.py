@@ -91,8 +91,8 @@ def invoice_number(sheet: Sheet, kind: Found | None) -> Found | None:
     if not ranked:
         return _fiscal_folio(sheet)
     rank, best = ranked[0]
-    # A number that only its place speaks for must be well ahead of the next.
-    least = rank if rank > _PLACED else rank - 1
+    # Unless its label names the document too, a number must be well ahead of the next.
+    least = rank if rank > _PLACED + 1 else rank - 1
     rivals = [x for r, x in ranked if r >= least and x.value not in best.value]
     if rank <= 1 or any(best.value not in each.value for each in rivals):
         best.doubt = "No number is plainly the document's own. This is the likeliest"
@@ -186,7 +186,7 @@ def _is_reference(sheet: Sheet, label: Label) -> bool:
 
 def _heads_other_documents(sheet: Sheet, label: Label) -> bool:
     """A table of the orders and delivery notes that an invoice bills has a "Folio" too."""
-    kinds = (x for x in sheet.before(label.cell)[:1] if {"own_number", "rate"} <= x.roles)
+    kinds = (x for x in sheet.before(label.cell)[:1] if x.roles & {"own_number", "reference"})
     return any(each.roles & {"other", "annex"} for x in kinds for each in sheet.below(x, 1))
 
 

@@ -260,8 +260,11 @@ def items(table: Table, sums: set[Decimal]) -> Found | None:
         [_item(line, line.of("amount")[: at + 1][-1]) for line in table.lines]
         for at in range(count)
     ]
-    rows = [cell for line in table.lines for cell in line.row]
-    found = _found(next((x for x in readings if _add_up(x, sums)), readings[0]), rows)
+    # The sums of sections, such as parts and labour, may follow the items under any name.
+    counted = max((at for at, x in enumerate(readings[0], 1) if x.quantity), default=0)
+    readings += [each[:counted] for each in readings if counted]
+    best = next((x for x in readings if _add_up(x, sums)), readings[0])
+    found = _found(best, [cell for line in table.lines[: len(best)] for cell in line.row])
     if _add_up(found.value, sums):
         found.confirm("arithmetic")
     return found

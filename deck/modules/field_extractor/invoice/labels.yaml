@@ -38,7 +38,7 @@ es:
   issued: emision, emitida, emitido, expedicion, expedida, generacion, elaboracion
   due: >-
     vencimiento, vencimientos, vto, vtos, vcto, venc, vence, fecha limite, pagar antes, pague antes,
-    pagar hasta, fecha de pago, fecha de cargo, fecha de cobro, antes del, a mas tardar,
+    pagar hasta, fecha de pago, fecha de cargo, fecha prevista de cargo, fecha de cobro, antes del, a mas tardar,
     cuando puedo pagar, hasta cuando puedo pagar, limite de pago, dia de pago, pago oportuno, se cargara
   day: dia
   reference: >-
@@ -54,8 +54,8 @@ es:
     ingresos brutos, ing brutos, iibb, numeracion, rango, aprobacion, exterior, interior, ext, int, lectura, cufe
   # Parties
   issuer: >-
-    emisor, proveedor, datos del vendedor, emitida por, emitido por, expedida por, vendido por,
-    arrendador, prestador, facturado por, debe a
+    emisor, proveedor, datos del vendedor, emitida por, emitido por, expedida por, expedido por,
+    vendido por, arrendador, prestador, facturado por, debe a
   customer: >-
     cliente, receptor, destinatario, comprador, adquiriente, adquirente, senor, senores, senor es,
     senor a, sr, sres, sr es, sr a, facturar a, facturado a, factura a nombre de, factura para,
@@ -63,6 +63,7 @@ es:
     arrendatario,
     apellido y nombre
   greeting: hola
+  attention: a la atencion, atn, attn
   from: de
   to: para, a
   payee: a nombre de, beneficiario, titular, a favor de
@@ -171,6 +172,7 @@ en:
     customer, client, buyer, bill to, billed to, invoice to, invoiced to, sold to, credit to,
     issued to, invoice for, job for, prepared for, billing address, invoice address, received from
   greeting: hello, hi
+  attention: attn, attention, fao
   from: from
   to: to
   payee: payable to, remit to, pay to, account name, remit payment to
@@ -193,7 +195,7 @@ en:
   final: grand, payable, to pay, pay this amount, rounded, nett, after rounding, after adj, gross total, total gross
   balance: balance, outstanding, remaining, owing
   amount: amount, amt, value, extended, ext, extension, line total
-  subtotal: subtotal, item total, item subtotal, items subtotal, goods, merchandise, gross
+  subtotal: subtotal, sub, item total, item subtotal, items subtotal, goods, merchandise, gross
   base: >-
     net, taxable, excl, excluding, exclusive, ex vat, exc vat, before tax, before vat, pre tax,
     ex gst
@@ -203,7 +205,7 @@ en:
   withholding: withholding, withheld, cis, retention, retainage
   discount: discount, discounts, disc, coupon, voucher, promotion, rebate
   charge: surcharge, fee, fees, tip, gratuity, service charge
-  shipping: shipping, handling, freight, carriage, delivery, postage, p p, s h
+  shipping: shipping, handling, hndling, hdlg, freight, frt, carriage, delivery, postage, p p, s h
   rounding: rounding, round, rnd, round off, adj
   paid: >-
     paid, payment, payments, deposit, prepaid, retainer, advance, credits, credit applied, cash,

@@ -39,6 +39,7 @@ _NEVER_FIRST = {
         "customer",
     ),
 }
+_DIGIT_IN_WORD = re.compile(r"(?<!\d)[01][a-z]{3}|[A-Za-z][01][A-Za-z]")
 _MOST_WORDS = 12
 
 
@@ -59,6 +60,8 @@ class Name:
         return self.key in other.key or other.key in self.key
 
     def found(self, doubt: str | None = None) -> Found:
+        if self.cell.legibility < 1 and _DIGIT_IN_WORD.search(self.text):
+            doubt = doubt or "A letter may have been read as a digit"
         return Found(self.text, self.text, doubt=doubt, legibility=self.cell.legibility)
 
 
@@ -76,14 +79,18 @@ def legal_name(sheet: Sheet, name: Name, other: Name | None) -> Name:
         full = start and _first_line(cell.part(start.start()), is_labelled=False)
         if full and full.has_legal_form and not (other and other.is_akin(full)):
             return full
-    # A trade name may head the legal one, which has the tax number under it.
+    return name if name.label else under_trade_name(sheet, name)
+
+
+def under_trade_name(sheet: Sheet, name: Name) -> Name:
+    """A shop's name may head that of its owner, a firm or a person with a tax number under it."""
     below = [*sheet.column(name.cell, 2)]
-    if len(below) == 2 and "tax_id" in below[1].roles and not name.label:
-        shared = set(name.cell.unknown_words) & set(below[0].unknown_words)
-        is_wrapped = below[0].text in name.text
-        if shared and not is_wrapped and (full := name_in(sheet, below[0])):
-            return full
-    return name
+    owner = name_in(sheet, below[0]) if below and below[0].text not in name.text else None
+    if not owner or name.has_legal_form or owner.cell.labels:
+        return name
+    has_tax_id = any("tax_id" in each.roles for each in below)
+    shares_words = set(name.cell.unknown_words) & set(owner.cell.unknown_words)
+    return owner if has_tax_id and (owner.has_legal_form or shares_words) else name
 
 
 def name_in(sheet: Sheet, cell: Cell, is_labelled: bool = False) -> Name | None:

@@ -49,6 +49,12 @@ def tax_ids_in(sheet: Sheet, country: str | None) -> Iterator[TaxId]:
         near = [cell, *sheet.before(cell)[:1], *sheet.above(cell, 1)[:1]]
         for found in tax_ids.unlabelled(cell.text, country):
             is_foreign = any(map(_names_third_party, near)) or "|" in cell.text
+            # One number in eleven passes a check digit, be it a customer's or an account's.
+            is_foreign |= any(
+                x.rest.text.startswith(found.source or "")
+                for x in cell.labels
+                if x.has("other") or {"number", "customer"} <= x.roles
+            )
             if found.value not in labelled and not is_foreign:
                 yield TaxId(found, cell, None)
 

@@ -13,8 +13,20 @@ from deck.modules.field_extractor.invoice.guessing import (
     likeliest_issuer,
     under_letterhead,
 )
-from deck.modules.field_extractor.invoice.names import Name, firm_of, legal_name, name_in
-from deck.modules.field_extractor.invoice.owners import UNOWNED, is_third_party, owned, tax_ids_in
+from deck.modules.field_extractor.invoice.names import (
+    Name,
+    firm_of,
+    legal_name,
+    name_in,
+    under_trade_name,
+)
+from deck.modules.field_extractor.invoice.owners import (
+    UNOWNED,
+    TaxId,
+    is_third_party,
+    owned,
+    tax_ids_in,
+)
 from deck.modules.field_extractor.invoice.record import Found
 from deck.modules.field_extractor.invoice.sheet import Cell, Label, Sheet
 
@@ -50,19 +62,26 @@ def parties(
         names = [name for name in names if name.key != customer.key]
     scores = {name: issuer_score(sheet, name, names, ids) for name in names}
     issuer_doubt = customer_doubt = None
-    if not issuer or (customer and issuer.key == customer.key):
-        issuer, issuer_doubt = likeliest_issuer(scores, is_only_party=bool(customer))
-        if issuer and not is_backed(sheet, issuer, names, ids):
-            issuer_doubt = UNNAMED.format("issuer")
+    is_issuer_guessed = not issuer or (customer and issuer.key == customer.key)
+    is_customer_guessed = not customer
+    if is_issuer_guessed:
+        issuer, issuer_doubt = _guessed_issuer(sheet, scores, ids, is_only_party=bool(customer))
     if not customer and issuer:
         customer, customer_doubt = addressee(sheet, issuer, names, ids, item_rows)
         if customer and issuer_doubt and scores[customer] > scores[issuer] - MARGIN:
             customer_doubt = UNNAMED.format("customer")
+        # Two firms are named, and only one has been given a part.
+        has_rival = any(x.has_legal_form and not x.is_akin(issuer) for x in names)
+        if is_issuer_guessed and has_rival and not customer:
+            issuer_doubt = UNNAMED.format("issuer")
     places = {
         "issuer": [x.cell for x in [issuer, *names] if x and issuer and x.is_akin(issuer)],
         "customer": [x.cell for x in (customer, heading) if x],
     }
     own, theirs = owned(ids, places)
+    # An invoice that has one tax number has its issuer's.
+    if is_customer_guessed and customer and theirs and not own:
+        issuer_doubt, customer_doubt = UNNAMED.format("issuer"), UNNAMED.format("customer")
     if issuer_doubt and (customer_doubt or (theirs and not customer)):
         for each in filter(None, (own, theirs)):
             each.doubt = each.doubt or UNOWNED
@@ -72,6 +91,19 @@ def parties(
         "customer": firm_of(sheet, customer).found(customer_doubt) if customer else None,
         "customer_tax_id": theirs,
     }
+
+
+def _guessed_issuer(
+    sheet: Sheet, scores: dict[Name, float], ids: list[TaxId], is_only_party: bool
+) -> tuple[Name | None, str | None]:
+    names = list(scores)
+    issuer, doubt = likeliest_issuer(scores, is_only_party)
+    if issuer is None:
+        return None, None
+    owner = under_trade_name(sheet, issuer)
+    if issuer is names[0] and owner is not issuer and owner.has_legal_form:
+        return next((x for x in names if x.key == owner.key), issuer), None
+    return issuer, doubt if is_backed(sheet, issuer, names, ids) else UNNAMED.format("issuer")
 
 
 def _is_greeting(label: Label) -> bool:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import inf
 from statistics import median
 from typing import TypeVar
 
@@ -63,11 +64,13 @@ class Cell:
             while run and run[0].start and run[0].roles <= _SMALL_WORDS:
                 del run[0]
             has_more = bool(run and re.match(r"[^:]*?\w", self.folded[run[-1].end :]))
+            # A name may start with any of them: "Sres. Comercial Sol".
+            longest = inf if any(x.roles & {"customer", "issuer"} for x in run) else 3
             while (
                 has_more
                 and run
                 and run[-1].roles <= _SMALL_WORDS
-                and run[-1].end - run[-1].start < 4
+                and run[-1].end - run[-1].start <= longest
             ):
                 del run[-1]
             if run:

@@ -78,3 +78,60 @@ def test_who_is_greeted_is_the_customer():
     bill = "Factura N° 12\nFecha: 14/05/2026\nTotal $ 5,00"
     values, _ = read_text(f"Hola, Obras Paz S.R.L.\n{bill}\nRedes Sur S.A.")
     assert (values["issuer"], values["customer"]) == ("Redes Sur S.A.", "Obras Paz S.R.L.")
+
+
+def test_the_firm_under_a_shops_name_is_the_issuer_and_not_its_customer():
+    values, warnings = read_text(
+        "BAR EL PUENTE\nHostelería Ribera S.L.\nNIF: B00000018\nCalle Sol 4, 50014 Zaragoza\n"
+        "FACTURA SIMPLIFICADA\nNº: T1-204\n29/04/2026\nTOTAL 12,10 €"
+    )
+    assert (values["issuer"], values["tax_id"]) == ("Hostelería Ribera S.L.", "B00000018")
+    assert (values["customer"], values["document_type"], warnings) == (None, "receipt", [])
+
+
+def test_a_firm_that_is_given_no_part_puts_the_issuer_in_doubt():
+    text = (
+        "Kite Data Ltd\nATTN: Sam Dale\n8 Mill Lane\nInvoice No: 77\nDate: 14 May 2026\n"
+        "Total £120.00\nNimbus Hosting LLC\n38 Bay Avenue"
+    )
+    values, warnings = read_text(text)
+    assert values["issuer"] == "Nimbus Hosting LLC" or "AMBIGUOUS_ISSUER" in warnings
+
+
+def test_the_folio_of_an_order_is_not_the_invoices():
+    page = """\
+Nevados S.A.                        FACTURA ELECTRÓNICA
+R.U.T.: 76.773.571-5                Nº 953254
+Documento ref.       Folio          Fecha
+Orden de Compra      5825           12-04-2026
+Total                $ 4.299.232
+"""
+    assert result_of(drawn(page))[0].fields["invoice_number"].value == "953254"
+
+
+def test_a_customer_number_that_passes_a_check_digit_is_no_tax_number():
+    page = """\
+R.U.T.: 77.147.852-2
+FACTURA ELECTRÓNICA Nº 23076948
+Luzaustral S.A.                     N° de cliente: 3341986-4
+Sr.(a) COMERCIAL PUELCHE LIMITADA
+RUT: 77.758.311-5
+Total                               $ 503.533
+"""
+    fields = result_of(drawn(page))[0].fields
+    assert [fields[name].value for name in ("tax_id", "customer", "customer_tax_id")] == [
+        "771478522",
+        "COMERCIAL PUELCHE LIMITADA",
+        "777583115",
+    ]
+
+
+def test_the_sums_of_sections_are_not_lines():
+    sums = closing(("Paper goods:", "£60.00"), ("Folded goods:", "£40.00"), ("Total", "£100.00"))
+    lines = fields_of(HEADINGS, ITEMS, sums)["lines"]
+    assert ([each["amount"] for each in lines.value], lines.warning) == ([60, 40], None)
+
+
+def test_a_digit_inside_a_photographed_name_is_in_doubt():
+    page = drawn("Gastro 0livar S.L.\nFactura Nº 12\nTotal 5,00 €", confidence=0.99)
+    assert result_of(page)[0].fields["issuer"].warning
