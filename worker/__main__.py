@@ -1,18 +1,23 @@
 """The `deck-worker` command."""
 
 import argparse
+import logging
 import os
 import signal
 import sys
 
 from contract.errors import SetupError
-from contract.modules.base import WORKER_EXTRA
-from contract.modules.chat import NO_MODEL
-from contract.modules.image_gen import IMAGE_GEN
+from contract.modules.chat import CHAT_EXTRA, NO_MODEL
+from contract.modules.image_gen import IMAGES_EXTRA
+from contract.runtime.extras import WORKER_EXTRA, Extra
 from contract.runtime.logs import configure_logging
 from worker.libraries import configure_libraries
 from worker.parent_exit import exit_with_stdin
 from worker.settings import Settings
+
+log = logging.getLogger(__name__)
+
+RUNPOD_EXTRA = Extra("runpod", ("runpod",))
 
 
 def _arguments() -> argparse.Namespace:
@@ -59,18 +64,17 @@ def _prepare(settings: Settings) -> None:
     print(converted_model("embeddings", settings.embedding_model, device).folder)
     # The default is too large for every image to carry.
     if settings.chat_model and settings.chat_model != NO_MODEL:
+        CHAT_EXTRA.require(log.info)
         print(converted_model("language", settings.chat_model, device).folder)
     if settings.image_model:
-        if problem := IMAGE_GEN.missing_extra():
-            raise SetupError(problem)
+        IMAGES_EXTRA.require(log.info)
         from worker.engines.images.models import image_model
 
         print(image_model(settings.image_model).folder)
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    if problem := WORKER_EXTRA.missing():
-        raise SetupError(problem)
+    WORKER_EXTRA.require(log.info)
     settings = Settings.from_environment()
     configure_libraries(settings.threads)
     if arguments.prepare:
@@ -80,11 +84,13 @@ def _run(arguments: argparse.Namespace) -> None:
     from worker.device import choose_device
     from worker.engines.registry import Engines
     from worker.server.http import listen, serve
-    from worker.server.serverless import take_jobs
 
     engines = Engines(settings, choose_device(settings.device))
     preload = arguments.preload or engines.device == "cuda"
     if arguments.runpod:
+        from worker.server.serverless import take_jobs
+
+        RUNPOD_EXTRA.require(log.info)
         take_jobs(engines, preload)
     else:
         has_key = settings.api_key is not None

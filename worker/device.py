@@ -3,11 +3,16 @@
 import ctypes
 import os
 import sys
+import threading
+from collections.abc import Callable
 from pathlib import Path
 
 from contract.errors import SetupError
-from contract.runtime.gpu import has_gpu
+from contract.runtime.extras import TORCH_EXTRA
+from contract.runtime.gpu import USE_THE_CPU, has_gpu
 from worker.settings import PRECISION, Device
+
+_importing_torch = threading.Lock()
 
 
 def choose_device(wanted: str, device_files: Path = Path("/dev")) -> Device:
@@ -15,7 +20,21 @@ def choose_device(wanted: str, device_files: Path = Path("/dev")) -> Device:
         wanted == "cuda" or has_gpu(os.environ, device_files) or _driver_sees_a_gpu()
     ):
         return "cpu"
-    import torch  # Only now, since it takes seconds and a CPU does without it.
+    return "cuda"
+
+
+def require_cuda(report: Callable[[str], object]) -> None:
+    """Engines call it as they load, when the worker can already say what it is waiting for."""
+    with _importing_torch:
+        try:
+            TORCH_EXTRA.require(report)
+        except SetupError as error:
+            raise SetupError(f"A GPU needs torch. {USE_THE_CPU} {error.message}") from None
+        import_cuda()
+
+
+def import_cuda() -> None:
+    import torch
 
     if not torch.cuda.is_available():
         cause = (
@@ -24,10 +43,7 @@ def choose_device(wanted: str, device_files: Path = Path("/dev")) -> Device:
             if torch.version.cuda
             else "This build of torch is for CPUs only: install one for CUDA"
         )
-        raise SetupError(
-            f"CUDA cannot use a GPU here. {cause}. To run on the CPU, set WORKER_DEVICE=cpu."
-        )
-    return "cuda"
+        raise SetupError(f"CUDA cannot use a GPU here. {cause}. {USE_THE_CPU}")
 
 
 def _driver_sees_a_gpu() -> bool:

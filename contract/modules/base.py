@@ -1,13 +1,15 @@
 """The M-CONTRACT: what one module declares on top of the S-CONTRACT."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.util import find_spec
 from typing import Literal
 
 from contract.base import Block, Fraction, Profile, Sensitivity, validate
 from contract.request import PayloadType, Request
+from contract.runtime.extras import WORKER_EXTRA, Extra
+from contract.runtime.gpu import missing_for_gpu
 
 ServiceName = Literal["grace", "penny", "factory"]
 
@@ -63,26 +65,6 @@ def m_contract(
 
 
 @dataclass(frozen=True)
-class Extra:
-    """An optional part of the installation, and the top-level packages that show it is there."""
-
-    name: str
-    packages: tuple[str, ...]
-
-    def missing(self) -> str | None:
-        if all(map(find_spec, self.packages)):
-            return None
-        # By path: DECK is on no index, so its name there would install a stranger's package.
-        return (
-            f"The [{self.name}] extra is not installed. "
-            f"In your clone of DECK, run: pip install '.[{self.name}]'"
-        )
-
-
-WORKER_EXTRA = Extra("worker", ("ctranslate2", "faster_whisper", "runpod", "sentence_transformers"))
-
-
-@dataclass(frozen=True)
 class Module:
     """Classes are named as `package.file:Class`, and imported when they are first needed."""
 
@@ -128,7 +110,7 @@ class Module:
         return validate(self.options, request.payload.options, "payload.options")
 
     def missing_for_worker(self) -> str | None:
-        return WORKER_EXTRA.missing() or self.missing_extra()
+        return WORKER_EXTRA.missing() or missing_for_gpu(os.environ) or self.missing_extra()
 
     def missing_extra(self) -> str | None:
         return self.extra.missing() if self.extra else None

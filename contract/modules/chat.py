@@ -14,6 +14,7 @@ from contract.modules.base import Module, m_contract
 from contract.payload import read_json, read_text
 from contract.providers import fallbacks
 from contract.request import PayloadType
+from contract.runtime.extras import Extra
 
 ANY_MODEL = "auto"
 NO_MODEL = "none"
@@ -229,6 +230,8 @@ def read_messages(content: bytes, kind: PayloadType) -> list[Message]:
     return messages
 
 
+CHAT_EXTRA = Extra("chat", ("llguidance", "torch", "transformers"))
+
 CHAT = Module(
     contract=m_contract(
         "CHAT",
@@ -243,6 +246,7 @@ CHAT = Module(
     engine="worker.engines.language.engine:LanguageEngine",
     work="deck.modules.chat.work:ChatWork",
     routing="deck.modules.chat.models:ChatRouting",
+    extra=CHAT_EXTRA,
     model_variable="WORKER_CHAT_MODEL",
     component="llm",
 )

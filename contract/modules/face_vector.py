@@ -3,7 +3,8 @@
 from pydantic import Field
 
 from contract.base import Block, Count, Fraction, Positive, Sensitivity
-from contract.modules.base import Extra, Module, QualityBaseline, m_contract
+from contract.modules.base import Module, QualityBaseline, m_contract
+from contract.runtime.extras import Extra
 
 SEARCH_SIDE = 1280
 """Faces are sought in a copy of the picture whose longer side is this at most."""

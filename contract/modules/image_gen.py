@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from contract.base import Block, Positive
-from contract.modules.base import Extra, Module, m_contract
+from contract.modules.base import Module, m_contract
 from contract.providers import fallbacks
+from contract.runtime.extras import Extra
 
 MAX_PROMPT_CHARACTERS = 4000
 MAX_SEED = 2**32 - 2
@@ -61,6 +62,8 @@ class Pictures(Block):
     images: list[Picture] = Field(min_length=1)
 
 
+IMAGES_EXTRA = Extra("images", ("accelerate", "diffusers", "torch", "transformers"))
+
 IMAGE_GEN = Module(
     contract=m_contract(
         "IMAGE_GEN",
@@ -74,7 +77,7 @@ IMAGE_GEN = Module(
     logged_options=("size", "fit", "format"),
     engine="worker.engines.images.engine:PictureEngine",
     work="deck.modules.image_gen.work:ImageWork",
-    extra=Extra("images", ("accelerate", "diffusers", "torch")),
+    extra=IMAGES_EXTRA,
     model_variable="WORKER_IMAGE_MODEL",
     needs_gpu=True,
     service="factory",

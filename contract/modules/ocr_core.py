@@ -6,7 +6,8 @@ from pydantic import Field
 
 from contract.base import Block, Fraction, Positive
 from contract.boundary import Clean
-from contract.modules.base import Extra, Module, QualityBaseline, m_contract
+from contract.modules.base import Module, QualityBaseline, m_contract
+from contract.runtime.extras import Extra
 
 DOCUMENTS_EXTRA = Extra("documents", ("cv2", "onnxruntime", "rapidocr"))
 BAD_FILE_CODES = ("ENCRYPTED_PDF", "INVALID_IMAGE", "INVALID_PDF", "PARSER_CRASHED")

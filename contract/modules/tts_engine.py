@@ -9,10 +9,11 @@ from pydantic import Field, model_validator
 from contract.base import Block, validate
 from contract.errors import BadInput
 from contract.languages import language_code
-from contract.modules.base import Extra, Module, m_contract
+from contract.modules.base import Module, m_contract
 from contract.modules.ocr_core import OCR
 from contract.providers import fallbacks
 from contract.request import Request
+from contract.runtime.extras import Extra
 
 SAMPLE_RATE = 24_000
 MAX_CHARACTERS = 20_000

@@ -1,1 +1,1 @@
-"""What the daemon and the worker both need as processes: logs, TLS and folders."""
+"""What the daemon and the worker both need as processes: logs, TLS, folders and extras."""

@@ -17,8 +17,9 @@ from contract.errors import (
 )
 from contract.modules import MODULES
 from contract.modules.asr_engine import ASR
-from contract.modules.base import WORKER_EXTRA, Module, ModuleContract
+from contract.modules.base import Module, ModuleContract
 from contract.modules.embeddings import EMBEDDINGS
+from contract.runtime.extras import WORKER_EXTRA
 from deck.admin.certificates import issued
 from deck.alfred.alfred import Alfred
 from deck.alfred.routing.health import TargetHealth

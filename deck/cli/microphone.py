@@ -1,15 +1,20 @@
 """The sound card."""
 
+import sys
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from contract.errors import SetupError
+from contract.runtime.extras import Extra
 from media.audio.mono import SAMPLE_RATE
 
 FRAME_SAMPLES = 512
+MICROPHONE_EXTRA = Extra("microphone", ("sounddevice",))
 
 
 def sound_library(advice: str) -> Any:
+    MICROPHONE_EXTRA.require(partial(print, file=sys.stderr))
     try:
         import sounddevice
     except OSError:

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from contract.errors import SetupError
+from contract.runtime.extras import Extra
 from contract.runtime.tracing import traceparent
 from deck.alfred.alfred import Alfred
 from deck.alfred.execution import Reply
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
     from deck.monitoring.spans import Spans
 
 log = logging.getLogger(__name__)
+
+_OTLP_EXTRA = Extra("otlp", ("opentelemetry.exporter.otlp.proto.http", "opentelemetry.sdk"))
 
 
 class Monitor:
@@ -83,6 +87,11 @@ def _configured_spans() -> "Spans | None":
         return None
     if exporter.lower() != "otlp" or otlp("PROTOCOL") not in (None, "http/protobuf"):
         log.warning("No spans are exported: DECK's only exporter is otlp, over http/protobuf")
+        return None
+    try:
+        _OTLP_EXTRA.require(log.info)
+    except SetupError as error:
+        log.warning("No spans are exported. %s", error.message)
         return None
     from deck.monitoring.spans import Spans
 

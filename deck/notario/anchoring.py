@@ -1,9 +1,14 @@
 """Anchoring checkpoints in Bitcoin. An anchor covers every leaf before its checkpoint."""
 
 import asyncio
+import logging
 
+from contract.errors import SetupError
 from deck.notario import checkpoints_table
+from deck.notario.proofs import ANCHORS_EXTRA
 from ledger.db.database import Database
+
+log = logging.getLogger(__name__)
 
 
 async def anchor(database: Database, calendar_urls: list[str]) -> list[str]:
@@ -14,6 +19,11 @@ async def anchor(database: Database, calendar_urls: list[str]) -> list[str]:
 
 
 async def _ask_calendars(database: Database, calendar_urls: list[str]) -> list[str]:
+    try:
+        await asyncio.to_thread(ANCHORS_EXTRA.require, log.info)
+    except SetupError as error:
+        log.warning("Nothing is anchored. %s", error.message)
+        return [error.message]
     from deck.notario import timestamps
 
     async def save(tree_size: int, ots: bytes) -> bool:

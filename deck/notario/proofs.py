@@ -1,5 +1,6 @@
 """The proof of a trace, and checking one with nothing but the public key."""
 
+import logging
 from base64 import b64decode
 from hashlib import sha256
 from typing import Annotated, Any, Literal
@@ -8,8 +9,13 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from pydantic import ConfigDict, Field, StrictBool, StrictStr
 
 from contract.base import Block
+from contract.runtime.extras import Extra
 from deck.notario import checkpoints, leaves, merkle
 from deck.notario.checkpoints import BrokenSeal, Checkpoint
+
+log = logging.getLogger(__name__)
+
+ANCHORS_EXTRA = Extra("anchors", ("bitcoin", "opentimestamps"))
 
 Hash = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$", examples=["0" * 64])]
 Salt = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$", examples=["0" * 32])]
@@ -72,6 +78,7 @@ def check(proof: Proof, key: Ed25519PublicKey) -> dict[str, Any]:
 
 
 def _stamps(ots: str, checkpoint: Checkpoint) -> bool:
+    ANCHORS_EXTRA.require(log.info)
     from deck.notario.timestamps import digest_of
 
     try:

@@ -6,11 +6,12 @@ import ctranslate2
 import pytest
 
 from contract.errors import SetupError
+from contract.modules.asr_engine import ASR
 from tests.support import audio
 from tests.support.worker import COMMAND, FACE_MODELS, running_worker, worker_environment
 from tests.worker.client import worker_client
 from worker import __main__ as command
-from worker.device import choose_device, ctranslate2_options
+from worker.device import choose_device, ctranslate2_options, require_cuda
 from worker.engines.base import Host
 from worker.engines.speech.detector import detector_file
 from worker.settings import Settings, available_cores
@@ -69,6 +70,7 @@ def test_speech_and_embeddings_import_no_heavy_library():
     loaded = {line.split("|")[-1].strip() for line in imports.splitlines()}
     assert "ctranslate2" in loaded
     assert not loaded & {"litellm", "onnx", "runpod", "scipy", "torch", "transformers"}
+    assert not loaded & {"cv2", "kaldi_native_fbank", "llguidance", "piper", "rapidocr"}
 
 
 def test_it_exits_when_stdin_closes():
@@ -115,12 +117,23 @@ def test_a_cpu_quota_limits_the_threads(tmp_path, monkeypatch, groups, files, co
 def test_a_gpu_that_cuda_cannot_use_is_an_error(tmp_path, monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     assert choose_device("auto", tmp_path) == "cpu"
-    with pytest.raises(SetupError, match="cannot use a GPU"):
-        choose_device("cuda", tmp_path)
     (tmp_path / "nvidia0").touch()
-    with pytest.raises(SetupError, match="WORKER_DEVICE=cpu"):
-        choose_device("auto", tmp_path)
+    assert choose_device("auto", tmp_path) == "cuda"
     assert choose_device("cpu", tmp_path) == "cpu"
+    said = failure("--port", "0", WORKER_DEVICE="cuda")
+    assert "cannot use a GPU" in said
+    assert "WORKER_DEVICE=cpu" in said
+
+
+def test_a_gpu_without_torch_is_told_the_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    monkeypatch.setenv("WORKER_DEVICE", "cpu")
+    assert ASR.missing_for_worker() is None
+    monkeypatch.setenv("WORKER_DEVICE", "cuda")
+    with pytest.raises(SetupError) as raised:
+        require_cuda(print)
+    assert raised.value.message == ASR.missing_for_worker()
+    assert raised.value.message.endswith("pip install '.[torch]'")
 
 
 def test_a_broken_cublas_is_an_error(tmp_path, monkeypatch):

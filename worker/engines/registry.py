@@ -7,6 +7,7 @@ import gc
 import logging
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from pkgutil import resolve_name
 from typing import Any
 
@@ -15,8 +16,11 @@ from contract.modules.asr_engine import ASR
 from contract.modules.base import Module
 from contract.modules.chat import CHAT, NO_MODEL
 from contract.modules.embeddings import EMBEDDINGS
+from contract.runtime.extras import Extra
+from worker.device import require_cuda
 from worker.engines.base import Engine, Host
 from worker.engines.loading import Lazy
+from worker.models.store import Report
 from worker.settings import Device, Settings
 
 log = logging.getLogger(__name__)
@@ -62,11 +66,15 @@ class Engines:
                 raise NoEngine(f"This worker cannot run {module.name}. {problem}")
             if module is CHAT and self.settings.chat_model == NO_MODEL:
                 raise NoEngine(f"This worker has no chat model (WORKER_CHAT_MODEL is {NO_MODEL})")
-            self._lazies[module.name] = Lazy(
-                module.name,
-                lambda report: resolve_name(engine)(Host(self.settings, self.device, report)),
-            )
+            self._lazies[module.name] = Lazy(module.name, partial(self._load, engine, module.extra))
         return self._lazies[module.name]
+
+    def _load(self, engine: str, extra: Extra | None, report: Report) -> Any:
+        if self.device == "cuda":
+            require_cuda(report)
+        if extra:
+            extra.require(report)
+        return resolve_name(engine)(Host(self.settings, self.device, report))
 
     async def _unload(self, lazy: Lazy[Engine[Any]]) -> None:
         engine = None

@@ -19,7 +19,8 @@ from contract.modules.embeddings import EMBEDDINGS
 from contract.modules.face_vector import FACE_VECTOR
 from contract.modules.image_gen import IMAGE_GEN
 from contract.modules.tts_engine import TTS
-from worker.device import choose_device
+from contract.runtime.extras import TORCH_EXTRA
+from worker.device import choose_device, import_cuda
 from worker.engines.images.models import SDXL, download_folder, full_name
 from worker.engines.voice.voices import REPOSITORY, voices
 from worker.models.hub import check_reachable
@@ -77,6 +78,8 @@ def problems(modules: list[str]) -> dict[str, str]:
     try:
         settings = Settings.from_environment()
         device = choose_device(settings.device)
+        if device == "cuda" and TORCH_EXTRA.is_installed:
+            import_cuda()
     except SetupError as error:
         return dict.fromkeys(modules, error.message)
     checks: dict[str, Callable[[], None]] = {

@@ -83,7 +83,7 @@ def converted_folder(kind: Kind, source: str, device: Device) -> Path:
 
 
 def _convert(kind: Kind, source: str, precision: str, folder: Path, report: Report) -> None:
-    """In a process of its own, so that torch and its memory stay out of this one."""
+    """In a process of its own, so that its libraries and their memory stay out of this one."""
     command = [
         sys.executable,
         "-P",

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from contract.base import Block, Tier
 from contract.modules.base import Module, ServiceName
-from contract.runtime.gpu import has_gpu
+from contract.runtime.gpu import worker_uses_gpu
 from deck.alfred.routing.rules import rules_for
 from deck.config.schema import LOCAL, Config, Endpoint, Provider, Service, is_loopback
 from providers.base import Target
@@ -52,8 +52,7 @@ class Setup:
     @property
     def has_gpu(self) -> bool:
         """Whether the local worker would use one."""
-        device = self.environment.get("WORKER_DEVICE", "").strip()
-        return device == "cuda" or (device != "cpu" and has_gpu(self.environment))
+        return worker_uses_gpu(self.environment)
 
     def key(self, scope: str, name: str | None) -> str | None:
         if name is None:

@@ -5,8 +5,10 @@ import asyncio
 from contract.errors import LimitExceeded
 from contract.modules.embeddings import EmbeddingOptions
 from contract.payload import read_texts
+from contract.runtime.extras import TORCH_EXTRA
 from worker.engines.base import Answer, Control, Engine, Host, Task
 from worker.engines.embeddings.engine import EmbeddingEngine
+from worker.engines.embeddings.recipe import Recipe
 from worker.models.store import converted_model
 
 
@@ -17,6 +19,8 @@ class Embedder(Engine[EmbeddingOptions]):
         self._max_texts = settings.max_texts
         name = settings.embedding_model
         self.model = converted_model("embeddings", name, host.device, host.report)
+        if not Recipe.read(self.model.folder).pooling:
+            TORCH_EXTRA.require(host.report)
         host.report(f"Loading {name}")
         self._engine = EmbeddingEngine(self.model, host.device, settings.threads)
 

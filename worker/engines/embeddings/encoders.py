@@ -47,11 +47,12 @@ class ConvertedEncoder:
     ) -> None:
         self._recipe = recipe
         self._weights = dict(np.load(folder / WEIGHTS_FILE))
+        options = {"compute_type": "float32"} if recipe.float32 else ctranslate2_options(device)
         self._model = ctranslate2.Encoder(
             str(folder),
             inter_threads=lanes,
             intra_threads=threads // lanes,
-            **ctranslate2_options(device),
+            **options,
         )
 
     def encode(self, windows: list[Window]) -> Matrix:

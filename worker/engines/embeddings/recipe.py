@@ -19,6 +19,8 @@ class Recipe(Block):
     normalized: bool
     pooling: list[Literal["cls", "max", "mean", "mean_sqrt_len_tokens", "lasttoken"]] = []
     """Empty unless CTranslate2 runs the model."""
+    float32: bool = False
+    """Whether CTranslate2 runs it in float32, on a CPU, since int8 would change its vectors."""
     half: bool = False
     """Whether the original, given tokens and in float16, still gives its own vectors."""
     pool_prompt: bool = True

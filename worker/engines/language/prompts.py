@@ -33,6 +33,8 @@ class Prompter:
         """Whether the model was taught to write calls as JSON between `<tool_call>` tags."""
 
     def tokens(self, messages: list[Message], tools: list[Tool]) -> list[int]:
+        if any(each.images for each in messages):
+            raise Unsupported("This worker's model sees no images")
         described = [tool.function.model_dump(exclude_none=True) for tool in tools]
         size = len(_json(described)) + sum(len(each.model_dump_json()) for each in messages)
         if size > self._context_tokens * max(self._vocabulary.longest_token, 256):
@@ -75,7 +77,7 @@ class Prompter:
 
     def _text(self, message: Message) -> str:
         guarded = self._vocabulary.guarded
-        parts = [guarded(message.content)] if message.content else []
+        parts = [guarded(message.text)] if message.text else []
         for call in (message.tool_calls or []) if message.role == "assistant" else []:
             parts.append(f"{OPEN_CALL}\n{guarded(call_text(call.function))}\n{CLOSE_CALL}")
         return "\n".join(parts)

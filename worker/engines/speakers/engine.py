@@ -1,19 +1,28 @@
 """ASR_ENGINE in the worker: a job asks either for a piece's words or for its voices."""
 
 import asyncio
+from typing import TYPE_CHECKING
 
 from contract.errors import SetupError, Unsupported
 from contract.modules.asr_engine import AsrOptions
 from worker.engines.base import Answer, Control, Host, Task
 from worker.engines.loading import Lazy
-from worker.engines.speakers.listener import Listener
 from worker.engines.speech.transcriber import Transcriber
+
+if TYPE_CHECKING:
+    from worker.engines.speakers.listener import Listener
+
+
+def _listener(host: Host) -> "Listener":
+    from worker.engines.speakers.listener import Listener  # Most jobs ask for no speakers.
+
+    return Listener(host)
 
 
 class TranscriberWithVoices(Transcriber):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
-        self._listener = Lazy("the speaker models", lambda _: Listener(host))
+        self._listener = Lazy("the speaker models", lambda _: _listener(host))
 
     async def answer(self, task: Task[AsrOptions], control: Control) -> Answer:
         options = task.options

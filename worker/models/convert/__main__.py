@@ -8,6 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from contract.errors import SetupError
 from worker.models.convert.fetch import fetch
 from worker.models.store import ORIGIN_FILE, Report, model_files
 from worker.parent_exit import exit_with_stdin
@@ -29,7 +30,7 @@ def prepare(kind: str, source: str, precision: str, folder: Path, report: Report
             from worker.models.convert.language import convert
         else:
             from worker.models.convert.embeddings import convert
-        convert(original.folder, draft, precision)
+        convert(original.folder, draft, precision, report)
         origin = {"name": original.name, "revision": original.revision}
         (draft / ORIGIN_FILE).write_text(json.dumps(origin))
         for path in model_files(draft):
@@ -50,6 +51,9 @@ def main() -> int:
     kind, source, precision, folder = sys.argv[1:]
     try:
         prepare(kind, source, precision, Path(folder), lambda text: send(progress=text))
+    except SetupError as error:
+        send(error=error.message)
+        return 1
     except Exception as error:  # noqa: BLE001 - whatever it is, the owner needs to read it
         send(error=" ".join(f"{type(error).__name__}: {error}".split())[:500])
         return 1

@@ -1,12 +1,15 @@
-"""Writing an ONNX graph node by node. Weights go to disk as they come, so few are in memory."""
+"""An ONNX graph, node by node: written to a file, or worked out at once."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-from numpy.typing import NDArray
+import onnxruntime
+from numpy.typing import DTypeLike, NDArray
 from onnx import external_data_helper, helper, numpy_helper
 
 Value = str | NDArray[Any]
@@ -20,49 +23,31 @@ _PAGE_BYTES = 4096
 _LARGEST_WEIGHT = 63
 
 
-class Graph:
-    def __init__(self, file: Path) -> None:
-        self._file = file
-        self._weights = file.with_suffix(".weights")
-        self._graph = onnx.GraphProto(name=file.stem)
-        self._names = (f"v{number}" for number in count())
-
-    def input(self, name: str, dtype: type, *shape: int | str) -> str:
-        kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
-        self._graph.input.append(helper.make_tensor_value_info(name, kind, shape))
-        return name
-
-    def node(self, operator: str, *inputs: Value, **attributes: Any) -> str:
+class Graph(ABC):
+    def node(self, operator: str, *inputs: Value, **attributes: Any) -> Value:
         return self.nodes(1, operator, *inputs, **attributes)[0]
 
-    def nodes(self, outputs: int, operator: str, *inputs: Value, **attributes: Any) -> list[str]:
-        names = [next(self._names) for _ in range(outputs)]
-        given = [each if isinstance(each, str) else self._constant(each) for each in inputs]
-        domain = _RUNTIME if operator in _RUNTIME_OPERATORS else ""
-        self._graph.node.append(
-            helper.make_node(operator, given, names, domain=domain, **attributes)
-        )
-        return names
+    @abstractmethod
+    def nodes(
+        self, outputs: int, operator: str, *inputs: Value, **attributes: Any
+    ) -> list[Value]: ...
 
-    def split(self, value: str, parts: int, axis: int) -> list[str]:
+    @abstractmethod
+    def int8_linear(self, value: Value, weight: NDArray[Any], bias: NDArray[Any] | None) -> Value:
+        """`weight` has a row for each output."""
+
+    def split(self, value: Value, parts: int, axis: int) -> list[Value]:
         return self.nodes(parts, "Split", value, axis=axis)
 
-    def reshape(self, value: str, *shape: int) -> str:
+    def reshape(self, value: Value, *shape: int) -> Value:
         return self.node("Reshape", value, np.array(shape))
 
-    def transpose(self, value: str, *axes: int) -> str:
+    def transpose(self, value: Value, *axes: int) -> Value:
         return self.node("Transpose", value, perm=axes)
 
-    def int8_linear(self, value: str, weight: NDArray[Any], bias: NDArray[Any] | None) -> str:
-        """`weight` has a row for each output, and each row gets a scale of its own."""
-        scales = np.maximum(np.abs(weight).max(axis=1), 1e-12) / _LARGEST_WEIGHT
-        rounded = np.rint(weight / scales[:, None]).astype(np.int8).T
-        extra: list[Value] = [] if bias is None else ["", bias]
-        return self.node("DynamicQuantizeMatMul", value, rounded, scales, *extra)
-
     def int8_linear_by_row(
-        self, value: str, weight: NDArray[Any], bias: NDArray[Any] | None
-    ) -> str:
+        self, value: Value, weight: NDArray[Any], bias: NDArray[Any] | None
+    ) -> Value:
         """For rows with unlike peaks. The runtime's one scale for all would blur the low ones."""
         peaks = self.node("ReduceMax", value, axes=[1])
         peaks = self.node("Max", peaks, np.array(1, np.float32))
@@ -70,13 +55,59 @@ class Graph:
         product = self.node("Mul", product, peaks)
         return product if bias is None else self.node("Add", product, bias)
 
-    def save(self, *outputs: str) -> None:
+
+class Calculation(Graph):
+    """Runs each node as it comes, with no rounding to int8, so that all its values are arrays."""
+
+    def nodes(self, outputs: int, operator: str, *inputs: Value, **attributes: Any) -> list[Value]:
+        given = {f"in{index}": np.asarray(each) for index, each in enumerate(inputs)}
+        names = [f"out{index}" for index in range(outputs)]
+        graph = helper.make_graph(
+            [_node(operator, list(given), names, attributes)],
+            operator,
+            [_described(name, each.dtype, each.shape) for name, each in given.items()],
+            [helper.make_empty_tensor_value_info(name) for name in names],
+        )
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        return list(onnxruntime.InferenceSession(_model(graph), options).run(None, given))
+
+    def int8_linear(self, value: Value, weight: NDArray[Any], bias: NDArray[Any] | None) -> Value:
+        product: NDArray[Any] = np.asarray(value) @ weight.T
+        return product if bias is None else product + bias
+
+
+class GraphFile(Graph):
+    """Weights go to disk as they come, so few are in memory."""
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self._weights = file.with_suffix(".weights")
+        self._graph = onnx.GraphProto(name=file.stem)
+        self._names = (f"v{number}" for number in count())
+
+    def input(self, name: str, dtype: type, *shape: int | str) -> str:
+        self._graph.input.append(_described(name, dtype, shape))
+        return name
+
+    def nodes(self, outputs: int, operator: str, *inputs: Value, **attributes: Any) -> list[Value]:
+        names = [next(self._names) for _ in range(outputs)]
+        given = [each if isinstance(each, str) else self._constant(each) for each in inputs]
+        self._graph.node.append(_node(operator, given, names, attributes))
+        return [*names]
+
+    def int8_linear(self, value: Value, weight: NDArray[Any], bias: NDArray[Any] | None) -> Value:
+        """Each row of `weight` gets a scale of its own."""
+        scales = np.maximum(np.abs(weight).max(axis=1), 1e-12) / _LARGEST_WEIGHT
+        rounded = np.rint(weight / scales[:, None]).astype(np.int8).T
+        extra: list[Value] = [] if bias is None else ["", bias]
+        return self.node("DynamicQuantizeMatMul", value, rounded, scales, *extra)
+
+    def save(self, *outputs: Value) -> None:
         self._graph.output.extend(
             helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in outputs
         )
-        versions = [helper.make_opsetid("", 17), helper.make_opsetid(_RUNTIME, 1)]
-        model = helper.make_model(self._graph, opset_imports=versions, ir_version=9)
-        self._file.write_bytes(model.SerializeToString())
+        self._file.write_bytes(_model(self._graph))
 
     def _constant(self, array: NDArray[Any]) -> str:
         tensor = numpy_helper.from_array(array, next(self._names))
@@ -90,3 +121,19 @@ class Graph:
             tensor.ClearField("raw_data")
         self._graph.initializer.append(tensor)
         return str(tensor.name)
+
+
+def _described(name: str, dtype: DTypeLike, shape: Sequence[int | str]) -> Any:
+    return helper.make_tensor_value_info(
+        name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape
+    )
+
+
+def _node(operator: str, inputs: list[str], outputs: list[str], attributes: dict[str, Any]) -> Any:
+    domain = _RUNTIME if operator in _RUNTIME_OPERATORS else ""
+    return helper.make_node(operator, inputs, outputs, domain=domain, **attributes)
+
+
+def _model(graph: Any) -> bytes:
+    versions = [helper.make_opsetid("", 17), helper.make_opsetid(_RUNTIME, 1)]
+    return bytes(helper.make_model(graph, opset_imports=versions, ir_version=9).SerializeToString())

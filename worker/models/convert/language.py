@@ -8,12 +8,13 @@ from transformers.utils.logging import disable_progress_bar
 
 from worker.engines.language.recipe import ORIGINAL, RECIPE_FILE, TOKENIZER_FILE, Recipe
 from worker.models.convert.decoder import is_known, write_decoder
+from worker.models.store import Report
 from worker.settings import PRECISION
 
 _LONGEST_CONTEXT = 131_072
 
 
-def convert(source: Path, target: Path, precision: str) -> None:
+def convert(source: Path, target: Path, precision: str, report: Report) -> None:
     disable_progress_bar()
     tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
     if not tokenizer.chat_template:

@@ -3,13 +3,13 @@
 from contract.base import Block, Sensitivity
 from contract.modules.base import (
     Capabilities,
-    Extra,
     Module,
     ModuleContract,
     QualityBaseline,
     SchemaNames,
 )
 from contract.modules.chat import CHAT
+from contract.runtime.extras import Extra
 
 
 class ToyOptions(Block):

@@ -123,11 +123,11 @@ def saved(model, folder, template):
 def test_another_design_or_a_gpu_keeps_the_original_weights(tmp_path, family, changes, device):
     model = tiny(family, **changes)
     source = saved(model, tmp_path / "source", "{{ messages }}")
-    convert(source, tmp_path / "converted", PRECISION[device])
+    convert(source, tmp_path / "converted", PRECISION[device], print)
     assert worst_error(model, tmp_path / "converted") < 1e-4
 
 
 def test_a_model_that_cannot_chat_is_refused(tmp_path):
     source = saved(tiny("llama"), tmp_path / "source", None)
     with pytest.raises(ValueError, match="no chat template"):
-        convert(source, tmp_path / "converted", PRECISION["cpu"])
+        convert(source, tmp_path / "converted", PRECISION["cpu"], print)

@@ -75,7 +75,7 @@ def converted(original, tmp_path_factory):
     from worker.models.convert.speech import convert
 
     folder = tmp_path_factory.mktemp("converted") / "model"
-    convert(original[0], folder, "int8")
+    convert(original[0], folder, "int8", print)
     return folder
 
 

@@ -36,12 +36,28 @@ def is_parakeet(folder: Path) -> bool:
     return (folder / ENCODER_FILE).exists()
 
 
-class ParakeetNetwork:
-    def __init__(self, folder: Path, threads: int) -> None:
+class Features:
+    def __init__(self, folder: Path) -> None:
         self._config = config = json.loads((folder / "config.json").read_text())
         self._filters = np.load(folder / FILTERS_FILE)
         margin = (config["n_fft"] - config["win_length"]) // 2
         self._taper = np.pad(np.hanning(config["win_length"]), margin).astype(np.float32)
+
+    def __call__(self, samples: Samples) -> Floats:
+        """Log-mel, a row for each frame, with each bin normalized over the window."""
+        size, hop = self._config["n_fft"], self._config["hop_length"]
+        sharpened = np.append(samples[:1], samples[1:] - self._config["preemphasis"] * samples[:-1])
+        frames = sliding_window_view(np.pad(sharpened, size // 2), size)[::hop]
+        power = np.abs(np.fft.rfft(frames[: len(samples) // hop] * self._taper)) ** 2
+        mel = np.log(power @ self._filters + 2**-24)
+        normalized: Floats = (mel - mel.mean(axis=0)) / (mel.std(axis=0, ddof=1) + 1e-5)
+        return normalized.astype(np.float32)
+
+
+class ParakeetNetwork:
+    def __init__(self, folder: Path, threads: int) -> None:
+        self._config = config = json.loads((folder / "config.json").read_text())
+        self.features = Features(folder)
         self._frame_s = config["hop_length"] * config["subsampling_factor"] / SAMPLE_RATE
         self._encoder = onnx_session(folder / ENCODER_FILE, threads)
         # A step is too short to share between threads.
@@ -51,16 +67,6 @@ class ParakeetNetwork:
     def read(self, samples: Samples) -> list[Token]:
         samples = np.pad(samples, (0, max(0, _LEAST_SAMPLES - len(samples))))
         return self.search(self.encode(self.features(samples)))
-
-    def features(self, samples: Samples) -> Floats:
-        """Log-mel, a row for each frame, with each bin normalized over the window."""
-        size, hop = self._config["n_fft"], self._config["hop_length"]
-        sharpened = np.append(samples[:1], samples[1:] - self._config["preemphasis"] * samples[:-1])
-        frames = sliding_window_view(np.pad(sharpened, size // 2), size)[::hop]
-        power = np.abs(np.fft.rfft(frames[: len(samples) // hop] * self._taper)) ** 2
-        mel = np.log(power @ self._filters + 2**-24)
-        normalized: Floats = (mel - mel.mean(axis=0)) / (mel.std(axis=0, ddof=1) + 1e-5)
-        return normalized.astype(np.float32)
 
     def encode(self, features: Floats) -> Floats:
         frames: Floats = self._encoder.run(None, {"features": features})[0]
