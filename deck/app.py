@@ -19,8 +19,10 @@ from deck.api import (
 )
 from deck.api.errors import handle_errors
 from deck.api.openai import audio, chat, embeddings, images, models, speech
+from deck.api.openai.responses import route as responses
 from deck.console import routes as console
 from deck.console.roots import PRIVATE_ROOT
+from deck.web.cors import CorsMiddleware
 from deck.web.parts import Parts
 
 
@@ -34,9 +36,10 @@ def create_app(parts: Parts) -> FastAPI:
     )
     app.state.parts = parts
     handle_errors(app)
+    app.add_middleware(CorsMiddleware, parts)
     for routes in (
         # Routes are tried in turn, so those that are called most come first.
-        *(embeddings, contract, chat, audio, speech, images, models),
+        *(embeddings, contract, chat, responses, audio, speech, images, models),
         *(content, history, batches, users, storage, audit, personal),
         *(sherpa, memories, mcp, voice),
         *(daemon, console),

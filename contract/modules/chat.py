@@ -93,7 +93,10 @@ class Message(_Echoed):
     @model_validator(mode="after")
     def _complete(self) -> Self:
         self.tool_calls = self.tool_calls or None
-        if self.content is None and not self.tool_calls:
+        if self.tool_calls:
+            # Some providers refuse an empty text.
+            self.content = self.content or None
+        elif self.content is None:
             raise ValueError("needs content")
         if self.role == "tool" and not self.tool_call_id:
             raise ValueError("needs tool_call_id")

@@ -14,7 +14,9 @@ from contract.errors import BadInput, DeckError, LedgerUnavailable, QueueFull, U
 from deck.alfred.replies import failure
 from deck.web.caller import json_reply
 
-OPENAI_PATHS = ("/v1/audio/", "/v1/embeddings", "/v1/models", "/v1/chat/", "/v1/images/")
+OPENAI_PATHS = tuple(
+    f"/v1/{name}" for name in ("audio/", "chat/", "embeddings", "images/", "models", "responses")
+)
 _OPENAI_TYPES = {
     401: "authentication_error",
     402: "insufficient_quota",
@@ -44,13 +46,16 @@ def error_headers(error: DeckError) -> dict[str, str]:
     return {"Retry-After": str(math.ceil(error.retry_after_s))} if error.retry_after_s else {}
 
 
+def openai_fields(error: DeckError, status: int) -> OpenAiError:
+    kind = _OPENAI_TYPES.get(status, "invalid_request_error" if status < 500 else "server_error")
+    return OpenAiError(message=error.message, type=kind, code=error.code.lower())
+
+
 def openai_error(error: DeckError, status: int, headers: dict[str, str]) -> Response:
     # DECK has already retried and fallen back. The SDK's own retries would multiply that.
     retry = isinstance(error, QueueFull | LedgerUnavailable)
     headers = headers | error_headers(error) | {"x-should-retry": str(retry).lower()}
-    kind = _OPENAI_TYPES.get(status, "invalid_request_error" if status < 500 else "server_error")
-    body = OpenAiError(message=error.message, type=kind, code=error.code.lower())
-    return json_reply(OpenAiErrors(error=body), status, headers)
+    return json_reply(OpenAiErrors(error=openai_fields(error, status)), status, headers)
 
 
 def _reply(http: Request, raised: Exception) -> Response:
@@ -61,13 +66,17 @@ def _reply(http: Request, raised: Exception) -> Response:
         fault = raised.errors()[0]
         error = BadInput(f"{fault['loc'][-1]}: {fault['msg']}")
     elif isinstance(raised, HTTPException):
-        error, status = BadInput(raised.detail, code="NO_SUCH_ROUTE"), raised.status_code
+        status = raised.status_code
+        message = "DECK has no such route; /openapi.json lists them" if status == 404 else None
+        error = BadInput(message or raised.detail, code="NO_SUCH_ROUTE")
     elif isinstance(raised, ClientDisconnect):
         error = BadInput("The body was cut short")
     else:
         error = DeckError("DECK met an internal fault; its log has the place")
     status = status or error.http_status
-    if http.url.path.startswith(OPENAI_PATHS):
+    # Whoever asks under /v1 for what DECK lacks is most likely one of OpenAI's clients.
+    is_unknown = "route" not in http.scope and http.url.path.startswith("/v1/")
+    if is_unknown or http.url.path.startswith(OPENAI_PATHS):
         return openai_error(error, status, {})
     response = failure(error, uuid4(), datetime.now(UTC))
     body = response if http.url.path == "/v1/execute" else Errors(errors=response.errors)

@@ -1,5 +1,6 @@
 """/v1/embeddings."""
 
+import asyncio
 import base64
 import struct
 from typing import Any, Literal
@@ -8,9 +9,9 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
 from contract.base import Record, validate
-from contract.errors import BadInput
 from contract.modules.embeddings import EMBEDDINGS
 from deck.api.openai.exchange import OpenAiUsage, answer, contract_request
+from deck.api.openai.tokens import texts_of
 from deck.api.openapi.described import RUNS_A_MODULE, described
 from deck.requests import Json
 from deck.web.caller import Admitted, json_reply
@@ -48,7 +49,7 @@ class OpenAiEmbeddings(Record):
 async def create_embeddings(caller: Admitted) -> Response:
     """Turn texts into vectors.
 
-    Only the named `model` may answer. Token arrays are refused.
+    Only the named `model` may answer. Arrays of OpenAI's tokens are turned back into text.
     """
     body = EmbeddingRequest()
 
@@ -56,12 +57,9 @@ async def create_embeddings(caller: Admitted) -> Response:
         nonlocal body
         body = validate(EmbeddingRequest, await caller.json())
         texts = [body.input] if isinstance(body.input, str) else body.input
-        if any(isinstance(each, int | list) for each in texts):
-            raise BadInput(
-                "Send text, not token numbers, which mean other words to another model. In "
-                "LangChain, set OpenAIEmbeddings(check_embedding_ctx_length=False).",
-                code="TOKEN_ARRAYS_UNSUPPORTED",
-            )
+        if texts and isinstance(texts[0], int | list):
+            arrays = texts if isinstance(texts[0], list) else [texts]
+            texts = await asyncio.to_thread(texts_of, arrays, caller.config.limits.json_mb)
         options = {"model": body.model or None, "dimensions": body.dimensions}
         payload = {"type": "structured", "content": texts, "options": options}
         return contract_request(caller, EMBEDDINGS.name, payload)

@@ -1,5 +1,10 @@
 """Which language model may answer."""
 
+from functools import cache
+from importlib.metadata import distribution
+
+import orjson
+
 from contract.base import Notice
 from contract.modules.chat import ANY_MODEL, NO_MODEL, ChatOptions
 from deck.alfred.routing.rules import Choices, RoutingRules
@@ -18,6 +23,32 @@ def _is_named(candidate: Candidate, wanted: str | None) -> bool:
     return (wanted or "").casefold() in map(str.casefold, (name, model, f"{name}/{model}"))
 
 
+@cache
+def sees_images(provider: str, model: str) -> bool:
+    """By LiteLLM's list of models, which is read without loading the library."""
+    file = distribution("litellm").locate_file(
+        "litellm/model_prices_and_context_window_backup.json"
+    )
+    listed = orjson.loads(file.read_text())
+    entry = listed.get(f"{provider}/{model}") or listed.get(model, {})
+    return bool(entry.get("supports_vision"))
+
+
+def _why_no_images(candidate: Candidate, choices: Choices) -> str | None:
+    """Some servers drop an image that their model cannot see, and answer without it."""
+    target = candidate.target
+    if candidate.is_external and choices.handling.pii_filter:
+        return "may not get images under pii_filter, which cannot mask them"
+    if target.protocol in ("local", "runpod"):
+        return "sees no images"
+    model = name_of(candidate)
+    if model.lower() in choices.config.vision_models or (
+        candidate.is_external and sees_images(target.provider, model)
+    ):
+        return None
+    return f"runs {model}, which is not known to see images (if it does, add it to vision_models)"
+
+
 class ChatRouting(RoutingRules[ChatOptions]):
     def max_in_flight(self, endpoint: Endpoint) -> int:
         """A server such as vLLM answers many chats in one batch."""
@@ -32,6 +63,8 @@ class ChatRouting(RoutingRules[ChatOptions]):
         is_default = candidate.target.model is None
         if is_default and not options.use_default_model:
             return "has no language model that the owner configured"
+        if options.has_images and (reason := _why_no_images(candidate, choices)):
+            return reason
         if any(_is_named(each, options.model) for each in choices.known):
             return None if _is_named(candidate, options.model) else "runs another model"
         # Self-hosted endpoints share the load, so the small default model would otherwise answer

@@ -6,12 +6,14 @@ import re
 from contract.languages import LANGUAGE_NAMES, language_code
 from contract.modules.chat import ChatOptions, Delta, Message, read_messages
 from contract.payload import sha256_of
-from contract.request import Context, Dataset
+from contract.request import Context, Dataset, Request
 from deck.alfred.calling.attempts import Attempts
 from deck.alfred.intake import Content
 from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run
 from deck.alfred.work import Work
+from deck.config.schema import Config
+from deck.modules.chat.images import make_inline
 from providers.base import ChatJob
 
 _USES = {
@@ -26,10 +28,17 @@ _DATASET_TAG = re.compile(r"<(?=\s*/?\s*dataset)", re.IGNORECASE)
 
 
 class ChatWork(Work[ChatOptions]):
+    def __init__(self, request: Request, options: ChatOptions, config: Config) -> None:
+        super().__init__(request, options, config)
+        self._url_hosts = config.security.url_hosts
+
     async def check(self, content: Content) -> None:
         self.check_size(content)
         data = await content.read()
         self._messages = await self.parser(content).read(read_messages, data, self.type)
+        images = [image for message in self._messages for image in message.images]
+        await make_inline(images, self.parser(content), self._url_hosts)
+        self.options = self.options.model_copy(update={"has_images": bool(images)})
 
     async def do(self, run: Run, content: Content) -> Outcome:
         def listen(delta: Delta) -> None:

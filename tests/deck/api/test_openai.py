@@ -5,6 +5,7 @@ import io
 from importlib.util import find_spec
 from pathlib import Path
 
+import httpx
 import numpy as np
 import openai
 import pytest
@@ -129,19 +130,75 @@ def test_an_embedding_models_name_is_no_alias_unless_the_owner_says_so(client, d
     assert (embed(), len(api.calls)) == (MODEL, 1)
 
 
-def test_langchains_default_client_is_told_what_to_set(deck, user, pod, monkeypatch):
+def test_langchains_token_arrays_are_embedded_as_their_texts(deck, user, pod, monkeypatch):
     # LiteLLM ships the tokenizer that LangChain would download.
     tokenizers = Path(find_spec("litellm").origin).parent / "litellm_core_utils/tokenizers"
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tokenizers))
     from langchain_openai import OpenAIEmbeddings
 
-    where = {
-        "base_url": f"{deck.url}/v1",
-        "api_key": user.token,
-        "http_client": openai.DefaultHttpxClient(trust_env=False),
-    }
-    with pytest.raises(openai.BadRequestError, match="check_embedding_ctx_length=False"):
-        OpenAIEmbeddings(**where).embed_query("hola")
-    assert not pod.calls
-    client = OpenAIEmbeddings(**where, model=MODEL, check_embedding_ctx_length=False)
-    assert client.embed_documents(["hola"]) == [vector_of("hola")]
+    direct = openai.DefaultHttpxClient(trust_env=False)
+    langchain = OpenAIEmbeddings(
+        base_url=f"{deck.url}/v1", api_key=user.token, http_client=direct, model=MODEL
+    )
+    texts = ["hola", "¿Pagó Muñoz 1.210,00 €?\n\tSí 👍🏽", "会議は午後です"]
+    assert langchain.embed_documents(texts) == [vector_of(text) for text in texts]
+
+
+def test_one_token_array_is_one_text_and_other_numbers_are_refused(client, deck):
+    (only,) = client.embeddings.create(model=MODEL, input=[15339, 1917]).data
+    assert only.embedding == vector_of("hello world")
+    for wrong in ([[200_000]], [-1], [[1], "a"], [[1], 2], [[[1]]], [[1.5]]):
+        with pytest.raises(openai.BadRequestError, match="cl100k_base"):
+            client.embeddings.create(model=MODEL, input=wrong)
+    deck.configure({"limits": {"json_mb": 1}})
+    with pytest.raises(openai.APIStatusError, match="json_mb"):
+        client.embeddings.create(model=MODEL, input=[[58040] * 9000])  # 128 spaces each
+
+
+def test_a_route_that_deck_lacks_fails_in_openais_shape(client, user):
+    with pytest.raises(openai.NotFoundError, match="no such route") as raised:
+        client.moderations.create(input="hola")
+    assert raised.value.code == "no_such_route"
+    assert user.get("/v1/responses").json()["error"]["code"] == "no_such_route"
+    for own in ("/v1/execute", "/v1/traces/no-id", "/v1/content?ref=x", "/nothing"):
+        assert user.get(own).json()["errors"][0]["code"], own
+
+
+def test_only_the_pages_of_listed_origins_may_call(deck, user):
+    def allowed(origin):
+        asks = {
+            "Origin": origin,
+            "Access-Control-Request-Method": "POST",
+            "Access-Control-Request-Headers": "authorization,x-stainless-os",
+        }
+        replies = [
+            httpx.options(f"{deck.url}/v1/responses", headers=asks, trust_env=False),
+            user.get("/v1/models", headers={"Origin": origin}),
+            user.get("/v1/models", headers={"Origin": origin, "Authorization": "Bearer no"}),
+        ]
+        assert not any("access-control-allow-credentials" in each.headers for each in replies)
+        (answer,) = {each.headers.get("access-control-allow-origin") for each in replies}
+        return answer == origin and replies[0].is_success
+
+    assert not allowed("https://app.example.com")
+    deck.configure({"cors_origins": ["https://App.example.com:443/"]})
+    assert allowed("https://app.example.com")
+    assert not allowed("http://app.example.com")
+    assert not allowed("https://app.example.com.example.org")
+
+
+def test_traceparent_reaches_your_own_servers_and_no_provider(client, deck, pod, api):
+    parent = f"00-{'4b' * 16}-{'0f' * 8}-01"
+
+    def chat(header):
+        messages = [{"role": "user", "content": "hola"}]
+        client.chat.completions.create(
+            model="auto", messages=messages, extra_headers={"traceparent": header}
+        )
+        return api.calls[-1].headers.get("traceparent")
+
+    pod.behaviour = "failed"
+    assert chat(parent) is None
+    assert pod.calls[0].headers["traceparent"] == parent
+    deck.grace(self_hosted={"endpoint": api.url, "protocol": "openai", "models": {"CHAT": "m"}})
+    assert (chat(parent), chat("who-asked-what")) == (parent, None)
