@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 
 from contract.errors import SetupError
 from contract.runtime.folders import home_folder
+from deck.systemd import notify_ready
 from ledger.store.files import replacing
 from ledger.store.master_key import MasterKey
 
@@ -21,6 +22,8 @@ START_UP_VARIABLES = (
     "WORKER_EMBEDDING_MODEL",
     "WORKER_CHAT_MODEL",
 )
+_PACKAGES = ("contract", "deck", "ledger", "media", "providers", "worker")
+_CODE = "code_changed_at"
 
 
 def database_url() -> str:
@@ -36,6 +39,18 @@ def start_up_settings() -> dict[str, str]:
     return {name: hashlib.sha256(value.encode()).hexdigest()[:8] for name, value in values.items()}
 
 
+def code_changed_at() -> int:
+    """When DECK's code was last installed or edited. A clone changes under one version number."""
+    root = Path(__file__).parents[1]
+    return max(
+        os.stat(f"{folder}/{name}").st_mtime_ns  # noqa: PTH116 - every command pays for this
+        for package in _PACKAGES
+        for folder, _, names in os.walk(root / package)
+        for name in names
+        if name.endswith((".py", ".sql"))
+    )
+
+
 @dataclass(frozen=True)
 class Daemon:
     """What a daemon publishes once it is ready."""
@@ -44,6 +59,15 @@ class Daemon:
     pid: int
     background: bool
     settings: dict[str, str]
+    """Digests of its variables, and its code's age: 0.1.0's commands refuse any further field."""
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {name: digest for name, digest in self.settings.items() if name != _CODE}
+
+    @property
+    def code_changed_at(self) -> int:
+        return int(self.settings.get(_CODE, 0))
 
 
 class Home:
@@ -95,8 +119,12 @@ class Home:
             return None
 
     def publish(self, daemon: Daemon) -> None:
+        """Tell commands, and systemd, that the daemon is ready."""
+        settings = daemon.settings | {_CODE: str(code_changed_at())}
         with replacing(self._daemon) as file:
-            file.write(json.dumps(asdict(daemon)).encode())
+            file.write(json.dumps(asdict(daemon) | {"settings": settings}).encode())
+        if not daemon.background:
+            notify_ready()
 
     def unpublish(self) -> None:
         self._daemon.unlink(missing_ok=True)

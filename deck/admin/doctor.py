@@ -21,12 +21,14 @@ from contract.modules.base import Module, ModuleContract
 from contract.modules.embeddings import EMBEDDINGS
 from contract.runtime.extras import WORKER_EXTRA
 from deck.admin.certificates import issued
+from deck.admin.scheduled_backups import Series, series_of
 from deck.alfred.alfred import Alfred
 from deck.alfred.routing.health import TargetHealth
 from deck.alfred.routing.plan import Plan
 from deck.alfred.routing.targets import Candidate
 from deck.alfred.run import Services
 from deck.config.loader import config_warnings
+from deck.config.vault import Vault
 from deck.home import Home
 from deck.notario import damage
 from ledger.db.database import Database
@@ -89,6 +91,7 @@ class Doctor:
             ),
             await _check_stored_files(services.ledger),
             *await _check_seals(services.ledger.database),
+            await asyncio.to_thread(_check_backups, series_of(services, home), services.vault),
         ]
         for bundle, certificate in issued(home.tls).items():
             days = (certificate.not_valid_after_utc - datetime.now(UTC)).days
@@ -206,6 +209,20 @@ async def _check_stored_files(ledger: Ledger) -> Check:
         return Check(name, "failed", f"{detail}; {_IF_LOST}")
     last = f"on {report.last_pass:%Y-%m-%d}" if report.last_pass else "never"
     return Check(name, "ok", f"the newest {report.checked} are whole; all were last read: {last}")
+
+
+def _check_backups(series: Series | None, vault: Vault) -> Check:
+    if series is None:
+        return Check("backups", "ok", "not scheduled; `backups` in deployment.yaml does that")
+    detail, is_late = "none has been taken yet", True
+    if taken := series.taken():
+        hours = (datetime.now(UTC) - taken[-1].at) / timedelta(hours=1)
+        detail = f"the newest of {len(taken)} is {hours:.1f} hours old: {taken[-1].file}"
+        # A large one may take an hour.
+        is_late = hours > series.settings.every_hours + 1
+    if problem := series.obstacle(vault) or series.failure():
+        return Check("backups", "failed", f"{problem}; {detail}")
+    return Check("backups", "warning" if is_late else "ok", detail)
 
 
 async def _check_seals(database: Database) -> list[Check]:

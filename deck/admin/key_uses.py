@@ -16,7 +16,7 @@ from deck.alfred.handling import Handling
 from deck.alfred.intake import options_for
 from deck.alfred.routing.plan import Plan, make_plan
 from deck.alfred.routing.targets import Setup
-from deck.config.schema import LOCAL, SUPABASE_KEY, VAULT_ROOT, WEBHOOK_KEY, Config
+from deck.config.schema import BACKUP_KEY, LOCAL, SUPABASE_KEY, VAULT_ROOT, WEBHOOK_KEY, Config
 from deck.requests import build_request
 
 _BACKGROUND = "DECK's background work (session summaries, memory search, audit reviews)"
@@ -54,6 +54,11 @@ def _own_uses(name: str, config: Config) -> list[str]:
         uses.append("It signs what goes to sherpa.webhook.")
     if config.sherpa.supabase and name == SUPABASE_KEY:
         uses.append("It checks the tokens of Supabase's users.")
+    if name == BACKUP_KEY:
+        uses.append(
+            "It is the passphrase of the backups that `backups` in deployment.yaml schedules. "
+            "Keep a copy away from this machine: no backup can be restored without it."
+        )
     return uses
 
 

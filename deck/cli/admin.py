@@ -16,13 +16,15 @@ app = typer.Typer()
 vault = typer.Typer(help="Keep provider and worker keys, encrypted.", no_args_is_help=True)
 user = typer.Typer(help="Give other people and programs their own tokens.", no_args_is_help=True)
 
+Host = Annotated[str, typer.Option(help="The address to listen on.")]
+Port = Annotated[int, typer.Option(min=0, max=65535)]
+Tls = Annotated[bool, typer.Option("--tls", help="Use the certificate of `deck tls`.")]
+MutualTls = Annotated[bool, typer.Option("--mtls", help="Demand one of each client too.")]
+
 
 @app.command()
 def serve(
-    host: str = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535)] = 8400,
-    tls: Annotated[bool, typer.Option("--tls", help="Use the certificate of `deck tls`.")] = False,
-    mtls: Annotated[bool, typer.Option("--mtls", help="Demand one of each client too.")] = False,
+    host: Host = "127.0.0.1", port: Port = 8400, tls: Tls = False, mtls: MutualTls = False
 ) -> None:
     """Run the daemon in the foreground. It takes over from one that a command started."""
     from deck import daemon

@@ -10,15 +10,19 @@ if TYPE_CHECKING:
 
 
 def connect() -> "Client":
+    from deck.cli.upgrade import replace_older_daemon
     from deck.client import Client
 
+    replace_older_daemon()
     return Client(token=_token(), report=note)
 
 
 def connection_settings() -> dict[str, Any]:
     """httpx's settings, for a connection that `Client` cannot make."""
+    from deck.cli.upgrade import replace_older_daemon
     from deck.client.connection import local_settings
 
+    replace_older_daemon()
     return local_settings(_token(), note)
 
 

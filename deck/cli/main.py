@@ -1,11 +1,24 @@
 """The `deck` command."""
 
 import sys
+from typing import Annotated
 
 import typer
 
 from contract.errors import DeckError
-from deck.cli import admin, audit, batch, personal, reports, sherpa, storage, talk, tls, work
+from deck.cli import (
+    admin,
+    audit,
+    batch,
+    personal,
+    reports,
+    service,
+    sherpa,
+    storage,
+    talk,
+    tls,
+    work,
+)
 from deck.cli.show import note, print_json
 
 app = typer.Typer(
@@ -21,11 +34,28 @@ for commands in (work.app, reports.app, admin.app, sherpa.app, storage.app, tls.
 app.add_typer(talk.app)
 app.add_typer(batch.app, name="batch")
 app.add_typer(storage.key, name="key")
+app.add_typer(service.app, name="service")
 app.add_typer(admin.vault, name="vault")
 admin.user.add_typer(personal.app)
 app.add_typer(admin.user, name="user")
 app.add_typer(sherpa.memory, name="memory")
 app.add_typer(sherpa.playbook, name="playbook")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"deck {version('grace-deck')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None: ...
 
 
 def main() -> None:
@@ -39,3 +69,7 @@ def main() -> None:
         print_json({"errors": [{"code": code, "message": message}]})
     note(f"deck: {message}")
     sys.exit(1)
+
+
+if __name__ == "__main__":
+    main()

@@ -191,6 +191,7 @@ def _passphrase(*, confirm: bool) -> str:
 @contextlib.contextmanager
 def _database_of(home: "Home") -> Iterator[str]:
     from contract.runtime.folders import cache_folder
+    from deck.client import Client
     from deck.home import database_url, start_up_settings
     from ledger.embedded import EmbeddedPostgres
 
@@ -201,7 +202,8 @@ def _database_of(home: "Home") -> Iterator[str]:
     if url := database_url():
         yield url
         return
-    client, finished = connect(), threading.Event()
+    # Not `connect`, which would restart an older daemon and so migrate what is to be saved.
+    client, finished = Client(report=note), threading.Event()
 
     def keep_awake() -> None:
         """An idle daemon would exit, and stop its Postgres in the middle of the backup."""

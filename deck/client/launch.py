@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 from contract.errors import SetupError
 from deck.home import Daemon, Home, start_up_settings
+from deck.systemd import Service
 
 POLL_S = 0.02
 STOP_PATIENCE_S = 60
@@ -17,12 +18,18 @@ LARGEST_LOG_BYTES = 10 * 1024 * 1024
 
 
 def running_daemon(home: Home, report: Callable[[str], None]) -> Daemon:
+    service = Service(home.folder)
+    if service.is_installed and not home.daemon():
+        # A daemon of the command's own would lack the service's variables and address.
+        report("Starting DECK's service")
+        service.start()
     daemon = home.daemon() or _start(home, report)
     # Otherwise a stricter DECK_CONFIG, say, would be ignored without a word.
     for name, digest in start_up_settings().items():
         if daemon.settings.get(name) != digest:
+            command = "deck service install" if service.is_installed else "deck stop"
             raise SetupError(
-                f"The running DECK was started with another {name}. Run `deck stop` to restart "
+                f"The running DECK was started with another {name}. Run `{command}` to restart "
                 f"it with this one, or unset {name}."
             )
     return daemon

@@ -8,6 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from contract.errors import BadInput, NotFound
+from deck.config.schema import BACKUP_KEY
 from ledger.store.cipher import encrypt
 from ledger.store.files import read_file, replacing
 from ledger.store.master_key import MasterKey
@@ -35,7 +36,10 @@ class Vault:
     def set(self, name: str, secret: str) -> None:
         if not re.fullmatch(r"([\w.-]+/)?[\w.-]+", name):
             raise BadInput("A key's name is NAME or SCOPE/NAME, as in groq or grace/groq")
-        if not re.fullmatch(r"[!-~]+", secret):
+        if name.lower() == BACKUP_KEY:
+            if not (secret and secret.isprintable()):
+                raise BadInput("A passphrase must be one line of text")
+        elif not re.fullmatch(r"[!-~]+", secret):
             raise BadInput("A key must be one word of printable ASCII")
         with self._lock:
             self._write({**self.secrets(), name.lower(): secret})

@@ -1,0 +1,44 @@
+"""After an upgrade, the daemon that is running still has the code from before it."""
+
+import re
+import shlex
+
+from deck.cli.show import note
+from deck.client.launch import stop_daemon
+from deck.home import Daemon, Home, code_changed_at, start_up_settings
+from deck.systemd import NAME, Service
+
+
+def replace_older_daemon() -> None:
+    """Stop it if that costs nobody anything, so that the command starts a new one. Else say so."""
+    home = Home()
+    daemon = home.daemon()
+    if daemon is None or daemon.code_changed_at >= code_changed_at():
+        return
+    remedy, service = "deck stop", Service(home.folder)
+    if daemon.background:
+        # A new one would lack the variables of the shell that started this one.
+        if daemon.variables == start_up_settings() and _is_idle(home, daemon):
+            note("Restarting DECK, which is older than this command")
+            stop_daemon(home)
+            return
+    elif not service.is_installed:
+        remedy = "deck stop; deck serve"
+    elif service.runs_this_python:
+        remedy = shlex.join(service.command("systemctl", "restart", NAME))
+    else:
+        remedy = "deck service install"
+    note(f"warning: the running DECK is older than this command. To restart it: {remedy}")
+
+
+def _is_idle(home: Home, daemon: Daemon) -> bool:
+    import httpx
+
+    from deck.client.connection import daemon_settings
+
+    try:
+        with httpx.Client(**daemon_settings(home, daemon, None)) as http:
+            metrics = http.get("/metrics", timeout=10).text
+    except httpx.HTTPError:
+        return False
+    return bool(re.search(r"^deck_requests_in_progress 0\.0$", metrics, re.MULTILINE))
