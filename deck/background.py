@@ -1,16 +1,16 @@
-"""Background and periodic work, on Procrastinate in the ledger's database."""
+"""Background work: Procrastinate's queues, and the rounds that look for what is due."""
 
 import asyncio
 import contextlib
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 
 import psycopg
 from procrastinate import App
 from procrastinate.exceptions import ProcrastinateException
 from procrastinate.jobs import Status
 
-from contract.errors import StorageFailed
+from contract.errors import DeckError, StorageFailed
 from deck.admin.retention import Retention
 from deck.batches import runner
 from deck.sentinel import sentinel
@@ -22,13 +22,31 @@ from ledger.store import integrity
 
 log = logging.getLogger(__name__)
 
-UPKEEP_QUEUE = "upkeep"
+Round = Callable[[], Awaitable[None]]
+
 LAST_PURGE_S = 30
+# Each heartbeat is a write. A stalled job holds nothing up, so it may be found late.
+HEARTBEAT_S = 300
+STALLED_S = 3 * HEARTBEAT_S
 
 
 def job_queue(ledger: Ledger) -> App:
     """Made here because Procrastinate warns of an App made in `__main__`, as the daemon can be."""
     return App(connector=JobConnector(ledger.database.url))
+
+
+async def _repeat(work: Round, every_s: float) -> None:
+    """Several DECKs may do the same round at once. One that fails is tried at its next turn."""
+    task = asyncio.current_task()
+    while task and not task.cancelling():
+        try:
+            await work()
+        except (DeckError, ProcrastinateException) as error:
+            log.warning("%s failed, and will be tried again: %s", work.__qualname__, error)
+        except Exception:
+            log.exception("%s met a fault, and will be tried again", work.__qualname__)
+        if not task.cancelling():
+            await asyncio.sleep(every_s)
 
 
 class Background:
@@ -44,34 +62,29 @@ class Background:
         self._ledger = ledger
         self._batches = batches
         self._sherpa = sherpa
-        self._retention = retention
-        for name, work, cron in (
-            ("recover", self._recover, "* * * * * */5"),
-            ("sherpa", self._sherpa.round, "* * * * * */5"),
-            ("tally", self._tally, "* * * * * */10"),
-            ("expire", self._expire, "* * * * *"),
-            ("check_files", self._check_files, "* * * * * 30"),
-        ):
-            task = self._app.task(name=name, queue=UPKEEP_QUEUE, queueing_lock=name)(work)
-            self._app.periodic(cron=cron)(task)
+        # These look for work by reading. As periodic jobs, each would write rows even with none.
+        self._rounds: list[tuple[Round, float]] = [
+            (self._recover, 5),
+            (sherpa.round, 5),
+            (self._tally, 10),
+            (retention.round, 60),
+            (self._check_files, 60),
+        ]
 
-    async def _recover(self, timestamp: int = 0) -> None:
+    async def _recover(self) -> None:
         """Pick up after any DECK that died: close its runs, and restart the batches it had."""
         await self._ledger.leases.close_dead_runs()
         jobs = self._app.job_manager
-        for job in await jobs.get_stalled_jobs(seconds_since_heartbeat=60):
+        for job in await jobs.get_stalled_jobs(seconds_since_heartbeat=STALLED_S):
             with contextlib.suppress(ProcrastinateException):
                 await jobs.finish_job(job, Status.FAILED, delete_job=True)
         await self._batches.queue_missing_jobs()
 
-    async def _tally(self, timestamp: int = 0) -> None:
+    async def _tally(self) -> None:
         """A page first counts whatever is still queued. Doing it here keeps that quick."""
         await tallies.count_ended(self._ledger.database)
 
-    async def _expire(self, timestamp: int = 0) -> None:
-        await self._retention.round()
-
-    async def _check_files(self, timestamp: int = 0) -> None:
+    async def _check_files(self) -> None:
         try:
             await integrity.check_next_part(self._ledger)
         except StorageFailed as error:
@@ -81,7 +94,7 @@ class Background:
     async def running(self) -> AsyncIterator[None]:
         async with self._app.open_async():
             workers = [
-                asyncio.create_task(self._serve(UPKEEP_QUEUE, concurrency=3)),
+                *(asyncio.create_task(_repeat(*each)) for each in self._rounds),
                 asyncio.create_task(self._serve(runner.QUEUE, self._batches.concurrency)),
                 asyncio.create_task(self._serve(sherpa_jobs.QUEUE, len(self._sherpa.work) + 1)),
                 asyncio.create_task(self._serve(sentinel.QUEUE, concurrency=1)),
@@ -110,7 +123,8 @@ class Background:
                     delete_jobs="always",
                     shutdown_graceful_timeout=0,
                     fetch_job_polling_interval=2,
-                    stalled_worker_timeout=60,
+                    update_heartbeat_interval=HEARTBEAT_S,
+                    stalled_worker_timeout=STALLED_S,
                 )
             except (ProcrastinateException, psycopg.OperationalError):
                 log.warning("The %s queue lost its database, and will try again", queue)

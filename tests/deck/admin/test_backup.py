@@ -122,7 +122,6 @@ def test_a_backup_under_load_restores_the_same_rows_and_results(
         assert sql(postgres.url, STRUCTURE) == sql(deck.database_url, STRUCTURE)
         # As if it had lain on a shelf: retention is overdue when it starts.
         sql(postgres.url, "UPDATE blobs SET expires_at = now() WHERE ref = %s", doomed)
-        sql(postgres.url, "DELETE FROM procrastinate_periodic_defers")
     finally:
         postgres.stop()
     assert file_of(home, doomed).exists()

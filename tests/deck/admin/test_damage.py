@@ -239,9 +239,8 @@ async def test_the_background_check_goes_on_a_part_at_a_time(ledger, home, monke
 
 def test_the_daemon_checks_by_itself(deck, spoiled):
     deck.sql("UPDATE content_store SET checked_at = NULL, checked_down_to = NULL")
-    deck.sql(
-        "INSERT INTO procrastinate_jobs (queue_name, task_name) VALUES ('upkeep', 'check_files')"
-    )
+    deck.stop()
+    deck.start()
     query = "SELECT FROM blobs WHERE ref = ANY(%s) AND damage IS NOT NULL"
     eventually(lambda: len(deck.sql(query, spoiled[0])) == 2)
 
