@@ -81,6 +81,8 @@ class Execution:
         self.journal.common["module_name"] = (
             record.unvalidated_field(raw, "routing", "module") or "UNKNOWN"
         )
+        if background:
+            self.journal.common["policy"] = {"background": True}
         if item:
             named = {"module_name": item.module_name, "human_readable": item.name}
             self.journal.common |= named | record.batch_columns(item.batch)
