@@ -104,7 +104,10 @@ class Service:
             self.systemctl(verb, NAME)
         except SetupError as error:
             log = " ".join(self.command("journalctl", "-e", "-u", NAME))
-            raise SetupError(f"{error.message}\nDECK's own log is in `{log}`.") from None
+            raise SetupError(
+                f"{error.message}\n`{log}` shows DECK's log, and `deck service remove` goes back "
+                "to running without systemd."
+            ) from None
 
     def _home_line(self) -> str:
         return f"Environment={_quoted(f'DECK_HOME={self._home}')}"

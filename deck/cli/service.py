@@ -18,7 +18,7 @@ app = typer.Typer(help="Run DECK under systemd, from boot and after a crash.", n
 
 # What the daemon and its worker read, and the libraries that download for them.
 _READ_BY_DECK = re.compile(
-    r"DECK_(CONFIG|DATABASE_URL)|(WORKER|OTEL|HF|SSL_CERT)_\w+|(?i:(https?|all|no)_proxy)"
+    r"DECK_(CONFIG|DATABASE_URL)|(WORKER|OTEL|HF|PIP|SSL_CERT)_\w+|(?i:(https?|all|no)_proxy)"
     r"|CUDA_VISIBLE_DEVICES|LD_LIBRARY_PATH|PYTHONPATH|XDG_CACHE_HOME"
 )
 

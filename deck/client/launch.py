@@ -19,11 +19,9 @@ LARGEST_LOG_BYTES = 10 * 1024 * 1024
 
 def running_daemon(home: Home, report: Callable[[str], None]) -> Daemon:
     service = Service(home.folder)
-    if service.is_installed and not home.daemon():
-        # A daemon of the command's own would lack the service's variables and address.
-        report("Starting DECK's service")
-        service.start()
-    daemon = home.daemon() or _start(home, report)
+    daemon = home.daemon() or (
+        _start_service(home, service, report) if service.is_installed else _start(home, report)
+    )
     # Otherwise a stricter DECK_CONFIG, say, would be ignored without a word.
     for name, digest in start_up_settings().items():
         if daemon.settings.get(name) != digest:
@@ -32,6 +30,17 @@ def running_daemon(home: Home, report: Callable[[str], None]) -> Daemon:
                 f"The running DECK was started with another {name}. Run `{command}` to restart "
                 f"it with this one, or unset {name}."
             )
+    return daemon
+
+
+def _start_service(home: Home, service: Service, report: Callable[[str], None]) -> Daemon:
+    """A daemon of the command's own would lack the service's variables and address."""
+    report("Starting DECK's service")
+    while not (daemon := home.daemon()):
+        # systemd takes one that is still on its way out for a running one, and starts nothing.
+        if not home.daemon_is_alive():
+            service.start()
+        time.sleep(POLL_S)
     return daemon
 
 
