@@ -12,6 +12,7 @@ from procrastinate.jobs import Status
 
 from contract.errors import DeckError, StorageFailed
 from deck.admin.retention import Retention
+from deck.admin.scheduled_backups import ScheduledBackups
 from deck.batches import runner
 from deck.sentinel import sentinel
 from deck.sherpa import background as sherpa_jobs
@@ -57,6 +58,7 @@ class Background:
         batches: runner.BatchRunner,
         sherpa: sherpa_jobs.SherpaJobs,
         retention: Retention,
+        backups: ScheduledBackups,
     ) -> None:
         self._app = app
         self._ledger = ledger
@@ -69,6 +71,7 @@ class Background:
             (self._tally, 10),
             (retention.round, 60),
             (self._check_files, 60),
+            (backups.round, 60),
         ]
 
     async def _recover(self) -> None:

@@ -25,6 +25,7 @@ from contract.runtime.tls import server_context
 from deck.admin import erasure
 from deck.admin.doctor import Doctor
 from deck.admin.retention import Retention
+from deck.admin.scheduled_backups import ScheduledBackups
 from deck.alfred.alfred import Alfred
 from deck.alfred.run import Services
 from deck.app import create_app
@@ -170,7 +171,8 @@ def _build_parts(home: Home, services: Services, alfred: Alfred) -> tuple[Parts,
         metrics=Metrics(alfred, ledger.database, services.health),
     )
     parts.sentinel.schedule(jobs)
-    return parts, Background(jobs, ledger, parts.batches, sherpa_jobs, parts.retention)
+    backups = ScheduledBackups(services, home)
+    return parts, Background(jobs, ledger, parts.batches, sherpa_jobs, parts.retention, backups)
 
 
 def _lease_holder(home: Home, url: str) -> str:

@@ -6,9 +6,11 @@ from uuid import uuid4
 
 import pytest
 
+from deck.admin.backup import archive
 from deck.admin.scheduled_backups import Series
 from deck.config.schema import Backups
 from deck.home import Home
+from tests.support.deck import eventually, new_deck
 
 PASSPHRASE = "la contraseña de las copias"
 
@@ -48,3 +50,25 @@ def test_only_a_complete_backup_displaces_one_and_only_this_decks(series, tmp_pa
 
     series.completed(new := add(series, 0, ".incomplete"))
     assert [each.file for each in series.taken()] == [older, new.with_suffix(".backup")]
+
+
+def test_the_daemon_takes_one_that_is_overdue_and_doctor_follows(tmp_path):
+    with new_deck() as deck:
+
+        def check():
+            checks = deck.owner.get("/v1/doctor").json()["checks"]
+            return next(f"{c['state']}: {c['detail']}" for c in checks if c["name"] == "backups")
+
+        deck.configure({"defaults": {"mode": "EXTERNAL"}, "backups": {"folder": str(tmp_path)}})
+        deck.vault.set("backup", PASSPHRASE)
+        deck.start()
+        (file,) = eventually(lambda: list(tmp_path.glob("*.backup")))
+        with archive.reading(file, PASSPHRASE) as entries:
+            assert {"manifest", "file", "table"} <= {entry["kind"] for entry, _ in entries}
+        assert check() == f"ok: the newest of 1 is 0.0 hours old: {file}"
+
+        deck.vault.remove("backup")
+        assert check().startswith("failed: There is no passphrase")
+        deck.vault.set("backup", PASSPHRASE)
+        deck.configure({"backups": {"folder": str(tmp_path / "disk")}})
+        assert check() == f"failed: There is no folder {tmp_path}/disk; none has been taken yet"
