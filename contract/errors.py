@@ -4,6 +4,7 @@
       BadInput            ends the request and says nothing about any target
         LimitExceeded
         NotFound
+        Conflict
       Unauthorized
       PolicyRefusal
         NotInstalled
@@ -57,6 +58,13 @@ class LimitExceeded(BadInput):
 class NotFound(BadInput):
     code = "NOT_FOUND"
     http_status = 404
+
+
+class Conflict(BadInput):
+    """What the request is about has changed, or is not yet in a state to take it."""
+
+    code = "CONFLICT"
+    http_status = 409
 
 
 class Unauthorized(DeckError):

@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from contract.base import Block, Name
+from contract.base import Block, Name, OmittedIfNone
 from contract.modules.base import Module, m_contract
-from contract.modules.ocr_core import OCR
+from contract.modules.ocr_core import OCR, Page
 
 OfficeFormat = Literal["docx", "xlsx", "pptx", "odt", "ods", "odp", "doc", "ppt", "rtf"]
 InputFormat = Literal["text", "xml", "html", "email", "pdf", "image", "zip", OfficeFormat]
@@ -17,6 +17,7 @@ class NormalizerOptions(Block):
     encoding: Name | None = Field(
         default=None, description="Of text, XML or HTML. Otherwise told from the content."
     )
+    pages: bool = Field(default=False, description="Also give the pages of a PDF or an image.")
 
 
 class CleanText(Block):
@@ -26,6 +27,7 @@ class CleanText(Block):
         default={}, description="A page's title, or an e-mail's from, to, cc, date and subject."
     )
     attachments: list[str] = Field(default=[], description="Their names.")
+    pages: OmittedIfNone[list[Page]] = Field(default=None, description="If they were asked for.")
 
 
 INPUT_NORMALIZER = Module(

@@ -3,17 +3,18 @@
 from typing import Literal
 from uuid import UUID
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 
 from contract.base import Record
-from deck.api.openapi.described import ABOUT_A_USER, RUNS_A_MODULE, described
+from deck.api.openapi.described import ABOUT_A_USER, BYTES, FILE, RUNS_A_MODULE, described
 from deck.api.sherpa_requests import ForSherpa
 from deck.sherpa import inputs
-from deck.sherpa.memory import memories, recordings
+from deck.sherpa.memory import details, files, memories, recordings
 from deck.sherpa.memory.embedder import EmbeddingStatus
 from deck.sherpa.memory.forgetting import forget
 from deck.sherpa.memory.memories_table import Memory
 from deck.sherpa.memory.search import Matches, search
+from deck.web.files import file_reply
 
 router = APIRouter(prefix="/memories", tags=["Memories"])
 
@@ -60,6 +61,26 @@ async def search_memories(caller: ForSherpa) -> Matches:
     return await search(caller.sherpa, *await caller.about(inputs.Query))
 
 
+@router.post("/files")
+@described(
+    inputs.NewFile,
+    example="The boiler is serviced every October.",
+    media_type="application/octet-stream",
+    body=BYTES,
+    parameters={"name": {"example": "boiler.txt"}},
+    fails=ABOUT_A_USER,
+)
+async def add_file(caller: ForSherpa) -> files.AddedFile:
+    """Remember a recording, a document or an invoice.
+
+    The body is the file, which streams to encrypted storage. It is read in the background: see the
+    memory's `status`. The same file twice is one memory.
+    """
+    subject, body = await caller.about(inputs.NewFile, body_is_json=False)
+    chunks = caller.stream(caller.config.limits.upload_mb, "upload_mb")
+    return await files.add(caller.sherpa, subject, body, chunks)
+
+
 @router.post("/recordings")
 @described(
     inputs.NewRecording,
@@ -70,7 +91,7 @@ async def search_memories(caller: ForSherpa) -> Matches:
     fails=ABOUT_A_USER,
 )
 async def remember_recording(caller: ForSherpa) -> Memory | NoMemory:
-    """Remember a transcript, with the time of each thing said.
+    """Remember a transcription, with its audio.
 
     A recording with no speech gives a null `memory_id`.
     """
@@ -102,21 +123,52 @@ async def get_reembedding(caller: ForSherpa) -> EmbeddingStatus:
 
 
 @router.get("/{memory_id}")
-@described(inputs.UserScope, fails=ABOUT_A_USER)
+@described(inputs.OneMemory, fails=ABOUT_A_USER)
 async def get_memory(caller: ForSherpa, memory_id: UUID) -> Memory:
     """Get a memory."""
+    subject, asked = await caller.about(inputs.OneMemory)
+    memory = await memories.get(caller.sherpa, subject, memory_id)
+    return memory.model_copy(update={"content": memory.content[: asked.excerpt]})
+
+
+@router.get("/{memory_id}/details")
+@described(inputs.DetailsAsked, fails=ABOUT_A_USER)
+async def get_memory_details(caller: ForSherpa, memory_id: UUID) -> details.Details:
+    """Get a recording's lines, a document's pages or an invoice's fields."""
+    subject, asked = await caller.about(inputs.DetailsAsked)
+    memory = await memories.get(caller.sherpa, subject, memory_id)
+    return await details.read(caller.sherpa, memory, asked.words)
+
+
+@router.get("/{memory_id}/file")
+@described(inputs.UserScope, content={"*/*": FILE}, fails=ABOUT_A_USER)
+async def get_memory_file(caller: ForSherpa, memory_id: UUID) -> Response:
+    """Download a memory's file, or with `Range` a part of it."""
     subject, _ = await caller.about(inputs.UserScope)
-    return await memories.get(caller.sherpa, subject, memory_id)
+    memory = await memories.get(caller.sherpa, subject, memory_id)
+    file, about = await files.open_file(caller.sherpa, memory), files.file_of(memory)
+    return file_reply(caller.http, file, about.size_bytes, about.name)
+
+
+@router.post("/{memory_id}/retry")
+@described(inputs.Retry, example={"kind": None}, fails=[*ABOUT_A_USER, 409])
+async def read_memory_again(caller: ForSherpa, memory_id: UUID) -> Memory:
+    """Read a memory's file again, unless its content has been corrected."""
+    subject, body = await caller.about(inputs.Retry)
+    return await files.retry(caller.sherpa, subject, memory_id, body)
 
 
 @router.patch("/{memory_id}")
 @described(
     inputs.MemoryEdit,
     example={"content": "The boiler is serviced every November."},
-    fails=ABOUT_A_USER,
+    fails=[*ABOUT_A_USER, 409],
 )
 async def edit_memory(caller: ForSherpa, memory_id: UUID) -> Memory:
-    """Change a memory's text or type, or raise its sensitivity."""
+    """Correct a memory, or raise its sensitivity.
+
+    With `version`, an edit made from an older copy is refused.
+    """
     subject, body = await caller.about(inputs.MemoryEdit)
     return await memories.edit(caller.sherpa, subject, memory_id, body)
 

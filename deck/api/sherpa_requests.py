@@ -23,9 +23,9 @@ class SherpaCaller(Caller):
     def sherpa(self) -> Sherpa:
         return self.parts.sherpa
 
-    async def read(self, model: type[M]) -> M:
+    async def read(self, model: type[M], body_is_json: bool = True) -> M:
         """Fields come from the query, the JSON body and the path's user_id."""
-        http, given = self.http, await self.json_object()
+        http, given = self.http, await self.json_object() if body_is_json else {}
         named = {name: value for name, value in http.path_params.items() if name == "user_id"}
         query = {name: ",".join(http.query_params.getlist(name)) for name in http.query_params}
         fields = query | given | named
@@ -33,8 +33,8 @@ class SherpaCaller(Caller):
             del fields["user_id"]
         return self.checked(model, fields)
 
-    async def about(self, model: type[A]) -> tuple[Subject, A]:
-        body = await self.read(model)
+    async def about(self, model: type[A], body_is_json: bool = True) -> tuple[Subject, A]:
+        body = await self.read(model, body_is_json)
         withholds_high = (
             self.http.headers.get(AUDIENCE) == "assistant"
             and self.config.sherpa.mcp_ceiling != Sensitivity.HIGH

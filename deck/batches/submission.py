@@ -17,6 +17,7 @@ from deck.alfred.intake import read_request
 from deck.alfred.link import check_link, inline_refusal
 from deck.alfred.recording.columns import claimed_trace_id, unvalidated_field
 from deck.config.schema import Config
+from deck.sherpa.handling import storable
 from ledger.batches import Batches, NewItem
 from ledger.ledger import Ledger
 from ledger.users import User
@@ -30,6 +31,8 @@ class Submission(Block):
     batch_mode: BatchMode | None = None
     batch_priority: Priority | None = None
     batch_deadline: Moment | None = None
+    remember: bool = False
+    """Keep each item's file as a memory."""
 
 
 async def submit(ledger: Ledger, config: Config, user: User, body: object, digest: str) -> UUID:
@@ -37,11 +40,11 @@ async def submit(ledger: Ledger, config: Config, user: User, body: object, diges
     total, limit = len(submission.requests), config.limits.batch_items
     if total > limit:
         raise LimitExceeded(f"{total} items are over the limit of {limit} (limits.batch_items)")
-    given = submission.model_dump(exclude={"requests"}, exclude_none=True)
+    given = submission.model_dump(exclude={"requests", "remember"}, exclude_none=True)
     terms = _batch_block(submission.requests[0]).model_copy(update=given | {"items_total": total})
     batch_id = terms.batch_id or uuid4()
-    items = (_item(raw, user, config) for raw in submission.requests)
-    await Batches(ledger, user.user_id).add(batch_id, terms, digest, items)
+    items = (_item(raw, user, config, submission.remember) for raw in submission.requests)
+    await Batches(ledger, user.user_id).add(batch_id, terms, digest, items, submission.remember)
     return batch_id
 
 
@@ -52,7 +55,7 @@ def _batch_block(raw: object) -> Batch:
         return Batch()
 
 
-def _item(raw: object, user: User, config: Config) -> NewItem:
+def _item(raw: object, user: User, config: Config, remember: bool) -> NewItem:
     queued: dict[str, object]
     try:
         request = read_request(raw, user, config)
@@ -62,6 +65,8 @@ def _item(raw: object, user: User, config: Config) -> NewItem:
             raise BadInput("A batch must store its results: output_location cannot be client_side")
         handling = handling_for(request, config, _inline_handling(request))
         check_link(handling)
+        if remember:
+            _check_rememberable(request, handling, config)
     except DeckError as error:
         # Only the error is kept: the request may hold credentials.
         queued = {"error": {"message": error.message, "code": error.code}}
@@ -80,6 +85,13 @@ def _item(raw: object, user: User, config: Config) -> NewItem:
         retention=retention,
         handling=restrictions,
     )
+
+
+def _check_rememberable(request: Request, handling: Handling, config: Config) -> None:
+    storable(handling, config)
+    storage = request.storage
+    if storage.input_location is Location.CLIENT_SIDE or storage.retention_days == 0:
+        raise BadInput("An item to remember must be stored: no client_side, no retention_days of 0")
 
 
 def _inline_handling(request: Request) -> Handling:

@@ -84,7 +84,7 @@ def _print_memories(reply: Mapping[str, Any], as_json: bool) -> None:
             facts.append(f"similarity {each['similarity']:.2f}")
         text = " ".join((each.get("passage") or each["content"]).split())
         print(plain(f"{'  '.join(facts)}\n    {text[:500]}{'…' * (len(text) > 500)}"))
-        for warning in each["source"].get("warnings", []):
+        for warning in each["warnings"]:
             print(plain(f"    warning: {warning['message']}"))
     if not reply["memories"]:
         note("No memories.")

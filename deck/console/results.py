@@ -16,7 +16,6 @@ from contract.errors import BadInput, NotFound
 from deck.alfred.handling import Handling
 from deck.alfred.link import check_link
 from deck.console import waterfall
-from deck.console.files import file_reply
 from deck.console.pages import address, console_router, see
 from deck.console.traces import checked_runs
 from deck.console.visitor import SignedIn, Visitor, Working
@@ -25,6 +24,7 @@ from deck.requests import Json
 from deck.sherpa.identity import Subject
 from deck.sherpa.inputs import NewRecording
 from deck.sherpa.memory import recordings
+from deck.web.files import file_reply
 from ledger.store.content import Blob
 from ledger.store.results import EXPIRED, ContentMetadata, about
 

@@ -14,6 +14,7 @@ from deck.alfred.run import Services
 from deck.sherpa import chores_table
 from deck.sherpa.events import sessions, webhook
 from deck.sherpa.memory import descriptions
+from deck.sherpa.memory.file_chores import AT_ONCE, FileChores
 from deck.sherpa.memory.purging import Purger
 from deck.sherpa.sherpa import Sherpa
 from deck.sherpa.state.current import review_states
@@ -36,6 +37,7 @@ class SherpaJobs:
             "close": functools.partial(sessions.close_abandoned, sherpa),
             "review": functools.partial(review_states, sherpa),
             "purge": self.purger.work,
+            **{kind: FileChores(sherpa, kind).work for kind in AT_ONCE},
         }
         self._task = app.task(name="sherpa_chores", queue=QUEUE)(self._do)
         self._woken_at = dict.fromkeys(self.work, -GATHER_S)

@@ -39,6 +39,7 @@ class StoredBatch:
     items_total: int
     cancelled: bool
     created_at: datetime
+    remember: bool
 
     @property
     def key(self) -> dict[str, UUID]:
@@ -111,7 +112,12 @@ class Batches:
         return {"batch_id": batch_id, "user_id": self._user_id}
 
     async def add(
-        self, batch_id: UUID, terms: Batch, digest: str, items: Iterable[NewItem]
+        self,
+        batch_id: UUID,
+        terms: Batch,
+        digest: str,
+        items: Iterable[NewItem],
+        remember: bool = False,
     ) -> None:
         """All or nothing. Sending the same batch again under its id changes nothing."""
         ours, key = self._key(batch_id), await self._ledger.keys.current(self._user_id)
@@ -121,6 +127,7 @@ class Batches:
                 "add_batch",
                 **ours,
                 digest=hash_key.encrypt(digest),
+                remember=remember,
                 mode=(terms.batch_mode or BatchMode.PARALLEL).value,
                 priority=(terms.batch_priority or Priority.NORMAL).value,
                 deadline=terms.batch_deadline,

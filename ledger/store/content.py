@@ -12,7 +12,7 @@ from uuid import UUID, uuid4
 from contract.errors import LimitExceeded, NotFound, SetupError, StorageFailed
 from contract.request import Location
 from contract.runtime.grouping import Groups
-from ledger.db.database import Database, Deferred, as_json
+from ledger.db.database import Database, Deferred, Transaction, as_json
 from ledger.store.blobs import Blob, Writer, reading
 from ledger.store.cipher import CHUNK_BYTES
 from ledger.store.data_keys import DataKeys
@@ -112,15 +112,29 @@ class ContentStore:
             if time.time() > give_up:
                 raise LimitExceeded("The upload took more than 12 hours")
             blob = await run_in(place, writer.finish, await self._keys.current(user_id))
-            blob = replace(blob, is_unused=True)
-            row = blob.row(None, datetime.now(UTC) + UPLOAD_LIFETIME)
-            row["sha256"] = (await self._keys.for_hashes(user_id)).encrypt(blob.sha256)
+            await self._keys.for_hashes(user_id)  # So that it needs no second connection below.
             async with self._database.transaction(user_id) as transaction:
-                await transaction.run("add_blobs", user_id=user_id, blobs=as_json([row]))
+                blob = await self.record_unused(transaction, user_id, blob)
         except BaseException:
             await asyncio.shield(run_in(place, sink.discard))
             raise
         return blob
+
+    async def record_unused(self, transaction: Transaction, user_id: UUID, blob: Blob) -> Blob:
+        """It lasts a day, unless a request uses it or a memory keeps it."""
+        blob = replace(blob, is_unused=True)
+        row = blob.row(None, datetime.now(UTC) + UPLOAD_LIFETIME)
+        row["sha256"] = (await self._keys.for_hashes(user_id)).encrypt(blob.sha256)
+        await transaction.run("add_blobs", user_id=user_id, blobs=as_json([row]))
+        return blob
+
+    async def discard(self, transaction: Transaction, user_id: UUID, ref: str) -> None:
+        """It expires now, unless a memory keeps it."""
+        await transaction.run("discard_blob", user_id=user_id, ref=ref)
+
+    async def is_sound(self, transaction: Transaction, ref: str) -> bool:
+        """Whether it is recorded, and no check has found it missing or damaged."""
+        return bool(await transaction.all("sound_blob", ref=ref))
 
     async def takes_results(self, user_id: UUID) -> bool:
         """Whether the internal store can be written now. Nothing is left in it."""

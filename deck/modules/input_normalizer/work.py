@@ -26,6 +26,7 @@ class NormalizerWork(Work[NormalizerOptions]):
                 format=document.format,
                 metadata=document.metadata,
                 attachments=[each.name for each in document.walk() if each.name],
+                pages=document.pages if options.pages else None,
             )
 
         found = await steps.compute(result, model="reader")

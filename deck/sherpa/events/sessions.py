@@ -118,6 +118,7 @@ async def _end_with_summary(
         given=summary.metadata | {"type": "session_summary"},
         source_session_id=session.session_id,
         memory_id=replaced or uuid4(),
+        kind="conversation",
     )
     analysis = await memories.analyse(draft)
     async with sherpa.database.transaction(subject.user_id, limit_s=60) as transaction:

@@ -1,7 +1,6 @@
-"""Forgetting a memory, and the conversation or recording that it came from."""
+"""Forgetting a memory, and the conversation or file that it came from."""
 
 import asyncio
-from collections.abc import Callable
 from dataclasses import replace
 from uuid import UUID
 
@@ -21,7 +20,6 @@ from media.text.passages import passages
 
 async def forget(sherpa: Sherpa, subject: Subject, memory_id: UUID) -> None:
     user_id = subject.user_id
-    hash_key = await sherpa.ledger.keys.for_hashes(user_id)
     async with sherpa.database.transaction(user_id, limit_s=120) as transaction:
         memory = await memories.find(transaction, subject, memory_id)
         subject = replace(subject, named_product=memory.product)
@@ -31,14 +29,13 @@ async def forget(sherpa: Sherpa, subject: Subject, memory_id: UUID) -> None:
         await memories_table.lock_shelf(transaction, subject)
         memory = await memories.find(transaction, subject, memory_id)
         await sessions_table.forget_summary(transaction, user_id, memory_id)
-        await memories_table.delete(transaction, user_id, memory_id)
+        await memories_table.delete(transaction, memory)
         await purging.queue(transaction, *purging.MEMORY_TABLES)
         await _forget_plain_hash(transaction, user_id, memory.content)
         if state:
             await _forget_conversation(transaction, subject, memory)
             await state.update()
-        if transcript_hash := memory.source.get("transcript_sha256"):
-            await _forget_recording(transaction, user_id, transcript_hash, hash_key.forms)
+        await forget_file(sherpa, transaction, memory)
     await sherpa.wake("purge")
 
 
@@ -62,12 +59,16 @@ async def _forget_conversation(transaction: Transaction, subject: Subject, memor
     await purging.queue(transaction, *purging.EVENT_TABLES)
 
 
-async def _forget_recording(
-    transaction: Transaction, user_id: UUID, transcript_hash: str, forms: Callable[[str], list[str]]
-) -> None:
-    """`forms` gives a hash both plain and encrypted, since rows may hold either."""
-    transcript = forms(transcript_hash)
+async def forget_file(sherpa: Sherpa, transaction: Transaction, memory: Memory) -> None:
+    """Also removes the copies that requests hold of it, and a recording's every transcript."""
+    user_id, transcript_hash = memory.user_id, memory.source.get("transcript_sha256")
+    if not (memory.file_hash or transcript_hash):
+        return
+    # Rows may hold a hash either plain or encrypted.
+    forms = (await sherpa.ledger.keys.for_hashes(user_id)).forms
+    transcript = forms(transcript_hash) if transcript_hash else []
     rows = await transaction.all("audio_hashes", user_id=user_id, transcript=transcript)
-    audio = [form for row in rows for form in forms(row["input_hash"])]
+    hashes = filter(None, [memory.file_hash, *(row["input_hash"] for row in rows)])
+    audio = [form for each in hashes for form in forms(each)]
     await transaction.run("forget_recording", user_id=user_id, transcript=transcript, audio=audio)
     await purging.queue(transaction, *purging.CONTENT_TABLES)

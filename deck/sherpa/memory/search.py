@@ -1,7 +1,6 @@
 """Searching memories: candidates by meaning and by keyword, then one exact score for each."""
 
 import asyncio
-import bisect
 from datetime import datetime
 from typing import Literal
 from uuid import UUID
@@ -151,22 +150,20 @@ def _keyword_only(reason: str) -> Notice:
 
 def _match(memory: Memory, hit: Candidate, query_terms: QueryTerms) -> MemoryMatch:
     """With the passage that matched and, in a recording, when it was said."""
-    content, timeline = memory.content, memory.timeline
-    spans = passages(content)
+    content = memory.content
+    spans = passages(content) or [Span(0, 0)]
     passage = query_terms.best_of(content, spans, hit.nearest) if spans[1:] else spans[0]
-    offset_s = None
-    if timeline:
-        said = [
-            Span(passage.start + start, passage.start + end)
-            for start, end in sentences(passage.of(content))
-        ]
-        start = query_terms.best_of(content, said, None).start
-        offset_s = timeline[bisect.bisect_right(timeline, start, key=lambda mark: mark[0]) - 1][1]
+    said = [
+        Span(passage.start + start, passage.start + end)
+        for start, end in sentences(passage.of(content))
+    ]
+    offset_s, page = memory.position(query_terms.best_of(content, said or spans, None).start)
     return MemoryMatch(
         similarity=hit.similarity,
         score=hit.score,
         passage=passage.of(content),
         passage_start=passage.start,
         offset_s=offset_s,
+        page=page,
         **dict(memory),
     )

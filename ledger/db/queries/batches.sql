@@ -1,6 +1,7 @@
 -- name: add_batch
-INSERT INTO batches (batch_id, user_id, digest, mode, priority, deadline, items_total)
-VALUES (%(batch_id)s, %(user_id)s, %(digest)s, %(mode)s, %(priority)s, %(deadline)s, %(items_total)s)
+INSERT INTO batches (batch_id, user_id, digest, mode, priority, deadline, items_total, remember)
+VALUES (%(batch_id)s, %(user_id)s, %(digest)s, %(mode)s, %(priority)s, %(deadline)s, %(items_total)s,
+        %(remember)s)
 ON CONFLICT DO NOTHING
 RETURNING batch_id;
 
@@ -82,16 +83,22 @@ UPDATE batch_items SET run_id = %(run_id)s, starts = starts + 1
 WHERE (batch_id, user_id, item_index) = (%(batch_id)s, %(user_id)s, %(item_index)s);
 
 -- name: finish_item
-UPDATE batch_items
-SET status = %(status)s, output_ref = coalesce(%(output_ref)s::text, output_ref),
-    (result_expires_at, has_warnings) = (
-        SELECT min(expires_at), coalesce(bool_or(warnings <> '[]'), false) FROM blobs
-        WHERE ref = coalesce(%(output_ref)s, output_ref)),
-    result_is_lost = result_is_lost AND %(output_ref)s::text IS NULL,
-    error_code = %(error_code)s, error_message = %(error_message)s,
-    expires_at = now() + retention,
-    request = CASE WHEN %(status)s::varchar IN ('SUCCESS', 'FALLBACK') THEN NULL ELSE request END
-WHERE run_id = %(run_id)s;
+WITH finished AS (
+    UPDATE batch_items
+    SET status = %(status)s, output_ref = coalesce(%(output_ref)s::text, output_ref),
+        (result_expires_at, has_warnings) = (
+            SELECT min(expires_at), coalesce(bool_or(warnings <> '[]'), false) FROM blobs
+            WHERE ref = coalesce(%(output_ref)s, output_ref)),
+        result_is_lost = result_is_lost AND %(output_ref)s::text IS NULL,
+        error_code = %(error_code)s, error_message = %(error_message)s,
+        expires_at = now() + retention,
+        request = CASE WHEN %(status)s::varchar IN ('SUCCESS', 'FALLBACK') THEN NULL ELSE request END
+    WHERE run_id = %(run_id)s
+    RETURNING batch_id, user_id, item_index
+)
+INSERT INTO chores (user_id, kind, batch_id, item_index)
+SELECT user_id, 'remember', batch_id, item_index FROM finished JOIN batches USING (batch_id, user_id)
+WHERE remember AND %(output_ref)s::text IS NOT NULL;
 
 -- name: release_item
 UPDATE batch_items SET starts = starts - 1 WHERE run_id = %(run_id)s;

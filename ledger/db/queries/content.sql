@@ -17,13 +17,19 @@ SET expires_at = CASE WHEN is_unused THEN %(expires_at)s ELSE least(expires_at, 
     handling = strictest(ARRAY[handling, %(handling)s]), is_unused = false
 WHERE ref = %(ref)s AND user_id = %(user_id)s;
 
+-- name: discard_blob
+UPDATE blobs SET expires_at = 'epoch', is_unused = false WHERE ref = %(ref)s AND user_id = %(user_id)s;
+
+-- name: sound_blob
+SELECT FROM blobs WHERE ref = %(ref)s AND damage IS NULL AND NOT is_expired(blobs);
+
 -- name: may_remove_content
 -- A backup holds this lock for as long as it copies what its snapshot names.
 SELECT pg_try_advisory_xact_lock_shared(hashtext('deck.backup')) AS allowed;
 
 -- name: delete_expired_blobs
 DELETE FROM blobs WHERE ref = ANY(ARRAY(
-    SELECT ref FROM blobs WHERE expires_at <= now() AND is_expired(blobs)
+    SELECT ref FROM blobs WHERE expires_at <= now() AND NOT is_kept AND is_expired(blobs)
     LIMIT 1000 FOR UPDATE SKIP LOCKED))
 RETURNING ref;
 

@@ -12,14 +12,15 @@ SELECT * FROM erasures;
 DELETE FROM erasures WHERE stand_in = %(stand_in)s;
 
 -- name: cut_off
-WITH revoked AS (DELETE FROM tokens WHERE user_id = %(user_id)s)
+WITH revoked AS (DELETE FROM tokens WHERE user_id = %(user_id)s),
+stopped AS (DELETE FROM chores WHERE user_id = %(user_id)s)
 DELETE FROM batch_items WHERE user_id = %(user_id)s;
 
 -- name: runs_of
 SELECT run_id, user_id, trace_id FROM runs WHERE user_id = %(user_id)s ORDER BY trace_id FOR UPDATE;
 
 -- name: expire_blobs_of
-UPDATE blobs SET expires_at = 'epoch' WHERE user_id = %(user_id)s;
+UPDATE blobs SET expires_at = 'epoch', is_kept = false WHERE user_id = %(user_id)s;
 
 -- name: lock_user
 -- Any insert for this user waits on these locks, and then fails because the user is gone.

@@ -37,7 +37,7 @@ SELECT count(*) FROM batch_items WHERE request IS NOT NULL AND expires_at <= now
 
 -- name: expired_content
 SELECT ref, size_bytes, EXISTS (SELECT FROM answers WHERE answers.ref = blobs.ref) AS replay
-FROM blobs WHERE expires_at <= now() AND is_expired(blobs) AND ref > %(after)s
+FROM blobs WHERE expires_at <= now() AND NOT is_kept AND is_expired(blobs) AND ref > %(after)s
 ORDER BY ref LIMIT 10000;
 
 -- name: recorded_files

@@ -11,7 +11,7 @@ FROM unnest(%(terms)s::text[]) AS wanted, LATERAL (
 -- name: places_by_meaning
 SELECT place FROM search_memories(
     %(vector)s::vector, %(user_id)s, %(breadth)s, %(product)s,
-    (%(types)s, %(since)s, %(until)s, %(sensitivities)s)::memory_filter, %(space_id)s);
+    %(wanted)s::memory_filter, %(space_id)s);
 
 -- name: places_by_words
 -- Only a term's heaviest memories are read, so a common term costs no more as memories are added.
@@ -22,7 +22,7 @@ FROM unnest(%(terms)s::text[], %(rarities)s::float[]) AS wanted (stem, rarity), 
       AND (%(unfiltered)s OR EXISTS (
           SELECT FROM memories_matching(
               %(user_id)s, %(product)s,
-              (%(types)s, %(since)s, %(until)s, %(sensitivities)s)::memory_filter)
+              %(wanted)s::memory_filter)
           WHERE place = memory_terms.place OFFSET 0))
     ORDER BY weight DESC, place DESC LIMIT %(depth)s
 ) AS postings
@@ -37,7 +37,7 @@ FROM unnest(%(places)s::int[]) AS wanted, LATERAL (
                AS weights
     FROM memories_matching(
         %(user_id)s, %(product)s,
-        (%(types)s, %(since)s, %(until)s, %(sensitivities)s)::memory_filter)
+        %(wanted)s::memory_filter)
     WHERE place = wanted OFFSET 0
 ) AS memory;
 

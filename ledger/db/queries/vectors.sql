@@ -62,7 +62,8 @@ WITH space AS (SELECT space_id FROM spaces WHERE role = %(role)s),
 retried AS (UPDATE chores SET due_at = now(), set_aside = NULL WHERE kind IN ('embed', 'reembed'))
 INSERT INTO chores (user_id, kind, memory_id, event_id)
 SELECT user_id, %(kind)s, memory_id, event_id FROM (
-    SELECT user_id, memory_id, NULL::uuid AS event_id FROM memories WHERE NOT EXISTS (
+    SELECT user_id, memory_id, NULL::uuid AS event_id FROM memories
+    WHERE passages > 0 AND NOT EXISTS (
         SELECT FROM memory_vectors JOIN space USING (space_id)
         WHERE (user_id, product, place) = (memories.user_id, memories.product, memories.place))
     UNION ALL

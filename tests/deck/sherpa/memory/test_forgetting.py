@@ -188,7 +188,7 @@ def test_a_remembered_transcript_keeps_its_warnings(deck, ana):
     warnings = [{"code": "GAP", "message": "1.0-2.0 s is missing: The file is damaged"}]
     deck.sql("UPDATE blobs SET warnings = %s WHERE ref = %s", json.dumps(warnings), ref)
     post(ana, "/memories/recordings", transcript_ref=ref)
-    assert ana.memories()[0]["source"]["warnings"] == warnings
+    assert ana.memories()[0]["warnings"] == warnings
     assert warnings[0]["message"] in deck.cli("memory", "list", "--user", ana.user_id).stdout
 
 

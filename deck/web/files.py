@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import PurePath
 from typing import BinaryIO
 from urllib.parse import quote
 
@@ -10,22 +9,8 @@ from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 
 from deck.config.schema import MEGABYTE
+from media.file_types import media_type
 
-# No type here can hold a script. Browsers recognise other audio formats from their bytes.
-_MEDIA_TYPES = {
-    ".aac": "audio/aac",
-    ".flac": "audio/flac",
-    ".jpeg": "image/jpeg",
-    ".m4a": "audio/mp4",
-    ".mp3": "audio/mpeg",
-    ".mp4": "audio/mp4",
-    ".ogg": "audio/ogg",
-    ".opus": "audio/ogg",
-    ".png": "image/png",
-    ".wav": "audio/wav",
-    ".webm": "audio/webm",
-    ".webp": "image/webp",
-}
 _RANGE = re.compile(r"bytes=([0-9]{1,18})-([0-9]{0,18})")
 
 
@@ -50,6 +35,5 @@ def file_reply(http: Request, file: BinaryIO, size: int, name: str) -> Response:
             for at in range(start, end, MEGABYTE):
                 yield file.read(min(MEGABYTE, end - at))
 
-    media_type = _MEDIA_TYPES.get(PurePath(name).suffix.lower(), "application/octet-stream")
     headers["Content-Length"] = str(end - start)
-    return StreamingResponse(chunks(), status, headers, media_type)
+    return StreamingResponse(chunks(), status, headers, media_type(name))

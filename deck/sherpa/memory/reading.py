@@ -1,0 +1,283 @@
+"""Reading a memory's file through Alfred: its text, its kind, its summary and its tasks."""
+
+import asyncio
+from dataclasses import dataclass, field, replace
+from datetime import date
+from itertools import groupby
+from typing import Any
+from uuid import UUID
+
+from contract.base import Notice
+from contract.errors import BadInput, DeckError, InvalidOutput, LimitExceeded, TargetFailure
+from contract.modules.asr_engine import ASR, Transcript
+from contract.modules.base import Module
+from contract.modules.field_extractor import FIELD_EXTRACTOR
+from contract.modules.input_normalizer import INPUT_NORMALIZER, CleanText
+from contract.modules.summarizer import SUMMARIZER
+from contract.modules.task_extractor import TASK_EXTRACTOR, Task, Tasks
+from contract.payload import sha256_of
+from contract.response import StatusCode
+from deck.alfred.execution import Reply
+from deck.formats import about_values
+from deck.requests import Json, build_request
+from deck.sherpa.inputs import MEMORY_CHARACTERS, FileKind
+from deck.sherpa.memory import naming
+from deck.sherpa.memory.details import Details, KeptInvoice, PageSpan
+from deck.sherpa.memory.files import reading_chore, reading_options
+from deck.sherpa.memory.memories_table import Draft, Memory
+from deck.sherpa.periods import zone_named
+from deck.sherpa.sherpa import Sherpa
+from ledger.users import User
+from media.text.clean import cleaned
+
+_INVOICE_HEAD = 20_000
+"""An invoice shows itself within this many characters."""
+_BILLS = ("invoice", "receipt", "credit_note", "debit_note")
+_NO_SUMMARY, _NO_TASKS = "NO_SUMMARY", "NO_TASKS"
+_NO_TEXT = Notice(code="NO_TEXT", message="No text was found in the file")
+_NO_SPEECH = Notice(code="NO_SPEECH", message="No speech was found in the recording")
+_CUT = Notice(
+    code="TEXT_CUT", message=f"Only its first {MEMORY_CHARACTERS:,} characters are searchable"
+)
+
+
+@dataclass
+class Reader:
+    """One try at one memory."""
+
+    sherpa: Sherpa
+    user: User
+    memory: Memory
+    trace_id: UUID | None = None
+    """Of the request that is running."""
+    warnings: list[Notice] = field(default_factory=list)
+    setbacks: list[TargetFailure] = field(default_factory=list)
+    """The failures that left a result incomplete."""
+    transcript_ref: str | None = None
+    """The transcription's own copy, which is needless once the memory has one."""
+
+    @property
+    def progress(self) -> float | None:
+        running = self.trace_id and self.sherpa.alfred.progress(self.user, self.trace_id)
+        return (
+            round(min(running.done_s / running.total_s, 1), 3)
+            if running and running.total_s
+            else None
+        )
+
+    async def read(self) -> tuple[Draft, Details]:
+        memory, options = self.memory, reading_options(self.memory)
+        name = memory.file.name if memory.file else ""
+        today = self.sherpa.now().astimezone(zone_named(options.timezone)).date()
+        draft, day = Draft.of(memory), None
+        kind: FileKind
+        if reading_chore(memory) == "transcribe":
+            kind, details = "recording", await self._transcribe()
+            text, title = details.text, naming.title(name, details.text)
+            draft = replace(draft, source=draft.source | {"trace_id": self.trace_id})
+        else:
+            document, details = await self._read_document()
+            kind, text = "invoice" if details.invoices else "document", document.text
+            headed = document.metadata.get("subject") or document.metadata.get("title")
+            title = naming.title(name, headed or text)
+            day = naming.document_date(text, document.metadata, today)
+        if heads := [each.head for each in details.invoices]:
+            title, day = naming.invoice_title(heads) or title, heads[0].date or day
+        draft = await asyncio.to_thread(with_details, draft, kind, text, details)
+        draft = replace(draft, warnings=self.warnings)
+        return naming.named(draft, title, day or naming.file_date(name, options, today)), details
+
+    async def _transcribe(self) -> Details:
+        asked = reading_options(self.memory)
+        options = {
+            "speakers": True,
+            "word_timestamps": True,
+            "num_speakers": asked.num_speakers,
+            "language": asked.lang,
+            "prompt": asked.vocabulary,
+        }
+        request = self._request(ASR, {"type": "audio", "options": options})
+        # Its pieces are stored as they end, so that a kill loses only those under way.
+        request["storage"] |= {"output_location": "internal"}
+        reply = await self._execute(request)
+        self.transcript_ref = reply.response.storage.output_ref
+        data = self._data(reply)
+        details = await asyncio.to_thread(lambda: Details.of_transcript(Transcript(**data)))
+        if any(each.code == "NO_SPEAKERS" for each in self.warnings):
+            self.setbacks += reply.failures
+        self.warnings += [] if details.segments else [_NO_SPEECH]
+        return details
+
+    async def _read_document(self) -> tuple[CleanText, Details]:
+        payload = {"type": "document", "options": {"pages": True}}
+        try:
+            data = self._data(await self._execute(self._request(INPUT_NORMALIZER, payload)))
+            document = await asyncio.to_thread(CleanText.model_validate, data)
+        except BadInput as error:
+            if error.code != _NO_TEXT.code:
+                raise
+            document = CleanText(text="", format="text")
+        details = Details(invoices=await self._invoices(document))
+        if details.invoices:
+            details.layout = document.pages or []
+            if document.format == "xml" or not document.text:
+                document.text = "\n\n".join(map(_written_out, details.invoices))
+        if len(document.text) > MEMORY_CHARACTERS:
+            document.text = document.text[:MEMORY_CHARACTERS]
+            self.warnings.append(_CUT)
+        self.warnings += [] if document.text else [_NO_TEXT]
+        details.pages = await asyncio.to_thread(_page_spans, document)
+        return document, details
+
+    async def _invoices(self, document: CleanText) -> list[KeptInvoice]:
+        """The text is tried first, since reading the file again costs its OCR again."""
+        kind = reading_options(self.memory).kind
+        if kind == "document" or not (kind or await self._may_be_invoice(document)):
+            return []
+        reply = await self._execute(self._request(FIELD_EXTRACTOR, {"type": "document"}))
+        if isinstance(reply.error, BadInput) and not kind:
+            return []
+        found = reply.response.result.data["invoices"] if reply.response.result else []
+        if reply.error or kind or any(_is_invoice(each["fields"]) for each in found):
+            return [KeptInvoice(**each) for each in self._data(reply)["invoices"]]
+        return []
+
+    async def _may_be_invoice(self, document: CleanText) -> bool:
+        names = (name.lower() for name in document.attachments)
+        if document.format == "xml" or any(name.endswith(".xml") for name in names):
+            return True
+        text = document.text
+        # A mail's attachments come last.
+        if len(text) > _INVOICE_HEAD:
+            text = text[-_INVOICE_HEAD:] if document.attachments else text[:_INVOICE_HEAD]
+        if not text:
+            return False
+        try:
+            data = await self._about(text, FIELD_EXTRACTOR, {"rules_only": True})
+        except BadInput:
+            return False
+        found = {name for name, each in data["fields"].items() if each["value"] is not None}
+        return "total" in found or {"document_type", "invoice_number"} <= found
+
+    async def summarised(self, draft: Draft, details: Details) -> Draft:
+        """If either fails, the memory goes without it and says why."""
+        text = _as_dialogue(details) if details.speakers else draft.content
+        warnings = [each for each in draft.warnings if each.code not in (_NO_SUMMARY, _NO_TASKS)]
+        summary, tasks = None, list[Task]()
+        if not text.strip():
+            return replace(draft, summary=summary, tasks=tasks, warnings=warnings)
+        try:
+            if draft.invoices:
+                summary = naming.invoice_summary(draft.invoices)
+            else:
+                summary = (await self._about(text, SUMMARIZER, {"max_key_points": 0}))["summary"]
+        except DeckError as error:
+            warnings.append(Notice(code=_NO_SUMMARY, message=f"No summary: {error.message}"))
+        day = max(draft.date or draft.created_at.date(), date(1900, 1, 1))
+        try:
+            tasks = Tasks(**await self._about(text, TASK_EXTRACTOR, {"today": str(day)})).tasks
+        except DeckError as error:
+            warnings.append(Notice(code=_NO_TASKS, message=f"No tasks: {error.message}"))
+        return replace(draft, summary=summary or None, tasks=tasks, warnings=warnings)
+
+    async def _about(self, text: str, module: Module, options: Json) -> Json:
+        payload = {"content": text, "content_hash": sha256_of(text.encode()), "options": options}
+        request = self._request(module, payload | {"type": "text"})
+        request["storage"] |= {"input_location": "client_side", "input_ref": None}
+        return _result(await self._execute(request))
+
+    def _request(self, module: Module, payload: Json) -> Json:
+        """About the file. Alfred keeps no result, and lets every other request go first."""
+        memory = self.memory
+        request = build_request(
+            module.name,
+            payload,
+            input_ref=memory.file_ref,
+            mode=memory.mode if memory.handling.self_hosted_only else None,
+            sensitivity=memory.sensitivity,
+            context={"lang": reading_options(memory).lang},
+            key=None if "content" in payload else memory.file_hash,
+        )
+        request["storage"]["output_location"] = "client_side"
+        return request | {"batch": {"is_batch": True, "batch_priority": "LOW"}}
+
+    async def _execute(self, request: Json) -> Reply:
+        self.trace_id = UUID(request["envelope"]["trace_id"])
+        return await self.sherpa.alfred.execute(self.user, request, background=True)
+
+    def _data(self, reply: Reply) -> Json:
+        """The result's warnings become the memory's."""
+        data = _result(reply)
+        doubts = about_values(each.model_dump() for each in reply.response.warnings)
+        self.warnings += [
+            each for doubt in doubts if (each := Notice(**doubt)) not in self.warnings
+        ]
+        is_whole = reply.response.status.code is not StatusCode.PARTIAL
+        if not is_whole or any(each["code"].endswith("_NOT_READ") for each in doubts):
+            self.setbacks += reply.failures
+        return data
+
+
+def _result(reply: Reply) -> Json:
+    if reply.error or reply.response.result is None:
+        raise reply.error or InvalidOutput("The module gave no result")
+    return reply.response.result.data
+
+
+def with_details(draft: Draft, kind: FileKind, text: str, details: Details) -> Draft:
+    if len(text) > MEMORY_CHARACTERS:
+        raise LimitExceeded(f"A memory may hold {MEMORY_CHARACTERS} characters at most")
+    source = {name: value for name, value in draft.source.items() if name != "gaps"}
+    if kind == "recording":
+        gaps = {"gaps": [each.model_dump() for each in details.gaps]} if details.gaps else {}
+        source |= {"kind": kind, "duration_s": details.duration_s} | gaps
+    return replace(
+        draft,
+        kind=kind,
+        status="ready",
+        error=None,
+        content=text,
+        source=source,
+        marks=details.marks(text),
+        speakers=details.speakers,
+        invoices=[each.head for each in details.invoices],
+    )
+
+
+def _is_invoice(fields: dict[str, dict[str, Any]]) -> bool:
+    """A proposal may have a total and a tax number too, and a letter may name an invoice."""
+    found = {name for name, each in fields.items() if each["value"] is not None}
+    kind = fields["document_type"]["value"]
+    if kind in _BILLS:
+        signs = found & {"invoice_number", "tax_id", "tax", "subtotal", "lines"}
+        return len(signs) >= (1 if "total" in found else 3)
+    adds_up = "arithmetic" in (fields["total"].get("confirmed_by") or [])
+    return kind is None and "total" in found and (adds_up or {"invoice_number", "tax_id"} <= found)
+
+
+def _written_out(invoice: KeptInvoice) -> str:
+    """The text of an invoice that has none but its XML."""
+    values = {name: each.value for name, each in invoice.fields.items() if each.value is not None}
+    items = (f"{each['description'] or ''} {each['amount']}" for each in values.pop("lines", []))
+    return "\n".join([*(f"{name}: {value}" for name, value in values.items()), *items])
+
+
+def _page_spans(document: CleanText) -> list[PageSpan]:
+    spans, end = [], 0
+    for page in document.pages or []:
+        text = cleaned(page.text)
+        if text and (start := document.text.find(text[:200], end)) >= 0:
+            end = start + len(text)
+            spans.append(PageSpan(number=page.number, start=start, end=end))
+    return spans
+
+
+def _as_dialogue(details: Details) -> str:
+    """With names, so that "I'll do it" has an owner. One voice with no name needs none."""
+    if len(details.speakers) == 1 == len(details.speakers[0]):
+        return details.text
+    turns = groupby(details.segments, lambda each: each.speaker)
+    return "\n".join(
+        f"{speaker}: " * bool(speaker) + " ".join(each.text for each in lines)
+        for speaker, lines in turns
+    )[:MEMORY_CHARACTERS]
