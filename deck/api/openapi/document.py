@@ -106,7 +106,8 @@ def _declared(route: RouteContext) -> APIRoute:
         first, *others = said.reads
         fields = {n: (f.annotation, f) for each in others for n, f in each.model_fields.items()}
         model = create_model(first.__name__, __base__=first, **fields) if others else first  # type: ignore[call-overload]
-        place = Query() if said.example is None else Body(media_type=said.media_type)
+        in_query = said.example is None or said.media_type == "application/octet-stream"
+        place = Query() if in_query else Body(media_type=said.media_type)
         parameters["fields"] = Annotated[model, place]
     success: Json = {"content": said.content}
     if path.startswith(OPENAI_PATHS) and route.methods == {"POST"}:
