@@ -1,5 +1,7 @@
 """The `deck` command."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -59,6 +61,10 @@ def _options(
 
 
 def main() -> None:
+    # httpx would import a command line of its own, with rich and pygments, and does without.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    # Python's last collections would walk every imported object, only to exit.
+    atexit.register(gc.freeze)
     try:
         app()
     except DeckError as error:
