@@ -140,7 +140,9 @@ class ScheduledBackups:
             log.info("A backup was saved in %s", file.parent)
         elif command.returncode == INCOMPLETE:
             await asyncio.to_thread(series.prune)
-            raise SetupError(f"{file} is incomplete; `deck verify` says what is damaged")
+            saved = json.loads(output)
+            first = next(iter(saved["damaged"] + saved["missing"]), "the sealed log")
+            raise SetupError(f"{file} is incomplete, since {first} is damaged or missing")
         elif output:
             raise SetupError(json.loads(output)["errors"][0]["message"])
         else:
