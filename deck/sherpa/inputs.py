@@ -80,6 +80,7 @@ Product = Annotated[str, StringConstraints(pattern=r"^[\w.-]{1,50}$")]
 MemoryType = Literal["episodic", "identity", "inference", "summary"]
 ArtifactType = Literal["plan", "summary", "checklist", "framework", "report"]
 Content = Annotated[str, Field(max_length=MEMORY_CHARACTERS), AfterValidator(tidy), NotBlank]
+QueryText = Annotated[str, Field(max_length=QUERY_CHARACTERS), AfterValidator(tidy), NotBlank]
 Kind = Literal["note", "conversation", "recording", "document", "invoice"]
 FileKind = Literal["recording", "document", "invoice"]
 Status = Literal["waiting", "reading", "ready", "failed"]
@@ -269,7 +270,7 @@ class MemoryPage(Filtered, Page, OneMemory):
 
 
 class Query(Filtered, RestrictedInput):
-    query: Annotated[str, Field(max_length=QUERY_CHARACTERS), AfterValidator(tidy), NotBlank]
+    query: QueryText
     limit: int = Field(default=5, ge=1, le=100)
     offset: Count = 0
 

@@ -60,7 +60,9 @@ class KeptInvoice(Invoice):
 
     @property
     def head(self) -> InvoiceHead:
-        return InvoiceHead(**{name: self.fields[name].value for name in InvoiceHead.model_fields})
+        values = {name: each.value for name, each in self.fields.items()}
+        doubts = {name: each.warning for name, each in self.fields.items() if each.warning}
+        return InvoiceHead(**values, page=min(self.pages, default=None), doubts=doubts)
 
 
 class Details(Record):

@@ -99,8 +99,8 @@ async def locked(
         yield transaction, subject, _allowed(subject, memory)
 
 
-def parts_set(title: object, date: object) -> list[Part]:
-    parts: dict[Part, object] = {"title": title, "date": date}
+def parts_set(title: object, date: object, tags: object = None) -> list[Part]:
+    parts: dict[Part, object] = {"title": title, "date": date, "tags": tags}
     return [name for name, value in parts.items() if value]
 
 
@@ -178,7 +178,8 @@ def _relabelled(sherpa: Sherpa, old: Memory, body: MemoryEdit) -> Draft:
     """With all that is edited but the content. A null clears the title or the date."""
     title = (body.title or None) if "title" in body.model_fields_set else old.title
     date = body.date if "date" in body.model_fields_set else old.date
-    changed = parts_set(title != old.title, date != old.date)
+    tags = old.tags if body.tags is None else body.tags
+    changed = parts_set(title != old.title, date != old.date, tags != old.tags)
     return Draft.of(
         old,
         handling=storable(requested(body, old), sherpa.config),
@@ -186,7 +187,7 @@ def _relabelled(sherpa: Sherpa, old: Memory, body: MemoryEdit) -> Draft:
         given=old.given | body.metadata,
         title=title,
         date=date,
-        tags=old.tags if body.tags is None else body.tags,
+        tags=tags,
         corrected=sorted({*old.corrected, *changed}),
     )
 

@@ -30,7 +30,7 @@ from media.text.passages import Span
 
 Day = date
 """For the classes that have a field named `date`."""
-Part = Literal["title", "date", "content"]
+Part = Literal["title", "date", "tags", "content"]
 
 _JSON_COLUMNS = (
     *("source", "given", "extracted", "terms", "error"),
@@ -51,13 +51,20 @@ class MemoryFile(Record):
 class InvoiceHead(Record):
     """What a list shows of an invoice. A memory's details have all its fields."""
 
+    document_type: str | None
     invoice_number: str | None
     date: Day | None
     issuer: str | None
     tax_id: str | None
     customer: str | None
+    subtotal: float | None
+    tax: float | None
+    withholding: float | None
     total: float | None
     currency: str | None
+    page: int | None
+    doubts: dict[str, str]
+    """Why a value may be wrong, by the field's name."""
 
 
 class Memory(Labelled):

@@ -32,7 +32,7 @@ ALTER TABLE memories
     ADD tasks       jsonb NOT NULL DEFAULT '[]',
     ADD invoices    jsonb NOT NULL DEFAULT '[]',
     ADD warnings    jsonb NOT NULL DEFAULT '[]',
-    -- Which of 'title', 'date' and 'content' a person has set. No reading replaces those.
+    -- Which of 'title', 'date', 'tags' and 'content' a person has set. No reading replaces those.
     ADD corrected   text[] NOT NULL DEFAULT '{}',
     -- Pairs of 32-bit integers: a character of the content, and its millisecond or its page.
     ADD marks       bytea,

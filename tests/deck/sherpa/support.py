@@ -85,6 +85,29 @@ class Person(Caller):
     def remember(self, content, **fields):
         return self.call("POST", "/memories", content=content, **fields)["memory_id"]
 
+    def add_file(self, name, content, status=200, **query):
+        reply = self.post("/memories/files", content=content, params={"name": name, **query})
+        assert reply.status_code == status, reply.text
+        return reply.json()
+
+    def memory(self, memory, part=""):
+        """The latest copy, or its `/details`."""
+        return self.get(f"/memories/{memory['memory_id']}{part}").raise_for_status().json()
+
+    def once_read(self, memory, status="ready"):
+        def ended():
+            latest = self.memory(memory)
+            return latest["status"] in (status, "ready", "failed") and latest
+
+        memory = eventually(ended)
+        assert memory["status"] == status, memory["error"]
+        return memory
+
+    def edit(self, memory, status=200, **changes):
+        """From that copy."""
+        path = f"/memories/{memory['memory_id']}"
+        return self.call("PATCH", path, status, version=memory["version"], **changes)
+
     def memories(self, **query):
         return self.get("/memories", params=query).raise_for_status().json()["memories"]
 
