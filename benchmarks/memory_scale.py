@@ -4,6 +4,7 @@ A memory joins two real sentences, and its vector is a blend of theirs, so words
 as real ones do. Rows are loaded in bulk. Queries are real questions, through the API and the model.
 """
 
+import asyncio
 import contextlib
 import csv
 import json
@@ -12,7 +13,8 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from statistics import median
 from uuid import uuid4
@@ -23,16 +25,20 @@ import orjson
 from benchmarks.memory_recall import read
 from benchmarks.processes import memory_mb
 from deck.sherpa.events.catalogue import CATEGORIES
-from deck.sherpa.memory import ranking
+from deck.sherpa.memory.ranking import KEYWORD_SHARE
+from deck.sherpa.memory.terms import WEIGHT_UNIT, QueryTerms, query_words, term_weights, terms_of
 from media.text.passages import sentences
 from tests.deck.sherpa.support import MODULE, PLAYBOOK, Person
+from tests.deck.sherpa.test_mcp import over_http, use
 from tests.support.deck import Deck, embedding
 from tests.support.worker import running_worker
 
 SIZES = {"small": (10_000, 1000), "large": (100_000, 100_000)}
 """Memories and events."""
-QUERIES = 150
+QUERIES = 100
 
+_COLUMNS = """memory_id, user_id, product, place, memory_type, sensitivity, mode, passages,
+    created_at, updated_at, content, characters, terms, extracted, source, given"""
 _EVENTS = """
 WITH made AS (
     INSERT INTO sessions (
@@ -84,7 +90,7 @@ def prepare(data: Path, folder: Path) -> None:
     ).tolist()
     pairs = random.integers(len(said), size=(SIZES["large"][0], 2))
     contents = [f"{said[first]} {said[second]}" for first, second in pairs]
-    terms = list(map(ranking.term_weights, contents))
+    terms = list(map(term_weights, contents))
     with decks(folder) as made:
         base = embed(made["small"], said)
         share = random.uniform(0.5, 0.8, (len(pairs), 1)).astype("f4")
@@ -110,11 +116,12 @@ def load(deck: Deck, user_id: str, contents: list[str], terms: list, vectors: np
         (space,) = deck.sql("SELECT space_id FROM spaces")
         cursor.execute(f"DROP INDEX {index['indexname']}; SET maintenance_work_mem = '1GB'")
         cursor.execute("INSERT INTO shelves VALUES (%s, 'default')", [user_id])
-        with cursor.copy("COPY memories FROM STDIN") as copy:
+        with cursor.copy(f"COPY memories ({_COLUMNS}) FROM STDIN") as copy:
             for place, content in enumerate(contents):
-                head = (uuid4(), user_id, "default", place, "episodic", "MEDIUM", "SEMI", None)
-                body = (1, False, content, "{}", json.dumps({"place": place}), "{}", None)
-                copy.write_row((*head, "now", "now", *body, json.dumps(terms[place])))
+                added = datetime.now(UTC) - timedelta(minutes=10 * (len(contents) - place))
+                head = (uuid4(), user_id, "default", place, "episodic", "MEDIUM", "SEMI", 1)
+                body = (content, len(content), json.dumps(terms[place]), "{}", "{}")
+                copy.write_row((*head, added, added, *body, json.dumps({"place": place})))
         with cursor.copy("COPY memory_vectors FROM STDIN") as copy:
             for place, content in enumerate(contents):
                 vector = orjson.dumps(vectors[place], option=orjson.OPT_SERIALIZE_NUMPY).decode()
@@ -126,8 +133,8 @@ def load(deck: Deck, user_id: str, contents: list[str], terms: list, vectors: np
 
 def exact_scores(query: str, vector: np.ndarray, vectors: np.ndarray, postings: dict) -> np.ndarray:
     """Every memory's score, with no index."""
-    size, words = len(vectors), ranking.query_words(query)
-    weights = {term: np.zeros(size) for term in ranking.terms_of(words)}
+    size, words = len(vectors), query_words(query)
+    weights = {term: np.zeros(size) for term in terms_of(words)}
     for term, column in weights.items():
         for place, weight in postings[term]:
             if place < size:
@@ -138,9 +145,9 @@ def exact_scores(query: str, vector: np.ndarray, vectors: np.ndarray, postings: 
         if column.any()
     ]
     scores = vectors @ vector
-    for word, rarity in ranking.QueryTerms.of(words, counts).rarity.items():
+    for word, rarity in QueryTerms.of(words, counts).rarity.items():
         best = np.max([weights[term] for term in word], axis=0)
-        scores = scores + ranking.KEYWORD_SHARE * rarity * best / ranking.WEIGHT_UNIT
+        scores = scores + KEYWORD_SHARE * rarity * best / WEIGHT_UNIT
     return scores
 
 
@@ -153,6 +160,43 @@ def alternately(people: dict[str, Person], act, inputs: list) -> tuple[dict, dic
             times[name].append(1000 * (time.perf_counter() - began))
     medians = {f"{name}_ms": round(median(taken), 1) for name, taken in times.items()}
     return medians | {"ratio": round(medians["large_ms"] / medians["small_ms"], 2)}, replies
+
+
+def spread(times_s: list[float]) -> dict:
+    middle, high = np.quantile(times_s, [0.5, 0.95]) * 1000
+    return {"median_ms": round(middle), "p95_ms": round(high)}
+
+
+def timed(act: Callable[[str], object], queries: list[str]) -> dict:
+    times = []
+    for query in queries:
+        began = time.perf_counter()
+        act(query)
+        times.append(time.perf_counter() - began)
+    return spread(times)
+
+
+async def through_mcp(deck: Deck, person: Person, queries: list[str]) -> dict:
+    times = []
+    async with over_http(deck, person) as client:
+        for query in queries:
+            began = time.perf_counter()
+            await use(client, "search_memories", query=query, limit=10)
+            times.append(time.perf_counter() - began)
+    return spread(times[1:])
+
+
+def ways_to_search(deck: Deck, person: Person, queries: list[str]) -> dict:
+    some, who = queries[:30], ("--user", person.user_id)
+    since = str((datetime.now(UTC) - timedelta(90)).date())
+    return {
+        "http": timed(lambda query: person.search(query, limit=10), queries),
+        "with_last_month": timed(lambda query: person.search(f"{query} last month"), some),
+        "since_90_days": timed(lambda query: person.search(query, since=since), some),
+        "third_page_of_100": timed(lambda q: person.search(q, limit=100, offset=200), some[:10]),
+        "mcp": asyncio.run(through_mcp(deck, person, some)),
+        "cli": timed(lambda query: deck.cli("memory", "search", query, *who), some[:10]),
+    }
 
 
 def measure(data: Path, folder: Path) -> dict:
@@ -175,9 +219,7 @@ def measure(data: Path, folder: Path) -> dict:
             for query in warm_up:
                 newcomer.remember(query)
             few = min(len(newcomer.found(query, limit=10)) for query in queries[:10])
-        listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
-        accept = {"Accept": "application/json, text/event-stream"}
-        people["large"].post("/mcp", json=listing, headers=accept).raise_for_status()
+        ways = ways_to_search(made["large"], people["large"], queries)
         daemon_mb = memory_mb(made["large"].process.pid, "VmRSS")
 
     postings = defaultdict(list)
@@ -193,6 +235,7 @@ def measure(data: Path, folder: Path) -> dict:
         search[f"{name}_share_of_exact"] = round(float(np.mean(shares)), 3)
     return {
         "search_10000_and_100000_memories": search,
+        "search_100000_memories": ways,
         "event_1000_and_100000_events": event,
         "results_for_a_user_with_20": few,
         "daemon_mb_with_mcp": daemon_mb,

@@ -115,7 +115,7 @@ class Memory:
             return self._state
         words = said[-inputs.QUERY_CHARACTERS // 2 :]
         asked = inputs.Query(query=words, limit=_CONSIDERED, **labels(self._handling))
-        found = await search(self._sherpa, self._subject, asked, _SEARCH_PATIENCE_S)
+        found = await search(self._sherpa, self._subject, asked, _SEARCH_PATIENCE_S, pinpointed=0)
         cleared = [
             each.passage for each in found.memories if self._may_use(each, "spoken" in each.source)
         ]

@@ -1,7 +1,7 @@
 """The words that matter in Spanish and English text: no case, accents, endings or filler."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Literal
 
 from Stemmer import Stemmer
@@ -32,7 +32,17 @@ _WORD = re.compile(rf"(?=\w)[{UNSPACED}]|[^\W_{UNSPACED}]{{1,40}}")
 
 
 def words(text: str) -> list[str]:
-    return _WORD.findall(fold(text))
+    return written_words(fold(text))
+
+
+def written_words(text: str) -> list[str]:
+    """With their case and accents."""
+    return _WORD.findall(text)
+
+
+def occurrences(wanted: Collection[str], text: str) -> list[re.Match[str]]:
+    """Where the text has any of those `written_words`."""
+    return [found for found in _WORD.finditer(text) if found[0] in wanted] if wanted else []
 
 
 def languages(text: str) -> list[Language]:

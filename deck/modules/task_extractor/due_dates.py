@@ -18,19 +18,19 @@ def _numbered(first: int, *lists: str) -> dict[str, int]:
     }
 
 
-_WEEKDAYS = _numbered(
+WEEKDAYS = _numbered(
     0,
     "lunes martes miercoles jueves viernes sabado domingo",
     "monday|mon tuesday|tue|tues wednesday|wed thursday|thu|thur|thurs friday|fri saturday sunday",
 )
-_MONTHS = _numbered(
+MONTHS = _numbered(
     1,
     """enero|ene febrero marzo abril|abr mayo junio julio agosto septiembre|setiembre octubre
     noviembre diciembre|dic""",
     """january|jan february|feb march|mar april|apr may june|jun july|jul august|aug
     september|sept|sep october|oct november|nov december|dec""",
 )
-_NUMBERS = _numbered(
+NUMBERS = _numbered(
     1,
     """un|una|uno|primero dos tres cuatro cinco seis siete ocho nueve diez once doce trece catorce
     quince dieciseis diecisiete dieciocho diecinueve veinte veintiuno veintidos veintitres
@@ -48,12 +48,12 @@ _ORDINALS = _numbered(
 _FRIDAY, _SUNDAY = 4, 6
 
 
-def _any(names: dict[str, int]) -> str:
+def any_of(names: dict[str, int]) -> str:
     return "|".join(sorted(names, key=len, reverse=True))
 
 
-_WEEKDAY = rf"(?:{_any(_WEEKDAYS)})"
-_MONTH = rf"(?P<month>{_any(_MONTHS)})"
+_WEEKDAY = rf"(?:{any_of(WEEKDAYS)})"
+_MONTH = rf"(?P<month>{any_of(MONTHS)})"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|o|°)?"
 _YEAR = r"(?:\.?,? (?:del? )?(?P<year>20\d\d))?"
 _ON_WEEKDAY = rf"(?:{_WEEKDAY}\.?,? )?"
@@ -106,13 +106,11 @@ Found = dict[str, str]
 
 
 def _number(written: str) -> int:
-    return _NUMBERS.get(written) or _ORDINALS.get(written) or int(written)
+    return NUMBERS.get(written) or _ORDINALS.get(written) or int(written)
 
 
 def _named(found: Found, when: Calendar) -> date | None:
-    return when.coming(
-        _number(found["day"]), _MONTHS.get(found.get("month", "")), found.get("year")
-    )
+    return when.coming(_number(found["day"]), MONTHS.get(found.get("month", "")), found.get("year"))
 
 
 def _numeric(found: Found, when: Calendar) -> date | None:
@@ -125,12 +123,12 @@ def _numeric(found: Found, when: Calendar) -> date | None:
 
 
 def _weekday(found: Found, when: Calendar) -> date:
-    days = (_WEEKDAYS[found["weekday"]] - when.today.weekday()) % 7
+    days = (WEEKDAYS[found["weekday"]] - when.today.weekday()) % 7
     return when.after(days or (0 if found.get("this") else 7))
 
 
 def _in_next_week(found: Found, when: Calendar) -> date:
-    return when.in_week(1, _WEEKDAYS[found["weekday"]])
+    return when.in_week(1, WEEKDAYS[found["weekday"]])
 
 
 def _period(found: Found, when: Calendar) -> date:
@@ -150,10 +148,10 @@ _RULES: dict[str, Callable[[Found, Calendar], date | None]] = {
     ),
     r"(?P<first>\d\d?)(?P<mark>[/.-])(?P<second>\d\d?)(?P=mark)(?P<year>(?:20)?\d\d)": _numeric,
     rf"{_ON_WEEKDAY}(?:the )?{_DAY} (?:de |of )?{_MONTH}{_YEAR}": _named,
-    rf"{_ON_WEEKDAY}(?P<day>{_any(_NUMBERS)}) de {_MONTH}{_YEAR}": _named,
+    rf"{_ON_WEEKDAY}(?P<day>{any_of(NUMBERS)}) de {_MONTH}{_YEAR}": _named,
     rf"{_ON_WEEKDAY}{_MONTH}\.? (?:the )?{_DAY}{_YEAR}": _named,
-    rf"{_ON_WEEKDAY}{_MONTH} (?:the )?(?P<day>{_any(_ORDINALS)})": _named,
-    rf"{_ON_WEEKDAY}the (?P<day>{_any(_ORDINALS)}) of {_MONTH}": _named,
+    rf"{_ON_WEEKDAY}{_MONTH} (?:the )?(?P<day>{any_of(_ORDINALS)})": _named,
+    rf"{_ON_WEEKDAY}the (?P<day>{any_of(_ORDINALS)}) of {_MONTH}": _named,
     # Without one of these words before it, 1/2 is a fraction.
     r"(?:(?<=el )|(?<=by )|(?<=on )|(?<=due )|(?<=before )|(?<=day )|(?<=es ))"
     r"(?P<first>\d\d?)/(?P<second>\d\d?)(?! (?:of|del?) )": _numeric,
@@ -163,10 +161,10 @@ _RULES: dict[str, Callable[[Found, Calendar], date | None]] = {
     rf"(?P<weekday>{_WEEKDAY}),? (?:de |of )?(?:{_NEXT_WEEK})": _in_next_week,
     rf"(?:{_NEXT_WEEK}),? (?:el |on )?(?P<weekday>{_WEEKDAY})": _in_next_week,
     rf"{_ON_WEEKDAY}the (?P<day>\d\d?)(?:st|nd|rd|th)(?! (?!at |and |so |or )\w)": _named,
-    rf"(?:(?<=by )|(?<=on )|(?<=before ))the (?P<day>{_any(_ORDINALS)})(?! \w)": _named,
+    rf"(?:(?<=by )|(?<=on )|(?<=before ))the (?P<day>{any_of(_ORDINALS)})(?! \w)": _named,
     rf"(?:{_WEEKDAY}|d?el dia) (?P<day>\d\d?)(?:st|nd|rd|th)?(?![:.]\d| ?(?:[ap]m|h)\b)": _named,
     r"(?:(?<=antes del )|(?<=para el )|(?<=hasta el ))(?P<day>\d\d?)(?![.,/]?\d| ?%| de )": _named,
-    rf"(?:en|dentro de|plazo de|in|within) (?P<count>\d{{1,3}}|{_any(_NUMBERS)}) "
+    rf"(?:en|dentro de|plazo de|in|within) (?P<count>\d{{1,3}}|{any_of(NUMBERS)}) "
     r"(?P<business>business |working )?(?P<unit>dias?|days?|semanas?|weeks?|mes|meses|months?)"
     r"(?P<habiles> habiles| laborables)?": _period,
     r"pasado manana|(?:the )?day after tomorrow": lambda _, when: when.after(2),
@@ -187,7 +185,7 @@ _RULES: dict[str, Callable[[Found, Calendar], date | None]] = {
     ),
     _NEXT_MONTH: lambda _, when: when.in_month(1, 31),
     rf"(?:fin(?:al|ales)? de|end of) {_MONTH}": lambda found, when: when.in_month(
-        (_MONTHS[found["month"]] - when.today.month) % 12, 31
+        (MONTHS[found["month"]] - when.today.month) % 12, 31
     ),
     r"este mes|this month|fin(?:al|ales)? del? mes|end of (?:the )?month": lambda _, when: (
         when.in_month(0, 31)

@@ -150,7 +150,9 @@ class Embedder:
         """Raises when the model is out of reach. An item that it cannot take is set aside."""
         async with self._database.transaction(user.user_id) as transaction:
             live = (await vectors_table.live_spaces(transaction)).get(_ROLES[kind])
-            items = await vectors_table.texts_to_embed(transaction, chores)
+            items = await vectors_table.texts_to_embed(
+                transaction, chores, live.space_id if live else None
+            )
         space = live.space if live else None
         model = space.name if space else None
         groups = defaultdict(list)
@@ -171,6 +173,8 @@ class Embedder:
         """All the items have the same handling."""
         cuts = await asyncio.to_thread(lambda: [_spans(item) for item in items])
         parts = [(item, span) for item, spans in zip(items, cuts, strict=True) for span in spans]
+        if not parts and space:
+            await self._save(user, kind, [], Embedded(space, []), _ids(items))
         try:
             if len(items) > 1 and len(parts) > TEXTS_PER_CALL:
                 return await self._embed_halves(user, kind, items, space)
@@ -248,4 +252,6 @@ def _ids(items: list[TextToEmbed]) -> list[int]:
 
 
 def _spans(item: TextToEmbed) -> list[Span]:
-    return passages(item.text) if item.memory_id else [Span(0, len(item.text))]
+    """Those with no vector yet: an edit keeps the vectors of the passages that it leaves alone."""
+    spans = passages(item.text) if item.memory_id else [Span(0, len(item.text))]
+    return [span for span in spans if span.start not in item.embedded]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from deck.sherpa.memory import ranking
+from deck.sherpa.memory.terms import term_weights
 from media.text.passages import Span, passages
 
 
@@ -11,10 +11,9 @@ class Index:
     """Every field but `spans` is a parameter of the query `put_memory`."""
 
     terms: dict[str, int]
-    is_turn: bool
     spans: list[Span]
     """The passages that get a vector each."""
 
 
 def index(content: str, labels: list[str]) -> Index:
-    return Index(ranking.term_weights(content, labels), ranking.is_turn(content), passages(content))
+    return Index(term_weights(content, labels), passages(content))

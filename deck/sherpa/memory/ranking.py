@@ -1,162 +1,184 @@
-"""How well a memory answers a query: its best passage's cosine, plus a little BM25.
+"""How well a memory answers a query: its best passage's cosine, a little BM25, and its context.
 
 Scores are added instead of ranks being fused, so that keywords have no effect when the query is in
-another language and matches none.
+another language and matches none. Every constant here is in units of cosine.
 """
 
-import math
 import re
-from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple, Self, TypedDict
+from typing import NamedTuple
+from uuid import UUID
 
-from media.text.keywords import keywords, languages, stems, words
+import numpy as np
+from numpy.typing import NDArray
+
+from deck.sherpa.memory import conversations
+from deck.sherpa.memory.conversations import REACH, Turn
+from deck.sherpa.memory.terms import NAME_WEIGHT, WEIGHT_UNIT, QueryTerms
+from media.text.folding import fold
+from media.text.keywords import words
 from media.text.passages import Span
 
 KEYWORD_SHARE = 0.03
-TURN_LIFT = 0.5
-"""A turn of a conversation rises this part of the way to a better turn beside it."""
-NEIGHBOURS = 2
-"""On each side."""
-SAME_CONVERSATION_S = 3600
-MOST_QUERY_WORDS = 32
+NAMED = 0.4
+"""For a memory whose title, file name, speakers or tags have all the query's words."""
+IN_PERIOD = 0.3
+"""For a memory from the days that the query names."""
 
-# BM25 against a fixed length, so that a stored weight never changes. Past the longest length a
-# memory loses nothing more, which keeps a long one findable by a word that it says once.
-_SATURATION, _USUAL_LENGTH, _LONGEST_LENGTH = 1.2, 20, 100
-WEIGHT_UNIT = 100
-NAME_WEIGHT = 250
-"""More than any word of the content can weigh, which is 220."""
-# Rarity is computed as if there were this many memories. Among a handful, no word would be rare.
-_SMALLEST_SHELF = 100
-_SPEAKER = re.compile(r"[^\n.?!]{0,60}?\b[A-ZÁÉÍÓÚÑ]\w*[\])]?: ")
+NEIGHBOUR_SHARE = 0.5
+"""A turn rises this part of the way to a better turn within two of it."""
+CONTEXT_SHARE = 0.4
+"""A query word that only the turns around have counts this much of a turn's own."""
+ANSWER_SHARE = 0.3
+"""A turn after a question gains this part of what the question scores above the usual."""
+SPEAKER_NAMED = 0.18
+TELLS_WHEN = 0.15
+BREVITY = 0.1
+"""What a turn loses for being e times shorter than a full one: "Wow, nice!" tells nothing."""
+FULL_TURN_WORDS = 40
 
-Word = frozenset[str]
-"""A query word's stems, since its language may not be the memory's."""
+CLOSE = 0.36
+COVERAGE_SHARE = 0.45
+"""A memory is close if its cosine, plus this times its share of the query's words, is CLOSE."""
 
+_ASKS_WHEN = re.compile(
+    r"^\W*(?:when|cuando)\b|\b(?:how long|cuanto tiempo|hace cuanto|desde cuando"
+    r"|(?:what|which|que) (?:day|date|month|year|dia|fecha|mes|ano))\b"
+)
+_TELLS_WHEN = re.compile(
+    r"\b(?:yesterday|today|tonight|tomorrow|ago|last|next|recently|(?:day|week|weekend|month|year)s?"
+    r"|(?:mon|tues|wednes|thurs|fri|satur|sun)day|ayer|anoche|anteayer|hoy|manana|pasad[oa]"
+    r"|proxim[oa]|(?:dia|semana|ano)s?|mes(?:es)?|finde|lunes|martes|miercoles|jueves|viernes"
+    r"|sabado|domingo|(?:19|20)\d\d)\b"
+)
 
-class TermCount(TypedDict):
-    term: str
-    memories: int
-    """How many memories have the term."""
-    among: int
+Scores = NDArray[np.float64]
 
 
 class Candidate(NamedTuple):
     """A memory that a search may give, with what its score is computed from."""
 
+    memory_id: UUID
     place: int
-    is_turn: bool
     time: float
+    session_id: UUID | None
+    opening: str
+    """The start of its content."""
     weights: list[int]
+    is_note: bool = True
+    is_whole: bool = True
+    """Whether `opening` is all of it."""
+    in_period: bool = False
     similarity: float | None = None
     nearest: Span | None = None
     """The passage that has that similarity."""
     score: float = 0
-
-
-def is_turn(content: str) -> bool:
-    return _SPEAKER.match(content[:100]) is not None
-
-
-def term_weights(content: str, names: Iterable[str] = ()) -> dict[str, int]:
-    """`names` are what the memory is called by: its title, file name, speakers and tags."""
-    spoken = languages(content)
-    found = keywords(content, spoken)
-    damping = _SATURATION * (1 + min(len(found), _LONGEST_LENGTH) / _USUAL_LENGTH) / 2
-    counts = Counter(term for word in stems(found, spoken) for term in word)
-    return {
-        term: round(WEIGHT_UNIT * count * (_SATURATION + 1) / (count + damping))
-        for term, count in counts.items()
-    } | {term: NAME_WEIGHT for word in stems(words(" ".join(names))) for term in word}
-
-
-def query_words(query: str) -> list[Word]:
-    return list(dict.fromkeys(stems(keywords(query, languages(query)) or words(query))))
-
-
-def terms_of(asked: list[Word]) -> list[str]:
-    return sorted(set().union(*asked))
+    close: bool = False
+    updates: UUID | None = None
+    """An older memory that it seems to bring up to date."""
 
 
 @dataclass(frozen=True)
-class QueryTerms:
-    """The query's words that occur in the user's memories, and how rare each is there."""
-
-    rarity: dict[Word, float]
-
-    @classmethod
-    def of(cls, asked: list[Word], counts: list[TermCount]) -> Self:
-        having = {row["term"]: row["memories"] for row in counts}
-        among = max([_SMALLEST_SHELF, *(row["among"] for row in counts)])
-        rarity = {}
-        for word in asked:
-            if known := frozenset(word & having.keys()):
-                count = max(having[term] for term in known)
-                rarity[known] = math.log(1 + (among - count + 0.5) / (count + 0.5))
-        rarest = sorted(rarity, key=lambda word: -rarity[word])[:MOST_QUERY_WORDS]
-        return cls({word: rarity[word] for word in rarest})
-
-    @property
-    def terms(self) -> list[str]:
-        return [term for word in self.rarity for term in sorted(word)]
-
-    @property
-    def rarities(self) -> list[float]:
-        return [rarity for word, rarity in self.rarity.items() for _ in word]
-
-    def keyword_score(self, weights: list[int]) -> float:
-        """`weights` are a memory's, one for each of `terms`."""
-        total, first = 0.0, 0
-        for word, rarity in self.rarity.items():
-            total += rarity * max(weights[first : first + len(word)])
-            first += len(word)
-        return KEYWORD_SHARE * total / WEIGHT_UNIT
-
-    def best_of(self, content: str, spans: list[Span], nearest: Span | None) -> Span:
-        """The span with most of the query's rare words. `nearest` wins if it has half as much."""
-
-        def overlap(span: Span) -> float:
-            said = set().union(*stems(words(span.of(content))))
-            return sum(rarity for word, rarity in self.rarity.items() if word & said)
-
-        if not self.rarity:
-            return nearest or spans[0]
-        best = max(spans, key=overlap)
-        return nearest if nearest and 2 * overlap(nearest) >= overlap(best) else best
+class Question:
+    text: str
+    terms: QueryTerms
 
 
-def scored(query_terms: QueryTerms, candidates: list[Candidate], limit: int) -> list[Candidate]:
-    """Best first. A memory with no vector gets the lowest similarity of the top `limit`."""
+def ranked(question: Question, candidates: list[Candidate]) -> list[Candidate]:
+    """Best first, less those that nothing connects with the question."""
+    terms = question.terms
+    weights = terms.by_word([each.weights for each in candidates])
+    by_words = KEYWORD_SHARE * terms.weigh(weights) / WEIGHT_UNIT
+    by_meaning = _similarities(candidates)
+    own = by_meaning + by_words
+    scores = own + NAMED * (terms.weigh(weights == NAME_WEIGHT) / terms.total) ** 2
+    scores += IN_PERIOD * np.array([each.in_period for each in candidates])
+    scores += _from_conversations(question, candidates, own, weights)
+    coverage = terms.weigh(weights > 0) / terms.total
+    hits = [
+        each._replace(score=score, close=_is_close(each.similarity, covered))
+        for each, score, covered in zip(candidates, scores.tolist(), coverage.tolist(), strict=True)
+        if covered or each.similarity is not None
+    ]
+    return sorted(hits, key=lambda hit: (-round(hit.score, 6), -hit.time, -hit.place))
+
+
+def _is_close(similarity: float | None, coverage: float) -> bool:
+    if similarity is None:
+        return coverage >= 1 / 3
+    return max(similarity, 0) + COVERAGE_SHARE * coverage >= CLOSE
+
+
+def _similarities(candidates: list[Candidate]) -> Scores:
+    """A memory with no vector is taken to be as near as the fifth nearest."""
     known = [each.similarity for each in candidates if each.similarity is not None]
-    assumed = min(sorted(known, reverse=True)[:limit], default=0)
-    hits = []
-    for each in candidates:
-        by_words, by_meaning = query_terms.keyword_score(each.weights), each.similarity
-        if by_words or by_meaning is not None:
-            score = by_words + (assumed if by_meaning is None else by_meaning)
-            hits.append(each._replace(score=score))
-    return _best_first(hits)
+    assumed = min(sorted(known, reverse=True)[:5], default=0)
+    return np.array(
+        [assumed if each.similarity is None else each.similarity for each in candidates]
+    )
 
 
-def neighbours(hit: Candidate) -> list[int]:
-    steps = range(-NEIGHBOURS, NEIGHBOURS + 1) if hit.is_turn else []
-    return [hit.place + step for step in steps if step]
+def _from_conversations(
+    question: Question, candidates: list[Candidate], own: Scores, weights: Scores
+) -> Scores:
+    """An answer seldom repeats the question's words, but it stands near the turns that do."""
+    turns = conversations.turns(each for each in candidates if each.is_note)
+    rows = {each.place: row for row, each in enumerate(candidates) if each.place in turns}
+
+    def beside(turn: Candidate, step: int) -> int:
+        """The row of the turn that far away, or else its own."""
+        row = rows.get(turn.place + step)
+        if row is not None and conversations.are_near(turn, candidates[row]):
+            return row
+        return rows[turn.place]
+
+    gains = np.zeros(len(candidates))
+    if not rows:
+        return gains
+    at = np.array(list(rows.values()))
+    around = np.array(
+        [[beside(candidates[row], step) for step in range(-REACH, REACH + 1)] for row in at]
+    )
+    best_near = own[around[:, REACH - 2 : REACH + 3]].max(axis=1)
+    borrowed = question.terms.weigh(weights[around].max(axis=1) - weights[at])
+    asking = np.array(
+        [_question_before(candidates, turns, row[REACH::-1]) for row in around.tolist()]
+    )
+    usual = np.quantile(own, 0.25)
+    gains[at] = (
+        NEIGHBOUR_SHARE * (best_near - own[at])
+        + CONTEXT_SHARE * KEYWORD_SHARE * borrowed / WEIGHT_UNIT
+        + ANSWER_SHARE * (asking != at) * np.maximum(0, own[asking] - usual)
+        + _priors(question.text, [turns[place] for place in rows])
+    )
+    return gains
 
 
-def lifted_by_neighbours(hits: list[Candidate]) -> list[Candidate]:
-    """An answer seldom repeats the question's words, but it stands next to the turn that does."""
-    by_place = {hit.place: hit for hit in hits if hit.is_turn}
+def _question_before(candidates: list[Candidate], turns: dict[int, Turn], rows: list[int]) -> int:
+    """Given a turn's row and those before it, that of the question it answers, or else its own.
 
-    def lifted(hit: Candidate) -> Candidate:
-        beside = (by_place[place] for place in neighbours(hit) if place in by_place)
-        scores = [each.score for each in beside if abs(each.time - hit.time) <= SAME_CONVERSATION_S]
-        best = max([hit.score, *scores])
-        return hit._replace(score=hit.score + TURN_LIFT * (best - hit.score))
-
-    return _best_first(list(map(lifted, hits)))
+    In a chat, an answer may take several messages.
+    """
+    said = [(row, turns[candidates[row].place]) for row in rows]
+    (own, turn), previous = said[:2]
+    row, other = next((each for each in said if each[1].speaker != turn.speaker), previous)
+    return row if "?" in other.said else own
 
 
-def _best_first(hits: list[Candidate]) -> list[Candidate]:
-    return sorted(hits, key=lambda hit: (-hit.score, -hit.place))
+def _priors(query: str, turns: list[Turn]) -> Scores:
+    """What makes a turn likelier to be the answer, whatever its subject."""
+    asked, asks_when = set(words(query)), _ASKS_WHEN.search(fold(query))
+    speakers = {turn.speaker for turn in turns}
+    named = {each for each in speakers if each and _is_named(words(each), asked)}
+    lengths = np.array([min(len(turn.said.split()), FULL_TURN_WORDS) for turn in turns])
+    return np.asarray(
+        SPEAKER_NAMED * np.array([turn.speaker in named for turn in turns])
+        + TELLS_WHEN
+        * np.array([bool(asks_when and _TELLS_WHEN.search(fold(t.said))) for t in turns])
+        + BREVITY * np.log((lengths + 1) / (FULL_TURN_WORDS + 1))
+    )
+
+
+def _is_named(speaker: list[str], asked: set[str]) -> bool:
+    """A first name is enough, but "Speaker 2" needs its number."""
+    return asked.issuperset(speaker) if len(speaker[-1]) <= 2 else not asked.isdisjoint(speaker)

@@ -1,63 +1,62 @@
-"""Searching memories: candidates by meaning and by keyword, then one exact score for each."""
+"""Searching memories by meaning, by keyword and by the days that the query names."""
 
 import asyncio
-from datetime import datetime
+from dataclasses import replace
 from typing import Literal
 from uuid import UUID
+
+import numpy as np
+import orjson
 
 from contract.base import Notice, Record
 from contract.errors import DeckError, LedgerUnavailable
 from deck.sherpa.handling import requested
 from deck.sherpa.identity import Subject
 from deck.sherpa.inputs import Query
-from deck.sherpa.memory import memories, memories_table, ranking, search_table, vectors_table
+from deck.sherpa.memory import memories, memories_table, query_dates, search_table, vectors_table
+from deck.sherpa.memory.excerpts import Excerpt, clauses, excerpt
 from deck.sherpa.memory.memories_table import Filter, Memory
-from deck.sherpa.memory.ranking import Candidate, QueryTerms
+from deck.sherpa.memory.query_dates import NamedPeriod
+from deck.sherpa.memory.ranking import Question
+from deck.sherpa.memory.retrieval import Result, Retrieval
 from deck.sherpa.memory.search_table import QueryVector
+from deck.sherpa.memory.terms import NO_TERMS
 from deck.sherpa.memory.vectors_table import Role
 from deck.sherpa.sherpa import Sherpa
 from ledger.db.database import Transaction
-from media.text.passages import Span, passages, sentences
 
 QUERY_TTL_MS = 10_000
 CATCH_UP_S = 60
-EXTRA_CANDIDATES = 100
-"""From each index, beyond the number of results asked for."""
+PINPOINTED = 3
+"""How many of a page's recordings may each cost a call to the model, to find the sentence meant."""
+PINPOINT_TTL_MS = 2000
 
 
 class MemoryMatch(Memory):
     similarity: float | None
     score: float
-    close: bool = True
+    close: bool
     """Whether it shares enough words or meaning with the query to be about it."""
     passage: str
     passage_start: int
     """Where the passage is in `content`."""
-    highlights: list[tuple[int, int]] = []
+    highlights: list[tuple[int, int]]
     """The start and end, in `passage`, of each word that matched."""
     offset_s: float | None
-    page: int | None = None
-    copies: list[UUID] = []
+    page: int | None
+    copies: list[UUID]
     """Other memories with the same text."""
-    updates: UUID | None = None
-    """An older memory, next in the results, that this one seems to bring up to date."""
-
-
-class NamedPeriod(Record):
-    """The days that a query names."""
-
-    words: str
-    since: datetime
-    until: datetime
+    updates: UUID | None
+    """An older memory among the results that this one seems to bring up to date."""
 
 
 class Matches(Record):
     memories: list[MemoryMatch]
     next_offset: int | None
     """Null on the last page."""
-    nothing_close: bool = False
+    nothing_close: bool
     """If true, `memories` are only the nearest."""
-    period: NamedPeriod | None = None
+    period: NamedPeriod | None
     search_mode: Literal["hybrid", "keyword"]
     space: str | None
     withheld: int
@@ -65,50 +64,71 @@ class Matches(Record):
 
 
 async def search(
-    sherpa: Sherpa, subject: Subject, asked: Query, patience_s: int = CATCH_UP_S
+    sherpa: Sherpa,
+    subject: Subject,
+    asked: Query,
+    patience_s: int = CATCH_UP_S,
+    pinpointed: int = PINPOINTED,
 ) -> Matches:
     """It waits up to `patience_s` for new memories to get their vectors."""
-    vector, warnings = await _embed_query(sherpa, subject, asked, patience_s)
+    async with sherpa.database.transaction(subject.user_id) as transaction:
+        wanted = await memories_table.filter_for(transaction, subject, asked)
+        topic, period = await _topic_and_period(sherpa, transaction, wanted, asked)
+    in_period = _narrowed(wanted, period) if period else None
+    vector, warnings = None, list[Notice]()
+    if topic:
+        about = asked.model_copy(update={"query": topic})
+        vector, warnings = await _embed_query(sherpa, subject, about, patience_s)
+
     end = asked.offset + asked.limit
     async with sherpa.database.transaction(subject.user_id, limit_s=60) as transaction:
-        wanted = await memories_table.filter_for(transaction, subject, asked)
-        words = ranking.query_words(asked.query)
-        counts = await search_table.term_counts(transaction, wanted, ranking.terms_of(words))
-        query_terms = QueryTerms.of(words, counts)
-        hits = await _best_hits(transaction, wanted, query_terms, vector, end + 1)
-        found = await memories_table.at_places(transaction, wanted, list(hits)[asked.offset : end])
-    matches = await asyncio.to_thread(
-        lambda: [_match(memory, hits[memory.place], query_terms) for memory in found]
+        if topic:
+            terms = await search_table.terms_in(transaction, wanted, topic)
+            retrieval = Retrieval(transaction, wanted, Question(topic, terms), vector, in_period)
+        else:
+            terms, retrieval = NO_TERMS, Retrieval(transaction, in_period or wanted, None)
+        results = await retrieval.results(end + 1)
+        page = {each.hit.place: each for each in results[asked.offset : end]}
+        found = await memories_table.at_places(transaction, wanted, list(page))
+
+    excerpts = await asyncio.to_thread(
+        lambda: {m.place: excerpt(m.content, terms, page[m.place].hit.nearest) for m in found}
     )
+    if vector:
+        vague = [m for m in found if m.kind == "recording" and excerpts[m.place].matched_at is None]
+        for memory in [m for m in vague if page[m.place].hit.close][:pinpointed]:
+            part = excerpts[memory.place]
+            excerpts[memory.place] = await _pinpoint(sherpa, subject, memory, part, vector)
     return Matches(
-        memories=matches,
-        next_offset=end if len(hits) > end else None,
-        search_mode="hybrid" if vector else "keyword",
+        memories=[_match(memory, page[memory.place], excerpts[memory.place]) for memory in found],
+        next_offset=end if len(results) > end else None,
+        nothing_close=not any(each.hit.close for each in results),
+        period=period,
+        search_mode="keyword" if topic and not vector else "hybrid",
         space=vector.space if vector else None,
         withheld=wanted.withheld,
         warnings=warnings + memories.withheld_warnings(wanted),
     )
 
 
-async def _best_hits(
-    transaction: Transaction,
-    wanted: Filter,
-    query_terms: QueryTerms,
-    vector: QueryVector | None,
-    limit: int,
-) -> dict[int, Candidate]:
-    """By place, best first."""
-    breadth = limit + EXTRA_CANDIDATES
-    places = await search_table.likely_places(transaction, wanted, query_terms, vector, breadth)
-    candidates = await search_table.candidates(transaction, wanted, query_terms, vector, places)
-    # A hit boosts its neighbours, but never above itself, so only the best hits' are fetched.
-    best = ranking.scored(query_terms, candidates, limit)[:limit]
-    if beside := {place for hit in best for place in ranking.neighbours(hit)} - places:
-        candidates += await search_table.candidates(
-            transaction, wanted, query_terms, vector, beside
-        )
-    hits = ranking.lifted_by_neighbours(ranking.scored(query_terms, candidates, limit))
-    return {hit.place: hit for hit in hits[:limit]}
+async def _topic_and_period(
+    sherpa: Sherpa, transaction: Transaction, wanted: Filter, asked: Query
+) -> tuple[str | None, NamedPeriod | None]:
+    """If no memory is from the days named, they are searched for as words like any others."""
+    dated = query_dates.read(asked.query, sherpa.now(), asked.zone)
+    if dated and (
+        dated.topic is None
+        or await search_table.any_matches(transaction, _narrowed(wanted, dated.period))
+    ):
+        return dated.topic, dated.period
+    return asked.query, None
+
+
+def _narrowed(wanted: Filter, period: NamedPeriod) -> Filter:
+    asked = wanted.asked
+    since = max(period.since, asked.since or period.since)
+    until = min(period.until, asked.until or period.until)
+    return replace(wanted, asked=asked.model_copy(update={"since": since, "until": until}))
 
 
 async def _embed_query(
@@ -148,22 +168,40 @@ def _keyword_only(reason: str) -> Notice:
     return Notice(code="KEYWORD_ONLY", message=f"Searched by keyword only, because {reason}")
 
 
-def _match(memory: Memory, hit: Candidate, query_terms: QueryTerms) -> MemoryMatch:
-    """With the passage that matched and, in a recording, when it was said."""
-    content = memory.content
-    spans = passages(content) or [Span(0, 0)]
-    passage = query_terms.best_of(content, spans, hit.nearest) if spans[1:] else spans[0]
-    said = [
-        Span(passage.start + start, passage.start + end)
-        for start, end in sentences(passage.of(content))
-    ]
-    offset_s, page = memory.position(query_terms.best_of(content, said or spans, None).start)
+async def _pinpoint(
+    sherpa: Sherpa, subject: Subject, memory: Memory, part: Excerpt, query: QueryVector
+) -> Excerpt:
+    """A passage takes some 20 seconds to say, so its start is too rough a time for what matched."""
+    spans = clauses(memory.content, part.passage)
+    if len(spans) < 2:
+        return part
+    texts = [span.of(memory.content) for span in spans]
+    try:
+        embedded = await sherpa.models.embed(
+            subject.user, texts, memory.handling, query.space, ttl_ms=PINPOINT_TTL_MS
+        )
+    except LedgerUnavailable:
+        raise
+    except DeckError:
+        return part
+    vectors = np.array(list(map(orjson.loads, embedded.vectors)))
+    similarities = vectors @ orjson.loads(query.vector) / np.linalg.norm(vectors, axis=1)
+    return part._replace(matched_at=spans[similarities.argmax()].start)
+
+
+def _match(memory: Memory, result: Result, part: Excerpt) -> MemoryMatch:
+    hit, start = result.hit, part.passage.start
+    position = memory.position(start if part.matched_at is None else part.matched_at)
     return MemoryMatch(
         similarity=hit.similarity,
         score=hit.score,
-        passage=passage.of(content),
-        passage_start=passage.start,
-        offset_s=offset_s,
-        page=page,
+        close=hit.close,
+        passage=part.passage.of(memory.content),
+        passage_start=start,
+        highlights=[(span.start - start, span.end - start) for span in part.highlights],
+        offset_s=position.offset_s,
+        page=position.page,
+        copies=[copy.memory_id for copy in result.copies],
+        updates=hit.updates,
         **dict(memory),
     )

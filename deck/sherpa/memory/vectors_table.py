@@ -25,6 +25,8 @@ class TextToEmbed(Labelled):
     memory_id: UUID | None
     """None for an event."""
     text: str
+    embedded: set[int]
+    """Where the passages start that have their vectors already."""
 
 
 async def live_spaces(transaction: Transaction) -> dict[Role, LiveSpace]:
@@ -58,8 +60,12 @@ async def queue_missing(transaction: Transaction, role: Role, kind: str) -> None
     await transaction.run("queue_reembedding", role=role, kind=kind)
 
 
-async def texts_to_embed(transaction: Transaction, chore_ids: list[int]) -> list[TextToEmbed]:
-    return await transaction.rows(TextToEmbed, "texts_to_embed", chore_ids=chore_ids)
+async def texts_to_embed(
+    transaction: Transaction, chore_ids: list[int], space_id: int | None
+) -> list[TextToEmbed]:
+    return await transaction.rows(
+        TextToEmbed, "texts_to_embed", chore_ids=chore_ids, space_id=space_id
+    )
 
 
 async def save(

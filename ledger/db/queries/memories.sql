@@ -11,24 +11,24 @@ INSERT INTO memories (
     memory_type, sensitivity, mode, created_at, updated_at, passages, content, characters,
     extracted, given, source, kind, version, status, error, title, date, tags, speakers, facets,
     summary, tasks, invoices, warnings, corrected, marks, file, file_hash, file_ref, details_ref,
-    terms, is_turn)
+    terms)
 VALUES (
     %(memory_id)s, %(user_id)s, %(product)s, %(place)s, %(source_session_id)s,
     %(memory_type)s, %(sensitivity)s, %(mode)s, %(created_at)s, %(updated_at)s, %(passages)s,
     %(content)s, %(characters)s, %(extracted)s, %(given)s, %(source)s, %(kind)s, %(version)s,
     %(status)s, %(error)s, %(title)s, %(date)s, %(tags)s, %(speakers)s, %(facets)s, %(summary)s,
     %(tasks)s, %(invoices)s, %(warnings)s, %(corrected)s, %(marks)b, %(file)s, %(file_hash)s,
-    %(file_ref)s, %(details_ref)s, %(terms)s, %(is_turn)s)
+    %(file_ref)s, %(details_ref)s, %(terms)s)
 ON CONFLICT (memory_id, user_id) DO UPDATE SET (
     memory_type, sensitivity, mode, created_at, updated_at, passages, content, characters,
     extracted, given, source, kind, version, status, error, title, date, tags, speakers, facets,
     summary, tasks, invoices, warnings, corrected, marks, file, file_hash, file_ref, details_ref,
-    terms, is_turn
+    terms
 ) = (
     SELECT memory_type, sensitivity, mode, created_at, updated_at, passages, content, characters,
         extracted, given, source, kind, version, status, error, title, date, tags, speakers, facets,
         summary, tasks, invoices, warnings, corrected, marks, file, file_hash, file_ref,
-        details_ref, terms, is_turn
+        details_ref, terms
     FROM (SELECT excluded.*) AS new
 ), progress = NULL;
 

@@ -20,26 +20,51 @@ FROM unnest(%(terms)s::text[], %(rarities)s::float[]) AS wanted (stem, rarity), 
     SELECT weight, place FROM memory_terms
     WHERE user_id = %(user_id)s AND product = %(product)s AND term = stem
       AND (%(unfiltered)s OR EXISTS (
-          SELECT FROM memories_matching(
-              %(user_id)s, %(product)s,
-              %(wanted)s::memory_filter)
+          SELECT FROM memories_matching(%(user_id)s, %(product)s, %(wanted)s::memory_filter)
           WHERE place = memory_terms.place OFFSET 0))
     ORDER BY weight DESC, place DESC LIMIT %(depth)s
 ) AS postings
 GROUP BY place ORDER BY sum(rarity * weight) DESC, place DESC LIMIT %(breadth)s;
 
--- name: evidence
+-- name: newest_places
+SELECT place FROM memories_matching(%(user_id)s, %(product)s, %(wanted)s::memory_filter)
+ORDER BY coalesce(date, created_at) DESC, place DESC LIMIT %(breadth)s;
+
+-- name: any_memory
+SELECT FROM memories_matching(%(user_id)s, %(product)s, %(wanted)s::memory_filter) LIMIT 1;
+
+-- name: places_matching
 -- OFFSET 0 keeps each subquery a lookup by index, whatever the statistics say.
-SELECT memory.*
-FROM unnest(%(places)s::int[]) AS wanted, LATERAL (
-    SELECT place, is_turn, extract(epoch FROM created_at)::float AS time,
-           ARRAY(SELECT coalesce((terms -> term)::int, 0) FROM unnest(%(terms)s::text[]) AS term)
-               AS weights
-    FROM memories_matching(
-        %(user_id)s, %(product)s,
-        %(wanted)s::memory_filter)
+SELECT place FROM unnest(%(places)s::int[]) AS wanted, LATERAL (
+    SELECT place FROM memories_matching(%(user_id)s, %(product)s, %(wanted)s::memory_filter)
     WHERE place = wanted OFFSET 0
 ) AS memory;
+
+-- name: evidence
+SELECT memory.*
+FROM unnest(%(places)s::int[]) AS wanted, LATERAL (
+    SELECT memory_id, place, extract(epoch FROM coalesce(date, created_at))::float AS time,
+           source_session_id AS session_id, kind = 'note' AS is_note,
+           substr(content, 1, %(opening)s) AS opening, characters <= %(opening)s AS is_whole,
+           ARRAY(SELECT coalesce((terms -> term)::int, 0) FROM unnest(%(terms)s::text[]) AS term)
+               AS weights
+    FROM memories_matching(%(user_id)s, %(product)s, %(wanted)s::memory_filter)
+    WHERE place = wanted OFFSET 0
+) AS memory;
+
+-- name: content_digests
+SELECT place, digest FROM unnest(%(places)s::int[]) AS wanted, LATERAL (
+    SELECT place, sha256(convert_to(content, 'UTF8')) AS digest FROM memories
+    WHERE user_id = %(user_id)s AND product = %(product)s AND place = wanted OFFSET 0
+) AS memory;
+
+-- name: similarities
+SELECT other AS place, similarity FROM unnest(%(others)s::int[]) AS other, LATERAL (
+    SELECT 1 - min(one.embedding <=> two.embedding) AS similarity
+    FROM memory_vectors AS one JOIN memory_vectors AS two USING (user_id, product, space_id)
+    WHERE user_id = %(user_id)s AND product = %(product)s AND space_id = %(space_id)s
+      AND one.place = %(place)s AND two.place = other
+) AS nearest;
 
 -- name: nearest_passages
 SELECT wanted AS place, best.* FROM unnest(%(places)s::int[]) AS wanted, LATERAL (

@@ -2,10 +2,14 @@
 
 -- name: texts_to_embed
 SELECT chore_id, kind, memory_id, event_id, item.* FROM chores, LATERAL (
-    SELECT content AS text, sensitivity, mode FROM memories
+    SELECT content AS text, sensitivity, mode, ARRAY(
+        SELECT starts_at FROM memory_vectors
+        WHERE (user_id, product, place, space_id)
+            = (memories.user_id, memories.product, memories.place, %(space_id)s)) AS embedded
+    FROM memories
     WHERE (memory_id, user_id) = (chores.memory_id, chores.user_id)
     UNION ALL
-    SELECT left(event_type || ': ' || payload::text, 4000), sensitivity, mode FROM events
+    SELECT left(event_type || ': ' || payload::text, 4000), sensitivity, mode, '{}' FROM events
     WHERE (event_id, user_id) = (chores.event_id, chores.user_id)
     OFFSET 0
 ) AS item

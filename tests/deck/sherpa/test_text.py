@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from deck.modules.summarizer.extractive import key_sentences
 from deck.sherpa.events.signals import detect
-from deck.sherpa.memory import metadata, ranking
+from deck.sherpa.memory import metadata, terms
 from media.text.passages import PASSAGE_WORDS, passages, sentences
 
 PIECES = ["word ", "año ", ". ", "? ", "\n", "  ", "Dr. ", "漢字", "x" * 70, "a b c d e f g h " * 5]
@@ -44,7 +44,7 @@ def test_a_sentence_does_not_end_at_a_title_or_a_decimal_point():
     ],
 )
 def test_a_query_meets_a_memory_whatever_the_ending_or_accent(memory, query):
-    assert ranking.term_weights(memory).keys() & ranking.terms_of(ranking.query_words(query))
+    assert terms.term_weights(memory).keys() & terms.terms_of(terms.query_words(query))
 
 
 def test_a_summary_covers_the_subjects_without_repeating_one():

@@ -1,0 +1,110 @@
+"""Which memories are turns of one conversation."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import NamedTuple, Protocol
+from uuid import UUID
+
+from deck.modules.people import People, is_field
+from media.text.folding import fold
+
+REACH = 4
+"""How many memories away a turn's context may be."""
+LONGEST_PAUSE_S = 12 * 3600
+
+# A chat's export may put a time before the name or after it.
+_LABEL = re.compile(
+    r"(?:[^\n?!]{0,40}?(?:\d|\d ?[apAP]\.?[mM]\.?)[\]) ,-]+)?\[?"
+    r"(?P<name>[^\W\d_][\w.'-]{0,24}(?: \w[\w.'-]{0,24}){0,3})"
+    r"\]?(?: ?[(\[][^\n()\[\]]{1,40}[)\]])?: "
+)
+_ROLES = frozenset({"user", "assistant", "human", "ai", "usuario", "usuaria", "asistente"})
+_ADDRESSES = re.compile(r"\?|\b(?:your?|u|thanks|hi|hey|hello|tus?|ti|usted|vos|gracias|hola)\b")
+_OF_ONESELF = re.compile(r"!|\b(?:i|me|my|we|our|yo|mis?|nos|estoy|soy|tengo|voy)\b")
+
+
+class Note(Protocol):
+    @property
+    def place(self) -> int: ...
+    @property
+    def time(self) -> float: ...
+    @property
+    def session_id(self) -> UUID | None: ...
+    @property
+    def opening(self) -> str: ...
+
+
+class Turn(NamedTuple):
+    speaker: str | None
+    said: str
+    conversation: UUID | None
+    """The session. Turns with none belong together if they are close in place and time."""
+
+
+def turns(notes: Iterable[Note]) -> dict[int, Turn]:
+    """By place. A note is a turn if it was sent in a session, or if people talk in its run."""
+    ordered = sorted(notes, key=lambda note: note.place)
+    read = {note.place: _read(note) for note in ordered}
+    labelled = [note for note in ordered if read[note.place].speaker]
+    speakers = {
+        speaker
+        for run in _runs(labelled)
+        for speaker in _speakers([read[note.place] for note in run])
+    }
+    return {
+        place: turn for place, turn in read.items() if turn.conversation or turn.speaker in speakers
+    }
+
+
+def are_near(one: Note, other: Note) -> bool:
+    """Whether two turns are of one conversation."""
+    return one.session_id == other.session_id and (
+        one.session_id is not None or abs(one.time - other.time) <= LONGEST_PAUSE_S
+    )
+
+
+def places_around(notes: Iterable[Note]) -> set[int]:
+    """Where to look for the context of those that may be turns."""
+    return {
+        note.place + step
+        for note in notes
+        if note.session_id or _read(note).speaker
+        for step in range(-REACH, REACH + 1)
+    }
+
+
+def _read(note: Note) -> Turn:
+    label = _LABEL.match(note.opening)
+    if label and not is_field(label["name"]):
+        return Turn(label["name"], note.opening[label.end() :], note.session_id)
+    return Turn(None, note.opening, note.session_id)
+
+
+def _runs(notes: list[Note]) -> Iterator[list[Note]]:
+    run = notes[:1]
+    for before, note in pairwise(notes):
+        if note.place != before.place + 1 or not are_near(before, note):
+            yield run
+            run = []
+        run.append(note)
+    yield run
+
+
+def _speakers(run: list[Turn]) -> set[str]:
+    """The labels that are people talking, unlike "Idea: ..." or "Ana: born in May"."""
+    said = [(turn.speaker or "", fold(turn.said)) for turn in run]
+    counts = Counter(label for label, _ in said)
+    addressing = sum(bool(_ADDRESSES.search(text)) for _, text in said)
+    talking = Counter(
+        label for label, text in said if _ADDRESSES.search(text) or _OF_ONESELF.search(text)
+    )
+    people = {label for label in counts if fold(label) in _ROLES or People().is_person(label)}
+    changes = sum(one != other for (one, _), (other, _) in pairwise(said))
+    take_turns = changes > len(counts)
+    found = people if len(run) > 1 and (addressing or take_turns) else set()
+    talkers = {label for label, count in counts.items() if 2 * talking[label] >= count}
+    if addressing and changes >= len(counts) and len(talkers | people) > 1:
+        found |= talkers
+    return found
