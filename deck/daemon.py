@@ -43,6 +43,7 @@ from deck.penny.frames import MAX_FRAME_BYTES
 from deck.sentinel.deep import Reviewer
 from deck.sentinel.sentinel import Sentinel
 from deck.sherpa.background import SherpaJobs
+from deck.sherpa.watching.watcher import Watcher
 from deck.web.link import LinkMiddleware
 from deck.web.parts import Parts
 from ledger.embedded import EmbeddedPostgres
@@ -116,6 +117,7 @@ async def _serve(home: Home, listening: Listening, background: bool, first: bool
         stack.push_async_callback(monitor.close)
         stack.push_async_callback(alfred.drained)
         await stack.enter_async_context(background_work.running())
+        await stack.enter_async_context(parts.watcher.running())
         app = monitor.middleware(create_app(parts))
         server = _Server(
             uvicorn.Config(
@@ -158,13 +160,15 @@ def _build_parts(home: Home, services: Services, alfred: Alfred) -> tuple[Parts,
     jobs = job_queue(ledger)
     sherpa_jobs, notario = SherpaJobs(jobs, alfred, services), Notario(services, home)
     finish_erasures = partial(erasure.finish_interrupted, ledger, home)
+    watcher = Watcher(sherpa_jobs.sherpa, home.folder)
     parts = Parts(
         home=home,
         services=services,
         alfred=alfred,
-        doctor=Doctor(alfred, services, home),
+        doctor=Doctor(alfred, services, home, watcher),
         batches=BatchRunner(jobs, alfred, services),
         sherpa=sherpa_jobs.sherpa,
+        watcher=watcher,
         sentinel=Sentinel(ledger, Reviewer(alfred, services), notario, finish_erasures),
         notario=notario,
         retention=Retention(ledger, lambda: services.config.storage.retention_days),

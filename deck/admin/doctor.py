@@ -31,6 +31,7 @@ from deck.config.loader import config_warnings
 from deck.config.vault import Vault
 from deck.home import Home
 from deck.notario import damage
+from deck.sherpa.watching.watcher import Watcher
 from ledger.db.database import Database
 from ledger.ledger import Ledger
 from ledger.store import integrity
@@ -60,10 +61,11 @@ class OfferedModule(ModuleContract):
 
 
 class Doctor:
-    def __init__(self, alfred: Alfred, services: Services, home: Home) -> None:
+    def __init__(self, alfred: Alfred, services: Services, home: Home, watcher: Watcher) -> None:
         self._alfred = alfred
         self._services = services
         self._home = home
+        self._watcher = watcher
 
     def modules(self, user: User) -> list[OfferedModule]:
         """Each module's contract, and whether it can run as far as DECK knows without asking."""
@@ -89,6 +91,7 @@ class Doctor:
                 "ok" if free > LOW_DISK_BYTES else "warning",
                 f"{home.folder}, {free / 1024**3:.0f} GB free",
             ),
+            *(Check("watch", each.state, each.detail) for each in await self._watcher.health()),
             await _check_stored_files(services.ledger),
             *await _check_seals(services.ledger.database),
             await asyncio.to_thread(_check_backups, series_of(services, home), services.vault),

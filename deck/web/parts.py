@@ -14,6 +14,7 @@ from deck.monitoring.metrics import Metrics
 from deck.notario.notario import Notario
 from deck.sentinel.sentinel import Sentinel
 from deck.sherpa.sherpa import Sherpa
+from deck.sherpa.watching.watcher import Watcher
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Parts:
     doctor: Doctor
     batches: BatchRunner
     sherpa: Sherpa
+    watcher: Watcher
     sentinel: Sentinel
     notario: Notario
     retention: Retention

@@ -1,0 +1,1 @@
+"""Watched folders: files become memories as they arrive."""
