@@ -11,6 +11,7 @@ from deck.api import (
     history,
     mcp,
     memories,
+    memory_outputs,
     personal,
     sherpa,
     storage,
@@ -41,7 +42,7 @@ def create_app(parts: Parts) -> FastAPI:
         # Routes are tried in turn, so those that are called most come first.
         *(embeddings, contract, chat, responses, audio, speech, images, models),
         *(content, history, batches, users, storage, audit, personal),
-        *(sherpa, memories, mcp, voice),
+        *(sherpa, memory_outputs, memories, mcp, voice),
         *(daemon, console),
     ):
         app.include_router(routes.router)

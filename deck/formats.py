@@ -34,6 +34,13 @@ def option_value(typed: str) -> object:
         return typed
 
 
+def clock(seconds: float) -> str:
+    """As 4:05, or 1:04:05."""
+    minutes, second = divmod(int(seconds), 60)
+    hour, minute = divmod(minutes, 60)
+    return f"{hour}:{minute:02}:{second:02}" if hour else f"{minute}:{second:02}"
+
+
 def about_values(warnings: Warnings) -> list[Json]:
     """The warnings that go wherever the result goes."""
     return [dict(each) for each in warnings if each["code"] not in _ABOUT_THE_REQUEST]

@@ -37,6 +37,7 @@ def routes(user_id, ids):
         ("POST", "/memories", {"content": "x", "source_session_id": ids["session_id"]}),
         ("POST", "/session/end", session),
         ("GET", memory, {}),
+        ("GET", f"{memory}/export", {}),
         ("PATCH", memory, {"content": "x"}),
         ("DELETE", memory, {}),
         ("GET", artifact, {}),
@@ -48,6 +49,7 @@ def routes(user_id, ids):
         ("PATCH", f"/users/{user_id}", {"name": "x"}),
         ("POST", "/session/start", {"sherpa_id": "x"}),
         ("POST", "/memories/search", {"query": "x"}),
+        ("POST", "/memories/ask", {"question": "x"}),
     ]
     return by_id, by_user
 
