@@ -19,18 +19,25 @@ from pydantic_core import to_json
 
 from contract.base import Mode
 from contract.errors import DeckError
+from deck.api.mcp_reading import LONGEST_CONTENT, PAGE_CHARACTERS, brief, page_of
+from deck.client.client import local_zone
+from deck.corrections import replacing
 from deck.formats import Format, render
 from deck.requests import Json, build_request
 from deck.sherpa.events.catalogue import CATEGORIES
+from deck.sherpa.inputs import LineEdit
 
 Connect = Callable[[Context[Any, Any]], AbstractAsyncContextManager[httpx.AsyncClient]]
-
-LONGEST_CONTENT = 4000
-"""An assistant gets this much of each memory, or the passage that matched."""
 
 UserId = Annotated[UUID | None, Field(description="Leave it out to act as the token's own user.")]
 Product = Annotated[str | None, Field(description="Keeps one product's data apart from another's.")]
 Time = Annotated[str | None, Field(description="ISO 8601, with a time zone.")]
+Since = Annotated[str | None, Field(description="A date such as 2026-03-24, a month, or a time.")]
+Until = Annotated[str | None, Field(description="Like `since`. A day or a month is included.")]
+Zone = Annotated[str | None, Field(description="The user's, such as Europe/Madrid.")]
+Day = Annotated[str | None, Field(description="The memory's own date, such as 2026-03-24.")]
+Kind = Literal["note", "conversation", "recording", "document", "invoice"] | None
+AllTags = Annotated[list[str] | None, Field(description="Only memories that have them all.")]
 MemoryType = Literal["episodic", "identity", "inference", "summary"] | None
 Sensitivity = Literal["LOW", "MEDIUM", "HIGH"] | None
 Placement = Annotated[Mode | None, Field(description="SELF_HOSTED: DECK uses no provider.")]
@@ -112,6 +119,8 @@ def build_server(connect: Connect, *, reads_files: bool) -> MCPServer:
         content: Annotated[str, Field(description="It must make sense on its own, months later.")],
         memory_type: MemoryType = None,
         metadata: Json | None = None,
+        title: str | None = None,
+        tags: list[str] | None = None,
         source_session_id: UUID | None = None,
         sensitivity: Sensitivity = None,
         mode: Placement = None,
@@ -119,38 +128,108 @@ def build_server(connect: Connect, *, reads_files: bool) -> MCPServer:
         product: Product = None,
     ) -> Json:
         """Remember something about the user."""
-        return _brief(await call(ctx, "POST", "/memories", **_arguments(locals())))
+        return brief(await call(ctx, "POST", "/memories", **_arguments(locals())))
 
     @server.tool(annotations=_READS)
     async def search_memories(
         ctx: Context[Any, Any],
         query: str,
         limit: int = 5,
+        offset: Annotated[int, Field(description="The `next_offset` of the last reply.")] = 0,
+        kind: Kind = None,
+        tag: AllTags = None,
+        speaker: str | None = None,
+        issuer: str | None = None,
         memory_type: MemoryType = None,
-        since: Time = None,
-        until: Time = None,
+        since: Since = None,
+        until: Until = None,
+        timezone: Zone = None,
         sensitivity: Sensitivity = None,
         mode: Placement = None,
         user_id: UserId = None,
         product: Product = None,
     ) -> Json:
-        """Find memories by meaning and by keyword, in Spanish or English."""
+        """Find memories by meaning, by keyword and by name, in Spanish or English.
+
+        To read on around a match, give its `passage_start` to `read_memory`.
+        """
+        timezone = timezone or local_zone()
         found = await call(ctx, "POST", "/memories/search", **_arguments(locals()))
-        return found | {"memories": list(map(_brief, found["memories"]))}
+        return found | {"memories": list(map(brief, found["memories"]))}
 
     @server.tool(annotations=_READS)
     async def list_recent_memories(
         ctx: Context[Any, Any],
         limit: int = 10,
+        offset: int = 0,
+        order: Annotated[
+            Literal["added", "date"], Field(description="`date` is each memory's own.")
+        ] = "added",
+        kind: Kind = None,
+        tag: AllTags = None,
+        speaker: str | None = None,
+        issuer: str | None = None,
         memory_type: MemoryType = None,
-        since: Time = None,
-        until: Time = None,
+        since: Since = None,
+        until: Until = None,
+        timezone: Zone = None,
         user_id: UserId = None,
         product: Product = None,
     ) -> Json:
-        """The newest memories."""
-        found = await call(ctx, "GET", "/memories", **_arguments(locals()))
-        return found | {"memories": list(map(_brief, found["memories"]))}
+        """List memories, newest first. `total` counts all that match, and `offset` pages on."""
+        timezone = timezone or local_zone()
+        found = await call(ctx, "GET", "/memories", **_arguments(locals()), excerpt=LONGEST_CONTENT)
+        return found | {"memories": list(map(brief, found["memories"]))}
+
+    @server.tool(annotations=_READS)
+    async def read_memory(
+        ctx: Context[Any, Any],
+        memory_id: UUID,
+        start: Annotated[int, Field(ge=0, description="The `next_start` of the last page.")] = 0,
+        user_id: UserId = None,
+        product: Product = None,
+    ) -> Json:
+        """Read a memory, a page at a time. The first page has its summary, tasks and fields."""
+        path, whose = f"/memories/{memory_id}", {"user_id": user_id, "product": product}
+        memory = await call(ctx, "GET", path, **whose)
+        details = await call(ctx, "GET", f"{path}/details", words=False, **whose)
+        return page_of(memory, details, start)
+
+    @server.tool(annotations=_DESTROYS)
+    async def edit_memory(
+        ctx: Context[Any, Any],
+        memory_id: UUID,
+        version: Annotated[int, Field(description="As you read it. An older one is refused.")],
+        old_text: Annotated[str | None, Field(description="Words to replace throughout.")] = None,
+        new_text: Annotated[str | None, Field(description="What replaces `old_text`.")] = None,
+        content: Annotated[str | None, Field(description="A short memory's whole text.")] = None,
+        lines: Annotated[list[LineEdit] | None, Field(description="Of a recording.")] = None,
+        speakers: Annotated[dict[str, str] | None, Field(description="Old name: new.")] = None,
+        fields: Annotated[Json | None, Field(description="An invoice's new values.")] = None,
+        invoice: Annotated[int | None, Field(description="Which of several, from 0.")] = None,
+        title: str | None = None,
+        date: Day = None,
+        tags: Annotated[list[str] | None, Field(description="They replace the old ones.")] = None,
+        user_id: UserId = None,
+        product: Product = None,
+    ) -> Json:
+        """Correct a memory. What you leave out stays as it is."""
+        changes = _arguments(locals())
+        path, whose = f"/memories/{memory_id}", {"user_id": user_id, "product": product}
+        memory = await call(ctx, "GET", path, **whose)
+        # An assistant that has read one page would replace all the others with nothing.
+        if content and memory["characters"] > PAGE_CHARACTERS:
+            raise ToolError("It is too long to replace whole: use old_text and new_text, or lines")
+        if (old_text is None) != (new_text is None) or (old_text and (content or lines)):
+            raise ToolError("old_text needs new_text, and goes with no content or lines")
+        if old_text is not None and new_text is not None:
+            details = await call(ctx, "GET", f"{path}/details", words=False, **whose)
+            try:
+                changes |= replacing(old_text, new_text, memory, details)
+            except DeckError as error:
+                raise ToolError(error.message) from None
+        changes |= dict.fromkeys(("memory_id", "old_text", "new_text"))
+        return brief(await call(ctx, "PATCH", path, **changes))
 
     @server.tool(annotations=_DESTROYS)
     async def forget_memory(
@@ -178,6 +257,7 @@ def build_server(connect: Connect, *, reads_files: bool) -> MCPServer:
             stored = await call(ctx, "POST", "/v1/content", audio)
         options = {
             "segment_timestamps": remember,
+            "word_timestamps": remember,
             "speakers": speakers,
             "num_speakers": num_speakers,
             "track": track,
@@ -207,13 +287,6 @@ def build_server(connect: Connect, *, reads_files: bool) -> MCPServer:
 
 def _arguments(local_names: Json) -> Json:
     return {name: value for name, value in local_names.items() if name not in ("ctx", "call")}
-
-
-def _brief(memory: Json) -> Json:
-    if len(memory["content"]) <= LONGEST_CONTENT:
-        return memory
-    part = memory.get("passage") or memory["content"][:LONGEST_CONTENT]
-    return memory | {"content": part, "shortened": True}
 
 
 @contextlib.asynccontextmanager

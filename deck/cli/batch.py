@@ -1,6 +1,5 @@
 """Commands for batches."""
 
-import re
 from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
@@ -11,11 +10,13 @@ import typer
 
 from contract.errors import BadInput, LimitExceeded
 from deck.batches import wording
+from deck.batches.export import ResultFiles
 from deck.cli.connect import connect
 from deck.cli.options import Lang, Mode, ModuleName, Options, Sensitivity, parse_options
 from deck.cli.progress import progress_bar
 from deck.cli.show import AsJson, local_time, note, plain, print_json, print_table
-from deck.formats import Format, render
+from deck.folders import files_in
+from deck.formats import Format
 
 if TYPE_CHECKING:
     from deck.client import Client
@@ -30,16 +31,6 @@ Reply = Mapping[str, Any]
 
 _DONE = ("SUCCESS", "FALLBACK")
 _UNFINISHED = ("PENDING", "RUNNING")
-_DESKTOP_CLUTTER = ("thumbs.db", "desktop.ini", "__macosx")
-
-
-def _files(folder: Path) -> list[Path]:
-    def wanted(path: Path) -> bool:
-        parts = path.relative_to(folder).parts
-        hidden = any(part.startswith(".") or part.lower() in _DESKTOP_CLUTTER for part in parts)
-        return path.is_file() and not hidden
-
-    return sorted(filter(wanted, folder.rglob("*")))
 
 
 @app.command()
@@ -60,11 +51,17 @@ def submit(
         datetime | None,
         typer.Option(parser=datetime.fromisoformat, metavar="TIME", help="As 2027-01-31T18:00."),
     ] = None,
+    remember: Annotated[
+        bool, typer.Option("--remember", help="Keep each file as a memory too.")
+    ] = False,
     wait: Wait = False,
     as_json: AsJson = False,
 ) -> None:
     """Queue every file in a folder and its subfolders, and print the batch's id."""
-    client, files = connect(), _files(folder)
+    unlisted: list[OSError] = []
+    client, files = connect(), sorted(files_in(folder, unlisted.append))
+    for fault in unlisted:
+        note(f"{fault.filename}: {fault.strerror}")
     if len(files) > (limit := client.catalogue["limits"]["batch_items"]):
         raise LimitExceeded(
             f"{len(files)} files are over the limit of {limit} (limits.batch_items)"
@@ -84,7 +81,7 @@ def submit(
     if not requests:
         raise BadInput(f"{folder} holds no file to run")
     batch = client.submit_batch(
-        requests, sequential=sequential, priority=priority, deadline=deadline
+        requests, sequential=sequential, priority=priority, deadline=deadline, remember=remember
     )
     if not as_json:
         print(batch["batch_id"], flush=True)
@@ -95,7 +92,7 @@ def submit(
     else:
         target = "invoices.xlsx" if module.upper() == "FIELD_EXTRACTOR" else "FOLDER"
         note(f"Queued. Next: deck batch status ID --wait, then deck batch export ID {target}")
-    raise typer.Exit(len(requests) < len(files))
+    raise typer.Exit(len(requests) < len(files) + len(unlisted))
 
 
 def _follow(client: "Client", batch_id: UUID | str) -> Reply:
@@ -220,7 +217,7 @@ def _export_table(batch_id: UUID, path: Path | None, is_xlsx: bool, as_json: boo
 def _export_files(
     batch_id: UUID, folder: Path | None, format_: Format | None, as_json: bool
 ) -> None:
-    written, missing, gone = set[Path](), 0, 0
+    files, written, missing, gone = ResultFiles(), set[Path](), 0, 0
     for item in connect().batch_results(batch_id):
         name, data = item["name"] or item["item_index"], item["data"]
         if item["status"] not in _DONE or data is None:
@@ -233,12 +230,10 @@ def _export_files(
         if folder is None:
             print_json(item)
         elif data is not None:
-            chosen = format_ or (Format.TXT if "segments" in data else Format.JSON)
-            path = folder / f"{_safe_name(item)}.{chosen}"
-            while path in written:
-                path = path.with_suffix(f".{item['item_index']}.{chosen}")
+            relative, text = files.of(item, format_)
+            path = folder / relative
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(render(data, chosen, item["warnings"]), encoding="utf-8")
+            path.write_text(text, encoding="utf-8")
             written.add(path)
     if folder and as_json:
         print_json({"files": sorted(map(str, written)), "incomplete": missing})
@@ -247,13 +242,6 @@ def _export_files(
         note(f"Wrote {len(written)} files to {folder}{lacking}")
     # A printed JSON line shows its own error, so without a folder only a lost result exits 1.
     raise typer.Exit((missing if folder else gone) > 0)
-
-
-def _safe_name(item: Reply) -> str:
-    """An item's name is free text, so it must not lead out of the folder."""
-    parts = [part for part in re.split(r"[/\\]", item["name"] or "") if part.strip(".")]
-    short = [part.encode()[:230].decode(errors="ignore") for part in parts]
-    return "/".join(short) or str(item["item_index"])
 
 
 @app.command()

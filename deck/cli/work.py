@@ -134,7 +134,9 @@ def transcribe(
     live: Annotated[
         bool, typer.Option("--live", help="Caption a pipe, or the microphone, as people speak.")
     ] = False,
-    remember: Annotated[bool, typer.Option("--remember", help="Keep it as a memory.")] = False,
+    remember: Annotated[
+        bool, typer.Option("--remember", help="Keep it as a memory, with its audio.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Turn speech into text."""
@@ -144,7 +146,7 @@ def transcribe(
         "task": "translate" if translate else "transcribe",
         "prompt": vocabulary,
         "segment_timestamps": remember or format_ is not Format.TXT,
-        "word_timestamps": words,
+        "word_timestamps": words or remember,
     }
     if live:
         if speakers or num_speakers or track or remember or len(files or []) > 1:

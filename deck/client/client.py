@@ -2,11 +2,10 @@
 
 import contextlib
 import functools
-import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 from uuid import UUID
@@ -17,6 +16,7 @@ from contract.errors import LimitExceeded, NotFound
 from deck.client.files import MEGABYTE, File, Source, opened
 from deck.client.result import Result
 from deck.client.session import Session
+from deck.folders import storable_name
 from deck.requests import Json, build_request
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ OnPart = Callable[[Json], None]
 """Gets each finished part of a long transcript or a chat answer, in order, before the result."""
 
 POLL_S = 0.5
+_UNREAD = ("waiting", "reading")
 
 
 class Privacy(TypedDict, total=False):
@@ -53,15 +54,49 @@ class Whose(TypedDict, total=False):
     product: str | None
 
 
-class MemoryFields(Whose, Privacy, total=False):
+class Labels(Whose, Privacy, total=False):
+    title: str | None
+    date: date | str | None
+    """The memory's own date, as against when it was added."""
+    tags: Sequence[str] | None
+
+
+class MemoryFields(Labels, total=False):
     memory_type: str | None
     metadata: Json | None
 
 
+class FileFields(Labels, total=False):
+    name: str | None
+    """A path's own name by default."""
+    kind: str | None
+    lang: str | None
+    num_speakers: int | None
+    vocabulary: str | None
+
+
+class Corrections(MemoryFields, total=False):
+    version: int | None
+    """Of the copy that was read. If the memory has changed since, `Conflict` is raised."""
+    lines: Sequence[Json] | None
+    """Each with an `index`, and a new `text` or `speaker`."""
+    speakers: dict[str, str] | None
+    fields: Json | None
+    invoice: int | None
+
+
 class MemoryFilter(Whose, total=False):
     memory_type: str | None
-    since: datetime | None
-    until: datetime | None
+    kind: str | Sequence[str] | None
+    status: str | Sequence[str] | None
+    tag: str | Sequence[str] | None
+    speaker: str | None
+    issuer: str | None
+    since: date | str | None
+    until: date | str | None
+    """A plain date includes its day."""
+    timezone: str | None
+    """This machine's by default."""
 
 
 class SearchTerms(MemoryFilter, Privacy, total=False):
@@ -146,12 +181,14 @@ class Client(Session):
         sequential: bool = False,
         priority: Literal["LOW", "NORMAL", "HIGH"] = "NORMAL",
         deadline: datetime | None = None,
+        remember: bool = False,
     ) -> Json:
         body = {
             "requests": list(requests),
             "batch_mode": "SEQUENTIAL" if sequential else "PARALLEL",
             "batch_priority": priority,
             "batch_deadline": deadline,
+            "remember": remember,
         }
         return dict(self.post("/v1/batches", body))
 
@@ -188,23 +225,87 @@ class Client(Session):
         body = _given(
             transcript_ref=transcribed.json["storage"]["output_ref"],
             trace_id=transcribed.trace_id,
-            name=name and _storable(name),
+            name=name and storable_name(name),
             product=product,
         )
         memory = self.post("/memories/recordings", body)
         return dict(memory) if memory["memory_id"] else None
 
-    def search_memories(self, query: str, limit: int = 5, **terms: Unpack[SearchTerms]) -> Json:
-        body = _given(query=query, limit=limit, **terms)
+    def remember_file(self, file: File | str, **fields: Unpack[FileFields]) -> Json:
+        """Here a `str` is a path. It returns once the file is stored, and DECK reads it later."""
+        with opened(Path(file) if isinstance(file, str) else file) as source:
+            self._check_size(source)
+            name = storable_name(fields.get("name") or source.name) or None
+            query = _in_local_zone(**fields | {"name": name, "modified_at": source.modified_at})
+            return dict(self.post("/memories/files", source.chunks(), **query))
+
+    def wait_for_memory(
+        self,
+        memory_id: Id,
+        report: Callable[[Json], None] = lambda memory: None,
+        **whose: Unpack[Whose],
+    ) -> Json:
+        """Until its `status` is ready or failed."""
+        while (memory := self.memory(memory_id, excerpt=0, **whose))["status"] in _UNREAD:
+            report(memory)
+            time.sleep(POLL_S)
+        return self.memory(memory_id, **whose)
+
+    def retry_memory(self, memory_id: Id, kind: str | None = None, **whose: Unpack[Whose]) -> Json:
+        return dict(self.post(f"/memories/{_id(memory_id)}/retry", _given(kind=kind, **whose)))
+
+    def memory(self, memory_id: Id, excerpt: int | None = None, **whose: Unpack[Whose]) -> Json:
+        """`excerpt` cuts its `content` to that many characters."""
+        return dict(self.get(f"/memories/{_id(memory_id)}", excerpt=excerpt, **whose))
+
+    def memory_details(self, memory_id: Id, words: bool = False, **whose: Unpack[Whose]) -> Json:
+        """Its lines, pages and invoices. `words` adds the time of each word."""
+        return dict(self.get(f"/memories/{_id(memory_id)}/details", words=words, **whose))
+
+    def memory_file(self, memory_id: Id, **whose: Unpack[Whose]) -> Iterator[bytes]:
+        return self.chunks(f"/memories/{_id(memory_id)}/file", **whose)
+
+    def export_memory(
+        self, memory_id: Id, format: str = "txt", **whose: Unpack[Whose]
+    ) -> Iterator[bytes]:
+        return self.chunks(f"/memories/{_id(memory_id)}/export", format=format, **whose)
+
+    def export_invoices(
+        self, format: str = "xlsx", **wanted: Unpack[MemoryFilter]
+    ) -> Iterator[bytes]:
+        return self.chunks("/memories/invoices", **_in_local_zone(format=format, **wanted))
+
+    def search_memories(
+        self, query: str, limit: int = 5, offset: int = 0, **terms: Unpack[SearchTerms]
+    ) -> Json:
+        body = _in_local_zone(query=query, limit=limit, offset=offset, **terms)
         return dict(self.post("/memories/search", body))
 
-    def memories(self, limit: int = 20, offset: int = 0, **wanted: Unpack[MemoryFilter]) -> Json:
-        return dict(self.get("/memories", limit=limit, offset=offset, **wanted))
+    def ask(
+        self,
+        question: str,
+        method: Literal["auto", "passages"] = "auto",
+        **terms: Unpack[SearchTerms],
+    ) -> Json:
+        body = _in_local_zone(question=question, method=method, **terms)
+        return dict(self.post("/memories/ask", body))
+
+    def memories(
+        self,
+        limit: int = 20,
+        offset: int = 0,
+        *,
+        excerpt: int | None = None,
+        order: Literal["added", "date"] = "added",
+        **wanted: Unpack[MemoryFilter],
+    ) -> Json:
+        query = _in_local_zone(limit=limit, offset=offset, excerpt=excerpt, order=order, **wanted)
+        return dict(self.get("/memories", **query))
 
     def edit_memory(
-        self, memory_id: Id, content: str | None = None, **fields: Unpack[MemoryFields]
+        self, memory_id: Id, content: str | None = None, **changes: Unpack[Corrections]
     ) -> Json:
-        body = _given(content=content, **fields)
+        body = _given(content=content, **changes)
         return dict(self.send("PATCH", f"/memories/{_id(memory_id)}", body))
 
     def forget_memory(self, memory_id: Id, **whose: Unpack[Whose]) -> Json:
@@ -218,7 +319,7 @@ class Client(Session):
         known = ", ".join(contract["module"] for contract in self.catalogue["modules"])
         raise NotFound(f"Unknown module {module!r}. Modules: {known}", code="UNKNOWN_MODULE")
 
-    def _file_request(self, module: str, kind: str, source: Source, terms: Terms) -> Json:
+    def _check_size(self, source: Source) -> None:
         # The limit is at least a megabyte, so a smaller file needs no request for it.
         if source.size_bytes > MEGABYTE:
             limit_mb = self.catalogue["limits"]["upload_mb"]
@@ -226,6 +327,9 @@ class Client(Session):
                 raise LimitExceeded(
                     f"The file is over the limit of {limit_mb} MB (limits.upload_mb)"
                 )
+
+    def _file_request(self, module: str, kind: str, source: Source, terms: Terms) -> Json:
+        self._check_size(source)
         _check_names(terms)
         stored = self.post("/v1/content", source.chunks())
         payload = {"type": kind, "content_hash": stored["sha256"]}
@@ -258,7 +362,7 @@ def _request(
     module: str, payload: Json, terms: Terms, input_ref: str | None = None, name: str = ""
 ) -> Json:
     _check_names(terms)
-    name = _storable(terms.get("name") or name)
+    name = storable_name(terms.get("name") or name)
     return build_request(
         module,
         payload | {"options": terms.get("options") or {}},
@@ -283,8 +387,18 @@ def _id(value: Id) -> UUID:
         raise NotFound("That is not an id: ids are UUIDs") from None
 
 
-def _storable(file_name: str) -> str:
-    return os.fsencode(file_name).decode(errors="replace")
+def local_zone() -> str | None:
+    """This machine's time zone. None if it has no name, and the server's own then applies."""
+    from tzlocal import get_localzone_name
+
+    try:
+        return get_localzone_name()
+    except LookupError:
+        return None
+
+
+def _in_local_zone(**fields: object) -> Json:
+    return _given(**fields | {"timezone": fields.get("timezone") or local_zone()})
 
 
 def _given(**fields: object) -> Json:

@@ -18,6 +18,7 @@ _KINDS = (
     errors.PolicyRefusal,
     errors.NotInstalled,
     errors.NotFound,
+    errors.Conflict,
     errors.LimitExceeded,
     errors.QueueFull,
     DeckError,

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
 
@@ -30,6 +31,7 @@ class Source:
     size_bytes: int = 0
     """0 for a stream, whose size shows only at its end."""
     name: str = ""
+    modified_at: datetime | None = None
 
     def chunks(self) -> Iterator[bytes]:
         yield self.head
@@ -59,7 +61,9 @@ def opened(file: File) -> Iterator[Source]:
             yield Source(file, size_bytes=len(file))
         elif isinstance(file, os.PathLike):
             with (path := Path(file)).open("rb") as stream:
-                yield Source(stream.read(MEGABYTE), stream, path.stat().st_size, path.name)
+                status = path.stat()
+                modified_at = datetime.fromtimestamp(status.st_mtime, UTC)
+                yield Source(stream.read(MEGABYTE), stream, status.st_size, path.name, modified_at)
         elif isinstance(head := file.read(MEGABYTE), bytes):
             yield Source(head, file)
         else:

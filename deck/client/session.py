@@ -4,7 +4,7 @@ import contextlib
 import json
 import threading
 from collections.abc import Callable, Iterator
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, Self
 from uuid import UUID
 
@@ -62,14 +62,15 @@ class Session:
         with self._connected() as http:
             return checked(http.get(path, params=_parameters(query))).json()
 
-    def post(self, path: str, body: object = None) -> Any:
-        return self.send("POST", path, body)
+    def post(self, path: str, body: object = None, **query: object) -> Any:
+        return self.send("POST", path, body, **query)
 
-    def send(self, method: str, path: str, body: object = None) -> Any:
+    def send(self, method: str, path: str, body: object = None, **query: object) -> Any:
         """Bytes, and iterators of them, go as they are. Anything else goes as JSON."""
         content = body if isinstance(body, bytes | Iterator) else json.dumps(body, default=_plain)
         with self._connected() as http:
-            return checked(http.request(method, path, content=content)).json()
+            reply = http.request(method, path, content=content, params=_parameters(query) or None)
+            return checked(reply).json()
 
     def chunks(self, path: str, **query: object) -> Iterator[bytes]:
         with (
@@ -132,14 +133,14 @@ def _plain(value: object) -> str:
     """A time with no zone is in this machine's."""
     if isinstance(value, datetime):
         return value.astimezone().isoformat()
-    if isinstance(value, UUID):
+    if isinstance(value, date | UUID):
         return str(value)
     raise TypeError(f"{type(value).__name__} cannot be sent as JSON")
 
 
 def _parameters(query: dict[str, object]) -> dict[str, Any]:
     return {
-        name: _plain(value) if isinstance(value, datetime | UUID) else value
+        name: _plain(value) if isinstance(value, date | UUID) else value
         for name, value in query.items()
         if value is not None
     }

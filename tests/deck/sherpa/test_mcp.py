@@ -18,6 +18,7 @@ NOTE = ROOT / "tests" / "audio" / "boat.ogg"
 TOOLS = {
     *("capture_event", "get_user_state", "get_recommendations", "capture_memory"),
     *("search_memories", "list_recent_memories", "forget_memory", "transcribe_audio"),
+    *("read_memory", "edit_memory"),
 }
 
 
@@ -110,6 +111,7 @@ async def test_no_tool_crosses_users(deck, ana, ben):
             reply = await use(asking, "search_memories", query="Where do I live?")
             assert contents(reply) == [f"I live in {town}"]
         needed = {"event_type": "task_completed", "content": "x", "query": "x", "memory_id": hers}
+        needed["version"] = 1
         for tool in (await client.list_tools()).tools:
             if tool.name != "transcribe_audio":
                 arguments = {name: needed[name] for name in tool.input_schema.get("required", [])}

@@ -1,0 +1,1 @@
+"""The commands under `deck memory`, and `deck ask`."""
