@@ -3,7 +3,7 @@
 from fastapi import Response
 
 from deck.console.pages import console_router, see
-from deck.console.paging import PAGE_ROWS, Cursor
+from deck.console.paging import PAGE_ROWS, PinnedWindow
 from deck.console.visitor import SignedIn, Working
 from deck.notario import checkpoints_table, damage
 from deck.notario.checkpoints import BrokenSeal
@@ -14,12 +14,19 @@ router = console_router()
 
 @router.get("/console/audit")
 async def findings(visitor: SignedIn) -> Response:
-    database, cursor = visitor.ledger.database, visitor.read(Cursor)
-    rows = await findings_table.page(database, visitor.user, PAGE_ROWS + 1, **dict(cursor))
+    database, window = visitor.ledger.database, visitor.read_filters(PinnedWindow)
+    found = await findings_table.page(database, visitor.user, PAGE_ROWS, **dict(window))
     async with database.transaction("all") as transaction:
         checkpoint = await checkpoints_table.newest(transaction) if visitor.user.is_owner else None
     log = await damage.known(database)
-    return visitor.page("audit.html", rows=rows, checkpoint=checkpoint, log=log)
+    return visitor.page(
+        "audit.html",
+        found=found,
+        offset=window.offset,
+        pinned=window.pin(found.findings[0].found_at if found.findings else None),
+        checkpoint=checkpoint,
+        log=log,
+    )
 
 
 @router.post("/console/audit")

@@ -4,6 +4,7 @@ DECK's own messages are English, and name options and fields for a programmer. W
 a figure or a cause that the sentence lacks, it is kept as the details.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from contract.base import Notice
 from contract.errors import DeckError
 from deck.console.language import N_, _
 from deck.console.mistakes import Mistake
+from deck.console.wording import money
 
 _DAMAGED_FILE = N_("The file is damaged, or is not what its name says. Save it again.")
 _PASSWORD = N_("The file needs a password. Save a copy without it.")
@@ -118,6 +120,7 @@ _WITH_DETAILS = {
     "POLICY_REFUSED": N_("The owner's rules do not allow this."),
     "PROMPT_IGNORED": N_("The prompt was not used."),
     "PROMPT_TRUNCATED": N_("Only a part of the prompt was used."),
+    "RESULT_LOST": N_("The stored result is damaged or missing."),
     "RETENTION_SHORTENED": N_("The result is kept for less time than was asked."),
     "SEED_IGNORED": N_("The seed was not used."),
     "SETUP_ERROR": N_("DECK is not set up for this. The owner must correct that."),
@@ -160,6 +163,15 @@ _FAMILIES = {
     "INVALID": _DAMAGED_FILE,
 }
 
+# A budget may refuse the fallback of a request that then fails with another code.
+_BUDGET = re.compile(r"would pass the (\w+ \w+) budget of \$([\d.e+-]*\d)")
+_BUDGETS = {
+    "user daily": N_("It would pass the user's daily budget of %(limit)s."),
+    "user monthly": N_("It would pass the user's monthly budget of %(limit)s."),
+    "total daily": N_("It would pass the shared daily budget of %(limit)s."),
+    "total monthly": N_("It would pass the shared monthly budget of %(limit)s."),
+}
+
 
 @dataclass(frozen=True)
 class Message:
@@ -178,6 +190,9 @@ def explain(problem: DeckError | Notice | Mapping[str, str]) -> Message:
         else (problem.code, problem.message)
     )
     original = (original or "").replace("`", "")
+    if (budget := _BUDGET.search(original)) and budget[1] in _BUDGETS:
+        limit = money(float(budget[2]))
+        return Message(_(_BUDGETS[budget[1]], limit=limit), original)
     if code in _WITH_DETAILS:
         return Message(_(_WITH_DETAILS[code]), original)
     if sentence := _WHOLE.get(code) or _FAMILIES.get((code or "").partition("_")[0]):

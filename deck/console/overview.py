@@ -1,57 +1,35 @@
 """The overview: what ran where, what it cost and what left."""
 
 from collections import defaultdict
-from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
-from typing import Literal
+from datetime import datetime
 
 from fastapi import Response
 
 from contract.base import Block, Tier
-from deck.alfred.calling.budget import budget_limits
+from contract.errors import SetupError
 from deck.console import wording
+from deck.console.budgets import budgets_for
 from deck.console.charts import Chart, chart
 from deck.console.pages import console_router
+from deck.console.periods import SPANS, SpanName
 from deck.console.targets import targets
 from deck.console.visitor import SignedIn, Visitor
 from deck.notario import damage
-from ledger.log import spend
-from ledger.log.tallies import Figures, Period, Tallies, TargetTotals
+from ledger.log.tallies import Figures, Tallies, TargetTotals
 
 router = console_router()
 
 LATEST_EXTERNAL = 5
 
 
-@dataclass(frozen=True)
-class Span:
-    title: str
-    period: Period
-    periods: int
-
-    def times(self) -> list[datetime]:
-        """The start of each period. The last one is still going on."""
-        now, step = datetime.now(UTC), timedelta(**{f"{self.period}s": 1})
-        latest = now - (now - datetime.fromtimestamp(0, UTC)) % step
-        return [latest - back * step for back in reversed(range(self.periods))]
-
-
-SPANS = {
-    "now": Span("30 minutes", "minute", 30),
-    "day": Span("24 hours", "hour", 24),
-    "week": Span("7 days", "day", 7),
-    "month": Span("30 days", "day", 30),
-}
-
-
 class _Asked(Block):
-    span: Literal["now", "day", "week", "month"] = "day"
+    span: SpanName = "day"
 
 
 @router.get("/")
 @router.get("/console/overview")
 async def overview(visitor: SignedIn) -> Response:
-    chosen = visitor.read(_Asked).span
+    chosen = visitor.read_filters(_Asked).span
     times = SPANS[chosen].times()
     tallies = await Tallies.current(visitor.ledger.database, visitor.user.reporting_scope)
     figures, kinds = await tallies.figures(SPANS[chosen].period, times[0]), await tallies.kinds()
@@ -67,9 +45,19 @@ async def overview(visitor: SignedIn) -> Response:
         charts=_charts(times, figures),
         latency={row.tier: row for row in figures.latencies if row.starts_at is None},
         external=await tallies.latest(external, LATEST_EXTERNAL),
-        targets=targets(visitor.alfred, visitor.parts.services.health, visitor.user),
-        budgets=await _budgets(visitor),
+        **await _by_policy(visitor),
     )
+
+
+async def _by_policy(visitor: Visitor) -> dict[str, object]:
+    """The rest of the page needs no policy, so it shows while deployment.yaml has a mistake."""
+    try:
+        limits = visitor.config.budgets
+        allowed = targets(visitor.alfred, visitor.parts.services.health, visitor.user)
+    except SetupError as error:
+        return {"setup_error": error}
+    budgets = await budgets_for(visitor.ledger.database, limits, visitor.user)
+    return {"setup_error": None, "targets": allowed, "budgets": budgets}
 
 
 @router.get("/console/checks")
@@ -109,16 +97,3 @@ def _charts(times: list[datetime], figures: Figures) -> dict[str, Chart]:
         "latency": chart(times, medians, wording.duration, stacked=False),
         "spend": chart(times, spend, wording.money, stacked=True),
     }
-
-
-async def _budgets(visitor: Visitor) -> list[dict[str, object]]:
-    """What others have spent is for the owner alone."""
-    user = visitor.user
-    limits = budget_limits(visitor.config.budgets, user)
-    spent = await spend.spent(visitor.ledger.database, user.reporting_scope, user.user_id)
-    usual = "total" if user.is_owner else "user"
-    return [
-        {"name": name, "spent": amount, "limit": limits.get(name)}
-        for name, amount in spent.items()
-        if name.startswith(usual) or (name.startswith("user") and name in limits)
-    ]

@@ -5,6 +5,7 @@ from typing import Any
 
 from contract.base import Block
 from contract.errors import BadInput
+from deck.console.language import _
 from deck.console.messages import explain
 from deck.console.mistakes import Mistake
 from deck.console.visitor import Visitor
@@ -27,6 +28,7 @@ class Choices:
     named: dict[str, Any]
     other: str | None
     emails: list[str]
+    product: str
     products: list[str]
 
 
@@ -55,9 +57,13 @@ def named(visitor: Visitor) -> dict[str, Any]:
     return visitor.read(_Named).model_dump()
 
 
+def name_of(user: User) -> str:
+    return user.email or (_("Owner") if user.is_owner else str(user.user_id))
+
+
 def other_name(visitor: Visitor, user: User) -> str | None:
     """What a page calls the user, or None for the visitor's own."""
-    return None if user.user_id == visitor.user.user_id else user.email or str(user.user_id)
+    return None if user.user_id == visitor.user.user_id else name_of(user)
 
 
 async def choices(visitor: Visitor, about: Subject) -> Choices:
@@ -69,5 +75,6 @@ async def choices(visitor: Visitor, about: Subject) -> Choices:
         named(visitor),
         other_name(visitor, about.user),
         [row["email"] for row in emails],
+        about.product,
         sorted({about.product, *(row["product"] for row in products)}),
     )

@@ -10,14 +10,17 @@ from pydantic import Field, Json
 
 from contract.base import Block, Mode, Sensitivity
 from contract.boundary import check_json
-from contract.errors import BadInput, DeckError
+from contract.errors import DeckError
 from contract.modules import module_named
 from contract.payload import sha256_of
 from deck.alfred.execution import Reply
 from deck.batches.submission import submit
 from deck.client.files import Source
+from deck.console import mistakes
+from deck.console.language import _
+from deck.console.mistakes import Mistake
 from deck.console.options import options_of
-from deck.console.pages import address, console_router, render
+from deck.console.pages import address, console_router, error_json, render
 from deck.console.results import Result
 from deck.console.visitor import SignedIn, Visitor, Working
 from deck.formats import option_value
@@ -36,6 +39,10 @@ class _Upload(Block):
     name: str = Field(max_length=500)
 
 
+class _Shown(Block):
+    result: UUID | None = None
+
+
 class _Job(Block):
     module: str
     text: str | None = None
@@ -46,8 +53,17 @@ class _Job(Block):
 
 @router.get("/console/try")
 async def form(visitor: SignedIn) -> Response:
+    """The address names the module and the latest result, so that Back and a reload keep them."""
+    shown: JsonObject = {"run": None, "problem": None}
+    if trace_id := visitor.read_filters(_Shown).result:
+        try:
+            shown |= await (await Result.of(visitor, trace_id)).shown()
+        except DeckError as error:
+            shown["problem"] = error
     modules = visitor.parts.doctor.modules(visitor.user)
-    return visitor.page("try.html", modules=modules, options_of=options_of)
+    return await asyncio.to_thread(
+        visitor.page, "try.html", modules=modules, options_of=options_of, **shown
+    )
 
 
 @router.get("/console/talk")
@@ -68,7 +84,7 @@ async def run(visitor: Working) -> Response:
     job = visitor.read(_Job)
     check_json([each.model_dump() for each in job.uploads], "uploads")
     if not (job.uploads or job.text):
-        raise BadInput("Choose a file, record a note or write some text first")
+        raise Mistake(_("Choose a file, record a note or write some text first."))
     uploads: list[_Upload | None] = [*job.uploads] or [None]
     requests = [await _request(visitor, job, each) for each in uploads]
     if requests[1:]:
@@ -83,12 +99,14 @@ async def run(visitor: Working) -> Response:
 
 
 async def _request(visitor: Visitor, job: _Job, upload: _Upload | None) -> JsonObject:
-    accepted = module_named(job.module).contract.capabilities.payload_types
+    module = module_named(job.module)
+    accepted = module.contract.capabilities.payload_types
     options = {
         name.removeprefix("option."): option_value(value)
         for name, value in visitor.fields.items()
         if name.startswith("option.")
     }
+    mistakes.read(module.options, options, "option.")
     if upload:
         store, user_id = visitor.ledger.content, visitor.user.user_id
         blob = await store.find(user_id, upload.ref)
@@ -121,10 +139,10 @@ async def _reports(visitor: Visitor, request: JsonObject) -> AsyncIterator[JsonO
 async def _outcome(visitor: Visitor, trace_id: UUID, reply: Reply) -> JsonObject:
     failed = {"trace": address(f"/console/traces/{trace_id}")}
     if reply.error:
-        return failed | {"error": reply.error.message}
+        return failed | error_json(reply.error)
     try:
         result = await Result.of(visitor, trace_id)
     except DeckError as error:
-        return failed | {"error": error.message}
+        return failed | error_json(error)
     values = {"visitor": visitor, **await result.shown()}
-    return {"html": await asyncio.to_thread(render, "_result.html", **values)}
+    return {"html": await asyncio.to_thread(render, "_result.html", **values), "id": trace_id}

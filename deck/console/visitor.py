@@ -15,6 +15,8 @@ from contract.boundary import check_json
 from contract.errors import BadInput, PolicyRefusal
 from deck.console import mistakes
 from deck.console.cookies import check_origin, session_secret, signed_in_user
+from deck.console.messages import explain
+from deck.console.mistakes import Mistake
 from deck.console.pages import address, page
 from deck.console.roots import root_of
 from deck.sherpa.sherpa import Sherpa
@@ -31,7 +33,7 @@ _zones = functools.cache(available_timezones)
 class Visitor(Caller):
     fields: dict[str, str] = field(default_factory=dict)
     """Of the query and the form, without the blank ones."""
-    mistakes: list[BadInput] = field(default_factory=list)
+    mistakes: list[Mistake] = field(default_factory=list)
     """In the page's address. Its filters show them."""
 
     @property
@@ -58,11 +60,12 @@ class Visitor(Caller):
         while True:
             try:
                 return mistakes.read(model, given)
-            except BadInput as mistake:
+            except BadInput as error:
                 if not given:
                     raise
+                mistake = error if isinstance(error, Mistake) else Mistake(explain(error).text)
                 self.mistakes.append(mistake)
-                if given.pop(getattr(mistake, "field", ""), None) is None:
+                if given.pop(mistake.field or "", None) is None:
                     given = {}
 
     def _fields_of(self, model: type[M]) -> dict[str, str]:

@@ -1,84 +1,66 @@
 """Numbers and codes as people read them. Each function is a filter in the templates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Any
 
 from babel.dates import format_date, format_skeleton
 from babel.numbers import format_currency, format_decimal, format_percent
+from markupsafe import Markup
 
+from deck.console import vocabulary
 from deck.console.language import N_, _, current_locale
 from deck.sherpa.events.catalogue import text_of
 
-_MODULES = {
-    "ASR_ENGINE": "Transcription",
-    "AVATAR_GEN": "Avatar",
-    "CLASSIFIER": "Classification",
-    "FACE_VECTOR": "Faces",
-    "FIELD_EXTRACTOR": "Invoice fields",
-    "HASHER": "Hash",
-    "ID_CONSOLIDATION": "Merging people",
-    "IMAGE_GEN": "Image generation",
-    "IMG_PREPROCESS": "Image clean-up",
-    "INPUT_NORMALIZER": "Plain text",
-    "LANG_DETECT": "Language detection",
-    "OCR_CORE": "OCR",
-    "OUTPUT_ADAPTER": "Format conversion",
-    "PDF_SCANNER": "Scan to PDF",
-    "SHERPA": "Webhook",
-    "SUMMARIZER": "Summary",
-    "TASK_EXTRACTOR": "Tasks",
-    "TTS_ENGINE": "Text to speech",
-}
-_TIERS = {"SELF_HOSTED": "Self-hosted", "EXTERNAL": "External", "NONE": "Did not run"}
-_LEVELS = {
-    "LOW": N_("Low"),
-    "NORMAL": N_("Normal"),
-    "MEDIUM": N_("Medium"),
-    "HIGH": N_("High"),
-    "SECRET": N_("Secret"),
-}
-_REASONS = {
-    "CIRCUIT_OPEN": "was skipped, as its breaker was open",
-    "ERROR": "failed",
-    "INVALID_OUTPUT": "gave an invalid answer",
-    "RATE_LIMITED": "was over its rate limit",
-    "REFUSED": "refused the call",
-    "STEP_FAILED": "failed at one step",
-    "TIMEOUT": "timed out",
-    "UNAVAILABLE": "was unavailable",
-    "UNSUPPORTED": "cannot do this job",
-}
+
+def _named(names: Mapping[str, str], code: str) -> str:
+    return _(names[code]) if code in names else code.replace("_", " ").capitalize()
 
 
 def words(code: str) -> str:
-    return code.replace("_", " ").capitalize()
+    return _named(vocabulary.WORDS, code)
+
+
+def known(name: str) -> str:
+    """For a name that may be a code of ours, or one that the owner chose."""
+    code = vocabulary.WORDS.get(name) or vocabulary.MODULES.get(name)
+    return _(code) if code else name
 
 
 def level(name: str) -> str:
     """Of sensitivity or priority."""
-    return _(_LEVELS[name.upper()])
+    return _named(vocabulary.LEVELS, name.upper())
 
 
 def module(name: str) -> str:
-    return _MODULES.get(name) or words(name)
+    return _named(vocabulary.MODULES, name)
 
 
 def tier(name: str) -> str:
-    return _TIERS.get(name) or words(name)
+    return _named(vocabulary.TIERS, name)
 
 
 def status(code: str) -> str:
-    return "Fell back" if code == "FALLBACK" else words(code)
+    return _named(vocabulary.STATUSES, code)
+
+
+def step(code: str) -> str:
+    return _named(vocabulary.STEPS, code)
 
 
 def reason(code: str) -> str:
     """A `fallback_reason`, such as SELF_HOSTED_TIMEOUT."""
-    first = "EXTERNAL" if code.startswith("EXTERNAL") else "SELF_HOSTED"
-    cause = code.removeprefix(f"{first}_")
-    told = _REASONS.get(cause) or f"was ruled out ({words(cause).lower()})"
-    return f"The {tier(first).lower()} target {told}"
+    is_external = code.startswith("EXTERNAL")
+    target = _("The external target") if is_external else _("The self-hosted target")
+    cause = code.removeprefix("EXTERNAL_" if is_external else "SELF_HOSTED_")
+    return _(vocabulary.CAUSES.get(cause) or N_("%(target)s was ruled out"), target=target)
+
+
+def with_code(text: str) -> Markup:
+    """DECK's messages put commands between backticks."""
+    parts = enumerate(text.split("`"))
+    return Markup().join(Markup("<code>%s</code>") % part if at % 2 else part for at, part in parts)
 
 
 def number(value: float | Decimal, pattern: str = "#,##0") -> str:
@@ -148,7 +130,7 @@ def utc(moment: datetime, form: str = "%Y-%m-%dT%H:%M:%S.%fZ") -> str:
 FILTERS: dict[str, Callable[..., Any]] = {
     each.__name__: each
     for each in (
-        *(words, level, module, tier, status, reason, text_of),
+        *(words, known, level, module, tier, status, step, reason, with_code, text_of),
         *(number, counted, percent, money, duration, clock, size, day, time_of, utc),
     )
 }

@@ -6,7 +6,7 @@ import re
 import time
 from dataclasses import dataclass
 
-from contract.errors import InvalidOutput, TargetUnavailable
+from contract.errors import DeckError, InvalidOutput, TargetUnavailable
 from contract.modules.tts_engine import SAMPLE_RATE, TTS
 from contract.request import Dataset
 from deck.penny.frames import Connection
@@ -30,8 +30,12 @@ class Spoken:
 
     def heard_by(self, moment: float) -> list[str]:
         words = self.text.split()
+        if moment <= self.starts_at:
+            return []
+        if moment >= self.ends_at:
+            return words
         share = (moment - self.starts_at) / (self.ends_at - self.starts_at)
-        return words if share >= 1 else words[: max(int(share * len(words)), 0)]
+        return words[: int(share * len(words))]
 
 
 class Answer:
@@ -48,6 +52,7 @@ class Answer:
         self._written: list[str] = []
         self._draft = ""
         self._spoken: list[Spoken] = []
+        self._speech_failure: DeckError | None = None
 
     def heard_by(self, moment: float) -> str:
         return " ".join(word for each in self._spoken for word in each.heard_by(moment))
@@ -65,6 +70,8 @@ class Answer:
             writing.cancel()
             await asyncio.gather(writing, return_exceptions=True)
         writing.result()
+        if self._speech_failure:
+            raise self._speech_failure
         if not self._spoken:
             raise InvalidOutput("The language model's answer has no words to say")
 
@@ -118,10 +125,21 @@ class Answer:
             self._written.append(sentence)
             self._sentences.put_nowait(sentence)
 
-    async def _say(self, sentence: str, language: str | None) -> None:
+    async def _speech(self, sentence: str, language: str | None) -> bytes:
+        """Once speech has failed, the rest of the answer is sent as text alone."""
+        if self._speech_failure:
+            return b""
         await self._stages.unless_self_hosted(self._due, TTS)
-        pcm, step = await self._stages.speak(sentence, language)
+        try:
+            pcm, step = await self._stages.speak(sentence, language)
+        except DeckError as error:
+            self._speech_failure = error
+            return b""
         self.steps.append(step)
+        return pcm
+
+    async def _say(self, sentence: str, language: str | None) -> None:
+        pcm = await self._speech(sentence, language)
         await self._due.wait()
         seconds, starts_at = len(pcm) / _BYTES_PER_SECOND, max(time.monotonic(), self._ends_at)
         self._spoken.append(Spoken(sentence, starts_at, starts_at + seconds))

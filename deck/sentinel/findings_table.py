@@ -52,11 +52,14 @@ async def recent(database: Database, user: User, days: int, limit: int) -> Findi
 
 
 async def page(
-    database: Database, user: User, limit: int, before: datetime, before_id: UUID
-) -> list[Finding]:
-    """Newest first, from just after the finding with that time and id."""
-    whose = None if user.is_owner else user.user_id
-    asked = {"user_id": whose, "limit": limit, "before": before, "before_id": before_id}
+    database: Database, user: User, limit: int, offset: int, before: datetime
+) -> Findings:
+    """Newest first."""
+    asked = {"user_id": None if user.is_owner else user.user_id, "before": before}
     async with database.transaction(user.reporting_scope) as transaction:
+        total = (await transaction.one("count_findings", **asked))["count"]
         await use_index_scans(transaction)
-        return await transaction.rows(Finding, "latest_findings", **asked)
+        rows = await transaction.rows(
+            Finding, "latest_findings", limit=limit, offset=offset, **asked
+        )
+    return Findings(findings=rows, total=total)

@@ -107,6 +107,11 @@ class BatchReader:
                 _item, "page_of_items", **key, offset=offset, limit=limit, troubled=troubled
             )
 
+    async def count_troubled(self, batch: BatchSummary) -> int:
+        key = {"batch_id": batch.batch_id, "user_id": self._user_id}
+        (warned,) = await self._database.all(self._user_id, "only_warned_count", **key)
+        return _without_whole_result(batch.counts) + int(warned["count"])
+
     async def recent(self) -> list[BatchSummary]:
         async with self._database.transaction(self._user_id) as transaction:
             batches = await transaction.rows(StoredBatch, "recent_batches", user_id=self._user_id)
@@ -134,8 +139,7 @@ async def _summary(transaction: Transaction, batch: StoredBatch) -> BatchSummary
     if succeeded := batch.items_total - sum(counts.values()):
         counts["SUCCESS"] = succeeded
     its_waits = await waits.of_batch(transaction, **batch.key) if "PENDING" in counts else []
-    retryable = sum(row["retryable"] for row in groups)
-    troubled = sum(count for name, count in counts.items() if name not in _NEEDS_NO_RETRY)
+    retryable = (await transaction.one("retryable_count", **batch.key))["count"]
     return BatchSummary(
         **vars(batch),
         **await transaction.one("kept_results", **batch.key),
@@ -143,8 +147,12 @@ async def _summary(transaction: Transaction, batch: StoredBatch) -> BatchSummary
         counts=counts,
         waiting_for=[WaitingFor(**vars(wait)) for wait in its_waits if not wait.is_running],
         retryable=retryable,
-        not_retryable=troubled - retryable,
+        not_retryable=max(_without_whole_result(counts) - retryable, 0),
     )
+
+
+def _without_whole_result(counts: dict[str, int]) -> int:
+    return sum(count for name, count in counts.items() if name not in _NEEDS_NO_RETRY)
 
 
 def _stage(counts: dict[str, int]) -> Stage:

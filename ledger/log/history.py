@@ -102,6 +102,7 @@ class Step(_LogRow):
 @dataclass(frozen=True)
 class RunningRequest:
     trace_id: UUID
+    user_id: UUID
     module_name: str
     human_readable: str | None
     timestamp_created: datetime

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from typing import Literal, get_args
+from typing import Literal
 from uuid import UUID
 
 from contract.errors import CostRefusal
-from ledger.db.database import Database, Scope
+from ledger.db.database import Database
 from ledger.log.journal import Journal
 
 Budget = Literal["total_daily", "total_monthly", "user_daily", "user_monthly"]
@@ -30,10 +30,20 @@ class Reservation:
             journal.add_query("add_spend", day=self.day, usd=difference)
 
 
-async def spent(database: Database, scope: Scope, user_id: UUID) -> dict[Budget, float]:
-    """So far in each budget's period. The totals cover only the users in `scope`."""
-    (row,) = await database.all(scope, "spent", user_id=user_id)
-    return {budget: float(row[budget]) for budget in get_args(Budget)}
+@dataclass(frozen=True)
+class UserSpend:
+    user_id: UUID
+    email: str | None
+    is_owner: bool
+    daily: Decimal
+    monthly: Decimal
+    refused_usd: Decimal
+    """The price of today's latest call that a budget refused, or 0."""
+
+
+async def by_user(database: Database) -> list[UserSpend]:
+    """So far in this UTC day and month, for each user who has spent or been refused."""
+    return await database.rows("all", UserSpend, "spend_by_user")
 
 
 async def reserve(
@@ -43,13 +53,14 @@ async def reserve(
     async with database.transaction("all") as transaction:
         await transaction.run("lock_spend")
         so_far = await transaction.one("spent", user_id=user_id)
-        for budget, limit in limits.items():
-            if so_far[budget] + amount > usd(limit):
-                whose, period = budget.split("_")
-                raise CostRefusal(
-                    f"A call of ${estimate_usd:.6f} would pass the {whose} {period} budget "
-                    f"of ${limit:g}",
-                    code="BUDGET_EXCEEDED",
-                )
-        await transaction.run("add_spend", day=so_far["today"], user_id=user_id, usd=amount)
+        row = {"day": so_far["today"], "user_id": user_id, "usd": amount}
+        passed = [name for name, limit in limits.items() if so_far[name] + amount > usd(limit)]
+        await transaction.run("note_refusal" if passed else "add_spend", **row)
+    if passed:
+        whose, period = passed[0].split("_")
+        raise CostRefusal(
+            f"A call of ${estimate_usd:.6f} would pass the {whose} {period} budget "
+            f"of ${limits[passed[0]]:g}",
+            code="BUDGET_EXCEEDED",
+        )
     return Reservation(so_far["today"], amount)

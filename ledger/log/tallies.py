@@ -18,6 +18,7 @@ Period = Literal["minute", "hour", "day"]
 EVERYONE = UUID(int=0)
 ANSWERED = ["SUCCESS", "FALLBACK", "PARTIAL"]
 REQUESTS_PER_PASS = 5000
+START_OF_TIME = datetime.min.replace(tzinfo=UTC)
 END_OF_TIME = datetime.max.replace(tzinfo=UTC)
 
 
@@ -85,6 +86,8 @@ class RequestKind:
     module_name: str
     status_code: str
     tier: str
+    is_background: bool
+    """Whether it was DECK's own work, which no caller sent."""
     requests: int
 
 
@@ -95,6 +98,7 @@ class ListedRequest:
     module_name: str
     status_code: str
     tier: str
+    is_background: bool
     ended_at: datetime
     step_id: UUID
     providers: str
@@ -106,6 +110,8 @@ class ListedRequest:
     email: str | None
     human_readable: str | None
     duration_ms: int | None
+    error_code: str | None
+    error_message: str | None
     fallback_reason: str | None
     damage: list[str] = field(default_factory=list)
 
@@ -147,20 +153,38 @@ class Tallies:
         self,
         kinds: list[RequestKind],
         limit: int,
+        offset: int = 0,
+        since: datetime = START_OF_TIME,
         before: datetime = END_OF_TIME,
-        before_id: UUID = EVERYONE,
     ) -> list[ListedRequest]:
         """Requests of those kinds, newest first."""
+        asked = self._selection(kinds, since, before) | {"limit": limit, "offset": offset}
         async with self.database.transaction(self.scope) as transaction:
             await use_index_scans(transaction)
-            return await transaction.rows(
-                ListedRequest,
-                "latest_endings",
-                user_id=self._user_id,
-                modules=[kind.module_name for kind in kinds],
-                statuses=[kind.status_code for kind in kinds],
-                tiers=[kind.tier for kind in kinds],
-                before=before,
-                before_id=before_id,
-                limit=limit,
-            )
+            return await transaction.rows(ListedRequest, "latest_endings", **asked)
+
+    async def count(self, kinds: list[RequestKind], since: datetime, before: datetime) -> int:
+        """With no `since`, it is quicker to count the newer requests and take those away."""
+        if since == START_OF_TIME:
+            newer = await self._count(kinds, before, END_OF_TIME)
+            return sum(kind.requests for kind in kinds) - newer
+        return await self._count(kinds, since, before)
+
+    async def _count(self, kinds: list[RequestKind], since: datetime, before: datetime) -> int:
+        async with self.database.transaction(self.scope) as transaction:
+            await use_index_scans(transaction)
+            row = await transaction.one("count_endings", **self._selection(kinds, since, before))
+        return int(row["count"])
+
+    def _selection(
+        self, kinds: list[RequestKind], since: datetime, before: datetime
+    ) -> dict[str, object]:
+        return {
+            "user_id": self._user_id,
+            "modules": [kind.module_name for kind in kinds],
+            "statuses": [kind.status_code for kind in kinds],
+            "tiers": [kind.tier for kind in kinds],
+            "backgrounds": [kind.is_background for kind in kinds],
+            "since": since,
+            "before": before,
+        }

@@ -68,3 +68,8 @@ export function upload(address, file, { onProgress, signal, headers: more } = {}
     request.send(file);
   });
 }
+
+// For an error frame of a socket, which has DECK's own words.
+export const problemOf = ({ code, message }) =>
+  send(`${ROOT}/console/messages`, new URLSearchParams({ code, message }))
+    .then(async (reply) => new Problem(await reply.json()), (problem) => problem);

@@ -1,9 +1,13 @@
 // Talk to PENNY: the browser's end of /ws/voice.
 
-import { ROOT, byId, element, showProblem } from "./page.js";
+import { ROOT, _, byId, describe, element, problemOf, showProblem } from "./page.js";
 import { listen } from "./microphone.js";
 
-const COMPONENTS = { asr: "Heard", llm: "Answered", tts: "Spoken" };
+const COMPONENTS = {
+  asr: (target) => _("Heard by %(target)s", { target }),
+  llm: (target) => _("Answered by %(target)s", { target }),
+  tts: (target) => _("Spoken by %(target)s", { target }),
+};
 const form = byId("call");
 
 // Plays samples back to back. They arrive faster than they play.
@@ -35,16 +39,26 @@ function setState(text, tone = "busy") {
   Object.assign(byId("state"), { textContent: text, className: `badge ${tone}` });
 }
 
+// A line grows as its sentences come, so this is called after each change.
+function showLatest() {
+  const last = byId("problem").hidden ? byId("said").lastElementChild : byId("problem");
+  last?.scrollIntoView({ block: "nearest" });
+}
+
 function say(className, ...parts) {
-  const line = byId("said").appendChild(element("li", { className }, ...parts));
-  line.scrollIntoView({ block: "nearest" });
-  return line;
+  return byId("said").appendChild(element("li", { className }, ...parts));
+}
+
+function tell(problem) {
+  showProblem(...describe(problem));
+  showLatest();
 }
 
 function showCall(isOn) {
   byId("terms").disabled = byId("start").hidden = isOn;
   byId("during").hidden = !isOn;
-  byId(isOn ? "hang-up" : "start").focus();
+  // Not "Hang up", which a second Enter would press.
+  byId(isOn ? "interrupt" : "start").focus();
 }
 
 // Where each part of a turn ran. Speech is a request for each sentence, so like ones show once.
@@ -52,7 +66,7 @@ function places(steps) {
   const links = new Map();
   for (const { component, trace_id: id, deployment_used: used } of steps) {
     if (!used) continue;
-    const text = `${COMPONENTS[component]} by ${used.provider_used}`;
+    const text = COMPONENTS[component](used.provider_used);
     const className = `tier ${used.tier_used.toLowerCase()}`;
     const href = `${ROOT}/console/traces/${id}`;
     links.set(text, element("a", { href, target: "_blank", className }, text));
@@ -61,28 +75,40 @@ function places(steps) {
 }
 
 async function call() {
+  let onSamples = () => {};
+  const stopListening = await listen((samples) => onSamples(samples));
+  try {
+    onSamples = connect(stopListening);
+  } catch {
+    stopListening();
+    throw new Error(_("The conversation could not be started. Reload the page, and try again."));
+  }
+}
+
+// Gives the function that takes the microphone's samples.
+function connect(stopListening) {
   const { lang, mode, sensitivity, headphones } = Object.fromEntries(new FormData(form));
-  let outputRate, answer, socket;
-  const send = (type, fields) => socket.send(JSON.stringify({ type, ...fields }));
-  const stopListening = await listen((samples) => {
-    if (!outputRate || socket.readyState !== WebSocket.OPEN) return;
-    // From a loudspeaker, the answer could interrupt itself.
-    socket.send(speaker.sources.size && !headphones ? samples.fill(0) : samples);
-  });
+  let outputRate, answer, isSilent;
   const speaker = new Speaker();
+  const socket = new WebSocket(`${location.origin.replace("http", "ws")}${ROOT}/console/voice`);
+  const send = (type, fields) => socket.send(JSON.stringify({ type, ...fields }));
 
   const handlers = {
-    progress: ({ note }) => setState(note || "Starting"),
+    progress: () => setState(_("Getting a model ready")),
     session_started({ output_sample_rate: rate }) {
       outputRate = rate;
-      setState("Listening", "good");
+      setState(_("Listening"), "good");
     },
-    speech_started: () => setState("Hearing you", "good"),
-    speech_ended: () => setState("Thinking"),
+    speech_started() {
+      showProblem();
+      setState(_("Hearing you"), "good");
+    },
+    speech_ended: () => setState(_("Thinking")),
     transcript: ({ text }) => text && say("you", text),
-    sentence({ text }) {
+    sentence({ text, duration_s: seconds }) {
       (answer ??= say("penny")).append(`${text} `);
-      setState("Speaking");
+      isSilent = !seconds;
+      setState(_("Speaking"));
     },
     turn_ended({ status, text, steps }) {
       if (status === "interrupted") {
@@ -91,16 +117,21 @@ async function call() {
       }
       answer?.append(places(steps));
       answer = null;
-      setState("Listening", "good");
+      setState(_("Listening"), "good");
     },
-    error: ({ message }) => showProblem(message),
+    error(frame) {
+      if (!outputRate) stopListening();
+      const lead = answer && isSilent && _("The answer could not be spoken.");
+      problemOf(frame).then(({ message, details }) => {
+        tell({ message: lead ? `${lead} ${message}` : message, details });
+      });
+    },
     session_ended({ memory_id: id }) {
-      const kept = element("a", { href: `${ROOT}/console/memories/${id}` }, "Kept as a memory");
-      say("aside", id ? kept : "Nothing was remembered");
+      const kept = element("a", { href: `${ROOT}/console/memories/${id}` }, _("Kept as a memory"));
+      say("aside", id ? kept : _("Nothing was remembered"));
     },
   };
 
-  socket = new WebSocket(`${location.origin.replace("http", "ws")}${ROOT}/console/voice`);
   socket.binaryType = "arraybuffer";
   socket.onopen = () => send("session_start", {
     deployment: { mode: mode || null },
@@ -111,14 +142,15 @@ async function call() {
     if (typeof data !== "string") return speaker.play(data, outputRate);
     const message = JSON.parse(data);
     handlers[message.type]?.(message);
+    showLatest();
   };
   socket.onclose = ({ wasClean }) => {
     if (!wasClean) {
-      showProblem("The connection was refused or lost. Too many conversations may be open, or a proxy may not pass WebSockets on.");
+      tell({ message: _("The connection was refused or lost. Too many conversations may be open, or a proxy may not pass WebSockets on.") });
     }
     stopListening();
     speaker.context.close();
-    setState("Ended", "");
+    setState(_("Ended"), "");
     showCall(false);
   };
   byId("interrupt").onclick = () => outputRate && send("interrupt");
@@ -126,17 +158,22 @@ async function call() {
     if (!outputRate) return socket.close();
     stopListening();
     speaker.hush();
-    setState("Remembering");
+    setState(_("Remembering"));
     send("session_end");
   };
-  setState("Starting");
+  setState(_("Starting"));
   showCall(true);
+  return (samples) => {
+    if (!outputRate || socket.readyState !== WebSocket.OPEN) return;
+    // From a loudspeaker, the answer could interrupt itself.
+    socket.send(speaker.sources.size && !headphones ? samples.fill(0) : samples);
+  };
 }
 
 form.onsubmit = async (event) => {
   event.preventDefault();
   showProblem();
   byId("start").disabled = true;
-  await call().catch((error) => showProblem(error.message));
+  await call().catch(tell);
   byId("start").disabled = false;
 };

@@ -1,17 +1,27 @@
 // Try it: choosing or recording the input, sending it, and following the work.
 
-import { ROOT, byId, element, showProblem } from "./page.js";
+import { localiseTimes } from "./console.js";
+import { once } from "./forms.js";
 import { SAMPLE_RATE, listen, wavFile } from "./microphone.js";
+import { Problem, ROOT, _, byId, describe, element, send, showProblem, upload } from "./page.js";
 
-const HEADERS = {
-  Accept: "application/json",
-  "X-CSRF-Token": document.querySelector("meta[name=csrf-token]").content,
-};
 const form = byId("job");
-const prompt = byId("chosen").textContent;
+const hint = byId("hint").textContent;
 let files = [];
+// So that correcting an option does not send the files again.
+const uploaded = new Map();
 let endRecording = null;
 let cancelling = null;
+
+// Back and a reload show what the address names.
+function keepInAddress(changes) {
+  const address = new URL(location);
+  for (const [name, value] of Object.entries(changes)) {
+    if (value) address.searchParams.set(name, value);
+    else address.searchParams.delete(name);
+  }
+  history.replaceState(null, "", address);
+}
 
 function showModule() {
   const { value, dataset } = form.module.selectedOptions[0];
@@ -23,13 +33,29 @@ function showModule() {
   byId("record").hidden = !endRecording && (files.length > 0 || !dataset.takes.includes("audio"));
 }
 
-function choose(chosen) {
-  files = [...chosen];
-  const names = files.length > 1 ? `${files.length} files, as a batch` : files[0]?.name;
-  byId("chosen").textContent = names ?? prompt;
+function showFiles() {
+  byId("chosen").replaceChildren(...files.map((file) => {
+    const remove = element("button", { type: "button", className: "link" }, _("Remove"));
+    remove.ariaLabel = _("Remove %(name)s", { name: file.name });
+    remove.onclick = () => {
+      files = files.filter((each) => each !== file);
+      showFiles();
+      byId("choose").focus();
+    };
+    return element("li", {}, element("span", {}, file.name), remove);
+  }));
+  const several = _("%(count)s files, as a batch", { count: files.length });
+  byId("hint").textContent = files.length > 1 ? several : hint;
   byId("drop").classList.toggle("filled", files.length > 0);
-  byId("clear").hidden = !files.length;
   showModule();
+}
+
+// Adds to the earlier choice. The same file twice is once.
+function choose(chosen) {
+  const identity = ({ name, size, lastModified }) => `${size} ${lastModified} ${name}`;
+  const known = new Set(files.map(identity));
+  files.push(...[...chosen].filter((file) => !known.has(identity(file))));
+  showFiles();
 }
 
 async function record() {
@@ -38,9 +64,9 @@ async function record() {
   const label = button.textContent;
   const stop = await listen((samples) => {
     const seconds = Math.floor(chunks.push(samples) * samples.length / SAMPLE_RATE);
-    button.textContent = `Stop recording · ${seconds} s`;
+    button.textContent = _("Stop recording · %(seconds)s s", { seconds });
   });
-  byId("chosen").textContent = "Recording…";
+  byId("hint").textContent = _("Recording…");
   endRecording = () => {
     stop();
     endRecording = null;
@@ -56,84 +82,89 @@ function report(doing, share) {
   else byId("progress").removeAttribute("value");
 }
 
-// Unlike fetch, XMLHttpRequest tells how much it has sent.
-function upload(file, signal) {
-  return new Promise((resolve, reject) => {
-    const request = new XMLHttpRequest();
-    const doing = `Uploading ${file.name}`;
+async function store(file, signal) {
+  if (!uploaded.has(file)) {
+    const doing = _("Uploading %(name)s", { name: file.name });
     report(doing, 0);
-    request.open("POST", `${ROOT}/console/uploads`);
-    request.responseType = "json";
-    for (const [name, value] of Object.entries(HEADERS)) request.setRequestHeader(name, value);
-    request.upload.onprogress = ({ loaded, total }) => report(doing, loaded / total);
-    request.onloadend = () => {
-      if (request.status === 201) resolve({ ref: request.response.ref, name: file.name });
-      else reject(new Error(request.response?.error ?? `${file.name} could not be uploaded.`));
-    };
-    signal.onabort = () => request.abort();
-    request.send(file);
-  });
+    const onProgress = (share) => report(doing, share);
+    uploaded.set(file, await upload(`${ROOT}/console/uploads`, file, { onProgress, signal }));
+  }
+  return { ref: uploaded.get(file).ref, name: file.name };
 }
 
 // Follows lines of progress, and gives the last line.
 async function outcomeOf(reply) {
   const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
   let text = "";
-  for (let read; !(read = await reader.read()).done;) {
+  for (let read; !(read = await reader.read().catch(() => ({ done: true }))).done;) {
     const lines = (text + read.value).split("\n");
     text = lines.pop();
     for (const line of lines.map((each) => JSON.parse(each))) {
       if (!("progress" in line)) return line;
       const { note, done_s: done, total_s: total } = line.progress ?? {};
-      report(note || "Working", done && total ? done / total : undefined);
+      report(note ? _("Getting a model ready") : _("Working"), done && total ? done / total : undefined);
     }
   }
-  if (!text.startsWith("{")) throw new Error("The connection to DECK was lost. Run it again.");
+  if (!text.endsWith("}")) throw new Error(_("The connection to DECK was lost. Run it again."));
   return JSON.parse(text);
 }
 
 async function run(signal) {
   const body = new URLSearchParams(new FormData(form));
   const uploads = [];
-  for (const file of files) uploads.push(await upload(file, signal));
+  for (const file of files) uploads.push(await store(file, signal));
   body.set("uploads", JSON.stringify(uploads));
-  report("Working");
-  const reply = await fetch(form.action, { method: "POST", headers: HEADERS, body, signal });
-  const { html, open, error, trace } = await outcomeOf(reply);
-  if (open) location.assign(open);
-  else if (html) {
-    byId("result").innerHTML = html;
+  report(_("Working"));
+  const reply = await send(form.action, body, { signal });
+  uploaded.clear();
+  byId("result").replaceChildren();
+  keepInAddress({ module: body.get("module"), result: null });
+  const outcome = await outcomeOf(reply);
+  if (outcome.open) {
+    location.assign(outcome.open);
+    return true;
+  }
+  if (outcome.html) {
+    byId("result").innerHTML = outcome.html;
+    localiseTimes(byId("result"));
+    keepInAddress({ result: outcome.id });
     byId("result").focus({ preventScroll: true });
     byId("result").scrollIntoView();
   } else {
-    const link = trace ? [" · ", element("a", { href: trace }, "See its trace")] : [];
-    showProblem(error ?? "DECK met an internal fault; its log has the place.", ...link);
+    const [message, ...details] = describe(new Problem(outcome));
+    showProblem(message, " ", element("a", { href: outcome.trace }, _("See its trace")), ...details);
+    byId("problem").scrollIntoView({ block: "nearest" });
   }
+  return false;
 }
 
-form.onsubmit = async (event) => {
+// The keyboard stays on Run. On Cancel, a second Enter would cancel the job.
+form.onsubmit = (event) => {
   event.preventDefault();
-  endRecording?.();
-  cancelling = new AbortController();
-  showProblem();
-  byId("result").replaceChildren();
-  byId("run").disabled = true;
-  byId("working").hidden = false;
-  byId("cancel").focus();
-  await run(cancelling.signal).catch((error) => {
-    showProblem(cancelling.signal.aborted ? "Cancelled." : error.message);
+  once(form, async () => {
+    endRecording?.();
+    cancelling = new AbortController();
+    showProblem();
+    byId("working").hidden = false;
+    byId("working").scrollIntoView({ block: "nearest" });
+    try {
+      return await run(cancelling.signal);
+    } catch (problem) {
+      if (!cancelling.signal.aborted) throw problem;
+      showProblem(_("It was cancelled."));
+      byId("run").focus();
+      return false;
+    } finally {
+      byId("working").hidden = true;
+    }
   });
-  byId("working").hidden = true;
-  byId("run").disabled = false;
-  if (!byId("problem").hidden) byId("run").focus();
 };
-form.module.onchange = showModule;
+form.module.onchange = () => {
+  showModule();
+  keepInAddress({ module: form.module.value });
+};
 byId("cancel").onclick = () => cancelling.abort();
 byId("choose").onclick = () => byId("files").click();
-byId("clear").onclick = () => {
-  choose([]);
-  byId("choose").focus();
-};
 byId("files").onchange = ({ target }) => {
   choose(target.files);
   target.value = "";
@@ -157,3 +188,5 @@ for (const kind of ["dragover", "dragleave", "drop"]) {
   });
 }
 showModule();
+// Going back, the browser restores the chosen module with no event.
+addEventListener("pageshow", () => setTimeout(showModule));

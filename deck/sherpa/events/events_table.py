@@ -1,5 +1,6 @@
 """The `events` table."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID, uuid4
@@ -7,7 +8,7 @@ from uuid import UUID, uuid4
 from pydantic import Field
 
 from contract.errors import NotFound
-from deck.sherpa.events.catalogue import CATEGORIES
+from deck.sherpa.events.catalogue import CATEGORIES, text_of
 from deck.sherpa.events.sessions_table import Session
 from deck.sherpa.handling import Labelled
 from deck.sherpa.identity import Subject
@@ -55,7 +56,9 @@ async def matches_stored(transaction: Transaction, subject: Subject, event: Even
     return row["same"] if row else None
 
 
-async def page(transaction: Transaction, subject: Subject, asked: Timeline) -> list[ListedEvent]:
+async def page(
+    transaction: Transaction, subject: Subject, asked: Timeline, offset: int = 0
+) -> list[ListedEvent]:
     """Newest first."""
     cursor = {"before": datetime.max.replace(tzinfo=UTC), "before_sequence": 0}
     if asked.before:
@@ -63,10 +66,17 @@ async def page(transaction: Transaction, subject: Subject, asked: Timeline) -> l
         if found is None:
             raise NotFound("`before` names no event", code="EVENT_NOT_FOUND")
         cursor = found
-    types = list(set(asked.event_type))
-    return await transaction.rows(
-        ListedEvent, "latest_events", types=types, limit=asked.limit, **cursor, **subject.key
-    )
+    chosen = {"types": list(set(asked.event_type)), "limit": asked.limit, "offset": offset}
+    return await transaction.rows(ListedEvent, "latest_events", **chosen, **cursor, **subject.key)
+
+
+async def count(transaction: Transaction, subject: Subject, types: Sequence[str]) -> int:
+    return int((await transaction.one("count_events", types=types, **subject.key))["count"])
+
+
+async def texts(transaction: Transaction, user_id: UUID, event_ids: list[UUID]) -> dict[UUID, str]:
+    rows = await transaction.all("event_payloads", user_id=user_id, event_ids=event_ids)
+    return {row["event_id"]: text_of(row["payload"]) for row in rows}
 
 
 async def of_session(transaction: Transaction, session: Session) -> list[Event]:

@@ -81,9 +81,11 @@ def position(facts: Facts, playbook: Playbook) -> tuple[Stage, Module | None]:
     return playbook.stages[-1], None
 
 
-def advise(facts: Facts, playbook: Playbook | None, now: datetime) -> list[Advice]:
-    """Never empty. The first is the next best action."""
-    wording = _WORDING[playbook.language if playbook else "en"]
+def advise(
+    facts: Facts, playbook: Playbook | None, now: datetime, language: str | None = None
+) -> list[Advice]:
+    """Never empty. The first is the next best action. The language is the playbook's by default."""
+    wording = _WORDING[language or (playbook.language if playbook else "en")]
 
     def plain(kind: str, action: str, weight: float, **payload: object) -> Advice:
         return Advice(kind, action, wording[action], weight, payload)

@@ -35,6 +35,10 @@ class Snapshot:
         return rules.levels(self.facts, self.progress, self.at)
 
     @property
+    def reasons(self) -> dict[str, str]:
+        return rules.reasons(self.facts, self.progress, self.at)
+
+    @property
     def advice(self) -> list[Advice]:
         return advise(self.facts, self.playbook, self.at)
 
@@ -66,8 +70,8 @@ class Snapshot:
 async def snapshot(sherpa: Sherpa, subject: Subject, at: datetime | None = None) -> Snapshot:
     """Of the present, which is also saved, or of the moment `at`, which changes nothing."""
     async with sherpa.database.transaction(subject.user_id) as transaction:
-        if at:
-            return await _read(transaction, subject, at)
+        if at or not await state_table.exists(transaction, subject):
+            return await _read(transaction, subject, at or sherpa.now())
         return await (await LockedState.open(transaction, subject, sherpa)).update()
 
 
@@ -107,10 +111,11 @@ class LockedState:
     async def _update_at(self, at: datetime) -> Snapshot:
         found = await _read(self._transaction, self.subject, at)
         for event_type, payload in rules.transitions(self._levels, found.levels):
-            signal = Event(event_type=event_type, payload=payload, created_at=at, derived=True)
+            when = rules.changed_at(event_type, found.facts, found.levels, at)
+            signal = Event(event_type=event_type, payload=payload, created_at=when, derived=True)
             await events_table.append(self._transaction, self.subject, signal)
             if event_type == "engagement_drop_detected":
-                found.facts.dropped_at = at
+                found.facts.dropped_at = when
         self._levels, self._next_review = found.levels, rules.next_change(found.facts, at)
         changed_at = await state_table.save(self._transaction, found.state, self._next_review)
         return replace(found, changed_at=changed_at)

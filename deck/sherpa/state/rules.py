@@ -14,6 +14,13 @@ WEEK = timedelta(days=7)
 RECENT = timedelta(days=14)
 LONG_SESSION = timedelta(minutes=10)
 
+# The reasons for engagement, for readiness and for risk, each with the level that it gives.
+_LEVELS: dict[str, Level] = {
+    "idle": "low", "blocked": "low", "active": "medium", "busy": "high",
+    "early": "low", "lately_blocked": "low", "under_way": "medium", "advanced": "high",
+    "present": "low", "quiet": "medium", "dropped": "high", "gone": "high",
+}  # fmt: skip
+
 
 class Occurrence(BaseModel):
     event_id: UUID
@@ -32,10 +39,13 @@ class Facts(BaseModel):
     module_completed_at: datetime | None = None
     long_session_at: datetime | None = None
     blocked_at: datetime | None = None
+    unblocked_at: datetime | None = None
     open_blockers: list[Occurrence] = []
     interests: list[Occurrence] = []
     """The latest commercial signal of each type."""
     dropped_at: datetime | None = None
+    signalled_at: dict[str, datetime] = {}
+    """The latest signal of each type that a change of level gives."""
     last_sessions_began_at: datetime | None = None
     """The start of the last two sessions."""
     completed_modules: set[str] = set()
@@ -57,28 +67,67 @@ def progress_score(facts: Facts, playbook: Playbook | None) -> int:
 
 
 def levels(facts: Facts, progress: int, now: datetime) -> Levels:
-    """For engagement and readiness, low wins over high. For risk, high wins."""
+    return Levels(**{name: _LEVELS[why] for name, why in reasons(facts, progress, now).items()})
+
+
+def reasons(facts: Facts, progress: int, now: datetime) -> dict[str, str]:
+    """The rule that decides each level.
+
+    For engagement and readiness, low wins over high. For risk, high wins.
+    """
 
     def within(moment: datetime | None, span: timedelta) -> bool:
         return moment is not None and now - moment <= span
 
     idle = now - (facts.active_at or now)
-    engagement: Level = "medium"
-    if idle > RECENT or facts.open_blockers:
-        engagement = "low"
+    engagement = "active"
+    if idle > RECENT:
+        engagement = "idle"
+    elif facts.open_blockers:
+        engagement = "blocked"
     elif within(facts.module_completed_at, WEEK) and within(facts.long_session_at, WEEK):
-        engagement = "high"
+        engagement = "busy"
 
-    readiness: Level = "medium"
-    if progress < 20 or within(facts.blocked_at, RECENT):
-        readiness = "low"
-    elif progress > 60 and engagement == "high":
-        readiness = "high"
+    readiness = "under_way"
+    if progress < 20:
+        readiness = "early"
+    elif within(facts.blocked_at, RECENT):
+        readiness = "lately_blocked"
+    elif progress > 60 and engagement == "busy":
+        readiness = "advanced"
 
+    risk = "present"
+    if idle > RECENT:
+        risk = "gone"
     # A drop counts for two sessions or, for a user who has no sessions, for as long as RECENT.
-    dropped = within(facts.dropped_at, now - (facts.last_sessions_began_at or now - RECENT))
-    risk: Level = "high" if dropped or idle > RECENT else "medium" if idle >= WEEK else "low"
-    return Levels(engagement, readiness, risk)
+    elif within(facts.dropped_at, now - (facts.last_sessions_began_at or now - RECENT)):
+        risk = "dropped"
+    elif idle >= WEEK:
+        risk = "quiet"
+    return {"engagement_level": engagement, "readiness_level": readiness, "risk_level": risk}
+
+
+def changed_at(signal: str, facts: Facts, levels: Levels, now: datetime) -> datetime:
+    """When a level became what it is. With imported history, that is long before it is noticed."""
+
+    def passed(*moments: datetime | None) -> list[datetime]:
+        return [moment for moment in moments if moment and moment <= now]
+
+    def end_of_recent(moment: datetime | None) -> datetime | None:
+        return moment and moment + RECENT + timedelta.resolution
+
+    busy = passed(facts.module_completed_at, facts.long_session_at, facts.unblocked_at)
+    if signal == "engagement_drop_detected":
+        blocked = (each.at for each in facts.open_blockers)
+        causes = sorted(passed(end_of_recent(facts.active_at), *blocked))[:1]
+    elif signal == "engagement_increase_detected":
+        causes = busy if levels.engagement_level == "high" else passed(facts.active_at)
+    else:
+        causes = passed(facts.module_completed_at, end_of_recent(facts.blocked_at))
+        causes += busy if levels.readiness_level == "high" else []
+    level = signal.partition("_")[0]
+    earlier = [at for kind, at in facts.signalled_at.items() if kind.startswith(level)]
+    return max(causes + earlier) if causes else now
 
 
 def next_change(facts: Facts, now: datetime) -> datetime | None:

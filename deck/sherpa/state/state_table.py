@@ -51,6 +51,17 @@ async def save(transaction: Transaction, state: State, next_review: datetime | N
     return changed_at
 
 
+async def exists(transaction: Transaction, subject: Subject) -> bool:
+    """A product's first event makes its state."""
+    return await transaction.first("has_state", **subject.key) is not None
+
+
+async def active_products(transaction: Transaction, user_id: UUID) -> list[str]:
+    """Those that have events, with the most recently active first."""
+    rows = await transaction.all("active_products", user_id=user_id, types=list(CATEGORIES))
+    return [row["product"] for row in rows]
+
+
 async def review_at(transaction: Transaction, subject: Subject, moment: datetime) -> None:
     await transaction.run("review_state_at", review_at=moment, **subject.key)
 
@@ -81,6 +92,8 @@ async def facts(transaction: Transaction, subject: Subject, at: datetime) -> Fac
         goal_sensitivity=goal.get("sensitivity"),
         module_completed_at=latest.get("module_completed", {}).get("at"),
         blocked_at=latest.get("blocker_detected", {}).get("at"),
+        unblocked_at=latest.get("blocker_resolved", {}).get("at"),
+        signalled_at={kind: latest[kind]["at"] for kind in LEVEL_SIGNALS if kind in latest},
         dropped_at=latest.get("engagement_drop_detected", {}).get("at"),
         open_blockers=await open_blockers(transaction, subject, at) if was_blocked else [],
         interests=[Occurrence(**row) for row in rows if row["kind"] in COMMERCIAL],

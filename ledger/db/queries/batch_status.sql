@@ -11,17 +11,33 @@ SELECT batch_id, module_name, name FROM batch_items
 WHERE batch_id = ANY(%(batch_ids)s) AND user_id = %(user_id)s AND item_index = 0;
 
 -- name: unsuccessful_counts
-SELECT status, count(*), count(*) FILTER (WHERE is_kept) AS retryable FROM (
-    SELECT shown_status(item) AS status,
-           status <> 'PENDING' AND request IS NOT NULL AND expires_at > now() AS is_kept
-    FROM batch_items AS item
-    WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND status <> 'SUCCESS'
+-- The stored statuses are counted from an index alone. Running and expired items then change group.
+WITH item AS NOT MATERIALIZED (
+    SELECT *, shown_status(batch_items) AS shown FROM batch_items
+    WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s)
+), changed AS (
+    SELECT status, shown, count(*) FROM item
+    WHERE status = 'PENDING' AND run_id IS NOT NULL GROUP BY 1, 2
     UNION ALL
-    SELECT shown_status(item), false FROM batch_items AS item
-    WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND status = 'SUCCESS'
-      AND result_expires_at <= now()
-) AS items
-GROUP BY 1;
+    SELECT status, shown, count(*) FROM item
+    WHERE status <> 'PENDING' AND result_expires_at <= now() GROUP BY 1, 2
+)
+SELECT status, sum(count)::bigint AS count FROM (
+    SELECT status, count(*) FROM item WHERE status <> 'SUCCESS' GROUP BY 1
+    UNION ALL SELECT status, -count FROM changed
+    UNION ALL SELECT shown, count FROM changed
+) AS counts
+WHERE status <> 'SUCCESS' GROUP BY 1 HAVING sum(count) > 0;
+
+-- name: retryable_count
+SELECT count(*) FROM batch_items
+WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND expires_at > now()
+  AND request IS NOT NULL AND status NOT IN ('SUCCESS', 'PENDING');
+
+-- name: only_warned_count
+SELECT count(*) FROM batch_items AS item
+WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND has_warnings
+  AND shown_status(item) IN ('SUCCESS', 'FALLBACK', 'PENDING', 'RUNNING');
 
 -- name: kept_results
 WITH kept AS NOT MATERIALIZED (
@@ -39,7 +55,8 @@ SELECT item_index, trace_id, name, output_ref, error_code, error_message,
        coalesce(CASE WHEN has_warnings AND result_expires_at > now()
                 THEN (SELECT warnings FROM blobs WHERE ref = output_ref) END, '[]') AS warnings
 FROM batch_items AS item
-WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND item_index >= %(offset)s
+WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s)
+  AND (%(troubled)s OR item_index >= %(offset)s)
   AND (NOT %(troubled)s OR has_warnings OR result_expires_at <= now()
        OR status NOT IN ('SUCCESS', 'FALLBACK', 'PENDING'))
-ORDER BY item_index LIMIT %(limit)s;
+ORDER BY item_index LIMIT %(limit)s OFFSET CASE WHEN %(troubled)s THEN %(offset)s ELSE 0 END;

@@ -32,9 +32,16 @@ SELECT latest.* FROM unnest(%(types)s::text[]) AS wanted, LATERAL (
     FROM events
     WHERE user_id = %(user_id)s AND product = %(product)s AND event_type = wanted
       AND (created_at, sequence) < (%(before)s, %(before_sequence)s)
-    ORDER BY created_at DESC, sequence DESC LIMIT %(limit)s
+    ORDER BY created_at DESC, sequence DESC LIMIT %(offset)s::bigint + %(limit)s
 ) AS latest
-ORDER BY created_at DESC, sequence DESC LIMIT %(limit)s;
+ORDER BY created_at DESC, sequence DESC LIMIT %(limit)s OFFSET %(offset)s;
+
+-- name: count_events
+SELECT count(*) FROM events
+WHERE user_id = %(user_id)s AND product = %(product)s AND event_type = ANY(%(types)s);
+
+-- name: event_payloads
+SELECT event_id, payload FROM events WHERE user_id = %(user_id)s AND event_id = ANY(%(event_ids)s);
 
 -- name: session_events
 SELECT event_id, event_type, session_id, playbook_id, module_id, payload, derived, sensitivity, mode,

@@ -15,5 +15,9 @@ ORDER BY found_at DESC, trace_id, rule LIMIT %(limit)s;
 SELECT finding_id, found_at, auditor, rule, message, trace_id, step_id, user_id
 FROM audit_results
 WHERE (%(user_id)s::uuid IS NULL OR user_id = %(user_id)s)
-  AND (found_at, finding_id) < (%(before)s, %(before_id)s)
-ORDER BY found_at DESC, finding_id DESC LIMIT %(limit)s;
+  AND found_at < %(before)s
+ORDER BY found_at DESC, finding_id DESC LIMIT %(limit)s OFFSET %(offset)s;
+
+-- name: count_findings
+SELECT count(*) FROM audit_results
+WHERE (%(user_id)s::uuid IS NULL OR user_id = %(user_id)s) AND found_at < %(before)s;

@@ -52,7 +52,7 @@ WHERE (step_type = 'NOTIFY'
 ORDER BY timestamp_created DESC LIMIT %(limit)s;
 
 -- name: in_progress
-SELECT runs.trace_id, first.*
+SELECT runs.trace_id, runs.user_id, first.*
 FROM runs, LATERAL (
     SELECT module_name, human_readable, timestamp_created FROM steps
     WHERE run_id = runs.run_id ORDER BY step_index LIMIT 1

@@ -21,6 +21,19 @@ SET active_goal = %(active_goal)s, current_stage = %(current_stage)s,
 WHERE user_id = %(user_id)s AND product = %(product)s
 RETURNING updated_at;
 
+-- name: has_state
+SELECT FROM state WHERE user_id = %(user_id)s AND product = %(product)s;
+
+-- name: active_products
+SELECT product FROM state, LATERAL (
+    SELECT max(latest.created_at) AS active_at FROM unnest(%(types)s::text[]) AS wanted, LATERAL (
+        SELECT created_at FROM events
+        WHERE user_id = state.user_id AND product = state.product AND event_type = wanted
+        ORDER BY created_at DESC LIMIT 1
+    ) AS latest
+) AS activity
+WHERE user_id = %(user_id)s AND active_at IS NOT NULL ORDER BY active_at DESC;
+
 -- name: review_state_at
 UPDATE state SET review_at = %(review_at)s WHERE user_id = %(user_id)s AND product = %(product)s;
 

@@ -12,7 +12,7 @@ WITH taken AS (
     DELETE FROM untallied WHERE ctid = ANY(ARRAY(SELECT ctid FROM untallied LIMIT %(limit)s))
     RETURNING step_id
 ), ended AS (
-    SELECT whose.user_id, taken.step_id, trace_id, run_id, ended_at, duration_ms,
+    SELECT whose.user_id, taken.step_id, trace_id, run_id, ended_at, duration_ms, is_background,
            -- Version 0.1.0 gave a replay the status of the request that it repeated.
            CASE WHEN status_code = 'FALLBACK' AND calls = 0 THEN 'SUCCESS'
                 -- A batch's item that went back to the queue to wait for its target has not failed.
@@ -34,7 +34,8 @@ WITH taken AS (
     FROM taken,
     LATERAL (
         SELECT user_id, trace_id, run_id, module_name, status_code, timestamp_created AS ended_at,
-               duration_ms, step_type = 'COMPLETE' AS is_complete, step_index, batch_id, batch_item_index
+               duration_ms, step_type = 'COMPLETE' AS is_complete, step_index, batch_id, batch_item_index,
+               step_type = 'NOTIFY' OR coalesce(policy ? 'background', false) AS is_background
         FROM steps WHERE step_id = taken.step_id OFFSET 0
     ) AS ending,
     LATERAL (
@@ -77,13 +78,13 @@ WITH taken AS (
 ), listed AS (
     INSERT INTO endings
     SELECT user_id, module_name, status_code, tier, ended_at, step_id, providers,
-           self_hosted_usd + external_usd, unknown_costs, trace_id, run_id
+           self_hosted_usd + external_usd, unknown_costs, trace_id, run_id, is_background
     FROM ended
 ), counted AS (
     INSERT INTO tallies
     SELECT user_id, period, starts_at, module_name, status_code, tier, providers,
-           count(*), sum(self_hosted_usd), sum(external_usd), sum(unknown_costs)
-    FROM placed GROUP BY 1, 2, 3, 4, 5, 6, 7
+           count(*), sum(self_hosted_usd), sum(external_usd), sum(unknown_costs), is_background
+    FROM placed GROUP BY 1, 2, 3, 4, 5, 6, 7, is_background
     ON CONFLICT ON CONSTRAINT tallies_pkey DO UPDATE
     SET requests = tallies.requests + excluded.requests,
         self_hosted_usd = tallies.self_hosted_usd + excluded.self_hosted_usd,
@@ -135,28 +136,41 @@ FROM (
 GROUP BY 1, 2;
 
 -- name: kinds_of_request
-SELECT module_name, status_code, tier, sum(requests)::bigint AS requests
+SELECT module_name, status_code, tier, is_background, sum(requests)::bigint AS requests
 FROM tallies WHERE user_id = %(user_id)s AND period = 'ever'
-GROUP BY 1, 2, 3;
+GROUP BY 1, 2, 3, 4;
+
+-- name: count_endings
+SELECT coalesce(sum(count), 0)::bigint AS count
+FROM unnest(%(modules)s::text[], %(statuses)s::text[], %(tiers)s::text[], %(backgrounds)s::boolean[])
+     AS kind (module, status, tier, is_background),
+LATERAL (
+    SELECT count(*) FROM endings
+    WHERE (user_id, module_name, status_code, tier, is_background)
+        = (%(user_id)s, kind.module, kind.status, kind.tier, kind.is_background)
+      AND ended_at >= %(since)s AND ended_at < %(before)s
+) AS of_kind;
 
 -- name: latest_endings
 -- The newest of each kind, then the newest of those: no filter has to pass over other rows.
 SELECT latest.*, step.*
 FROM (
     SELECT ending.*
-    FROM unnest(%(modules)s::text[], %(statuses)s::text[], %(tiers)s::text[]) AS kind (module, status, tier),
+    FROM unnest(%(modules)s::text[], %(statuses)s::text[], %(tiers)s::text[], %(backgrounds)s::boolean[])
+         AS kind (module, status, tier, is_background),
     LATERAL (
-        SELECT module_name, status_code, tier, ended_at, step_id, providers, usd::float, unknown_costs,
-               trace_id, run_id
+        SELECT module_name, status_code, tier, is_background, ended_at, step_id, providers, usd::float,
+               unknown_costs, trace_id, run_id
         FROM endings
-        WHERE (user_id, module_name, status_code, tier) = (%(user_id)s, kind.module, kind.status, kind.tier)
-          AND (ended_at, step_id) < (%(before)s, %(before_id)s)
-        ORDER BY ended_at DESC, step_id DESC LIMIT %(limit)s
+        WHERE (user_id, module_name, status_code, tier, is_background)
+            = (%(user_id)s, kind.module, kind.status, kind.tier, kind.is_background)
+          AND ended_at >= %(since)s AND ended_at < %(before)s
+        ORDER BY ended_at DESC, step_id DESC LIMIT %(offset)s::bigint + %(limit)s
     ) AS ending
-    ORDER BY ended_at DESC, step_id DESC LIMIT %(limit)s
+    ORDER BY ended_at DESC, step_id DESC LIMIT %(limit)s OFFSET %(offset)s
 ) AS latest
 LEFT JOIN LATERAL (
-    SELECT user_id, human_readable, duration_ms,
+    SELECT user_id, human_readable, duration_ms, error_code, error_message,
            deployment_used ->> 'fallback_reason' AS fallback_reason,
            (SELECT email FROM users WHERE user_id = steps.user_id) AS email
     FROM steps WHERE step_id = latest.step_id OFFSET 0

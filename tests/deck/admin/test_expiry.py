@@ -87,8 +87,9 @@ def test_a_result_is_shown_with_its_date(deck):
     assert "kept until 20" in deck.cli("run", "HASHER", stdin=b"hola").stderr
     reply = kept(deck.owner, "hola")
     with Session(deck.url, deck.owner.token) as session:
-        page = session.text(f"/console/results/{reply['envelope']['trace_id']}")
-    assert f"Kept until {reply['storage']['expires_at'][:10]}" in page
+        page = session.page(f"/console/results/{reply['envelope']['trace_id']}")
+    (until,) = page.xpath("//dt[.='Kept until']/../dd/time/@datetime")
+    assert until[:10] == reply["storage"]["expires_at"][:10]
 
 
 def test_a_batch_says_when_its_results_expire_and_then_that_they_have(deck, tmp_path):
@@ -105,7 +106,8 @@ def test_a_batch_says_when_its_results_expire_and_then_that_they_have(deck, tmp_
     assert shown.startswith("PARTLY EXPIRED: 1 EXPIRED, 1 SUCCESS")
     assert "kept until 20" in shown
     with Session(deck.url, owner.token) as session:
-        assert f"kept until {batch['expires_at'][:10]}" in session.text(path)
+        (until,) = session.page(path).xpath("//p[contains(., 'kept until')]/time/@datetime")
+        assert until[:10] == batch["expires_at"][:10]
 
         deck.sql("UPDATE blobs SET expires_at = now() WHERE ref = %s", refs[1])
         owner.post("/v1/gc").raise_for_status()

@@ -13,6 +13,7 @@ from tests.support.batches import finished, submit
 from tests.support.deck import contract
 
 DOUBT = "could be read the other way"
+TOLD = "can be read with the day or the month first"
 INVOICE = "Acme Ltd\nInvoice No: 17\nDate: 03/04/2026\nTotal: 100.00 EUR"
 TRANSCRIPT = {
     "text": "Hola",
@@ -35,7 +36,7 @@ def test_a_reopened_result_has_the_warnings_of_its_first_reply(deck, user):
         assert DOUBT in str(reply["warnings"])
         path = f"/console/results/{reply['envelope']['trace_id']}"
         with Session(deck.url, user.token) as session:
-            assert DOUBT in session.text(path)
+            assert TOLD in session.text(path)
             assert session.get(f"{path}/as.json").json()["warnings"] == reply["warnings"]
         ref = {"ref": reply["storage"]["output_ref"]}
         stored = user.get("/v1/content", params=ref)
@@ -64,7 +65,7 @@ def test_a_batch_shows_and_exports_its_items_warnings(deck, tmp_path):
     written = json.loads((tmp_path / "a.txt.json").read_text())
     assert written["warnings"] == batch["items"][0]["warnings"]
     with Session(deck.url, deck.owner.token) as session:
-        assert DOUBT in session.text(f"/console/batches/{batch_id}", troubled=True)
+        assert TOLD in session.text(f"/console/batches/{batch_id}", troubled=True)
 
 
 def test_a_file_that_a_module_made_is_never_written_without_its_warnings(deck, tmp_path):

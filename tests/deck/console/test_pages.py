@@ -66,7 +66,7 @@ def test_the_overview_agrees_with_the_ledger_at_once(deck, user, session, pod):
 
     trace = f"/console/traces/{trace_of(fell_back)}"
     why = fell_back["status"]["deployment_used"]["original_error"]
-    assert f"so DECK turned to groq. {why}" in session.text(trace)
+    assert f"so DECK turned to groq. Technical details {why}" in session.text(trace)
     post(deck.owner, "/v1/seal")
     assert "Audit Passed Seal Sealed" in session.text(trace)
     assert session.get(f"{trace}/proof").json() == user.get(f"/v1{trace[8:]}/proof").json()
@@ -209,7 +209,7 @@ def test_secret_content_does_not_pass_through_a_proxy(session):
 def test_the_chosen_terms_keep_a_file_from_providers(session, pod, api, terms):
     pod.behaviour = 500
     outcome = session.run("ASR_ENGINE", session.upload("a.wav", CLIP), **terms)
-    assert "groq" in outcome["error"]
+    assert "groq" in outcome["details"]
     assert not api.calls
     assert "Fail" in session.text(outcome["trace"])
 
@@ -217,7 +217,7 @@ def test_the_chosen_terms_keep_a_file_from_providers(session, pod, api, terms):
 @pytest.mark.parametrize(
     ("module", "text", "options", "shown"),
     [
-        ("FIELD_EXTRACTOR", "Invoice 7\nTotal: $1,160.00", {"rules_only": "true"}, "1160"),
+        ("FIELD_EXTRACTOR", "Invoice 7\nTotal: $1,160.00", {"rules_only": "true"}, "1,160.00"),
         ("SUMMARIZER", "The boiler broke. We rang the plumber.", {}, "We rang the plumber"),
         (
             "TASK_EXTRACTOR",

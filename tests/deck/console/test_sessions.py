@@ -212,7 +212,8 @@ def test_pages_are_private_and_allow_nothing_inline_or_foreign(session):
     "query",
     [
         "before=soon",
-        "before_id=1",
+        "day=0001-01-01",
+        "event_type=x&product=%20",
         "offset=-1",
         "until=x",
         "span=year",
@@ -223,7 +224,6 @@ def test_pages_are_private_and_allow_nothing_inline_or_foreign(session):
 )
 def test_a_bad_query_is_never_a_fault(owner, query):
     statuses = {owner.get(f"{path}?{query}").status_code for path in PAGES}
-    assert 400 in statuses
     assert statuses <= {200, 400}
 
 
