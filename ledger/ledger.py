@@ -8,8 +8,10 @@ from pathlib import Path
 
 from ledger.db.database import Database
 from ledger.db.migrate import migrate
+from ledger.log.answers import Answers
 from ledger.log.commits import Commits
 from ledger.log.leases import Leases
+from ledger.log.spend import Spending
 from ledger.store.content import ContentStore
 from ledger.store.data_keys import DataKeys
 from ledger.store.master_key import MasterKey
@@ -25,6 +27,8 @@ class Ledger:
     content: ContentStore
     leases: Leases
     commits: Commits
+    answers: Answers
+    spending: Spending
 
 
 @contextlib.asynccontextmanager
@@ -46,6 +50,15 @@ async def open_ledger(
         await leases.close_dead_runs(just_started=True)
         renewing = asyncio.create_task(leases.keep_renewing())
         try:
-            yield Ledger(database, users, keys, content, leases, Commits(database))
+            yield Ledger(
+                database,
+                users,
+                keys,
+                content,
+                leases,
+                Commits(database),
+                Answers(database),
+                Spending(database),
+            )
         finally:
             renewing.cancel()

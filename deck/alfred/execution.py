@@ -128,7 +128,7 @@ class Execution:
         deadline = Deadline(request)
         async with deadline.enforced():
             content = await load_content(request, user.user_id, services.ledger.content, config)
-        budget = RequestBudget(services.ledger.database, journal, user)
+        budget = RequestBudget(services.ledger.spending, journal, user)
         self._run = run = Run(
             services,
             request,

@@ -21,6 +21,7 @@ from contract.base import Priority
 from contract.errors import BadInput, DeckError, LedgerUnavailable, StorageFailed
 from contract.request import BatchMode
 from contract.response import StatusCode
+from contract.runtime.grouping import Groups
 from deck.alfred.alfred import Alfred
 from deck.alfred.routing.health import MOST_IN_FLIGHT
 from deck.alfred.run import Services
@@ -29,6 +30,8 @@ from ledger.batches import Batches, Item, queue
 from ledger.users import User
 
 log = logging.getLogger(__name__)
+
+Claimed = tuple[Item, Any]
 
 QUEUE = "batches"
 TURN_S = 2
@@ -46,6 +49,7 @@ class BatchRunner:
         self._services = services
         self._ledger = services.ledger
         self._task = app.task(name="batch_lane", queue=QUEUE)(self._work)
+        self._claims = Groups(self._claim)
         self._store_failed = False
         self._next_trial = 0.0
         most_items = services.config.limits.batch_concurrency
@@ -124,7 +128,6 @@ class BatchRunner:
         if batch is None:
             return  # Its user was erased.
         user = await self._ledger.users.by_id(batch.user_id)
-        batches = Batches(self._ledger, user.user_id)
         turn_ends = time.monotonic() + TURN_S
         while time.monotonic() < turn_ends:
             # While the policy file is broken this raises, and the items wait instead of failing.
@@ -138,7 +141,7 @@ class BatchRunner:
             idle.add_done_callback(self._busy.pop)
             claimed = None
             try:
-                claimed = await batches.claim(batch.batch_id)
+                claimed = await self._claims.join((user.user_id, batch.batch_id), None)
             finally:
                 if claimed is None:
                     idle.set_result(None)
@@ -155,6 +158,11 @@ class BatchRunner:
             else:
                 await asyncio.wait([task if len(self._items) > self._most_in_flight else idle])
         await self._queue(ticket, lane, batch.priority)
+
+    async def _claim(self, ids: tuple[UUID, UUID], jobs: list[None]) -> list[Claimed | None]:
+        """One transaction serves all of a batch's jobs that want an item."""
+        claimed = await Batches(self._ledger, ids[0]).claim(ids[1], len(jobs))
+        return [*claimed, *jobs[len(claimed) :]]
 
     def _may_leave_slow_item(self, idle: asyncio.Future[None]) -> bool:
         """Whether to go on while a slow item finishes, so that one user cannot hold every job."""

@@ -144,42 +144,34 @@ class Batches:
             while columns := await asyncio.to_thread(_next_columns, numbered, batch_id, key):
                 await transaction.run("add_items", **ours, **columns)
 
-    async def claim(self, batch_id: UUID) -> tuple[Item, Any] | None:
-        """The next item that may start, with its request. No two processes get the same one."""
-        ours, run_id = self._key(batch_id), uuid4()
+    async def claim(self, batch_id: UUID, most: int) -> list[tuple[Item, Any]]:
+        """The next items that may start, with their requests. No two processes get the same one."""
+        ours = self._key(batch_id)
+        claimed: list[tuple[Item, bytes]] = []
         async with self._database.transaction(self._user_id) as transaction:
             batch = await _lock(transaction, ours)
             # Past the deadline every item starts, and times out.
             is_overdue = batch.deadline and batch.deadline <= datetime.now(UTC)
-            its_waits = [] if is_overdue else await waits.of_batch(transaction, **ours)
-            held = [wait.module_name for wait in its_waits if wait.is_running or not wait.trial]
-            if (row := await _next_item(transaction, batch, held)) is None:
-                return None
-            await self._ledger.leases.open_run(transaction, run_id, self._user_id, row.trace_id)
-            await transaction.run("start_item", **ours, item_index=row.item_index, run_id=run_id)
-        block = Batch(
-            is_batch=True,
-            batch_id=batch_id,
-            item_index=row.item_index,
-            items_total=batch.items_total,
-            batch_mode=BatchMode(batch.mode),
-            batch_priority=Priority(batch.priority),
-            batch_deadline=batch.deadline,
-        )
-        label = _label(batch_id, row.item_index)
-        request = json.loads(await self._ledger.keys.decrypt(self._user_id, label, row.request))
-        wait = next((each for each in its_waits if each.module_name == row.module_name), None)
-        item = Item(
-            block,
-            row.trace_id,
-            run_id,
-            row.module_name,
-            row.name,
-            row.starts + 1,
-            row.failures,
-            Trial(wait.tries + 1, wait.trial, wait.lasted) if wait and wait.trial else None,
-        )
-        return item, request
+            while len(claimed) < most:
+                its_waits = [] if is_overdue else await waits.of_batch(transaction, **ours)
+                rows = await _next_items(transaction, batch, its_waits, most - len(claimed))
+                if not rows:
+                    break
+                items = [_item(batch, row, its_waits) for row in rows]
+                await self._start(transaction, batch_id, items)
+                claimed += zip(items, (row.request for row in rows), strict=True)
+        requests = await asyncio.gather(*(self._request(*each) for each in claimed))
+        return [(item, request) for (item, _), request in zip(claimed, requests, strict=True)]
+
+    async def _start(self, transaction: Transaction, batch_id: UUID, items: list[Item]) -> None:
+        run_ids, trace_ids = [each.run_id for each in items], [each.trace_id for each in items]
+        await self._ledger.leases.open_runs(transaction, self._user_id, run_ids, trace_ids)
+        starts = [{"item_index": x.batch.item_index, "run_id": x.run_id} for x in items]
+        await transaction.run_each("start_item", [self._key(batch_id) | x for x in starts])
+
+    async def _request(self, item: Item, encrypted: bytes) -> Any:
+        label = _label(item.batch.batch_id, item.batch.item_index)
+        return json.loads(await self._ledger.keys.decrypt(self._user_id, label, encrypted))
 
     async def queued_requests(self) -> AsyncIterator[bytes]:
         """Every request that is kept to be run or retried, as JSON."""
@@ -240,21 +232,40 @@ async def _lock(transaction: Transaction, key: dict[str, UUID]) -> StoredBatch:
     raise NotFound("No such batch", code="BATCH_NOT_FOUND")
 
 
-async def _next_item(
-    transaction: Transaction, batch: StoredBatch, held: list[str]
-) -> _QueuedItem | None:
-    """`held` are the modules whose items wait for a target."""
+async def _next_items(
+    transaction: Transaction, batch: StoredBatch, its_waits: list[waits.Wait], most: int
+) -> list[_QueuedItem]:
+    """Only one, where starting it may hold back the others."""
+    held = [wait.module_name for wait in its_waits if wait.is_running or not wait.trial]
     if batch.mode == BatchMode.SEQUENTIAL:
-        item = await transaction.row(_QueuedItem, "first_unfinished_item", **batch.key)
-        return None if item is None or item.run_id or item.module_name in held else item
-    item = await transaction.row(_QueuedItem, "next_item", **batch.key, held=held)
+        first = await transaction.rows(_QueuedItem, "first_unfinished_item", **batch.key)
+        return [item for item in first if not (item.run_id or item.module_name in held)]
+    most = 1 if its_waits else most
+    items = await transaction.rows(_QueuedItem, "next_items", **batch.key, held=held, most=most)
+    if not (items and items[0].put_backs):
+        return [item for item in items if not item.put_backs]
     # An item's last try runs alone, so that one which kills the worker fails no other item.
     # Items that were never put back all start before it, so they need not be checked.
-    if item and item.put_backs:
-        running = await transaction.one("running_items", **batch.key)
-        if running["count"] and max(item.failures, running["most_failures"]) >= MOST_FAILURES - 1:
-            return None
-    return item
+    running = await transaction.one("running_items", **batch.key)
+    is_last_try = max(items[0].failures, running["most_failures"]) >= MOST_FAILURES - 1
+    return [] if running["count"] and is_last_try else items[:1]
+
+
+def _item(batch: StoredBatch, row: _QueuedItem, its_waits: list[waits.Wait]) -> Item:
+    block = Batch(
+        is_batch=True,
+        batch_id=batch.batch_id,
+        item_index=row.item_index,
+        items_total=batch.items_total,
+        batch_mode=BatchMode(batch.mode),
+        batch_priority=Priority(batch.priority),
+        batch_deadline=batch.deadline,
+    )
+    wait = next((each for each in its_waits if each.module_name == row.module_name), None)
+    trial = Trial(wait.tries + 1, wait.trial, wait.lasted) if wait and wait.trial else None
+    return Item(
+        block, row.trace_id, uuid4(), row.module_name, row.name, row.starts + 1, row.failures, trial
+    )
 
 
 def _next_columns(
@@ -268,5 +279,5 @@ def _next_columns(
     return columns
 
 
-def _label(batch_id: UUID, index: int) -> str:
+def _label(batch_id: UUID | None, index: int | None) -> str:
     return f"Item {index} of batch {batch_id}"

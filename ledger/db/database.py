@@ -81,6 +81,10 @@ class Transaction:
     async def run(self, query: str, /, **values: object) -> None:
         await self._execute(query, values)
 
+    async def run_each(self, query: str, values: list[Row]) -> None:
+        """Run a query once for each set of values, in one round trip. Its plan is always kept."""
+        await self._connection.cursor().executemany(QUERIES[query].text, values)
+
     async def lock_setup(self) -> None:
         """Until the transaction ends, no other DECK migrates or initialises the database."""
         await self.run("lock_setup")
@@ -190,17 +194,17 @@ async def _execute_first(
         while True:
             async with pool.connection(timeout=5) as connection:
                 with _disconnect_after(connection, limit_s):
+                    cursor = None
                     try:
                         cursor = await connection.execute(statement, values)
+                        yield cursor
+                        return
                     except psycopg.OperationalError as error:
                         if not connection.broken:
                             raise StatementRefused(_unavailable(error)) from error
                         # After Postgres restarts, every connection in the pool is stale.
-                        if time.monotonic() > give_up:
+                        if cursor is not None or time.monotonic() > give_up:
                             raise
-                        continue
-                    yield cursor
-                    return
     except ReadOnlySqlTransaction as error:
         # A connection may stay read-only after the database has been put right, or failed over.
         await pool.drain()

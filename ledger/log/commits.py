@@ -7,8 +7,8 @@ from uuid import UUID
 import psycopg
 
 from contract.runtime.grouping import Groups
-from ledger.db.database import Database, StatementRefused, as_json
-from ledger.log.leases import close_run
+from ledger.db.database import Database, StatementRefused, Transaction, as_json
+from ledger.log.leases import close_runs
 
 Columns = dict[str, Any]
 
@@ -42,36 +42,58 @@ class Commits:
 
     async def write(self, user_id: UUID, commit: Commit) -> bool:
         """False if its run has been closed as dead."""
-        # A commit with extra statements is written alone, since they may wait for any lock.
-        recorded = not commit.statements and await self._groups.join(user_id, commit)
+        # Commits with extra statements have a line of their own, since those may wait for any lock.
+        recorded = await self._groups.join((user_id, bool(commit.statements)), commit)
         return recorded or await self._alone(user_id, commit)
 
-    async def _together(self, user_id: UUID, commits: list[Commit]) -> list[bool]:
+    async def _together(self, line: tuple[UUID, bool], commits: list[Commit]) -> list[bool]:
+        user_id, have_statements = line
         # Every DECK locks traces in the same order, which prevents deadlocks.
-        ordered = as_json(sorted(commits, key=lambda commit: commit.trace_id.int))
+        ordered = sorted(commits, key=lambda commit: commit.trace_id.int)
         try:
-            row = await self._database.call("record_together", user_id=user_id, commits=ordered)
+            if have_statements:
+                async with self._database.transaction(user_id) as transaction:
+                    left_out = await self._record(transaction, "record_together", user_id, ordered)
+            else:
+                values = {"user_id": user_id, "commits": as_json(ordered)}
+                left_out = (await self._database.call("record_together", **values))["left_out"]
         except (psycopg.DatabaseError, StatementRefused, TypeError):
             # One of them is at fault or held up. Each will try alone, and only that one suffers.
             return [False] * len(commits)
-        return [commit.run_id not in row["left_out"] for commit in commits]
+        return [commit.run_id not in left_out for commit in commits]
 
     async def _alone(self, user_id: UUID, commit: Commit) -> bool:
-        run = {"run_id": commit.run_id, "user_id": user_id, "trace_id": commit.trace_id}
-        # The statements may need the run's row.
-        first = vars(commit) | {"statements": None, "closes": False}
         async with self._database.transaction(user_id) as transaction:
-            row = await transaction.one(
-                "record_commits", role=self._database.role, **run, commits=as_json([first])
+            if not await self._record(transaction, "record_commits", user_id, [commit]):
+                return True
+            last = commit.steps[-1]["step_id"] if commit.steps else None
+            state = await transaction.one(
+                "commit_landed", run_id=commit.run_id, commits=commit.number, last_step_id=last
             )
-            if row["left_out"]:
-                last = commit.steps[-1]["step_id"] if commit.steps else None
-                state = await transaction.one(
-                    "commit_landed", **run, commits=commit.number, last_step_id=last
-                )
-                return bool(state["landed"])
-            for query, values in commit.statements:
-                await transaction.run(query, **run | values)
-            if commit.closes:
-                await close_run(transaction, commit.run_id)
-        return True
+            return bool(state["landed"])
+
+    async def _record(
+        self, transaction: Transaction, query: str, user_id: UUID, commits: list[Commit]
+    ) -> list[UUID]:
+        """Returns the runs whose commit had already landed, or that were closed as dead."""
+        # The statements may need the run's row, so it is closed last.
+        steps = as_json([vars(each) | {"statements": None, "closes": False} for each in commits])
+        row = await transaction.one(query, role=self._database.role, user_id=user_id, commits=steps)
+        left_out: list[UUID] = row["left_out"]
+        recorded = [each for each in commits if each.run_id not in left_out]
+        await transaction.run("plan_by_keys")
+        for statement, values in _in_turns(user_id, recorded):
+            await transaction.run_each(statement, values)
+        if closing := [each.run_id for each in recorded if each.closes]:
+            await close_runs(transaction, closing)
+        return left_out
+
+
+def _in_turns(user_id: UUID, commits: list[Commit]) -> list[tuple[str, list[Columns]]]:
+    """The commits' statements, with like ones together and each commit's in their order."""
+    turns: dict[tuple[int, str], list[Columns]] = {}
+    for commit in commits:
+        run = {"run_id": commit.run_id, "user_id": user_id, "trace_id": commit.trace_id}
+        for turn, (query, values) in enumerate(commit.statements):
+            turns.setdefault((turn, query), []).append(run | values)
+    return [(query, turns[turn, query]) for turn, query in sorted(turns)]

@@ -24,14 +24,15 @@ class Leases:
         self.holder = holder
         self._held: dict[UUID, Callable[[], object]] = {}
 
-    async def open_run(
-        self, transaction: Transaction, run_id: UUID, user_id: UUID, trace_id: UUID
+    async def open_runs(
+        self, transaction: Transaction, user_id: UUID, run_ids: list[UUID], trace_ids: list[UUID]
     ) -> None:
+        """Their traces must exist."""
         await transaction.run(
-            "open_run",
-            run_id=run_id,
+            "open_runs",
+            run_ids=run_ids,
             user_id=user_id,
-            trace_id=trace_id,
+            trace_ids=trace_ids,
             holder=self.holder,
             lease=LEASE,
         )
@@ -80,8 +81,8 @@ class Leases:
         run = {"run_id": run_id, "user_id": user_id, "trace_id": trace_id}
         await transaction.run("interrupt_steps", **run, message=INTERRUPTED)
         await transaction.run("append_interruption", **run, message=INTERRUPTED)
-        await close_run(transaction, run_id)
+        await close_runs(transaction, [run_id])
 
 
-async def close_run(transaction: Transaction, run_id: UUID) -> None:
-    await transaction.run("close_run", run_id=run_id)
+async def close_runs(transaction: Transaction, run_ids: list[UUID]) -> None:
+    await transaction.run("close_runs", run_ids=run_ids)

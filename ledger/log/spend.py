@@ -7,8 +7,8 @@ from typing import Literal
 from uuid import UUID
 
 from contract.errors import CostRefusal
-from ledger.db.database import Database
-from ledger.log.journal import Journal
+from contract.runtime.grouping import Groups
+from ledger.db.database import Database, Deferred
 
 Budget = Literal["total_daily", "total_monthly", "user_daily", "user_monthly"]
 
@@ -25,7 +25,7 @@ class Reservation:
     day: date
     amount: Decimal
 
-    def settle(self, journal: Journal, cost_usd: float) -> None:
+    def settle(self, journal: Deferred, cost_usd: float) -> None:
         if difference := usd(cost_usd) - self.amount:
             journal.add_query("add_spend", day=self.day, usd=difference)
 
@@ -46,21 +46,42 @@ async def by_user(database: Database) -> list[UserSpend]:
     return await database.rows("all", UserSpend, "spend_by_user")
 
 
-async def reserve(
-    database: Database, user_id: UUID, estimate_usd: float, limits: dict[Budget, float]
-) -> Reservation:
-    amount = usd(estimate_usd)
-    async with database.transaction("all") as transaction:
-        await transaction.run("lock_spend")
-        so_far = await transaction.one("spent", user_id=user_id)
-        row = {"day": so_far["today"], "user_id": user_id, "usd": amount}
-        passed = [name for name, limit in limits.items() if so_far[name] + amount > usd(limit)]
-        await transaction.run("note_refusal" if passed else "add_spend", **row)
-    if passed:
-        whose, period = passed[0].split("_")
-        raise CostRefusal(
-            f"A call of ${estimate_usd:.6f} would pass the {whose} {period} budget "
-            f"of ${limits[passed[0]]:g}",
-            code="BUDGET_EXCEEDED",
-        )
-    return Reservation(so_far["today"], amount)
+class Spending:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._reservations = Groups(self._reserve_all)
+
+    async def reserve(
+        self, user_id: UUID, estimate_usd: float, limits: dict[Budget, float]
+    ) -> Reservation:
+        """One user's reservations that wait together share a transaction."""
+        outcome = await self._reservations.join(user_id, (usd(estimate_usd), limits))
+        if isinstance(outcome, CostRefusal):
+            raise outcome
+        return outcome
+
+    async def _reserve_all(
+        self, user_id: UUID, wanted: list[tuple[Decimal, dict[Budget, float]]]
+    ) -> list[Reservation | CostRefusal]:
+        outcomes: list[Reservation | CostRefusal] = []
+        async with self._database.transaction("all") as transaction:
+            await transaction.run("lock_spend")
+            so_far, added = await transaction.one("spent", user_id=user_id), Decimal(0)
+            row = {"day": so_far["today"], "user_id": user_id}
+            for amount, limits in wanted:
+                passed = [x for x in limits if so_far[x] + added + amount > usd(limits[x])]
+                if passed:
+                    await transaction.run("note_refusal", **row, usd=amount)
+                    outcomes.append(_refusal(amount, passed[0], limits[passed[0]]))
+                else:
+                    outcomes.append(Reservation(so_far["today"], amount))
+                    added += amount
+            if any(isinstance(each, Reservation) for each in outcomes):
+                await transaction.run("add_spend", **row, usd=added)
+        return outcomes
+
+
+def _refusal(amount: Decimal, budget: Budget, limit: float) -> CostRefusal:
+    whose, period = budget.split("_")
+    message = f"A call of ${amount:.6f} would pass the {whose} {period} budget of ${limit:g}"
+    return CostRefusal(message, code="BUDGET_EXCEEDED")

@@ -52,6 +52,7 @@ class DataKeys:
         self.master = master
         self._current: dict[tuple[UUID, str], Key] = {}
         self._fetches = Groups(self._fetch_for_all)
+        self._fetches_by_id = Groups(self._fetch_by_id)
 
     @classmethod
     async def open(cls, database: Database, master: MasterKey) -> "DataKeys":
@@ -86,9 +87,12 @@ class DataKeys:
 
     async def decrypt(self, user_id: UUID, label: str, encrypted: bytes) -> bytes:
         """What any of the user's keys encrypted, current or retired."""
-        if key := await self._fetch("data_key", user_id, key_id=key_id_of(encrypted)):
+        if key := await self._fetches_by_id.join((user_id, key_id_of(encrypted)), None):
             return decrypt(key, label, encrypted)
         raise Undecryptable(f"{label} is damaged, or its key has been deleted")
+
+    async def _fetch_by_id(self, ids: tuple[UUID, UUID], callers: list[None]) -> list[Key | None]:
+        return [await self._fetch("data_key", ids[0], key_id=ids[1])] * len(callers)
 
     async def move_blob(self, journal: Deferred, user_id: UUID, blob: Blob, name: str) -> None:
         """Put a blob under the user's key of that name, with the journal's next commit."""

@@ -4,15 +4,14 @@ from decimal import Decimal
 
 from contract.errors import CostRefusal
 from deck.config.schema import Budgets
-from ledger.db.database import Database
 from ledger.log import spend
 from ledger.log.journal import Journal
 from ledger.users import User
 
 
 class RequestBudget:
-    def __init__(self, database: Database, journal: Journal, user: User) -> None:
-        self._database = database
+    def __init__(self, spending: spend.Spending, journal: Journal, user: User) -> None:
+        self._spending = spending
         self._journal = journal
         self._user = user
         self._against_cap = Decimal(0)
@@ -48,7 +47,7 @@ class RequestBudget:
         # Counted before the await, since the request's other pieces reserve concurrently.
         self._against_cap += spend.usd(estimate_usd)
         try:
-            return await spend.reserve(self._database, self._user.user_id, estimate_usd, limits)
+            return await self._spending.reserve(self._user.user_id, estimate_usd, limits)
         except CostRefusal:
             self._against_cap -= spend.usd(estimate_usd)
             raise

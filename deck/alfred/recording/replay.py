@@ -12,20 +12,10 @@ from contract.payload import content_type, sha256_of
 from deck.alfred.outcome import Origin, Outcome, Source
 from deck.alfred.routing.targets import Candidate, reported_name
 from deck.alfred.run import Run
-from ledger.db.database import as_json
+from ledger.log import answers
 from ledger.store.cipher import Undecryptable
 
 LONGEST_POLL_S = 0.5
-
-
-@dataclass(frozen=True)
-class _Answer:
-    """A row of the table `answers`."""
-
-    fingerprint: str
-    ref: str
-    trace_id: UUID
-    origin: object
 
 
 @dataclass(frozen=True)
@@ -76,18 +66,14 @@ def _descendants(run: Run, with_readers: bool) -> Iterator[Run]:
 
 async def claim_or_replay(run: Run, key: str) -> Stored | None:
     """Wait while an identical request runs. Give its answer, or None if this one must run."""
-    journal, database = run.journal, run.services.ledger.database
-    pause_s = 0.02
+    journal, pause_s = run.journal, 0.02
     while True:
-        async with database.transaction(journal.user_id) as transaction:
-            mine = {"user_id": journal.user_id, "run_id": journal.run_id}
-            claimed = await transaction.first("claim", fingerprint=key, **mine)
-            rows = await transaction.rows(_Answer, "answers", fingerprints=[key], **mine)
-        if rows and (stored := await _load(run, rows[0])):
+        claim = await run.services.ledger.answers.claim(journal.user_id, journal.run_id, key)
+        if claim.answer and (stored := await _load(run, claim.answer)):
             # Whatever the first request met on its way, this one did not fall back.
             stored.outcome.origin.fallback_cause = None
             return stored
-        if claimed:
+        if claim.is_won:
             return None
         run.deadline.check()
         await asyncio.sleep(min(pause_s, run.deadline.remaining_s))
@@ -95,22 +81,19 @@ async def claim_or_replay(run: Run, key: str) -> Stored | None:
 
 
 async def stored_answers(run: Run, keys: list[str]) -> dict[str, Stored]:
-    user_id, database = run.journal.user_id, run.services.ledger.database
-    rows = await database.rows(user_id, _Answer, "answers", fingerprints=keys, user_id=user_id)
-    return {row.fingerprint: stored for row in rows if (stored := await _load(run, row))}
+    rows = await run.services.ledger.answers.stored(run.journal.user_id, keys)
+    return {key: stored for key, row in rows.items() if (stored := await _load(run, row))}
 
 
 def keep(run: Run, key: str, ref: str, origin: Origin) -> None:
-    run.journal.add_query(
-        "keep_answer", fingerprint=key, ref=ref, origin=as_json(origin.model_dump())
-    )
+    answers.keep(run.journal, key, ref, origin.model_dump())
 
 
 def forget(run: Run, refs: list[str]) -> None:
-    run.journal.add_query("forget_answers", refs=refs)
+    answers.forget(run.journal, refs)
 
 
-async def _load(run: Run, row: _Answer) -> Stored | None:
+async def _load(run: Run, row: answers.Answer) -> Stored | None:
     origin = Origin.model_validate(row.origin)
     if not _could_run_now(run, origin):
         return None

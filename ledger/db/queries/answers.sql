@@ -1,5 +1,9 @@
 -- name: claim
-INSERT INTO claims (user_id, fingerprint, run_id) VALUES (%(user_id)s, %(fingerprint)s, %(run_id)s)
+-- Every DECK claims in the same order, which prevents deadlocks.
+INSERT INTO claims (user_id, fingerprint, run_id)
+SELECT DISTINCT ON (fingerprint) %(user_id)s, fingerprint, run_id
+FROM unnest(%(fingerprints)s::text[], %(run_ids)s::uuid[]) AS wanted (fingerprint, run_id)
+ORDER BY fingerprint
 ON CONFLICT (user_id, fingerprint) DO UPDATE SET run_id = excluded.run_id
 WHERE claims.run_id = excluded.run_id
 RETURNING run_id;

@@ -65,13 +65,13 @@ FROM batch_items
 WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND status = 'PENDING'
 ORDER BY item_index LIMIT 1;
 
--- name: next_item
+-- name: next_items
 -- Those that were put back go last, so that one bad item is not the only one to try a target.
 SELECT item_index, trace_id, module_name, name, request, starts, failures, put_backs, run_id
 FROM batch_items
 WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND status = 'PENDING'
   AND run_id IS NULL AND module_name <> ALL(%(held)s)
-ORDER BY put_backs, item_index LIMIT 1;
+ORDER BY put_backs, item_index LIMIT %(most)s;
 
 -- name: running_items
 SELECT count(*), coalesce(max(failures), 0) AS most_failures FROM batch_items

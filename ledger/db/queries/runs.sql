@@ -1,13 +1,10 @@
--- name: open_run
-WITH trace AS (
-    INSERT INTO traces (trace_id, user_id) VALUES (%(trace_id)s, %(user_id)s) ON CONFLICT DO NOTHING
-)
+-- name: open_runs
 INSERT INTO runs (run_id, user_id, trace_id, holder, lease_until)
-VALUES (%(run_id)s, %(user_id)s, %(trace_id)s, %(holder)s, now() + %(lease)s)
-ON CONFLICT DO NOTHING;
+SELECT run_id, %(user_id)s, trace_id, %(holder)s, now() + %(lease)s
+FROM unnest(%(run_ids)s::uuid[], %(trace_ids)s::uuid[]) AS opened (run_id, trace_id);
 
--- name: close_run
-DELETE FROM runs WHERE run_id = %(run_id)s;
+-- name: close_runs
+DELETE FROM runs WHERE run_id = ANY(%(run_ids)s);
 
 -- name: renew_leases
 -- Skips rows that a commit has locked, so that the two never wait for each other.
