@@ -88,7 +88,8 @@ WITH finished AS (
     SET status = %(status)s, output_ref = coalesce(%(output_ref)s::text, output_ref),
         (result_expires_at, has_warnings) = (
             SELECT min(expires_at), coalesce(bool_or(warnings <> '[]'), false) FROM blobs
-            WHERE ref = coalesce(%(output_ref)s, output_ref)),
+            -- Row-level security lets no index serve a bare `coalesce`.
+        WHERE ref = (SELECT coalesce(%(output_ref)s, output_ref))),
         result_is_lost = result_is_lost AND %(output_ref)s::text IS NULL,
         error_code = %(error_code)s, error_message = %(error_message)s,
         expires_at = now() + retention,

@@ -34,6 +34,38 @@ async def test_waiting_commits_share_a_transaction_for_each_user(ledger):
     assert rows(ledger, "SELECT FROM runs") == []
 
 
+def journal_that_spends(ledger, usd):
+    journal = journal_with_a_step(ledger)
+    journal.add_query("add_spend", day="2026-03-01", usd=usd)
+    return journal
+
+
+async def test_commits_with_statements_share_a_transaction_and_a_faulty_one_fails_alone(ledger):
+    await asyncio.gather(*(journal_that_spends(ledger, usd).close() for usd in (1, 2, 4)))
+    assert rows(ledger, "SELECT count(*) FROM steps GROUP BY xmin::text") == [(3,)]
+    closing = [journal_that_spends(ledger, usd).close() for usd in (8, "much", 16)]
+    outcomes = await asyncio.gather(*closing, return_exceptions=True)
+    assert [outcome is None for outcome in outcomes] == [True, False, True]
+    assert rows(ledger, "SELECT usd, (SELECT count(*) FROM runs) FROM spend") == [(31, 0)]
+
+
+async def test_one_of_twins_wins_a_shared_claim_and_a_dead_run_harms_no_other(ledger):
+    owner, journals = ledger.users.owner.user_id, [journal_with_a_step(ledger) for _ in range(4)]
+    await asyncio.gather(*(each.commit() for each in journals))
+    first, twin, other, last = (each.run_id for each in journals)
+
+    def claims(*wanted):
+        made = (ledger.answers.claim(owner, run_id, mark * 64) for run_id, mark in wanted)
+        return asyncio.gather(*made, return_exceptions=True)
+
+    shared = await claims((first, "a"), (twin, "a"), (other, "b"))
+    assert sorted(each.is_won for each in shared[:2]) == [False, True]
+    assert shared[2].is_won
+    dead, alive = await claims((ordered_id(), "c"), (last, "d"))
+    assert isinstance(dead, psycopg.IntegrityError)
+    assert alive.is_won
+
+
 async def test_runs_of_one_trace_are_numbered_without_a_gap(ledger):
     trace_id = uuid4()
     await asyncio.gather(*(journal_with_a_step(ledger, None, trace_id).close() for _ in range(5)))
