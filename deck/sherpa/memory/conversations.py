@@ -46,15 +46,15 @@ class Turn(NamedTuple):
 def turns(notes: Iterable[Note]) -> dict[int, Turn]:
     """By place. A note is a turn if it was sent in a session, or if people talk in its run."""
     ordered = sorted(notes, key=lambda note: note.place)
-    read = {note.place: _read(note) for note in ordered}
-    labelled = [note for note in ordered if read[note.place].speaker]
+    said = {note.place: as_turn(note) for note in ordered}
+    labelled = [note for note in ordered if said[note.place].speaker]
     speakers = {
         speaker
         for run in _runs(labelled)
-        for speaker in _speakers([read[note.place] for note in run])
+        for speaker in _speakers([said[note.place] for note in run])
     }
     return {
-        place: turn for place, turn in read.items() if turn.conversation or turn.speaker in speakers
+        place: turn for place, turn in said.items() if turn.conversation or turn.speaker in speakers
     }
 
 
@@ -70,12 +70,16 @@ def places_around(notes: Iterable[Note]) -> set[int]:
     return {
         note.place + step
         for note in notes
-        if note.session_id or _read(note).speaker
+        if note.session_id or as_turn(note).speaker
         for step in range(-REACH, REACH + 1)
     }
 
 
-def _read(note: Note) -> Turn:
+def addresses_someone(said: str) -> bool:
+    return bool(_ADDRESSES.search(fold(said)))
+
+
+def as_turn(note: Note) -> Turn:
     label = _LABEL.match(note.opening)
     if label and not is_field(label["name"]):
         return Turn(label["name"], note.opening[label.end() :], note.session_id)

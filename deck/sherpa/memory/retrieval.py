@@ -10,7 +10,7 @@ from deck.sherpa.memory import conversations, ranking, search_table, updates
 from deck.sherpa.memory.memories_table import Filter
 from deck.sherpa.memory.ranking import Candidate, Question
 from deck.sherpa.memory.search_table import QueryVector
-from deck.sherpa.memory.terms import NO_TERMS
+from deck.sherpa.memory.terms import NO_TERMS, QueryTerms
 from ledger.db.database import Transaction
 
 FIRST_BREADTH = 100
@@ -38,6 +38,10 @@ class Retrieval:
     in_period: Filter | None = None
     """`wanted`, narrowed to the days that the query names."""
 
+    @property
+    def _terms(self) -> QueryTerms:
+        return self.question.terms if self.question else NO_TERMS
+
     async def results(self, count: int) -> list[Result]:
         """At least that many, if there are. The order does not depend on `count`.
 
@@ -61,7 +65,7 @@ class Retrieval:
     async def _sources(self, breadth: int) -> list[set[int]]:
         if self.question is None:
             return [await search_table.newest(self.transaction, self.wanted, breadth)]
-        sources, terms = [], self.question.terms
+        sources, terms = [], self._terms
         for among in filter(None, (self.wanted, self.in_period)):
             sources.append(await search_table.by_words(self.transaction, among, terms, breadth))
             if self.vector:
@@ -71,9 +75,8 @@ class Retrieval:
         return sources
 
     async def _candidates(self, places: Collection[int]) -> list[Candidate]:
-        terms = self.question.terms if self.question else NO_TERMS
         found = await search_table.candidates(
-            self.transaction, self.wanted, terms, self.vector, places
+            self.transaction, self.wanted, self._terms, self.vector, places
         )
         if self.in_period is None:
             return found
@@ -106,32 +109,36 @@ class Retrieval:
                 top |= {each.place: each for each in await self._updates_of(hit, hits)}
         return [*top.values(), *hits]
 
-    async def _updates_of(self, old: Candidate, hits: list[Candidate]) -> list[Candidate]:
-        """Its update, then that one's, and so on."""
-        chain: list[Candidate] = []
+    async def _updates_of(self, fact: Candidate, hits: list[Candidate]) -> list[Candidate]:
+        """With the updates of its updates."""
         scores = {hit.place: hit.score for hit in hits}
-        while len(chain) < MOST_UPDATES and (new := await self._update_of(old)):
-            score = max(old.score, scores.get(new.place, 0))
-            old = new._replace(score=score, close=True, updates=old.memory_id)
-            chain.append(old)
-        return chain
+        found: dict[int, Candidate] = {}
+        waiting = [fact]
+        while waiting and len(found) < MOST_UPDATES:
+            old = waiting.pop()
+            for new in await self._direct_updates(old):
+                if new.place not in found:
+                    score = max(fact.score, scores.get(new.place, 0))
+                    found[new.place] = new._replace(score=score, close=True, updates=old.memory_id)
+                    waiting.append(found[new.place])
+        return list(found.values())[:MOST_UPDATES]
 
-    async def _update_of(self, old: Candidate) -> Candidate | None:
-        if not updates.is_fact(old):
-            return None
+    async def _direct_updates(self, old: Candidate) -> list[Candidate]:
+        about = updates.subject_of(old, self._terms)
+        if not about:
+            return []
         transaction, wanted = self.transaction, self.wanted
-        rare = await search_table.terms_in(transaction, wanted, old.opening, at_most=RARE)
-        sharing = await search_table.by_words(transaction, wanted, rare, FIRST_BREADTH)
-        found = await search_table.candidates(transaction, wanted, rare, None, sharing)
-        later = await self._candidates([new.place for new in found if updates.may_update(new, old)])
+        subject = await search_table.terms_in(transaction, wanted, about, at_most=RARE)
+        sharing = await search_table.by_words(transaction, wanted, subject, FIRST_BREADTH)
+        found = await search_table.candidates(transaction, wanted, NO_TERMS, None, sharing)
+        places = [new.place for new in found if updates.may_update(new, old, subject)]
+        later = await self._candidates(places)
         near = {}
         if later and self.vector:
             near = await search_table.similarities(
-                transaction, wanted, self.vector.space_id, old.place, [new.place for new in later]
+                transaction, wanted, self.vector.space_id, old.place, places
             )
-        support = {new.place: updates.support(new, near.get(new.place)) for new in later}
-        likely = [new for new in later if support[new.place] >= updates.ENOUGH]
-        return max(likely, key=lambda new: (support[new.place], new.time), default=None)
+        return updates.likeliest(later, subject, near)
 
     async def _folded(self, hits: list[Candidate]) -> list[Result]:
         """The best of several memories with the same text stands for them all."""

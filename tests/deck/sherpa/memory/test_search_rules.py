@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from deck.sherpa.memory import conversations, query_dates
+from deck.sherpa.memory import conversations, query_dates, updates
 from deck.sherpa.memory.excerpts import excerpt
 from deck.sherpa.memory.ranking import Candidate, Question, ranked
 from deck.sherpa.memory.terms import QueryTerms, query_words, term_weights, terms_of
@@ -155,3 +155,24 @@ def test_an_excerpt_is_where_the_words_stand_together():
     terms = terms_for("how dear is that grand old piano of ours in Vienna", content)
     assert excerpt(content, terms, Span(0, 200)) == (Span(0, 200), [], None)
     assert excerpt("", terms, None).passage == Span(0, 0)
+
+
+@pytest.mark.parametrize(
+    ("fact", "later", "expected"),
+    [
+        ("Our accountant is Marta", "Marta retired", True),
+        ("user: our accountant is Marta", "user: Marta no longer works for us!", True),
+        ("Our accountant is Marta", "Marta likes sailing", False),
+        ("Our accountant is Marta", "Marta came by. The bakery closed", False),
+        ("Our accountant is Marta", "Has Marta retired?", False),
+        ("Ana: Our accountant is Marta", "Ana: I left the keys at home", False),
+        ("Ana: Our accountant is Marta", "Tom: Marta has a new car", False),
+        ("Thanks, Marta, you are a great accountant", "Marta retired", False),
+    ],
+)
+def test_an_update_tells_of_a_change_to_the_facts_subject(fact, later, expected):
+    old, new = notes(fact, later)
+    about = updates.subject_of(old, terms_for("Who is our accountant?", fact))
+    subject = terms_for(about, fact, later)
+    assert updates.may_update(new, old, subject) == expected
+    assert not updates.may_update(new._replace(time=-1), old, subject)
