@@ -21,6 +21,7 @@ from contract.modules.image_gen import IMAGE_GEN
 from contract.modules.tts_engine import TTS
 from contract.runtime.extras import TORCH_EXTRA
 from worker.device import choose_device, import_cuda
+from worker.engines.faces.models import HUB_FILES, model_file
 from worker.engines.images.models import SDXL, download_folder, full_name
 from worker.engines.voice.voices import REPOSITORY, voices
 from worker.models.hub import check_reachable
@@ -60,8 +61,6 @@ def _voices(setting: str | None) -> None:
 
 
 def _faces(folder: str | None) -> None:
-    from worker.engines.faces.engine import HUB_FILES, model_file
-
     for name, (repository, path) in HUB_FILES.items():
         if folder:
             model_file(name, folder)

@@ -1,7 +1,6 @@
 """FACE_VECTOR: YuNet finds the faces, and SFace describes each."""
 
 import hashlib
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -9,18 +8,12 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from contract.base import Notice
-from contract.errors import SetupError
 from contract.modules.face_vector import SEARCH_SIDE, SMALLEST_FACE, Box, Face, FaceOptions, Faces
 from media.documents.images import as_bgr, open_image
 from worker.engines.base import Answer, Control, Engine, Host, Task
-from worker.models.hub import hub_file
+from worker.engines.faces.models import HUB_FILES, model_file
 from worker.models.store import Model
 
-HUB_FILES = {
-    "yunet": ("opencv/face_detection_yunet", "face_detection_yunet_2023mar_int8bq.onnx"),
-    "sface": ("opencv/face_recognition_sface", "face_recognition_sface_2021dec_int8bq.onnx"),
-}
-_OTHERWISE = "Or set WORKER_FACE_MODEL to a folder with the .onnx files of YuNet and SFace."
 # YuNet knows faces of about 10 to 300 pixels, so a close-up is found only in a small copy.
 _LONGEST_SIDES = (SEARCH_SIDE, 320)
 _ALIGNED_SIDE = 112
@@ -91,19 +84,6 @@ class FaceFinder(Engine[FaceOptions]):
         self._network.setInput(cv2.dnn.blobFromImage(aligned, swapRB=True), "data")
         vector = self._network.forward()[0].astype(float)
         return list(np.round(vector / np.linalg.norm(vector), 6).tolist())
-
-
-def model_file(name: str, folder: str | None) -> Path:
-    if folder is None:
-        return hub_file(*HUB_FILES[name], _OTHERWISE)
-    files = list(Path(folder).expanduser().glob(f"*{name}*.onnx"))
-    if len(files) != 1:
-        repository, file = HUB_FILES[name]
-        raise SetupError(
-            f"WORKER_FACE_MODEL must name a folder with one *{name}*.onnx, such as {file} from "
-            f"the Hub's {repository}"
-        )
-    return files[0]
 
 
 def _box(row: Row, picture: Image.Image) -> Box:

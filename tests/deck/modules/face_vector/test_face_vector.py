@@ -20,7 +20,7 @@ from tests.deck.modules.face_vector.photos import (
 )
 from tests.support.deck import contract
 from tests.support.worker import FACE_MODELS
-from worker.engines.faces.engine import HUB_FILES
+from worker.engines.faces.models import HUB_FILES
 
 
 def test_the_models_under_test_are_the_published_defaults():
