@@ -5,7 +5,7 @@ import statistics
 import time
 from pathlib import Path
 
-from tests.deck.console.support import PAGES, Session
+from tests.deck.console.support import OVERVIEW, PAGES, Session
 from tests.support import audio
 from tests.support.deck import Deck, embedding, running_deck, speech
 from tests.support.fakes import FakeProvider, FakeRunPod
@@ -78,8 +78,8 @@ def _fill(stack: contextlib.ExitStack, deck: Deck, rows: int) -> dict[str, tuple
         " + (max(found_at) - min(found_at)) / 2) AS finding FROM audit_results"
     )
     owners = {path: path for path in PAGES} | {
-        "30 minutes": "/?span=now",
-        "30 days": "/?span=month",
+        "30 minutes": f"{OVERVIEW}?span=now",
+        "30 days": f"{OVERVIEW}?span=month",
         "a rare status": "/console/traces?status_code=ERROR",
         "a rare user": f"/console/traces?user={rare.user_id}",
         "what left": "/console/traces?tier=EXTERNAL",
@@ -90,7 +90,10 @@ def _fill(stack: contextlib.ExitStack, deck: Deck, rows: int) -> dict[str, tuple
         "one batch": batch,
         "its failures": f"{batch}?troubled=true",
     }
-    theirs = {f"{path} for the rare user": path for path in ("/", PAGES[1], "/console/audit")}
+    theirs = {
+        f"{path} for the rare user": path
+        for path in (OVERVIEW, "/console/traces", "/console/audit")
+    }
     return {name: (everyone, path) for name, path in owners.items()} | {
         name: (one, path) for name, path in theirs.items()
     }

@@ -26,7 +26,6 @@ class _Asked(Block):
     span: SpanName = "day"
 
 
-@router.get("/")
 @router.get("/console/overview")
 async def overview(visitor: SignedIn) -> Response:
     chosen = visitor.read_filters(_Asked).span

@@ -10,7 +10,6 @@ from contract.errors import NotFound
 from deck.console import (
     audit,
     batches,
-    memories,
     overview,
     results,
     scripts,
@@ -20,10 +19,13 @@ from deck.console import (
     traces,
     try_it,
 )
-from deck.console.pages import console_router, see
+from deck.console.memories import adding, corrections, home, invoices, memory, wording
+from deck.console.pages import TEMPLATES, console_router, see
 
 _STATIC = StaticFiles(directory=Path(__file__).with_name("static"))
 _FONTS = StaticFiles(directory=Path(font_source_sans_pro.__file__).with_name("files"))
+
+TEMPLATES.filters |= wording.FILTERS
 
 _rest = console_router()
 
@@ -37,7 +39,7 @@ async def static(http: Request, name: str) -> Response:
 
 
 @_rest.get("/console/")
-async def home() -> Response:
+async def root() -> Response:
     return see("/")
 
 
@@ -47,8 +49,11 @@ async def unknown() -> Response:
 
 
 router = APIRouter(include_in_schema=False)
-for _routes in (sign_in, overview, traces, results, try_it, batches, memories, state, audit):
+for _routes in (sign_in, overview, traces, results, try_it, batches, state, audit):
     router.include_router(_routes.router)
+for _routes in (home, adding, memory, corrections, invoices):
+    router.include_router(_routes.router)
+router.include_router(adding.sockets)
 router.include_router(talk.router)
 router.include_router(scripts.router)
 router.include_router(_rest)

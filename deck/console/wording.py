@@ -67,10 +67,6 @@ def number(value: float | Decimal, pattern: str = "#,##0") -> str:
     return format_decimal(value, pattern, current_locale.get())
 
 
-def counted(value: int, noun: str) -> str:
-    return f"{value:,} {noun}{'' if value == 1 else 's'}"
-
-
 def percent(share: float) -> str:
     """Never 100% while something is missing, nor 0% while something is there."""
     sign = ">" if 0.999 < share < 1 else "<" if 0 < share < 0.001 else ""
@@ -131,6 +127,6 @@ FILTERS: dict[str, Callable[..., Any]] = {
     each.__name__: each
     for each in (
         *(words, known, level, module, tier, status, step, reason, with_code, text_of),
-        *(number, counted, percent, money, duration, clock, size, day, time_of, utc),
+        *(number, percent, money, duration, clock, size, day, time_of, utc),
     )
 }

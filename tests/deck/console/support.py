@@ -18,7 +18,7 @@ OVERVIEW = "/console/overview"
 PAGES = [
     "/",
     OVERVIEW,
-    *(f"/console/{name}" for name in ("traces", "try", "talk", "batches", "memories", "state")),
+    *(f"/console/{name}" for name in ("traces", "try", "talk", "batches", "invoices", "state")),
     "/console/audit",
 ]
 HOSTILE = """</textarea></title>"'><img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}"""

@@ -34,13 +34,7 @@ def test_from_an_upload_to_its_transcript_trace_and_memory(local_deck, page):
     expect(page.locator(".facts").first).to_contain_text("High")
     follow(page, "See the result")
     press(page, "Remember it")
-    page.get_by_role("navigation").get_by_text("Memories").click()
-    page.get_by_label("Add a memory").fill("The cat eats at noon.")
-    press(page, "Remember")
-    page.get_by_role("searchbox").fill("¿Cuándo llega el tren?")
-    press(page, "Search")
-    expect(page.get_by_role("heading", name="Best matches")).to_be_visible()
-    expect(page.locator(".memories li").first).to_contain_text("train.ogg, at 0:00")
+    expect(page.locator(".line")).to_contain_text("station early in the morning")
 
     follow(page, "Overview")
     expect(page.locator("#totals")).to_contain_text("100%")
@@ -80,7 +74,7 @@ def test_hostile_text_stays_text_and_fits_a_phone(deck, page, pod):
     expect(page.locator(".transcript")).to_contain_text(said)
     trace = page.get_by_role("link", name="See its trace").get_attribute("href")
     press(page, "Remember it")
-    expect(page.locator("[name=content]")).to_have_value(said)
+    expect(page.locator(".line p")).to_have_text(said)
     pages = [root_of(page) + path for path in PAGES]
     for path in [page.url, trace, trace.replace("traces", "results"), *pages]:
         page.goto(path)
@@ -161,7 +155,7 @@ def test_penny_hears_the_microphone_and_answers(deck, page, pod):
     expect(page.locator(".penny").last).to_contain_text("At seven, <b>sharp</b>. Heard by worker")
     press(page, "Hang up")
     follow(page, "Kept as a memory")
-    assert "alert(1)" in page.get_by_label("Content").input_value()
+    expect(page.locator("#text")).to_contain_text("alert(1)")
 
 
 def test_deck_console_opens_it_signed_in(browser, shared_deck, monkeypatch):

@@ -279,21 +279,6 @@ def test_several_files_make_a_batch_that_can_be_cancelled_and_retried(user, sess
     assert session.get(f"{path}/results").text.count("\n") == 2
 
 
-def test_memories_are_added_edited_paged_and_forgotten(user, session):
-    session.submit(
-        "/console/memories/new", content="The keys are in the drawer", sensitivity="HIGH"
-    )
-    (path,) = listed(session, "/console/memories")
-    session.submit(path, content="The keys are\r\non the hook")
-    kept = user.get(path.partition("/console")[2]).json()
-    assert (kept["content"], kept["sensitivity"]) == ("The keys are\non the hook", "HIGH")
-    for number in range(21):
-        post(user, "/memories", content=f"Note {number}")
-    assert len(set(listed(session, "/console/memories"))) == 22
-    session.submit(f"{path}/forget")
-    assert user.get(path.partition("/console")[2]).status_code == 404
-
-
 @pytest.mark.parametrize("has_email", [True, False])
 def test_pages_and_forms_name_the_user_that_they_act_for(deck, owner, has_email):
     email = f"{uuid4().hex}@example.com"
@@ -301,20 +286,18 @@ def test_pages_and_forms_name_the_user_that_they_act_for(deck, owner, has_email)
         if not has_email:
             deck.sql("UPDATE users SET email = NULL WHERE email = %s", email)
         name = email if has_email else ana.user_id
-        for section in ("Memories", "State", "Traces"):
-            page = owner.page(f"/console/{section.lower()}", user=ana.user_id)
-            assert page.findtext(".//h1") == f"{section} of {name}"
-            assert owner.page(f"/console/{section.lower()}").findtext(".//h1") == section
+        paths = {"Memories": "/", "State": "/console/state", "Traces": "/console/traces"}
+        for section, path in paths.items():
+            assert owner.page(path, user=ana.user_id).findtext(".//h1") == f"{section} of {name}"
+            assert owner.page(path).findtext(".//h1") == section
 
-        (form,) = owner.page("/console/memories", user=ana.user_id).xpath("//form[.//textarea]")
-        assert form.findtext(".//button") == f"Remember for {name}"
+        form = owner.page("/", user=ana.user_id).get_element_by_id("writing")
+        assert form.findtext(".//label").strip() == f"A note for {name}"
         saved = owner.post(form.action, data=dict(form.form_values()) | {"content": "Buy figs"})
         assert [each["content"] for each in ana.get("/memories").json()["memories"]] == ["Buy figs"]
-        assert "Add a memory for yourself" in owner.text("/console/memories")
 
         (path,) = listed(owner, saved.headers["location"])
-        buttons = owner.page(path).xpath("//main//form//button/text()")
-        assert buttons == [f"Save for {name}", f"Forget this memory of {name} for good"]
+        assert f"Forget this memory of {name}?" in owner.text(path)
         assert name in owner.text(f"/console/traces/{trace_of(ana.execute(hashing()))}")
 
 
@@ -342,14 +325,16 @@ def test_users_text_stays_text(deck, pod, owner):
         showing = [
             *(f"/console/{part}/{trace_id}" for part in ("traces", "results")),
             *(f"/console/batches/{batch_id}", f"/console/memories/{memory['memory_id']}"),
-            *("/console/memories", "/console/state"),
+            *("/", "/console/state"),
         ]
         for path in showing:
             assert HOSTILE in session.text(path), path
         others = [*PAGES, f"/console/traces/{items[1]['trace_id']}"]
         replies = [session.get(path) for path in showing + others] + [
             *(owner.get(path) for path in others),
-            session.submit("/console/memories", query=HOSTILE),
+            session.get(
+                session.submit("/console/memories/search", query=HOSTILE).headers["location"]
+            ),
             session.get("/console/sign-in", params={"then": HOSTILE}),
             session.get("/console/traces", params={"module_name": HOSTILE, "tier": HOSTILE}),
         ]

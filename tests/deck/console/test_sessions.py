@@ -76,7 +76,9 @@ def test_every_post_needs_the_sessions_own_csrf_token(session, owner):
 )
 def test_forms_count_only_from_the_consoles_own_origin(anyone, session, user, headers, status):
     signing_in = anyone.post("/console/sign-in", data={"token": user.token}, headers=headers)
-    searching = session.post("/console/memories", data={"csrf": session.csrf}, headers=headers)
+    searching = session.post(
+        "/console/memories/search", data={"csrf": session.csrf}, headers=headers
+    )
     assert (signing_in.status_code, searching.status_code) == (status, status)
     if status == 303:
         assert "Secure" in signing_in.headers["set-cookie"]
@@ -224,7 +226,7 @@ def test_pages_are_private_and_allow_nothing_inline_or_foreign(session):
 )
 def test_a_bad_query_is_never_a_fault(owner, query):
     statuses = {owner.get(f"{path}?{query}").status_code for path in PAGES}
-    assert statuses <= {200, 400}
+    assert statuses <= {200, 303, 400}
 
 
 def test_a_user_reaches_nothing_of_another(deck, pod, session, owner):
@@ -247,7 +249,7 @@ def test_a_user_reaches_nothing_of_another(deck, pod, session, owner):
         )
         content = [f"/console/results/{trace_id}{end}" for end in ("", "/input", "/as.txt")]
         content += [f"/console/batches/{batch_id}{end}" for end in ("", "/results")]
-        content += [f"/console/memories/{memory_id}"]
+        content += [f"/console/memories/{memory_id}{end}" for end in ("", "/words", "/as.txt")]
         traces = [f"/console/traces/{trace_id}{end}" for end in ("", "/proof")]
         with Session(deck.url, other.token) as theirs:
             assert {theirs.get(path).status_code for path in content + traces} == {200}
@@ -260,17 +262,25 @@ def test_a_user_reaches_nothing_of_another(deck, pod, session, owner):
         assert {session.get(path).status_code for path in content + traces} == {404}
         for path in (
             *(f"/console/batches/{batch_id}/{action}" for action in ("cancel", "retry")),
-            *(f"/console/memories/{memory_id}{action}" for action in ("", "/forget")),
+            *(f"/console/memories/{memory_id}/{action}" for action in ("text", "retry")),
             f"/console/results/{trace_id}/memory",
         ):
             assert session.submit(path, content="changed").status_code == 404
+        session.submit(f"/console/memories/{memory_id}/forget")
+        assert other.get(f"/memories/{memory_id}").json()["content"] == mark
         stolen = session.submit("/console/try", module="HASHER", uploads=json.dumps([upload]))
         assert stolen.status_code == 404
-        for path in ("/console/traces", "/console/state", "/console/memories", "/console/checks"):
+        for path in (
+            "/console/traces",
+            "/console/state",
+            "/",
+            "/console/invoices",
+            "/console/checks",
+        ):
             assert session.get(path, params={"user": email}).status_code == 403
         assert session.submit("/console/audit").status_code == 403
 
     # As in the HTTP API: the owner reads the log and may name a user, but reaches no file.
     assert {owner.get(path).status_code for path in content} == {404}
-    for path in ("/console/traces", "/console/state", "/console/memories"):
+    for path in ("/console/traces", "/console/state", "/"):
         assert mark in owner.text(path, user=email).replace(email, "")

@@ -1,0 +1,1 @@
+"""The pages where people use their notes, recordings, documents and invoices."""

@@ -1,0 +1,82 @@
+// Corrections are saved without leaving the page, so that a recording plays on.
+
+import { localiseTimes } from "./console.js";
+import { once } from "./forms.js";
+import { _, byId, send } from "./page.js";
+
+const NOTICE_MS = 2500;
+const heading = byId("heading");
+let saving = Promise.resolve();
+
+const isTypedIn = (part) =>
+  [...part.querySelectorAll("input:not([type=hidden]), textarea")].some((each) => each.value !== each.defaultValue);
+
+// Renews each part marked data-part, unless someone is typing in it. False if they are other parts.
+async function renew() {
+  const reply = await send(location.href, undefined, { method: "GET" });
+  const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+  const parts = document.querySelectorAll("[data-part]");
+  const fresh = [...parts].map((part) => page.getElementById(part.id));
+  if (fresh.includes(null) || page.querySelectorAll("[data-part]").length !== parts.length) return false;
+  localiseTimes(page);
+  parts.forEach((part, place) => {
+    if (!part.isEqualNode(fresh[place]) && !isTypedIn(part)) part.replaceWith(fresh[place]);
+  });
+  heading.dataset.version = page.getElementById("heading").dataset.version;
+  document.title = page.title;
+  document.dispatchEvent(new Event("refreshed"));
+  return true;
+}
+
+async function save(form) {
+  const body = new URLSearchParams(new FormData(form));
+  body.set("version", heading.dataset.version);
+  await send(form.getAttribute("action"), body).catch(async (problem) => {
+    if (problem.field !== "version") throw problem;
+    if (!await renew()) throw problem;
+    throw new Error(_("This memory was changed somewhere else, and the page now shows that. Save again to apply your change too."));
+  });
+  const fold = form.closest("details");
+  const opener = fold?.querySelector("summary") ?? form.closest("[popover]")?.id;
+  for (const control of form.querySelectorAll("input:not([type=hidden]), textarea")) control.defaultValue = control.value;
+  if (!await renew()) return location.reload();
+  if (fold) {
+    fold.open = false;
+    opener.focus({ preventScroll: true });
+  } else if (opener) byId(opener).hidePopover();
+  form.dispatchEvent(new Event("saved"));
+  byId("saved").textContent = _("Saved.");
+  setTimeout(() => byId("saved").replaceChildren(), NOTICE_MS);
+}
+
+// This listens on the way down, ahead of forms.js, which would load the page again.
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (!form.matches("[data-edit]")) return;
+  event.preventDefault();
+  // One at a time, since each needs the version that the last one made.
+  once(form, () => (saving = saving.catch(() => {}).then(() => save(form))));
+}, true);
+
+// The list takes this page's place in the history, where Back would otherwise find nothing.
+byId("forget").onsubmit = (event) => {
+  event.preventDefault();
+  once(event.target, async () => {
+    await send(event.target.action, new URLSearchParams(new FormData(event.target)));
+    location.replace(document.querySelector("a.back").href);
+    return true;
+  });
+};
+
+document.addEventListener("keydown", ({ key, target }) => {
+  const fold = key === "Escape" && target.closest(".editable[open]");
+  if (!fold) return;
+  fold.querySelector(":scope > form")?.reset();
+  fold.open = false;
+  fold.querySelector("summary").focus();
+});
+
+// Toggles do not bubble either.
+document.addEventListener("toggle", ({ target }) => {
+  if (target.matches(".editable[open]")) target.querySelector(":scope > form [data-first]")?.focus();
+}, true);
