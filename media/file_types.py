@@ -16,7 +16,7 @@ _RECORDING = re.compile(
     rb"|ID3[\x02-\x04]|\0*\xff[\xe2-\xfd]|\x0b\x77|\x7f\xfe\x80\x01|\x56[\xe0-\xff]",
     re.DOTALL,
 )
-_NOT_IN_TEXT = re.compile(rb"[\0-\x08]")
+_NOT_IN_TEXT = re.compile(rb"[\x01-\x08]")
 _UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 _OFFICE = "application/vnd.openxmlformats-officedocument"

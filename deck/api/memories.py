@@ -67,7 +67,7 @@ async def search_memories(caller: ForSherpa) -> Matches:
     example="The boiler is serviced every October.",
     media_type="application/octet-stream",
     body=BYTES,
-    parameters={"name": {"example": "boiler.txt"}},
+    parameters={"kind": {"description": "Otherwise told from the file", "example": "document"}},
     fails=ABOUT_A_USER,
 )
 async def add_file(caller: ForSherpa) -> files.AddedFile:

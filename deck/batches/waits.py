@@ -21,7 +21,7 @@ async def allow_trials(alfred: Alfred, services: Services) -> bool:
     database = services.ledger.database
     due = await waits.due(database)
     modules = list({wait.probed_module for wait in due})
-    answers = await asyncio.gather(*(_probe_module(alfred, services, name) for name in modules))
+    answers = await asyncio.gather(*(probe_module(alfred, services, name) for name in modules))
     probes = dict(zip(modules, answers, strict=True))
     allowed = [
         wait
@@ -33,7 +33,7 @@ async def allow_trials(alfred: Alfred, services: Services) -> bool:
     return bool(allowed)
 
 
-async def _probe_module(alfred: Alfred, services: Services, name: str | None) -> Probe:
+async def probe_module(alfred: Alfred, services: Services, name: str | None) -> Probe:
     """Probe its self-hosted targets under the current policy, so that an edit can end a wait."""
     if name is None:
         return "UNKNOWN"

@@ -17,7 +17,6 @@ from contract.errors import (
     InvalidOutput,
     LedgerUnavailable,
     ModelLoading,
-    QueueTimeout,
     RouteNotFound,
     SetupError,
     TargetFailure,
@@ -25,6 +24,9 @@ from contract.errors import (
     TargetTimeout,
     TargetUnavailable,
 )
+from contract.modules.asr_engine import ASR
+from contract.modules.ocr_core import OCR
+from deck.batches.waits import probe_module
 from deck.sherpa import chores_table
 from deck.sherpa.chores_table import Chore
 from deck.sherpa.identity import Subject
@@ -54,18 +56,6 @@ LONGEST_PAUSE_S = 60
 
 class Lost(Exception):
     """The chore is gone or another's: its memory was forgotten or changed, or its lease ran out."""
-
-
-def is_outage(error: DeckError) -> bool:
-    """Whether it says nothing about the file, which can then wait for any length of time."""
-    if isinstance(error, TargetUnavailable | TargetTimeout):
-        return error.unbilled or isinstance(error, QueueTimeout)
-    return isinstance(error, RouteNotFound | ModelLoading | LedgerUnavailable | SetupError)
-
-
-def _may_pass(error: DeckError) -> bool:
-    is_final = isinstance(error, TargetRefused | InvalidOutput)
-    return isinstance(error, TargetFailure | Cancelled) and not is_final
 
 
 class FileChores:
@@ -125,6 +115,8 @@ class _Attempt:
     kind: Kind
     chore: Chore
     reader: Reader | None = None
+    worker_was_up: bool = True
+    """As this try began. It is taken to be on the first."""
 
     @property
     def _shows_status(self) -> bool:
@@ -147,7 +139,7 @@ class _Attempt:
         except DeckError as error:
             await self._settle(error)
             await self._tidy_up()
-            return is_outage(error)
+            return self._is_outage(error)
         except Exception:
             log.exception("A memory's file met a fault in DECK")
             await self._settle(DeckError("DECK met an internal fault; its log has the place"))
@@ -191,7 +183,7 @@ class _Attempt:
                 status: Status = "waiting"
                 if error is None:
                     await chores_table.release(transaction, chore)
-                elif is_outage(error):
+                elif self._is_outage(error):
                     await chores_table.wait_for_model(transaction, chore.chore_id, timedelta())
                 elif self._is_worth_another_try(error):
                     pause = timedelta(seconds=2**chore.tries)
@@ -206,7 +198,22 @@ class _Attempt:
                     await memories_table.set_status(transaction, chore, status, error=cause)
 
     def _is_worth_another_try(self, error: DeckError) -> bool:
-        return is_outage(error) or (_may_pass(error) and self.chore.tries < MOST_TRIES)
+        is_final = isinstance(error, TargetRefused | InvalidOutput)
+        may_pass = isinstance(error, RouteNotFound) or (
+            isinstance(error, TargetFailure | Cancelled) and not is_final
+        )
+        return self._is_outage(error) or (may_pass and self.chore.tries < MOST_TRIES)
+
+    def _is_outage(self, error: DeckError) -> bool:
+        """Whether it says nothing about the file, which can then wait for any length of time.
+
+        A file that kills its worker looks like an outage, unless the worker was down before it.
+        """
+        if isinstance(error, TargetUnavailable | TargetTimeout) and error.unbilled:
+            return True
+        if isinstance(error, TargetUnavailable | TargetTimeout | RouteNotFound):
+            return not self.worker_was_up
+        return isinstance(error, ModelLoading | LedgerUnavailable | SetupError)
 
     async def _work(self) -> None:
         sherpa, chore = self.sherpa, self.chore
@@ -216,6 +223,10 @@ class _Attempt:
         memory = await memories.get(sherpa, subject, chore.memory_id)
         self.reader = reader = Reader(sherpa, subject.user, memory)
         if self._shows_status:
+            if chore.set_aside or chore.tries > 1:
+                module = ASR if self.kind == "transcribe" else OCR
+                probe = await probe_module(sherpa.alfred, sherpa.alfred.services, module.name)
+                self.worker_was_up = probe == "UP"
             draft, found = await reader.read()
         else:
             found = await details.read(sherpa, memory)

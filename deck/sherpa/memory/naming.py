@@ -21,7 +21,7 @@ _HEADING_LINES, _LONGEST_HEADING = 8, 120
 _SAYS_NOTHING = re.compile(
     r"audio|aud|copia|copy|doc|document[oe]?|dsc|escaneo|file|foto|grabacion|image[n]?|img|memo"
     r"|mov|new|nota|nuev[oa]|photo|ptt|pxl|rec|record(?:ing)?|scan(?:ned)?|screenshot|sin|titulo"
-    r"|track|untitled|vid|video|voice|voz|whatsapp|[a-f]+"
+    r"|track|untitled|vid|video|voice|voz|whatsapp"
 )
 _ISO_DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_. ]?)([01]\d)\2([0-3]\d)(?=\D|$|\d{6}(?!\d))")
 # A date after one of these is of something else than the document.
@@ -48,7 +48,7 @@ def name_title(name: str) -> str:
 
 def title(name: str, text: str) -> str:
     """The file's name if a person chose it, and otherwise the text's first line."""
-    words = re.findall(r"[^\W\d_]{3,}", fold(_stem(name)))
+    words = re.findall(r"[^\W\d_]{3,}", re.sub(r"[\da-f-]{16,}", " ", fold(_stem(name))))
     lines = (line for line in _heading(text) if re.search(r"[^\W\d_]{3}", line))
     if all(map(_SAYS_NOTHING.fullmatch, words)) and (line := next(lines, "")):
         return textwrap.shorten(line.lstrip("# "), 80, placeholder="…").strip("…") or line[:80]
@@ -88,7 +88,7 @@ def document_date(text: str, metadata: dict[str, str], today: date) -> date | No
     with contextlib.suppress(KeyError, ValueError, OverflowError):
         return parsedate_to_datetime(metadata["date"]).date()
     when = Calendar(today, day_first=languages(text[:2000]) == ["es"] or None)
-    lines = (line for line in _heading(text) if len(line) <= _LONGEST_HEADING)
+    lines = (line[:_LONGEST_HEADING] for line in _heading(text))
     return next(filter(None, (_written_date(line, when) for line in lines)), None)
 
 

@@ -8,7 +8,14 @@ from typing import Any
 from uuid import UUID
 
 from contract.base import Notice
-from contract.errors import BadInput, DeckError, InvalidOutput, LimitExceeded, TargetFailure
+from contract.errors import (
+    BadInput,
+    DeckError,
+    InvalidOutput,
+    LedgerUnavailable,
+    LimitExceeded,
+    TargetFailure,
+)
 from contract.modules.asr_engine import ASR, Transcript
 from contract.modules.base import Module
 from contract.modules.field_extractor import FIELD_EXTRACTOR
@@ -171,11 +178,15 @@ class Reader:
                 summary = naming.invoice_summary(draft.invoices)
             else:
                 summary = (await self._about(text, SUMMARIZER, {"max_key_points": 0}))["summary"]
+        except LedgerUnavailable:
+            raise
         except DeckError as error:
             warnings.append(Notice(code=_NO_SUMMARY, message=f"No summary: {error.message}"))
         day = max(draft.date or draft.created_at.date(), date(1900, 1, 1))
         try:
             tasks = Tasks(**await self._about(text, TASK_EXTRACTOR, {"today": str(day)})).tasks
+        except LedgerUnavailable:
+            raise
         except DeckError as error:
             warnings.append(Notice(code=_NO_TASKS, message=f"No tasks: {error.message}"))
         return replace(draft, summary=summary or None, tasks=tasks, warnings=warnings)

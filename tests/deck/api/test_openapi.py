@@ -16,6 +16,7 @@ from fastapi.routing import iter_route_contexts
 from contract.modules import MODULES
 from deck.app import create_app
 from tests.deck.api.walk import RECORDING, Walk, enclosed_deck, operations
+from tests.deck.sherpa.support import Person
 from tests.support.deck import embedding
 from tests.support.fake_images import drawing
 from tests.support.merging import merged
@@ -117,8 +118,12 @@ def test_each_example_works_and_its_reply_is_as_described(enclosed, document):
         assert reply.is_success != name.endswith(("/progress", "/invoices")), (
             f"{name}: {reply.text}"
         )
+        if name == "POST /memories/{memory_id}/retry":  # The next example corrects that memory.
+            with Person(enclosed.url, enclosed.owner.token) as owner:
+                owner.once_read(reply.json())
         kind = reply.headers["content-type"].partition(";")[0]
-        schema = described[name]["responses"][str(reply.status_code)]["content"][kind]["schema"]
+        contents = described[name]["responses"][str(reply.status_code)]["content"]
+        schema = (contents.get(kind) or contents["*/*"])["schema"]
         if kind == "application/json":
             assert not faults(strict, schema, reply.json()), name
         for line in reply.text.splitlines() if "contentSchema" in schema else ():

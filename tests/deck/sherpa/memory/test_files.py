@@ -48,7 +48,9 @@ def test_a_recording_is_read_kept_corrected_and_forgotten(deck, ana, ben, api):
     first = ana.once_read(added)
     assert (first["content"], first["speakers"]) == (" ".join(SAID), ["A", "B"])
     assert (first["date"], first["tags"]) == ("2026-03-02", ["puerto", "work"])
-    assert first["summary"] and not first["warnings"] and not api.calls
+    assert first["summary"]
+    assert not first["warnings"]
+    assert not api.calls
     (task,) = (each for each in first["tasks"] if "budget" in each["task"])
     assert task["due_date"] == "2026-03-06"
     assert len(live_blobs(deck, ana)) == 2
@@ -76,7 +78,8 @@ def test_a_recording_is_read_kept_corrected_and_forgotten(deck, ana, ben, api):
         assert ana.found(words) == [first["memory_id"]]
     known = deck.sql("SELECT term FROM vocabulary WHERE user_id = %s", ana.user_id)
     assert not [row for row in known if row["term"].startswith(("xiomar", "crane"))]
-    assert ana.memories(speaker="FERRER") and not ana.memories(speaker="B")
+    assert ana.memories(speaker="FERRER")
+    assert not ana.memories(speaker="B")
 
     deck.sql("UPDATE chores SET due_at = now() WHERE user_id = %s", ana.user_id)
     settled(deck, ana, "summarise")
@@ -107,7 +110,8 @@ def test_documents_and_invoices_are_told_apart_named_dated_and_listed(ana):
         ("document", "propuesta final", "2021-07-01"),
         ("invoice", "Cerámicas Peñalba, S.L. 2025/0412", "2025-04-03"),
     ]
-    assert cfdi["kind"] == "invoice" and "<" not in cfdi["content"]
+    assert cfdi["kind"] == "invoice"
+    assert "<" not in cfdi["content"]
     lease = ana.edit(lease, content=lease["content"].replace("the warehouse", "it"))
     last = ana.memory(lease, "/details")["pages"][-1]
     assert (last["number"], lease["content"][last["start"] :]) == (3, "The deposit is zinc.")
@@ -117,7 +121,8 @@ def test_documents_and_invoices_are_told_apart_named_dated_and_listed(ana):
     fixed = ana.edit(invoice, fields={"total": "121,00", "issuer": "Azulejos Ríos"})
     total = ana.memory(fixed, "/details")["invoices"][0]["fields"]["total"]
     assert total == {"value": 121, "source": None, "corrected": True}
-    assert "AMBIGUOUS_TOTAL" not in codes(fixed) and fixed["title"] == "Azulejos Ríos 2025/0412"
+    assert "AMBIGUOUS_TOTAL" not in codes(fixed)
+    assert fixed["title"] == "Azulejos Ríos 2025/0412"
 
     def listed(**query):
         page = ana.get("/memories", params=query).raise_for_status().json()
@@ -153,6 +158,19 @@ def test_files_wait_for_a_worker_that_is_down_and_others_go_on(deck, ana, pod, a
     pod.start()
     assert [ana.once_read(each)["content"][:8] for each in waiting] == ["Good mor", "Warranty"]
     assert not api.calls
+
+
+def test_a_proxys_errors_make_a_file_wait_but_one_that_fails_a_healthy_worker_ends(deck, ana, pod):
+    pod.behaviour = 503
+    added = ana.add_file("a.wav", meeting())
+    eventually(lambda: ana.memory(added)["error"])
+    deck.sql("UPDATE chores SET due_at = now(), tries = 3 WHERE user_id = %s", ana.user_id)
+    query = "SELECT FROM chores WHERE user_id = %s AND set_aside = 'WAITING'"
+    eventually(lambda: deck.sql(query, ana.user_id))
+    pod.behaviour = "failed"
+    assert ana.once_read(added, "failed")["error"]["code"] == "TARGET_ERROR"
+    pod.behaviour = "ok"
+    assert ana.once_read(ana.call("POST", f"/memories/{added['memory_id']}/retry"))["speakers"]
 
 
 def test_forgetting_a_file_stops_its_reading(deck, ana, pod):
