@@ -24,7 +24,7 @@ LINE_S = 4
 
 
 def made_file(number: int, said: list[str]) -> tuple[str, bytes]:
-    lines = random.Random(number).sample(said, 16)  # noqa: S311
+    lines = random.Random(number).sample(said, 16)
     if number % 3 == 0:
         return f"minutes {number}.docx", word_file(*lines)
     if number % 3 == 1:

@@ -17,7 +17,7 @@ from contract.errors import LimitExceeded
 from media import sandbox
 from media.audio import pieces
 from media.audio.pieces import Piece, Survey
-from media.audio.source import Seekable, Source
+from media.audio.source import Seekable, Source, open_container
 from media.audio.tracks import Track
 from media.sandbox import Caps
 
@@ -45,6 +45,17 @@ def read_pieces(
     file: Seekable, tracks: list[Track], wanted: list[Piece], caps: Caps, stop: threading.Event
 ) -> Generator[tuple[Piece, bytes], None, None]:
     return _from_child(partial(pieces.read_pieces, tracks=tracks, pieces=wanted), file, caps, stop)
+
+
+def creation_time(file: Seekable, caps: Caps, stop: threading.Event) -> str | None:
+    """As the recorder wrote it in the container."""
+    (found,) = _from_child(_creation_time, file, caps, stop)
+    return found
+
+
+def _creation_time(file: Seekable) -> Iterator[str | None]:
+    with open_container(Source(file)) as container:
+        yield container.metadata.get("creation_time")
 
 
 def _is_short_pcm(source: Source) -> bool:

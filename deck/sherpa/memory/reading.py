@@ -1,8 +1,9 @@
 """Reading a memory's file through Alfred: its text, its kind, its summary and its tasks."""
 
 import asyncio
+import contextlib
 from dataclasses import dataclass, field, replace
-from datetime import date
+from datetime import UTC, date, datetime
 from itertools import groupby
 from typing import Any
 from uuid import UUID
@@ -14,6 +15,7 @@ from contract.errors import (
     InvalidOutput,
     LedgerUnavailable,
     LimitExceeded,
+    ModelLoading,
     TargetFailure,
 )
 from contract.modules.asr_engine import ASR, Transcript
@@ -25,6 +27,7 @@ from contract.modules.task_extractor import TASK_EXTRACTOR, Task, Tasks
 from contract.payload import sha256_of
 from contract.response import StatusCode
 from deck.alfred.execution import Reply
+from deck.alfred.parsing import ParserThread
 from deck.formats import about_values
 from deck.requests import Json, build_request
 from deck.sherpa.inputs import MEMORY_CHARACTERS, FileKind
@@ -82,6 +85,8 @@ class Reader:
             kind, details = "recording", await self._transcribe()
             text, title = details.text, naming.title(name, details.text)
             draft = replace(draft, source=draft.source | {"trace_id": self.trace_id})
+            made_at = await recorded_at(self.sherpa, memory.user_id, str(memory.file_ref))
+            options.modified_at = made_at or options.modified_at
         else:
             document, details = await self._read_document()
             kind, text = "invoice" if details.invoices else "document", document.text
@@ -111,7 +116,7 @@ class Reader:
         data = self._data(reply)
         details = await asyncio.to_thread(lambda: Details.of_transcript(Transcript(**data)))
         if any(each.code == "NO_SPEAKERS" for each in self.warnings):
-            self.setbacks += reply.failures
+            self.setbacks += [each for each in reply.failures if isinstance(each, ModelLoading)]
         self.warnings += [] if details.segments else [_NO_SPEECH]
         return details
 
@@ -227,6 +232,23 @@ class Reader:
         if not is_whole or any(each["code"].endswith("_NOT_READ") for each in doubts):
             self.setbacks += reply.failures
         return data
+
+
+async def recorded_at(sherpa: Sherpa, user_id: UUID, ref: str) -> datetime | None:
+    """By the file's own header. A recorder with no clock writes 1904 or 1970."""
+    # Imported late, so that the daemon starts sooner.
+    from media.audio import sandboxed
+    from media.sandbox import Caps
+
+    limits = sherpa.config.limits
+    caps = Caps(limits.parse_memory_mb, limits.parse_seconds)
+    with ParserThread() as thread, contextlib.suppress(BadInput, ValueError):
+        file = thread.opened.enter_context(await sherpa.ledger.content.open(user_id, ref))
+        written = await thread.run(lambda: sandboxed.creation_time(file, caps, thread.stop))
+        moment = datetime.fromisoformat(written or "")
+        moment = moment.replace(tzinfo=moment.tzinfo or UTC)
+        return moment if moment.year > 1980 and moment <= sherpa.now() else None
+    return None
 
 
 def _result(reply: Reply) -> Json:

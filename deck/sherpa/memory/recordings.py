@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from dataclasses import dataclass, replace
+from datetime import date
 from uuid import UUID
 
 from pydantic import ValidationError
@@ -61,8 +62,7 @@ async def remember(sherpa: Sherpa, subject: Subject, body: NewRecording) -> Memo
     draft = Draft("", handling, sherpa.now(), source, warnings=[Notice(**w) for w in warnings])
     draft = await asyncio.to_thread(reading.with_details, draft, "recording", found.text, found)
     name = body.name or "recording"
-    day = naming.file_date(name, ReadingOptions(), sherpa.now().date())
-    draft = naming.named(draft, naming.title(name, draft.content), day)
+    options = ReadingOptions()
     audio = await sherpa.ledger.database.row(
         user_id, _Audio, "transcribed_audio", user_id=user_id, transcript_ref=blob.ref
     )
@@ -73,6 +73,9 @@ async def remember(sherpa: Sherpa, subject: Subject, body: NewRecording) -> Memo
             await content.find(user_id, audio.ref)
             copy = await content.upload(user_id, files.stored_chunks(sherpa, user_id, audio.ref))
             draft = await files.with_file(sherpa, subject, draft, copy, name)
+            options.modified_at = await reading.recorded_at(sherpa, user_id, copy.ref)
+    day = naming.file_date(name, options, date.today())
+    draft = naming.named(draft, naming.title(body.name or "", draft.content), day)
 
     async with sherpa.database.transaction(user_id, memories.WRITE_LIMIT_S) as transaction:
         old = await files.same_file(sherpa, transaction, subject, sha256)

@@ -1,5 +1,8 @@
 """Files to remember, and a worker that hears a meeting in any recording."""
 
+import io
+
+import av
 import numpy as np
 
 from contract.voices import SealedVoices, Turn, Voices
@@ -26,6 +29,19 @@ INVOICE_LINES = [
 def meeting(seed=0):
     sound = audio.speech(len(SAID) * LINE_S + 1)[0]
     return audio.wav(np.concatenate([sound, audio.silence(0.01 * seed)]))
+
+
+def dated_meeting(creation_time):
+    """An M4A, as a phone records it."""
+    plain, dated = io.BytesIO(audio.m4a_index_last(audio.speech(7)[0])), io.BytesIO()
+    with av.open(plain) as source, av.open(dated, "w", format="ipod") as copy:
+        copy.metadata["creation_time"] = creation_time
+        stream = copy.add_stream_from_template(source.streams.audio[0])
+        for packet in source.demux(audio=0):
+            if packet.dts is not None:
+                packet.stream = stream
+                copy.mux(packet)
+    return dated.getvalue()
 
 
 def hear_meeting(content, options):

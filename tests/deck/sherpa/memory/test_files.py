@@ -1,6 +1,5 @@
 """Files as memories: read in the background, kept, listed and corrected."""
 
-import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from tests.deck.modules.documents.samples import encrypted_pdf, picture, request
 from tests.deck.sherpa.memory.samples import (
     INVOICE_LINES,
     SAID,
+    dated_meeting,
     hear_meeting,
     meeting,
     paged,
@@ -149,7 +149,10 @@ def test_a_file_that_cannot_be_read_says_why_and_stays(ana):
 def test_files_wait_for_a_worker_that_is_down_and_others_go_on(deck, ana, pod, api):
     pod.results["OCR_CORE"] = one_page("Warranty of the boiler")
     pod.stop()
-    waiting = [ana.add_file("a.wav", meeting()), ana.add_file("b.png", saved(picture()))]
+    waiting = [
+        ana.add_file("a", dated_meeting("2024-02-29T12:00:00Z")),
+        ana.add_file("b.png", saved(picture())),
+    ]
     letter = ana.once_read(ana.add_file("letter.txt", b"Please call the notary tomorrow."))
     assert letter["tasks"]
     for each in waiting:
@@ -157,6 +160,7 @@ def test_files_wait_for_a_worker_that_is_down_and_others_go_on(deck, ana, pod, a
         assert error["code"] == "TARGET_UNAVAILABLE"
     pod.start()
     assert [ana.once_read(each)["content"][:8] for each in waiting] == ["Good mor", "Warranty"]
+    assert ana.memory(waiting[0])["date"] == "2024-02-29"
     assert not api.calls
 
 
@@ -206,7 +210,7 @@ def test_a_correction_embeds_only_its_passage(deck, ana, pod):
     ana.edit(memory, content=text.replace("Clause 2 binds", "Clause 2 releases"))
     settled(deck, ana)
     sent = [each for job in pod.jobs for each in job["payload"]["content"]]
-    assert len(before) > 10 and len(sent) == 1, json.dumps(sent)
+    assert (len(before), len(sent)) == (12, 1)
     after = deck.sql(query, ana.user_id)
     assert [each["ends_at"] - 3 for each in after] == [each["ends_at"] for each in before]
 
