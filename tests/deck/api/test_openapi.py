@@ -31,7 +31,12 @@ FIRST = [
     *("POST /artifacts", "POST /memories/recordings", "POST /memories", "POST /v1/users"),
     "POST /v1/seal",
 ]
-LAST = ["DELETE /artifacts/{artifact_id}", "DELETE /memories/{memory_id}", "POST /v1/erasures"]
+LAST = [
+    "PATCH /memories/{memory_id}",
+    "DELETE /artifacts/{artifact_id}",
+    "DELETE /memories/{memory_id}",
+    "POST /v1/erasures",
+]
 HOSTILE = [
     *("", " ", "a\0b", "\ud800", "x" * 3000, "../..", "%s{0}'\"\\", "İ\u202e😀", "NaN", "²"),
     *("0001-01-01T00:00:00+23:59", "9999-12-31T23:59:59-23:59", "1901-01-01T00:00:00+23:59"),
@@ -118,7 +123,7 @@ def test_each_example_works_and_its_reply_is_as_described(enclosed, document):
         assert reply.is_success != name.endswith(("/progress", "/invoices")), (
             f"{name}: {reply.text}"
         )
-        if name == "POST /memories/{memory_id}/retry":  # The next example corrects that memory.
+        if name == "POST /memories/{memory_id}/retry":  # A later example corrects that memory.
             with Person(enclosed.url, enclosed.owner.token) as owner:
                 owner.once_read(reply.json())
         kind = reply.headers["content-type"].partition(";")[0]

@@ -55,7 +55,7 @@ def test_every_file_is_found_and_opens_after_all_that_can_befall_it(tmp_path):
                 assert ana.found(name)[0] == ana.found(word)[0] == memory["memory_id"], name
                 assert ana.get(f"/memories/{memory['memory_id']}/file").content == content
                 assert any(ana.memory(memory, "/details").values()) or name.endswith("docx")
-            exported = ana.get("/v1/export").raise_for_status().text
+            exported = deck.cli("user", "export", ana.user_id).stdout
             sound = base64.b64encode(FOLDER["forecast.ogg"][0]).decode()
             assert sound in exported
         deck.cli("user", "erase", ana.user_id, "--yes")
