@@ -7,14 +7,14 @@ ALTER TABLE memories DROP is_turn;
 CREATE OR REPLACE FUNCTION search_memories(
     query_embedding vector, user_id_param uuid, match_count integer DEFAULT 5,
     of_product text DEFAULT 'default', wanted memory_filter DEFAULT NULL,
-    in_space integer DEFAULT NULL, exact_up_to integer DEFAULT 3000
+    in_space integer DEFAULT NULL, exact_up_to integer DEFAULT 8000
 ) RETURNS TABLE (memory_id uuid, content text, metadata jsonb, similarity float, place integer)
 LANGUAGE plpgsql AS $$
 DECLARE
     space spaces;
     passages bigint;
     places integer[];
-    depth integer := 4 * match_count;
+    depth integer := 2 * match_count;
     scanned bigint;
     distances float[];
     best_of_each constant text := 'SELECT array_agg(place), array_agg(distance), max(total) FROM ('

@@ -111,12 +111,12 @@ def test_a_small_shelf_among_many_vectors_gets_its_true_nearest(deck, ana, ben):
         ana.remember(text)
     ben.remember("mine")
     settled(deck, ben)
-    # Each counts as eight passages, which takes the shelf past what is compared exactly.
+    # Each counts as 25 passages, which takes the shelf past what is compared exactly.
     crowd = [f"crowd {n}" for n in range(400)]
     deck.sql(
         """WITH copies AS (
             INSERT INTO memories SELECT (jsonb_populate_record(memories, jsonb_build_object(
-                'memory_id', gen_random_uuid(), 'place', n + 1, 'passages', 8,
+                'memory_id', gen_random_uuid(), 'place', n + 1, 'passages', 25,
                 'content', 'crowd ' || n - 1))).*
             FROM memories, generate_series(1, %s::int) AS n WHERE user_id = %s RETURNING *)
         INSERT INTO memory_vectors

@@ -5,7 +5,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tests.deck.sherpa.support import Person, ago
+from deck.sherpa.memory import positions
+from media.text.passages import passages
+from tests.deck.sherpa.support import Person, ago, settled
 
 NOTES = [
     "The boiler is serviced every October.",
@@ -118,3 +120,46 @@ def test_only_the_turns_of_one_conversation_lift_each_other(ana):
         if each["memory_id"] in lifts:
             lifts[each["memory_id"]] = each["score"] != pytest.approx(each["similarity"])
     assert list(lifts.values()) == [True, False, True, False]
+
+
+def test_the_real_model_times_the_words_or_the_sentence_that_matched(local_deck):
+    said = (
+        "Good morning to everybody. First we looked at the sales of the last quarter. "
+        "Then somebody brought coffee. The spare key is hidden under the flowerpot. See you soon."
+    )
+    with Person.of(local_deck) as ana:
+        memory_id = ana.remember(said)
+        # A hundredth of a second for each character.
+        marks = positions.pack((character, 10 * character) for character in range(len(said)))
+        as_recording = "UPDATE memories SET kind = 'recording', marks = %s WHERE memory_id = %s"
+        local_deck.sql(as_recording, marks, memory_id)
+        for query, words in (("flowerpots", "flowerpot"), ("¿Dónde está la llave?", "The spare")):
+            (hit,) = ana.search(query)["memories"]
+            assert hit["offset_s"] == said.index(words) / 100
+
+
+def test_a_name_counts_for_more_than_a_mention(ana):
+    mention = ana.remember("The Lisbon plan, the Lisbon plan, the Lisbon plan")
+    named = ana.remember("We fly on Friday")
+    ana.call("PATCH", f"/memories/{named}", title="Lisbon plan", tags=["viajes"])
+    first, second = ana.search("plan for Lisbon")["memories"]
+    gains = {each["memory_id"]: each["score"] - each["similarity"] for each in (first, second)}
+    assert gains[named] > gains[mention] + 0.4
+    assert [each["memory_id"] for each in ana.search("viaje")["memories"] if each["close"]] == [
+        named
+    ]
+
+
+def test_an_edit_embeds_only_the_passages_that_it_changes(deck, ana, pod):
+    text = " ".join(f"The committee went through item {n} of the agenda." for n in range(40))
+    memory_id, sent = ana.remember(text), []
+    settled(deck, ana)
+    pod.behaviour = lambda job: sent.append(str(job["payload"])) or "ok"
+    ana.call("PATCH", f"/memories/{memory_id}", content=text.replace("item 39", "point 39"))
+    settled(deck, ana)
+    assert "point 39" in "".join(sent)
+    assert "item 2 " not in "".join(sent)
+
+    ana.call("PATCH", f"/memories/{memory_id}", content=passages(text)[0].of(text))
+    settled(deck, ana)
+    assert len(sent) == 1
