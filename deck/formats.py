@@ -41,6 +41,16 @@ def clock(seconds: float) -> str:
     return f"{hour}:{minute:02}:{second:02}" if hour else f"{minute}:{second:02}"
 
 
+def field_text(value: object) -> str:
+    """An invoice's value, or one of its lines. An amount has at least two decimals."""
+    if isinstance(value, dict):
+        given = {name: each for name, each in value.items() if each is not None}
+        return ", ".join(f"{name} {field_text(each)}" for name, each in given.items())
+    if isinstance(value, float) and round(value, 2) == value:
+        return f"{value:.2f}"
+    return "-" if value in (None, []) else str(value)
+
+
 def about_values(warnings: Warnings) -> list[Json]:
     """The warnings that go wherever the result goes."""
     return [dict(each) for each in warnings if each["code"] not in _ABOUT_THE_REQUEST]

@@ -22,7 +22,8 @@ def page_of(memory: Json, details: Json, start: int) -> Json:
     if start > len(content):
         raise ToolError(f"start is past the end: the memory has {len(content)} characters")
     end = start + PAGE_CHARACTERS
-    if details["segments"]:
+    # A transcript that came with no times is one line, however long.
+    if details["segments"] and all(len(e["text"]) < PAGE_CHARACTERS for e in details["segments"]):
         lines, end = _lines(details["segments"], start, end)
         part: Json = {"lines": lines, "gaps": details["gaps"]}
     else:

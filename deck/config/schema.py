@@ -309,14 +309,15 @@ class Sherpa(Block):
     supabase: Address | None = None
 
 
-def _absolute(folder: Path) -> Path:
-    if not (expanded := Path(os.path.expanduser(folder))).is_absolute():  # noqa: PTH111
-        raise ValueError("must be a whole path, such as /srv/scans or ~/scans")
+def _whole_path(path: Path) -> Path:
+    # Path.expanduser raises RuntimeError for an unknown ~name.
+    if not (expanded := Path(os.path.expanduser(path))).is_absolute():  # noqa: PTH111
+        raise ValueError("must be a whole path, such as /mnt/safe/deck")
     return expanded
 
 
 class WatchedFolder(Block):
-    folder: Annotated[Path, AfterValidator(_absolute)]
+    folder: Annotated[Path, AfterValidator(_whole_path)]
     user: Lower = "owner"
     sensitivity: Annotated[Sensitivity, AnyCase] = Sensitivity.MEDIUM
     mode: Annotated[Mode, AnyCase] | None = None
@@ -384,12 +385,6 @@ class Audit(Block):
     reviews_per_hour: Count = 20
     usd_per_day: Usd = 0.10
     calendars: list[Annotated[str, AfterValidator(_calendar)]] = []
-
-
-def _whole_path(path: Path) -> Path:
-    if not path.expanduser().is_absolute():
-        raise ValueError("must be a whole path, such as /mnt/safe/deck")
-    return path.expanduser()
 
 
 class Backups(Block):

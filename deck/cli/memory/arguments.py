@@ -7,6 +7,7 @@ from pathlib import Path
 
 from contract.errors import BadInput
 
+_LONGEST_PATH = 1024
 _ADDRESS = re.compile(r"://|\S@\S+\.|^www\.|\.(com|org|net|edu|gov|io|es|mx|ar|co|cl|uk|eu)$")
 _SUFFIX = re.compile(r"\S\.(?:[a-z][a-z\d]{1,4}|[A-Z][A-Z\d]{2,3}|3gp|7z)$")
 _PATH = re.compile(r"^(?:~|\.\.?)?/|^[A-Z]:\\|/$|^\S*[^\W\d]\S*[/\\]\S*$|^\S*\*\S*$")
@@ -29,7 +30,7 @@ def paths_among(arguments: list[str]) -> list[Path]:
 
 def _looks_like_a_path(text: str) -> bool:
     words = text.split()
-    if not words or "\n" in text or _ADDRESS.search(words[-1]):
+    if not words or "\n" in text or len(text) > _LONGEST_PATH or _ADDRESS.search(words[-1]):
         return False
     starts_in_a_folder = "/" in text and os.path.isdir(text.partition("/")[0])  # noqa: PTH112
     return bool(starts_in_a_folder or _SUFFIX.search(text.strip()) or _PATH.search(text))

@@ -152,22 +152,27 @@ def ask(
         print(plain(reply["answer"]), end="\n\n")
     for each in reply["citations"]:
         facts = [each["title"] or each["kind"], each["date"], place_of(each), each["memory_id"]]
-        _print_entry([f"[{each['number']}]", *facts], [each["passage"]])
+        lines = [each["passage"], each["invoice"] and f"fields: {each['invoice']}", *_doubts(each)]
+        _print_entry([f"[{each['number']}]", *facts], lines)
     if reply["citations"]:
         source = f"model {reply['model']}" if reply["answer"] else "the best passages"
         trace = reply["trace_id"] and f"trace {reply['trace_id']}"
         note(" | ".join(filter(None, [source, f"sensitivity {reply['sensitivity']}", trace])))
 
 
+def _doubts(reply: Json) -> list[str]:
+    return [f"warning: {each['message']}" for each in reply["warnings"]]
+
+
 def _print_warnings(reply: Json) -> None:
-    for warning in reply["warnings"]:
-        note(f"warning: {warning['message']}")
+    for doubt in _doubts(reply):
+        note(doubt)
 
 
 def _print_entry(facts: list[str], lines: list[str]) -> None:
     print(plain("  ".join(on_one_line(fact) for fact in facts if fact)))
     for line in filter(None, lines):
-        print(plain(f"    {on_one_line(line)}"))
+        print(plain(f"    {on_one_line(line)}"), flush=True)
 
 
 def _print_memories(reply: Json, as_json: bool) -> None:
@@ -191,7 +196,7 @@ def _print_memories(reply: Json, as_json: bool) -> None:
         lines = [
             "" if each["status"] == "ready" else state_of(each),
             each.get("passage") or each["summary"] or each["content"],
-            *(f"warning: {warning['message']}" for warning in each["warnings"]),
+            *_doubts(each),
         ]
         _print_entry(facts, lines)
     if not reply["memories"]:

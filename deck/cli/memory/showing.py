@@ -1,6 +1,5 @@
 """`deck memory show` and `export`."""
 
-import json
 import sys
 from collections.abc import Iterator
 from itertools import chain
@@ -14,7 +13,7 @@ from deck.cli.connect import connect
 from deck.cli.memory.options import Issuer, MemoryId, Product, Since, Tags, Until, User, whose
 from deck.cli.memory.wording import day_of, state_of
 from deck.cli.show import AsJson, note, plain, print_json, print_table
-from deck.formats import clock
+from deck.formats import clock, field_text
 from deck.requests import Json
 
 if TYPE_CHECKING:
@@ -59,7 +58,7 @@ def _facts(memory: Json) -> Iterator[tuple[str, object]]:
     yield "Sensitivity", memory["sensitivity"]
     yield "Version", memory["version"]
     yield from (("Warning", each["message"]) for each in memory["warnings"])
-    yield "Summary", memory["summary"]
+    yield "Summary", None if memory["invoices"] else memory["summary"]
     for task in memory["tasks"]:
         terms = ", ".join(filter(None, [task["owner"], task["due_date"]]))
         yield "Task", f"{task['task']} ({terms})" if terms else task["task"]
@@ -70,8 +69,7 @@ def _field_rows(fields: Json) -> Iterator[list[object]]:
         remark = "corrected" if field.get("corrected") else field.get("warning")
         value = field["value"]
         for each in value if value and isinstance(value, list) else [value]:
-            shown = json.dumps(each, ensure_ascii=False) if isinstance(each, dict) else each
-            yield [name, shown, remark or ""]
+            yield [name, field_text(each), remark or ""]
 
 
 def _text(content: str, details: Json) -> Iterator[str]:
@@ -129,7 +127,7 @@ def export(
         unread = client.memories(1, excerpt=0, status="waiting,reading,failed", tag=tags, **owner)
         if unread["total"]:
             note(
-                f"warning: {unread['total']} files have not been read, and may be invoices. "
+                f"warning: Files that have not been read may be invoices too: {unread['total']}. "
                 "See `deck memory list --status waiting,reading,failed`."
             )
     if as_json:

@@ -12,7 +12,7 @@ from uuid import UUID
 from pydantic import Field
 
 from contract.errors import BadInput, Conflict
-from deck.formats import Format, clock, render
+from deck.formats import Format, clock, field_text, render
 from deck.sherpa.identity import Subject
 from deck.sherpa.inputs import UserScope
 from deck.sherpa.memory import details, memories, writers
@@ -59,8 +59,8 @@ async def export(
     if memory.status != "ready":
         cause = f": {memory.error.message}" if memory.error else ""
         raise Conflict(f"It has not been read ({memory.status}){cause}", code="NOT_READY")
-    if format_ not in formats_of(memory):
-        raise BadInput(f"Only a recording has the times that {format_} needs")
+    if format_ not in formats_of(memory) or (_is_timed(format_) and not memory.marks):
+        raise BadInput(f"Only a recording with timed lines can be written as {format_}")
     found = await details.read(sherpa, memory, words=_is_timed(format_))
     content = await asyncio.to_thread(_written, memory, found, format_)
     return Download(f"{_file_stem(memory)}.{format_}", MEDIA_TYPES[format_], content)
@@ -96,9 +96,11 @@ def _blocks(memory: Memory, found: Details) -> list[Block]:
     }
     blocks = [Block("title", memory.title)] if memory.title else []
     blocks += [Block("item", value, name) for name, value in facts.items() if value]
+    # An invoice's summary only repeats its fields.
+    summary = None if found.invoices else memory.summary
     sections = [
         ("Warnings", [Block("item", each.message) for each in memory.warnings]),
-        ("Summary", [Block("paragraph", memory.summary)] if memory.summary else []),
+        ("Summary", [Block("paragraph", summary)] if summary else []),
         ("Tasks", list(_tasks(memory))),
         *_invoices(found),
     ]
@@ -133,14 +135,8 @@ def _invoices(found: Details) -> Iterator[tuple[str, list[Block]]]:
             doubt = f" (warning: {field.warning})" if field.warning else ""
             for value in field.value if isinstance(field.value, list) else [field.value]:
                 if value is not None or doubt:
-                    items.append(Block("item", _value(value) + doubt, name))
+                    items.append(Block("item", field_text(value) + doubt, name))
         yield f"Invoice {number}" if found.invoices[1:] else "Invoice", items
-
-
-def _value(value: object) -> str:
-    if isinstance(value, dict):
-        return ", ".join(f"{name} {each}" for name, each in value.items() if each is not None)
-    return "-" if value is None else str(value)
 
 
 def _turns(found: Details) -> Iterator[Block]:

@@ -49,7 +49,7 @@ class Arrival(NamedTuple):
 
 class Arrivals:
     def __init__(self, root: Path, left_out: Sequence[Path], quiet_s: float) -> None:
-        self._root = root
+        self.root = root
         self._left_out = left_out
         self._quiet_s = quiet_s
         self._waiting: dict[Path, tuple[Stamp, float]] = {}
@@ -63,7 +63,7 @@ class Arrivals:
     def scan(self) -> None:
         """Look at the whole folder. Files that were refused get another try."""
         earlier, self.problems = self.problems, {}
-        found = list(self._files_at(self._root))
+        found = list(self._files_at(self.root))
         self.problems |= {path: earlier[path] for path in found if path in earlier}
         self._taken = {path: self._taken[path] for path in found if path in self._taken}
         for path in found:
@@ -111,8 +111,8 @@ class Arrivals:
 
     def _is_wanted(self, path: Path) -> bool:
         return (
-            path.is_relative_to(self._root)
-            and not any(map(is_clutter, path.relative_to(self._root).parts))
+            path.is_relative_to(self.root)
+            and not any(map(is_clutter, path.relative_to(self.root).parts))
             and not any(map(path.is_relative_to, self._left_out))
         )
 

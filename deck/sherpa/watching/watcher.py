@@ -12,7 +12,7 @@ from typing import Literal
 
 import anyio.to_thread
 
-from contract.errors import BadInput, DeckError, PolicyRefusal
+from contract.errors import DeckError, LedgerUnavailable, SetupError
 from deck.config.schema import WatchedFolder
 from deck.folders import storable_name
 from deck.sherpa.identity import Subject
@@ -33,6 +33,22 @@ class FolderHealth:
     detail: str
 
 
+@dataclass(frozen=True)
+class _Plan:
+    folder: WatchedFolder
+    own: list[Path]
+    """DECK's home and its backups."""
+    watched: list[Path]
+
+    def arrivals(self) -> Arrivals:
+        root = self.folder.folder.resolve()
+        if root in map(Path.resolve, self.own):
+            raise SetupError("DECK keeps its own files there")
+        others = map(Path.resolve, self.own + self.watched)
+        within = [each for each in others if root in each.parents]
+        return Arrivals(root, within, self.folder.quiet_seconds)
+
+
 class Watcher:
     def __init__(self, sherpa: Sherpa, home: Path) -> None:
         self._sherpa = sherpa
@@ -50,29 +66,29 @@ class Watcher:
 
     async def health(self) -> list[FolderHealth]:
         """One for each folder in the policy, also if it was added only a moment ago."""
-        folders = self._sherpa.config.watch
-        is_current = [each.folder for each in self._watches] == folders
-        watches = self._watches if is_current else self._watches_of(folders)
+        plans = self._plans()
+        is_current = [each.plan for each in self._watches] == plans
+        watches = self._watches if is_current else [_Watch(self._sherpa, each) for each in plans]
         return [await each.health() for each in watches]
 
-    def _watches_of(self, folders: list[WatchedFolder]) -> "list[_Watch]":
-        left_out = [self._home, *(each.folder for each in folders)]
-        return [_Watch(self._sherpa, folder, left_out) for folder in folders]
-
-    def _wanted(self) -> list[WatchedFolder]:
-        """A broken policy stops all work."""
+    def _plans(self) -> list[_Plan]:
+        """None under a broken policy, which stops all work."""
         try:
-            return self._sherpa.config.watch
+            config = self._sherpa.config
         except DeckError:
             return []
+        own = [self._home, *([config.backups.folder] if config.backups else [])]
+        watched = [each.folder for each in config.watch]
+        return [_Plan(each, own, watched) for each in config.watch]
 
     async def _follow_the_policy(self) -> None:
         while True:
-            self._watches = self._watches_of(folders := self._wanted())
+            plans = self._plans()
+            self._watches = [_Watch(self._sherpa, each) for each in plans]
             async with asyncio.TaskGroup() as group:
                 tasks = [group.create_task(each.run()) for each in self._watches]
-                while self._wanted() == folders:
-                    if folders:
+                while self._plans() == plans:
+                    if plans:
                         self._sherpa.alfred.touch()  # A background daemon stays while it watches.
                     await asyncio.sleep(TICK_S)
                 for task in tasks:
@@ -80,11 +96,10 @@ class Watcher:
 
 
 class _Watch:
-    def __init__(self, sherpa: Sherpa, folder: WatchedFolder, left_out: list[Path]) -> None:
-        """What lies within this folder and in one of `left_out` is not this folder's."""
-        self.folder = folder
+    def __init__(self, sherpa: Sherpa, plan: _Plan) -> None:
+        self.plan = plan
+        self.folder = plan.folder
         self._sherpa = sherpa
-        self._left_out = left_out
         self._arrivals: Arrivals | None = None
         self._failure: str | None = None
 
@@ -121,14 +136,10 @@ class _Watch:
         """Returns if the folder is replaced or mounted over, which ends its notifications."""
         from watchfiles import awatch
 
-        user = await self._sherpa.users.named(self.folder.user)
         identity = await asyncio.to_thread(_identity, self.folder.folder)
-        root = await asyncio.to_thread(self.folder.folder.resolve)
-        others = await asyncio.to_thread(lambda: [each.resolve() for each in self._left_out])
-        within = [each for each in others if root in each.parents]
-        self._arrivals = arrivals = Arrivals(root, within, self.folder.quiet_seconds)
+        self._arrivals = arrivals = await asyncio.to_thread(self.plan.arrivals)
         notices = awatch(
-            root,
+            arrivals.root,
             watch_filter=None,
             step=250,
             rust_timeout=TICK_S * 1000,
@@ -147,16 +158,21 @@ class _Watch:
                 for arrival in await asyncio.to_thread(arrivals.finished):
                     if self.folder not in self._sherpa.config.watch:
                         return
-                    await self._take(Subject(user), arrivals, arrival)
+                    await self._take(arrivals, arrival)
                 self._failure = None
 
-    async def _take(self, subject: Subject, arrivals: Arrivals, arrival: Arrival) -> None:
+    async def _take(self, arrivals: Arrivals, arrival: Arrival) -> None:
         """One file's fault does not hold up the rest. An outage is raised, and so tried again."""
+        subject = Subject(await self._sherpa.users.named(self.folder.user))
         try:
             await take(self._sherpa, subject, self.folder, arrival)
         except (Changed, FileNotFoundError):
             await asyncio.to_thread(arrivals.notice, [arrival.path])
-        except (BadInput, PolicyRefusal, OSError) as error:
+        except (LedgerUnavailable, SetupError):
+            raise
+        except Exception as error:
+            if not isinstance(error, DeckError | OSError):
+                log.exception("A watched file met a fault")
             arrivals.refused(arrival, _cause(error))
         else:
             arrivals.taken(arrival)

@@ -15,6 +15,7 @@ from deck.cli.main import main
 from tests.deck.modules.documents.samples import pdf
 from tests.deck.sherpa.test_mcp import over_http, refusal, use
 from tests.support import audio
+from tests.support.deck import eventually
 
 SAID = [
     (0, "A", "Good morning to everybody."),
@@ -125,14 +126,18 @@ def test_a_recording_is_corrected_and_exported_with_its_times(cli, meeting, tmp_
     assert "Íñigo (0:01): Marta Vidal signs the lease." in written
 
 
-def test_invoices_are_one_spreadsheet(cli, tmp_path):
+def test_invoices_are_one_spreadsheet(cli, ana, tmp_path):
     march = invoice("A-17", "31/03/2025", "Cerámicas Peñalba, S.L.", "100,00")
     april = invoice("B-950", "14/04/2025", "Talleres Olmo, S.A.", "20,50")
     (tmp_path / "two.pdf").write_bytes(pdf(march, april))
-    (tmp_path / "again.pdf").write_bytes(pdf(april))
+    (tmp_path / "mail").mkdir()
+    (tmp_path / "mail/again.pdf").write_bytes(pdf(april))
     two = cli("memory", "add", "two.pdf", "--tag", "shop", "--wait").out.strip()
-    cli("memory", "add", "again.pdf", "--wait")
+    cli("batch", "submit", "FIELD_EXTRACTOR", "mail", "--remember", "--wait")
+    eventually(lambda: len(ana.memories(kind="invoice", status="ready")) == 2)
     cli("memory", "edit", two, "--field", "total=1.210,00")
+
+    assert "1210.00" in cli("ask", "Peñalba", "--passages").out
 
     def totals(*filters):
         table = cli("memory", "export", "invoices", *filters).out.removeprefix("\ufeff")
@@ -150,7 +155,8 @@ def test_invoices_are_one_spreadsheet(cli, tmp_path):
 
 def says(*statements):
     keys = ("source", "quote", "text")
-    return json.dumps({"statements": [dict(zip(keys, each, strict=True)) for each in statements]})
+    listed = [dict(zip(keys, each, strict=True)) for each in statements]
+    return json.dumps({"has_answer": bool(listed), "statements": listed})
 
 
 def test_an_answer_cites_the_time_of_the_words_that_it_quotes(cli, ana, api, meeting):

@@ -64,6 +64,8 @@ def test_doctor_names_what_keeps_files_out(deck, ana, tmp_path):
         ("failed", f"{folder}: No such file or directory"),
         ("failed", f"{tmp_path}: No user has that e-mail address or id"),
     ]
+    watch(deck, {"folder": str(folder), "user": ana.user_id}, {"folder": str(deck.home.folder)})
+    eventually(lambda: "its own files" in checks(deck)[1][1])
     folder.mkdir()
     (folder / "large.txt").write_bytes(b"a" * (2**20 + 1))
     (folder / "small.txt").write_text("Some words.")
