@@ -39,8 +39,6 @@ class Note(Protocol):
 class Turn(NamedTuple):
     speaker: str | None
     said: str
-    conversation: UUID | None
-    """The session. Turns with none belong together if they are close in place and time."""
 
 
 def turns(notes: Iterable[Note]) -> dict[int, Turn]:
@@ -54,7 +52,9 @@ def turns(notes: Iterable[Note]) -> dict[int, Turn]:
         for speaker in _speakers([said[note.place] for note in run])
     }
     return {
-        place: turn for place, turn in said.items() if turn.conversation or turn.speaker in speakers
+        note.place: said[note.place]
+        for note in ordered
+        if note.session_id or said[note.place].speaker in speakers
     }
 
 
@@ -82,8 +82,8 @@ def addresses_someone(said: str) -> bool:
 def as_turn(note: Note) -> Turn:
     label = _LABEL.match(note.opening)
     if label and not is_field(label["name"]):
-        return Turn(label["name"], note.opening[label.end() :], note.session_id)
-    return Turn(None, note.opening, note.session_id)
+        return Turn(label["name"], note.opening[label.end() :])
+    return Turn(None, note.opening)
 
 
 def _runs(notes: list[Note]) -> Iterator[list[Note]]:
@@ -100,9 +100,9 @@ def _speakers(run: list[Turn]) -> set[str]:
     """The labels that are people talking, unlike "Idea: ..." or "Ana: born in May"."""
     said = [(turn.speaker or "", fold(turn.said)) for turn in run]
     counts = Counter(label for label, _ in said)
-    addressing = sum(bool(_ADDRESSES.search(text)) for _, text in said)
+    addressing = any(addresses_someone(text) for _, text in said)
     talking = Counter(
-        label for label, text in said if _ADDRESSES.search(text) or _OF_ONESELF.search(text)
+        label for label, text in said if addresses_someone(text) or _OF_ONESELF.search(text)
     )
     people = {label for label in counts if fold(label) in _ROLES or People().is_person(label)}
     changes = sum(one != other for (one, _), (other, _) in pairwise(said))
