@@ -80,8 +80,8 @@ def document_type(sheet: Sheet) -> Found | None:
     return label.cell.part(label.start, label.end).found("other" if kind == "annex" else kind)
 
 
-def invoice_number(sheet: Sheet, kind: Found | None) -> Found | None:
-    of_parties = [each.found.value for each in tax_ids_in(sheet, None)][:_MOST_TITLES]
+def invoice_number(sheet: Sheet, kind: Found | None, country: str | None) -> Found | None:
+    of_parties = [each.found.value for each in tax_ids_in(sheet, country)][:_MOST_TITLES]
     ranked = [
         (rank, found)
         for rank, found in _numbers(sheet, kind.value if kind else None)

@@ -30,7 +30,8 @@ es:
   copy: duplicado, triplicado, cuadruplicado, copia, cedible
   # Numbers and dates
   number: n, no, nro, num, numero, n o
-  own_number: folio, comp, comprobante, nrf, documento, doc, consecutivo, serie y folio, serie folio
+  own_number: folio, comp, comprobante, nrf, documento, doc, consecutivo, serie y folio, serie folio,
+    numero de nota
   series: serie, prefijo
   point_of_sale: punto de venta, pto vta, pto de vta, pto venta, p v
   uuid: folio fiscal, uuid
@@ -167,7 +168,8 @@ en:
     order, po, purchase order, account, acct, contract, policy, job, project, period, delivery,
     ship date, shipped, service date, supply, printed, next, expiry, valid, table, terminal, page,
     tracking, check in, check out, arrival, departure, company no, company number, registration, reg, sort code, routing, license, auth
-  issuer: seller, supplier, vendor, issuer, bill from, sold by, issued by, service provider
+  issuer: seller, supplier, vendor, issuer, bill from, sold by, issued by, service provider,
+    trading name of
   customer: >-
     customer, client, buyer, bill to, billed to, invoice to, invoiced to, sold to, credit to,
     issued to, invoice for, job for, prepared for, billing address, invoice address, received from

@@ -90,7 +90,7 @@ def under_trade_name(sheet: Sheet, name: Name) -> Name:
         return name
     has_tax_id = any("tax_id" in each.roles for each in below)
     shares_words = set(name.cell.unknown_words) & set(owner.cell.unknown_words)
-    return owner if has_tax_id and (owner.has_legal_form or shares_words) else name
+    return owner if has_tax_id + owner.has_legal_form + bool(shares_words) > 1 else name
 
 
 def name_in(sheet: Sheet, cell: Cell, is_labelled: bool = False) -> Name | None:

@@ -34,6 +34,7 @@ _NOT_A_HEADING = (
     *("number", "tax_id", "other", "date", "reference", "contact", "copy", "third_party"),
     *("address", "remark", "total"),
 )
+_BEFORE_A_NAME = ("por", "by", "name of")
 _MOST_CANDIDATES = 40
 _PRICE = re.compile(r"[$€£ -]*[\d.,]+[.,]\d\d[ €]*")
 
@@ -121,7 +122,7 @@ def _labelled(sheet: Sheet, side: str, short: str) -> tuple[Name | None, Label |
     parse, headings = partial(name_in, sheet, is_labelled=True), []
     for label in sheet.labels(side, short):
         if label.has(side):
-            is_heading = label.is_leading or label.cell.folded[: label.end].endswith(("por", "by"))
+            is_heading = label.is_leading or label.cell.folded[: label.end].endswith(_BEFORE_A_NAME)
             is_heading &= label.has_colon or len(label.rest.unknown_words) <= 8
         else:
             is_alone = len(label.cell.text) > 1 and not label.rest.text
@@ -152,7 +153,9 @@ def _name_in_block(sheet: Sheet, heading: Label) -> Name | None:
         if name := sheet.value_of(label, parse):
             return name
     if sheet.value_of(heading, _starts_with_digit) and not heading.rest.text:
-        return next(filter(None, map(parse, sheet.beside(cell)[1:2])), None)
+        # A customer's code may stand before the name. If it is underneath, this heads a column.
+        beside = sheet.beside(cell)[:2]
+        return parse(beside[1]) if beside[1:] and _starts_with_digit(beside[0]) else None
     lines = [
         each
         for each in sheet.column(cell, 2)

@@ -36,7 +36,8 @@ def read_sheet(sheet: Sheet, context: Context) -> Record:
     # In a text of no kind, the first name and the first number mean nothing.
     if kind:
         record.is_corrective = any(x.has("corrective") for _, x in identity.titles(sheet))
-        record.add(document_type=kind, invoice_number=identity.invoice_number(sheet, kind))
+        number = identity.invoice_number(sheet, kind, origin.country)
+        record.add(document_type=kind, invoice_number=number)
         record.add(**parties(sheet, origin.country, table.rows))
         record.add(lines=_lines(sheet, amounts, table, labelled, record))
         # With the customer's tax number, a factura simplificada serves to deduct its VAT.

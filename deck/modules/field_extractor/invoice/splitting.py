@@ -130,7 +130,7 @@ def _part(rows: list[Row]) -> _Part:
     kind = identity.document_type(sheet)
     first = next(identity.titles(sheet), None)
     is_annex = first and first[0] == "annex" and first[1].cell.row < 8 and not first[1].has_colon
-    number = identity.invoice_number(sheet, kind)
+    number = identity.invoice_number(sheet, kind, country=None)
     totals = {total for row in sheet.rows if (total := _total_in(row))}
     # A total may also stand under its heading.
     for label in sheet.labels("total") if not totals else ():

@@ -135,3 +135,21 @@ def test_the_sums_of_sections_are_not_lines():
 def test_a_digit_inside_a_photographed_name_is_in_doubt():
     page = drawn("Gastro 0livar S.L.\nFactura Nº 12\nTotal 5,00 €", confidence=0.99)
     assert result_of(page)[0].fields["issuer"].warning
+
+
+def test_the_heading_beside_a_column_of_customer_codes_is_no_name():
+    page = """\
+Carballo S.L.                          FACTURA
+NÚMERO      FECHA          CLIENTE     N.I.F.        AGENTE
+A-7254      18-04-2026     7611        00000023T     03
+TOTAL       12,10 €
+"""
+    assert result_of(drawn(page))[0].fields["customer"].value is None
+
+
+def test_the_firm_behind_a_trading_name_is_the_issuer():
+    text = (
+        "DeskDepot\nInvoice No: 77\nTotal £120.00\n"
+        "DeskDepot is a trading name of Larkfield Retail Ltd. Registered in England no. 1211"
+    )
+    assert read_text(text)[0]["issuer"].startswith("Larkfield Retail Ltd")
