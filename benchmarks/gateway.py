@@ -17,8 +17,12 @@ from tests.support.ledgers import rounds_held
 
 PEER = "litellm[proxy]==1.108.0"
 PEER_KEY = "sk-benchmark-5d1c0e7a9b34"
-PROVIDER_MODEL = "text-embedding-3-small"
-ROUTES = ("worker", "openai_server", "through_litellm")
+# DECK words OpenAI's embeddings itself.
+PROVIDERS = {
+    "openai": ("openai", "text-embedding-3-small"),
+    "through_litellm": ("mistral", "mistral-embed"),
+}
+ROUTES = ("worker", "openai_server", *PROVIDERS)
 
 
 @contextlib.contextmanager
@@ -45,9 +49,11 @@ def take_route(deck: Deck, route: str, upstream: str) -> str:
     if route == "openai_server":
         server = {"endpoint": f"{upstream}/v1", "protocol": "openai"}
         deck.grace(self_hosted=server | {"models": {"EMBEDDINGS": MODEL}})
-    if route == "through_litellm":
-        deck.grace(mode="EXTERNAL")
-        return PROVIDER_MODEL
+    if route in PROVIDERS:
+        name, model = PROVIDERS[route]
+        deck.vault.set(name, PEER_KEY)
+        deck.grace(mode="EXTERNAL", external={"providers_allowed": [name]})
+        return model
     return MODEL
 
 

@@ -27,6 +27,10 @@ class Load(Block):
     """How many of this module's jobs it takes at once. 0 if it does not run the module."""
     share_ms: float = Field(ge=0)
     """The job's part of the worker's time."""
+    idle_ms: float = Field(default=0, ge=0)
+    """On RunPod Serverless, how long the worker had been without a job when this one came."""
+    startup_ms: float | None = Field(default=None, ge=0)
+    """On RunPod Serverless, with a worker's first job: how long the worker took to start."""
 
 
 class TimeShare:

@@ -49,6 +49,12 @@ class Target:
     usd_per_million_chat_tokens: tuple[float, float] | None = None
     """The prices of input tokens and of output tokens."""
     usd_per_image: float | None = None
+    usd_per_million_characters: float | None = None
+    idle_timeout_s: float = 0
+    """How long an endpoint's worker is still paid for after its last job."""
+    region: str | None = None
+    api_version: str | None = None
+    voice: str | None = None
 
 
 class Job(ABC):

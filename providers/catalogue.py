@@ -9,8 +9,19 @@ from contract.modules.base import Module
 from contract.modules.embeddings import EMBEDDINGS, EmbeddingOptions, same_model
 from contract.modules.image_gen import PictureOptions
 from contract.modules.tts_engine import TtsOptions
+from contract.provider_hosts import LITELLM_PROVIDERS
 from contract.providers import models_of
 from providers.base import Protocol
+from providers.model_list import listed
+
+
+def litellm_provider(protocol: Protocol, provider: str) -> str | None:
+    """LiteLLM's name for a target. None for one that is only known to speak OpenAI's API."""
+    return provider if protocol == "litellm" and provider in LITELLM_PROVIDERS else None
+
+
+def sees_images(provider: str, model: str) -> bool:
+    return bool(listed(provider, model).get("supports_vision"))
 
 
 def default_model(provider: str, options: Block) -> str | None:
@@ -42,6 +53,8 @@ def _module_of(options: type[Block]) -> Module | None:
 
 def space_of(provider: str, model: str) -> str:
     """A commercial model's vector space, which is the same through every reseller."""
+    if provider == "azure" and model in embedding_models("openai"):
+        provider = "openai"
     return model if "/" in model else f"{provider}/{model}"
 
 
@@ -80,7 +93,7 @@ def gives_times(model: str) -> bool:
 def translates(model: str) -> bool:
     """Whether the model translates. Whisper's turbo and distilled models transcribe instead."""
     name = model.lower()
-    return gives_times(name) and not any(part in name for part in ("turbo", "distil", "scribe"))
+    return gives_times(name) and not any(part in name for part in ("turbo", "distil"))
 
 
 def _why_no_speech(
@@ -91,9 +104,13 @@ def _why_no_speech(
         return None
     if options.voice_key:
         return "cannot tell speakers apart"
-    if protocol == "litellm" and not _models(provider, options):
+    known = litellm_provider(protocol, provider)
+    # LiteLLM would send Bedrock's audio from native code, which DECK cannot confine.
+    if protocol == "litellm" and (model is None or known == "bedrock"):
         return "does not transcribe"
     if options.task == "translate":
+        if known not in (None, "groq", "openai"):
+            return "does not translate"
         if model and not translates(model):
             return f"cannot translate with {model}"
         if options.word_timestamps:
@@ -106,9 +123,7 @@ def _why_no_speech(
 def _why_no_embeddings(
     protocol: Protocol, provider: str, model: str | None, options: EmbeddingOptions
 ) -> str | None:
-    if protocol == "runpod-faster-whisper" or (
-        protocol == "litellm" and not _models(provider, options)
-    ):
+    if protocol == "runpod-faster-whisper" or (protocol == "litellm" and model is None):
         return "makes no embeddings"
     if model is None:
         return None

@@ -1,5 +1,7 @@
-"""The HTTP session for calls to workers and to one's own servers."""
+"""The HTTP session for calls to workers, servers and providers."""
 
+import contextlib
+from collections.abc import AsyncIterator
 from typing import Any
 
 import aiohttp
@@ -40,6 +42,26 @@ def authorization(target: Target) -> dict[str, str]:
     return {"Authorization": f"Bearer {key}"} if key else {}
 
 
+@contextlib.asynccontextmanager
+async def opened(
+    session: aiohttp.ClientSession,
+    target: Target,
+    method: str,
+    url: URL | str,
+    headers: dict[str, str],
+    **more: Any,
+) -> AsyncIterator[aiohttp.ClientResponse]:
+    """The reply, whatever its status, with its body still to be read. It adds no key."""
+    headers, tls = trace_headers(target.tier) | headers, client_context(target.tls_bundle)
+    try:
+        async with session.request(method, url, headers=headers, ssl=tls, **more) as reply:
+            yield reply
+    except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL):
+        raise failures.unreachable(target) from None
+    except (aiohttp.ClientError, OSError):
+        raise failures.dropped(target) from None
+
+
 async def request(
     session: aiohttp.ClientSession,
     target: Target,
@@ -49,12 +71,6 @@ async def request(
     **more: Any,
 ) -> tuple[aiohttp.ClientResponse, bytes]:
     """The reply and its body, whatever its status."""
-    headers = authorization(target) | trace_headers(target.tier) | headers
-    tls = client_context(target.tls_bundle)
-    try:
-        async with session.request(method, url, headers=headers, ssl=tls, **more) as reply:
-            return reply, await read_body(target, reply.content.iter_any())
-    except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL):
-        raise failures.unreachable(target) from None
-    except (aiohttp.ClientError, OSError):
-        raise failures.dropped(target) from None
+    headers = authorization(target) | headers
+    async with opened(session, target, method, url, headers, **more) as reply:
+        return reply, await read_body(target, reply.content.iter_any())

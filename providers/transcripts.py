@@ -75,6 +75,11 @@ def speech_answer(target: Target, job: SpeechJob, heard: ServiceTranscript, mode
     language = options.language or language_code(named)
     space = "" if language in _WRITTEN_WITHOUT_SPACES and options.task == "transcribe" else " "
     words = [word for word in heard.words or () if word.type == "word" and word.word.strip()]
+    if not heard.segments and len(written := heard.text.split()) == len(words):
+        # Deepgram's timed words lack the capitals and the punctuation that its text has.
+        words = [
+            word.model_copy(update={"word": w}) for word, w in zip(words, written, strict=True)
+        ]
     segments = heard.segments or _sentences(words, space)
     warnings: tuple[Notice, ...] = ()
     if heard.text.strip():

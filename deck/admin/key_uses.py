@@ -10,7 +10,8 @@ from contract.modules.base import Module, ServiceName
 from contract.modules.chat import CHAT
 from contract.modules.embeddings import EMBEDDINGS
 from contract.modules.tts_engine import TTS
-from contract.providers import PROVIDERS
+from contract.provider_hosts import HOSTS
+from contract.providers import CHAINED
 from contract.request import Request
 from deck.alfred.handling import Handling
 from deck.alfred.intake import options_for
@@ -29,12 +30,12 @@ def key_uses(name: str, setup: Setup) -> list[str]:
     """`name` is NAME or SCOPE/NAME, in lower case."""
     base = name.rpartition("/")[2]
     uses = _own_uses(name, setup.config)
-    if base in PROVIDERS:
+    if base in setup.config.providers or (base in HOSTS and (base in CHAINED or not uses)):
         return uses + _provider_uses(
             name, replace(setup, secrets={**setup.secrets, name: _PLACEHOLDER})
         )
     return uses or [
-        f"Nothing uses the name {name}. A key is named after a provider ({', '.join(PROVIDERS)}), "
+        f"Nothing uses the name {name}. A key is named after a provider, such as groq or deepgram, "
         "or is the `key` of a remote endpoint or a bucket in deployment.yaml. "
         f"`{WEBHOOK_KEY}` and `{SUPABASE_KEY}` need their addresses there, under `sherpa`."
     ]
@@ -70,6 +71,7 @@ def _provider_uses(name: str, setup: Setup) -> list[str]:
         ref = f"{VAULT_ROOT}/{scope}"
         work, obstacles = _work_allowed(provider, setup, ref)
     if not work:
+        obstacles = obstacles or ["is not in providers_allowed"]
         return [f"Nothing uses it under this policy: {provider} {', or '.join(obstacles)}."]
     config = setup.config
     which = f"requests whose credentials_ref is {ref}" if ref else "what users ask for"
@@ -96,7 +98,7 @@ def _work_allowed(
     work: dict[str, list[str]] = defaultdict(list)
     obstacles = []
     for label, module, service in kinds:
-        if provider not in module.providers:
+        if provider not in setup.config.providers_for(module):
             continue
         plan = _plan(module, setup, ref, service)
         if not _reaches(plan):

@@ -166,7 +166,8 @@ class Run:
         routing, deployment = self.request.routing, self.request.deployment.model_copy(deep=True)
         preferred, chain = routing.provider_preference, []
         if routing.fallback_chain:
-            providers = {self.module.instance(name): name for name in self.module.providers}
+            providers_for = self.services.config.providers_for
+            providers = {self.module.instance(name): name for name in providers_for(self.module)}
             chained = [providers[each] for each in routing.fallback_chain if each in providers]
             allowed = deployment.external.providers_allowed
             deployment.external.providers_allowed = [
@@ -175,7 +176,7 @@ class Run:
             preferred = [*chained, *preferred]
             # If this module only wraps the child, the caller's chain is meant for the child.
             if [each for each in self.module.uses if each.providers] == [module]:
-                chain = [module.instance(name) for name in chained if name in module.providers]
+                chain = [module.instance(name) for name in chained if name in providers_for(module)]
         own = {"module": module.name, "fallback_chain": chain, "provider_preference": preferred}
         changes = {
             "routing": routing.model_copy(update=own),

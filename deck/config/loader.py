@@ -11,7 +11,7 @@ import yaml
 from pydantic import ValidationError
 
 from contract.errors import SetupError
-from deck.config.schema import Config, unset_variable
+from deck.config.schema import Config, SettingError, unset_variable
 from ledger.store.files import read_file
 
 log = logging.getLogger(__name__)
@@ -70,6 +70,8 @@ def parse_config(source: bytes, environment: Mapping[str, str], name: str) -> Co
     except ValidationError as error:
         fault = error.errors()[0]
         where = tuple(part for part in fault["loc"] if part != "[key]")
+        if isinstance(cause := fault.get("ctx", {}).get("error"), SettingError):
+            where = cause.where
         problem = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"]
         raise reader.error_at(where, problem.removeprefix("Value error, ")) from None
 

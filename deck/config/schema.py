@@ -1,28 +1,32 @@
 """Every setting of deployment.yaml, with its default."""
 
+import difflib
 import functools
 import ipaddress
+import itertools
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, Self, TypeVar
+from typing import Annotated, Literal, Self, TypeVar, get_args
 from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
+    ConfigDict,
     Field,
     SecretStr,
     StringConstraints,
-    create_model,
     field_validator,
     model_validator,
 )
 
 from contract.base import Block, Count, Mode, Positive, Sensitivity, Tier, Usd
 from contract.modules import MODULES
-from contract.modules.base import ServiceName
-from contract.providers import PROVIDERS
+from contract.modules.base import Module, ServiceName
+from contract.provider_hosts import HOSTS, LITELLM_PROVIDERS, provider_at
+from contract.providers import CHAINED, PROVIDERS, models_of
 
 VAULT_ROOT = "kv://deck/credentials"
 LOCAL = "local"
@@ -31,6 +35,9 @@ WEBHOOK_KEY = "webhook"
 BACKUP_KEY = "backup"
 MEGABYTE = 1024 * 1024
 SECRET_DAYS = 7
+
+# Each account has an address of its own.
+_NEED_ADDRESS = ("azure", "azure_ai", "cloudflare", "databricks", "heroku", "snowflake")
 
 Settings = TypeVar("Settings", bound=Block)
 
@@ -43,10 +50,12 @@ def unset_variable(text: str | None) -> str | None:
     return match[1] if match else None
 
 
-def _known_provider(name: str) -> str:
-    if name.lower() not in PROVIDERS:
-        raise ValueError(f"unknown provider; the providers are {', '.join(PROVIDERS)}")
-    return name.lower()
+class SettingError(ValueError):
+    """A fault that only the whole file shows, with the place to which it belongs."""
+
+    def __init__(self, where: tuple[str | int, ...], problem: str) -> None:
+        super().__init__(problem)
+        self.where = where
 
 
 def _known_module(name: str) -> str:
@@ -66,7 +75,7 @@ def _for_each_module(value: object) -> object:
     return value if isinstance(value, dict) else dict.fromkeys(MODULES, value)
 
 
-ProviderName = Annotated[str, AfterValidator(_known_provider)]
+ProviderName = Annotated[str, StringConstraints(to_lower=True, pattern=r"^[\w.-]{1,40}$")]
 ModuleName = Annotated[str, AfterValidator(_known_module)]
 Models = dict[ModuleName, str]
 Lower = Annotated[str, StringConstraints(to_lower=True)]
@@ -95,6 +104,23 @@ def _check_address(url: str, private_network: bool) -> None:
         )
 
 
+def _check_self_hosted(url: str, models: Models) -> None:
+    """A provider's API must not get HIGH content, at no price, by being called self-hosted."""
+    host = urlsplit(url).hostname or ""
+    if (name := provider_at(host)) is None:
+        return
+    named = ", ".join(f"{module}: {model}" for module, model in models.items()) or "CHAT: MODEL"
+    needs_address = name not in LITELLM_PROVIDERS or name in _NEED_ADDRESS
+    origin = f"https://{host}" if name in LITELLM_PROVIDERS else url
+    address = f"    api_base: {origin}\n" if needs_address else ""
+    raise ValueError(
+        f"{host} is a commercial API, not a server of yours. Remove this endpoint, store its key "
+        f"with `deck vault set {name}`, and write:\n"
+        f"services:\n  grace:\n    external:\n      providers_allowed: [{name}]\n"
+        f"providers:\n  {name}:\n{address}    models: {{{named}}}"
+    )
+
+
 class Endpoint(Block):
     private_network: bool = False
     endpoint: str = LOCAL
@@ -108,6 +134,7 @@ class Endpoint(Block):
     retry_on_failure: bool = False
     max_in_flight: Annotated[dict[ModuleName, Positive], BeforeValidator(_for_each_module)] = {}
     usd_per_hour: Usd | None = None
+    idle_timeout_ms: Count = 5000
 
     @model_validator(mode="after")
     def _safe_address(self) -> Self:
@@ -115,6 +142,7 @@ class Endpoint(Block):
             raise ValueError("mtls needs an https address")
         if self.endpoint != LOCAL:
             _check_address(self.endpoint, self.private_network)
+            _check_self_hosted(self.endpoint, self.models)
         elif self.models or self.protocol != "runpod":
             raise ValueError("the local worker takes WORKER_* variables, not models or protocol")
         return self
@@ -132,7 +160,7 @@ class SelfHosted(Endpoint):
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:
         names = [name for name, _ in self.by_name()]
-        if len({*names, *PROVIDERS}) < len(names) + len(PROVIDERS):
+        if len({*names, *CHAINED}) < len(names) + len(CHAINED):
             raise ValueError("each endpoint needs a name of its own, and not a provider's")
         return self
 
@@ -207,11 +235,23 @@ class Provider(Block):
     private_network: bool = False
     api_base: str | None = None
     models: Models = {}
+    region: Annotated[str, StringConstraints(pattern=r"^[a-z0-9-]{1,40}$")] | None = None
+    api_version: Annotated[str, StringConstraints(pattern=r"^[\w.-]{1,40}$")] | None = None
+    voice: Annotated[str, StringConstraints(pattern=r"^\w[\w.:-]{0,99}$")] | None = None
     max_in_flight: Positive = 8
     usd_per_audio_hour: Usd | None = None
     usd_per_million_tokens: Usd | None = None
     usd_per_million_chat_tokens: ChatPrices | None = None
     usd_per_image: Usd | None = None
+    usd_per_million_characters: Usd | None = None
+
+    @field_validator("models")
+    @classmethod
+    def _run_by_providers(cls, models: Models) -> Models:
+        able = [name for name, module in MODULES.items() if module.providers and not module.in_deck]
+        if unknown := [name for name in models if name not in able]:
+            raise ValueError(f"no provider runs {unknown[0]}; they run {', '.join(able)}")
+        return models
 
     @model_validator(mode="after")
     def _safe_address(self) -> Self:
@@ -220,24 +260,23 @@ class Provider(Block):
         return self
 
 
-class _Credentials(Block):
+_AS_LISTED = Provider()
+
+
+class Credentials(Block):
+    """Besides `ref`, it takes NAME_key for the worker and for each provider."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, SecretStr] = Field(init=False)
+
     ref: str = Field(default=VAULT_ROOT, pattern=rf"^{VAULT_ROOT}(/[\w.-]+)?$")
-    worker_key: SecretStr | None = None
 
     def inline(self) -> dict[str, str]:
         keys = {
             field.removesuffix("_key"): value.get_secret_value()
-            for field, value in self
-            if isinstance(value, SecretStr)
+            for field, value in self.__pydantic_extra__.items()
         }
         return {name: key for name, key in keys.items() if key and not unset_variable(key)}
-
-
-if TYPE_CHECKING:
-    Credentials = _Credentials
-else:
-    _KEYS = {f"{name}_key": (SecretStr | None, None) for name in PROVIDERS}
-    Credentials = create_model("Credentials", __base__=_Credentials, **_KEYS)
 
 
 class Security(Block):
@@ -419,3 +458,78 @@ class Config(Block):
     cors_origins: list[Annotated[str, AfterValidator(_origin)]] = []
     backups: Backups | None = None
     replay: bool = True
+
+    def providers_for(self, module: Module) -> list[str]:
+        """Those of the module's own chain, then those that this file sets up for it."""
+        wrapped = [each.name for each in module.uses] if module.in_deck else []
+        further = [
+            name
+            for name in self._providers_in_use
+            for each in (module.name, *wrapped)
+            if models_of(name, each) or each in self.provider(name).models
+        ]
+        return list(dict.fromkeys([*module.providers, *further])) if module.providers else []
+
+    def provider(self, name: str) -> Provider:
+        return self.providers.get(name) or _AS_LISTED
+
+    @functools.cached_property
+    def _providers_in_use(self) -> list[str]:
+        allowed = (
+            self.services.policy(name).external.providers_allowed for name in get_args(ServiceName)
+        )
+        return list(dict.fromkeys([*itertools.chain(*allowed), *self.providers]))
+
+    @model_validator(mode="after")
+    def _providers_are_set_up(self) -> Self:
+        known = {*HOSTS, *self.providers}
+        for field in self.credentials.model_extra or {}:
+            if field not in (f"{name}_key" for name in ("worker", *known)):
+                raise SettingError(("credentials", field), "unknown key")
+        for name in self.providers:
+            self._check_provider(name, ("providers", name))
+        for where, name in self._named_providers():
+            if name not in known:
+                raise SettingError(where, _unknown_provider(name))
+            if "providers_blocked" not in where:
+                self._check_provider(name, where)
+        return self
+
+    def _named_providers(self) -> Iterator[tuple[tuple[str | int, ...], str]]:
+        for place, name in enumerate(self.security.background_providers):
+            yield ("security", "background_providers", place), name
+        for label, service in self.services:
+            for field in ("providers_allowed", "providers_blocked", "llm_provider", "tts_provider"):
+                where, named = (
+                    ("services", label, "external", field),
+                    getattr(service.external, field),
+                )
+                if isinstance(named, list):
+                    yield from (((*where, place), name) for place, name in enumerate(named))
+                elif named:
+                    yield where, named
+
+    def _check_provider(self, name: str, where: tuple[str | int, ...]) -> None:
+        settings = self.provider(name)
+        if not settings.api_base and name not in HOSTS:
+            raise SettingError(where, _unknown_provider(name))
+        if not settings.api_base and (name in _NEED_ADDRESS or name not in LITELLM_PROVIDERS):
+            api = "its API" if name in LITELLM_PROVIDERS else "its OpenAI-compatible API"
+            raise SettingError(where, f"give the address of {api} as providers.{name}.api_base")
+        if not settings.models and name not in PROVIDERS:
+            raise SettingError(where, f"name a model, as in providers.{name}.models.CHAT")
+        # A provider is sent the key that has its name.
+        taken = {LOCAL, SUPABASE_KEY, WEBHOOK_KEY, BACKUP_KEY, "worker"}
+        taken.add(self.storage.s3.key if self.storage.s3 else "s3")
+        for _, service in self.services:
+            taken.update(label for label, _ in service.self_hosted.by_name())
+        if name in taken:
+            raise SettingError(where, f"{name} is the name of an endpoint, or of another key")
+
+
+def _unknown_provider(name: str) -> str:
+    close = difflib.get_close_matches(name, HOSTS, n=1)
+    return (
+        f"unknown provider{f' (is it {close[0]}?)' if close else ''}. Use LiteLLM's name for it, "
+        f"or give an OpenAI-compatible address as providers.{name}.api_base"
+    )

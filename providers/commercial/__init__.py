@@ -1,4 +1,4 @@
-"""Commercial APIs and OpenAI-compatible servers, through a lazily loaded LiteLLM."""
+"""Commercial APIs, through a lazily loaded LiteLLM, and servers that speak OpenAI's API."""
 
 from providers.commercial.transport import LiteLlmTransport
 

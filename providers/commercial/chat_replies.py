@@ -1,38 +1,32 @@
-"""Reading a chat reply, whole or streamed, in OpenAI's format or Anthropic's."""
+"""Reading a chat reply, whole or streamed, in OpenAI's format, which LiteLLM also gives."""
 
 import re
 from collections.abc import AsyncIterator
 from typing import Any
 from uuid import uuid4
 
-import httpx
-import orjson
+import aiohttp
 
 from contract.base import Count, Usd
 from contract.errors import TargetFailure
 from contract.modules.chat import CallDelta, Delta, FinishReason, completion_of
 from providers.base import Answer, ChatJob, Target
 from providers.chat import PartialAnswer, check_completion
-from providers.commercial.exchange import known_code
+from providers.commercial.refusals import known_code
 from providers.commercial.route import Route
 from providers.replies import Reply, decode, limited, parse, read_body
 
-# For a model with no structured output of its own, LiteLLM asks for a call to this tool.
-_JSON_TOOL = "json_tool_call"
+# How OpenRouter, vLLM, Cohere and Zhipu end an answer that failed. LiteLLM calls that `stop`.
+_FAILED = ("error", "abort", "ERROR", "network_error")
 _FINISH_REASONS: dict[str, FinishReason] = {
     "length": "length",
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
     "content_filter": "content_filter",
-    "refusal": "content_filter",
 }
 
 
 class _Usage(Reply):
     prompt_tokens: Count | None = None
     completion_tokens: Count | None = None
-    input_tokens: Count | None = None
-    output_tokens: Count | None = None
     cost: Usd | None = None
 
 
@@ -53,84 +47,82 @@ class _Message(Reply):
     tool_calls: list[_Call] | None = None
 
 
+class _Native(Reply):
+    native_finish_reason: str | None = None
+
+
 class _Choice(Reply):
     message: _Message | None = None
     delta: _Message | None = None
     finish_reason: str | None = None
+    provider_specific_fields: _Native | None = None
 
 
-class _OpenAi(Reply):
+class _Event(Reply):
     choices: list[_Choice] = []
     usage: _Usage | None = None
-
-
-class _Block(Reply):
-    """A block of content, or an addition to one or to the message."""
-
-    type: str = ""
-    text: str = ""
-    id: str = ""
-    name: str = ""
-    input: dict[str, Any] = {}
-    partial_json: str = ""
-    stop_reason: str | None = None
-
-
-class _Anthropic(Reply):
-    """A whole message, or one event of a stream."""
-
-    content: list[_Block] = []
-    stop_reason: str | None = None
-    usage: _Usage | None = None
-    message: "_Anthropic | None" = None
-    index: Count = 0
-    content_block: _Block | None = None
-    delta: _Block | None = None
 
 
 class Reading:
     def __init__(self, target: Target, job: ChatJob) -> None:
         self._target = target
-        self.draft = PartialAnswer(target, job)
-        self.finish: str | None = None
-        self.usage = _Usage()
+        self._job = job
+        self._draft = PartialAnswer(target, job)
+        self._finish: str | None = None
+        self._usage = _Usage()
 
-    def take(self, body: bytes) -> None:
-        target, event = self._target, decode(self._target, body)
+    async def read(self, reply: aiohttp.ClientResponse) -> None:
+        if reply.content_type != "text/event-stream":
+            self._take_json(await read_body(self._target, reply.content.iter_any()))
+            return
+        async for data in _events(limited(self._target, reply.content.iter_any())):
+            if data == b"[DONE]":
+                break
+            self._take_json(data)
+
+    async def read_litellm(self, reply: Any) -> None:
+        if not self._job.listener:
+            self._take(reply.model_dump(warnings=False))
+            return
+        async for chunk in reply:
+            self._take(chunk.model_dump(warnings=False))
+        # LiteLLM's last chunk says `stop` even if the provider's stream was cut short.
+        if (reply.received_finish_reason or reply.intermittent_finish_reason) in (None, *_FAILED):
+            self._finish = None
+
+    def answer(self, route: Route) -> Answer:
+        finish = _FINISH_REASONS.get(self._finish, "stop") if self._finish else None
+        completion, usage = completion_of(self._draft.deltas, finish), self._usage
+        return Answer(
+            check_completion(self._target, self._job, completion),
+            route.model,
+            # A count of zero means that the server does not count tokens.
+            tokens_input=usage.prompt_tokens or None,
+            tokens_output=usage.completion_tokens or None,
+            # LiteLLM adds a cost of 0 to a stream that states none.
+            cost_usd=(usage.cost or None) if route.provider == "openrouter" else None,
+        )
+
+    def _take_json(self, body: bytes) -> None:
+        event = decode(self._target, body)
         if isinstance(event, dict) and event.get("error"):
-            raise TargetFailure(f"{target.name} sent an error in its reply{known_code(body)}")
-        if target.protocol == "litellm" and target.provider == "anthropic":
-            self._anthropic(parse(target, _Anthropic, event))
-        else:
-            self._openai(parse(target, _OpenAi, event))
+            raise TargetFailure(f"{self._target.name} sent an error in its reply{known_code(body)}")
+        self._take(event)
 
-    def _openai(self, event: _OpenAi) -> None:
-        self._count(event.usage)
+    def _take(self, value: object) -> None:
+        event = parse(self._target, _Event, value)
+        if event.usage:
+            self._usage = self._usage.model_copy(update=event.usage.model_dump(exclude_none=True))
         for choice in event.choices[:1]:
             message = choice.message or choice.delta or _Message()
             calls = [
                 _call(place if call.index is None else call.index, call.id, call.function)
                 for place, call in enumerate(message.tool_calls or [])
             ]
-            self.draft.add(Delta(text=message.content or message.refusal or "", tool_calls=calls))
-            # OpenRouter ends a failed stream with the reason `error`, and vLLM with `abort`.
-            if choice.finish_reason and choice.finish_reason not in ("error", "abort"):
-                self.finish = choice.finish_reason
-
-    def _anthropic(self, event: _Anthropic) -> None:
-        self._count(event.message.usage if event.message else event.usage)
-        part = event.content_block or event.delta
-        self.finish = event.stop_reason or (part and part.stop_reason) or self.finish
-        for index, block in [(event.index, part)] if part else enumerate(event.content):
-            given = orjson.dumps(block.input).decode() if block.input else block.partial_json
-            calls = []
-            if block.type == "tool_use" or given:
-                calls = [_call(index, block.id, _Function(name=block.name, arguments=given))]
-            self.draft.add(Delta(text=block.text, tool_calls=calls))
-
-    def _count(self, usage: _Usage | None) -> None:
-        if usage:
-            self.usage = self.usage.model_copy(update=usage.model_dump(exclude_none=True))
+            self._draft.add(Delta(text=message.content or message.refusal or "", tool_calls=calls))
+            native = (choice.provider_specific_fields or _Native()).native_finish_reason
+            if choice.finish_reason and (native or choice.finish_reason) not in _FAILED:
+                self._finish = choice.finish_reason
 
 
 def _call(index: int, call_id: str | None, function: _Function) -> CallDelta:
@@ -139,20 +131,8 @@ def _call(index: int, call_id: str | None, function: _Function) -> CallDelta:
     return CallDelta(index=index, id=call_id, name=name, arguments=function.arguments or "")
 
 
-async def read(target: Target, job: ChatJob, response: httpx.Response) -> Reading:
-    reading = Reading(target, job)
-    if "text/event-stream" in response.headers.get("content-type", ""):
-        async for data in _events(limited(target, response.aiter_bytes())):
-            if data == b"[DONE]":
-                break
-            reading.take(data)
-    else:
-        reading.take(await read_body(target, response.aiter_bytes()))
-    return reading
-
-
 async def _events(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-    """The data of each server-sent event. httpx's own lines also end at U+2028, inside JSON."""
+    """The data of each server-sent event. aiohttp's own lines have a small limit."""
     line, data = bytearray(), list[bytes]()
     async for chunk in chunks:
         for piece in re.split(b"(?<=\n)", chunk):
@@ -165,20 +145,3 @@ async def _events(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
                 yield b"\n".join(data)
                 data.clear()
             line.clear()
-
-
-def answer(target: Target, route: Route, job: ChatJob, reading: Reading) -> Answer:
-    finish = _FINISH_REASONS.get(reading.finish, "stop") if reading.finish else None
-    completion = completion_of(reading.draft.deltas, finish)
-    for call in completion.tool_calls:
-        if call.function.name == _JSON_TOOL and job.options.response_schema is not None:
-            completion.text, completion.tool_calls = call.function.arguments or "{}", []
-    usage = reading.usage
-    return Answer(
-        check_completion(target, job, completion),
-        route.model,
-        # A count of zero means that the server does not count tokens, so it is recorded as unknown.
-        tokens_input=usage.prompt_tokens or usage.input_tokens or None,
-        tokens_output=usage.completion_tokens or usage.output_tokens or None,
-        cost_usd=usage.cost if target.provider == "openrouter" else None,
-    )

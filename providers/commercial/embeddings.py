@@ -9,8 +9,17 @@ from contract.base import Count
 from contract.modules.embeddings import Vectors
 from providers.base import Answer, EmbeddingJob, Target
 from providers.catalogue import space_of
-from providers.commercial.route import Route
+from providers.commercial.prices import listed_usd
+from providers.commercial.route import Json, Route
 from providers.replies import Reply, check_vectors, invalid, parse
+
+ASKED_DIRECTLY = ("openai", "openrouter")
+"""Their request has three fields, which LiteLLM would take longer to word than a GPU to answer."""
+# These providers' models embed a query and a document differently.
+_INPUT_TYPES = {
+    "cohere": {"query": "search_query", "document": "search_document"},
+    "voyage": {"query": "query", "document": "document"},
+}
 
 
 class _Item(Reply):
@@ -28,23 +37,31 @@ class _Embedded(Reply):
     usage: _Usage | None = None
 
 
-def fields(job: EmbeddingJob) -> dict[str, Any]:
-    shortened = {"dimensions": job.options.dimensions} if job.options.dimensions else {}
-    return {"input": job.texts, "encoding_format": "base64", **shortened}
+async def ask(route: Route, job: EmbeddingJob) -> Answer:
+    fields: Json = {"input": job.texts}
+    if job.options.dimensions:
+        fields["dimensions"] = job.options.dimensions
+    if route.provider in (None, *ASKED_DIRECTLY):
+        fields |= {"model": route.model, "encoding_format": "base64"}
+        reply = await route.ask("embeddings", fields)
+    else:
+        if input_type := _INPUT_TYPES.get(route.target.provider, {}).get(job.options.role or ""):
+            fields["input_type"] = input_type
+        async with route.litellm(one_post=True) as (litellm, _):
+            embedded = await litellm.aembedding(**route.arguments, **fields)
+        reply = embedded.model_dump(warnings=False)
+    return _answer(route.target, route.model, job, reply)
 
 
-async def send(litellm: Any, route: Route, job: EmbeddingJob) -> None:
-    arguments = route.arguments(by_sdk=route.provider == "openai")
-    # LiteLLM otherwise refuses `dimensions` for every model but OpenAI's own.
-    allowed = {"allowed_openai_params": ["dimensions"]} if job.options.dimensions else {}
-    await litellm.aembedding(**arguments, **fields(job), **allowed)
+def price_usd(target: Target, model: str, job: EmbeddingJob, answer: Answer | None) -> float | None:
+    # A token is at least one byte, and a model may add one at each end of a text.
+    tokens = (answer and answer.tokens_input) or sum(len(text.encode()) + 2 for text in job.texts)
+    if target.usd_per_million_tokens is not None:
+        return tokens * target.usd_per_million_tokens / 1_000_000
+    return listed_usd(target, model, input_cost_per_token=tokens)
 
 
-def answer(target: Target, route: Route, job: EmbeddingJob, reply: object) -> Answer:
-    return answer_of(route.model, target, job, reply)
-
-
-def answer_of(model: str, target: Target, job: EmbeddingJob, reply: object) -> Answer:
+def _answer(target: Target, model: str, job: EmbeddingJob, reply: object) -> Answer:
     embedded = parse(target, _Embedded, reply)
     items = sorted(embedded.data, key=lambda item: item.index)
     if [item.index for item in items] != list(range(len(job.texts))):

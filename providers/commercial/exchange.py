@@ -1,167 +1,175 @@
-"""The one HTTP request of a call.
+"""The HTTP traffic of one call through LiteLLM, which DECK's own session carries.
 
-LiteLLM and OpenAI's SDK word the request, but both take headers from the environment, and they
-retry, follow redirects and quote errors. So they are given this in place of the network, and a
-placeholder in place of the key.
+That keeps LiteLLM from retrying, following a redirect, or taking the key to another host. DECK
+reads the errors itself, since LiteLLM's lose their codes and quote the content.
 """
 
+import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, NoReturn
+import logging
+import threading
+from collections.abc import AsyncIterator, Iterator
+from concurrent.futures import Future
+from contextvars import ContextVar
 
+import aiohttp
 import httpx
-import orjson
+from yarl import URL
 
-from contract.errors import BadInput, DeckError, TargetFailure, TargetRefused, Unsupported
-from contract.runtime.tracing import trace_headers
+from contract.errors import DeckError, TargetFailure, TargetRefused, Unsupported
+from contract.provider_hosts import is_host_of
 from providers import failures
 from providers.base import Target
-from providers.replies import read_body
+from providers.commercial.refusals import raise_for_status
+from providers.replies import invalid, limited
+from providers.session import opened
 
-PLACEHOLDER_KEY = "set-by-deck"
+log = logging.getLogger(__name__)
 
-_HEADERS = (
-    "host",
-    "accept",
-    "content-type",
+# aiohttp sets these, and decodes the body.
+_FRAMING = {
+    "accept-encoding",
+    "connection",
+    "content-encoding",
     "content-length",
     "transfer-encoding",
-    "user-agent",
-    "anthropic-version",
-    "anthropic-beta",
-)
-_KEY_HEADERS = {"xi-api-key": "elevenlabs", "x-api-key": "anthropic"}
-_QUOTA_CODES = {"insufficient_quota", "quota_exceeded", "billing_hard_limit_reached"}
-_ACCOUNT_CODES = {"invalid_api_key", "organization_restricted", "blocked_api_access"}
-_MODERATION_CODES = {"content_moderation", "moderation_blocked"}
-# vLLM gives no codes, only sentences.
-_CODES_BY_PHRASE = {
-    "context length": "context_length_exceeded",
-    "--tool-call-parser": "no_tool_call_parser",
 }
-# DECK repeats only these error codes, since any other text from a provider may quote the content.
-_KNOWN_CODES = {
-    *_QUOTA_CODES,
-    *_ACCOUNT_CODES,
-    *_CODES_BY_PHRASE.values(),
-    "audio_too_short",
-    "exceed_context_size_error",
-    "invalid_language",
-    "invalid_language_format",
-    "invalid_value",
-    "json_validate_failed",
-    "max_tokens_per_request",
-    "model_decommissioned",
-    "model_not_found",
-    "overloaded_error",
-    "rate_limit_exceeded",
-    "tool_use_failed",
-    "unsupported_language",
-    "unsupported_parameter",
-    "unsupported_value",
-}
+# The clients are shared, and no account's cookie may go with another's call.
+_NOT_PASSED_BACK = {*_FRAMING, "set-cookie"}
+
+_current: ContextVar["Exchange"] = ContextVar("exchange")
 
 
-class RequestIntercepted(BaseException):
-    """Ends the library's call, passing its error handlers as a cancellation would.
-
-    DECK reads the reply itself. LiteLLM would take any page of text for a transcript, quote
-    whatever surprises it in a warning, and keep the last request in its logging task.
-    """
-
-    def __init__(self, reply: Any = None, failure: DeckError | None = None) -> None:
-        self.reply = reply
-        self.failure = failure
+def is_providers(target: Target, url: URL) -> bool:
+    """Whether the address is at the target's `api_base`, or at one of its provider's own hosts."""
+    if url.user or url.password or not url.absolute:
+        return False
+    if target.url and url.origin() == URL(target.url).origin():
+        return True
+    return (url.scheme, url.port) == ("https", 443) and is_host_of(target.provider, url.host or "")
 
 
-class Exchange(httpx.AsyncBaseTransport):
-    def __init__(
-        self,
-        target: Target,
-        pool: httpx.AsyncHTTPTransport,
-        read: Callable[[httpx.Response], Awaitable[Any]],
-        falls_back: Mapping[str, type[TargetFailure]],
-    ) -> None:
-        self._read = read
-        self._falls_back = falls_back
+class Exchange:
+    def __init__(self, target: Target, session: aiohttp.ClientSession, one_post: bool) -> None:
+        """Without `one_post`, a job may take several steps, such as an upload and its start."""
         self._target = target
-        self._pool = pool
-        self._key = failures.usable_key(target)
+        self._session = session
+        self._one_post = one_post
+        self._posts = 0
+        self._failure: DeckError | None = None
+        self._open = contextlib.AsyncExitStack()
+        self._loop = asyncio.get_running_loop()
+        self._loops_thread = threading.get_ident()
+        self._has_ended = False
+        self._waits: list[Future[httpx.Response]] = []
+        self.received = bytearray()
+        """The body of the latest reply, so far."""
 
-    async def handle_async_request(self, request: httpx.Request) -> NoReturn:
+    @contextlib.asynccontextmanager
+    async def current(self) -> AsyncIterator[None]:
+        """Around a call of LiteLLM. Whatever that raises becomes one of DECK's errors."""
+        token = _current.set(self)
         try:
-            reply = await self._send(request)
-        except DeckError as failure:
-            raise RequestIntercepted(failure=failure) from None
-        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.UnsupportedProtocol):
-            raise RequestIntercepted(failure=failures.unreachable(self._target)) from None
-        except Exception:  # noqa: BLE001 - whatever escaped, a library might send again
-            raise RequestIntercepted(failure=failures.dropped(self._target)) from None
-        raise RequestIntercepted(reply)
+            yield
+        except DeckError:
+            raise
+        except Exception as error:  # noqa: BLE001 - its text may quote the content or the key
+            raise self._failure or self._explained(error) from None
+        finally:
+            _current.reset(token)
+            self._has_ended = True
+            for wait in self._waits:
+                wait.cancel()
+            # A task that LiteLLM began meanwhile may keep this exchange, in its context.
+            self.received.clear()
+            self._waits.clear()
+            await self._open.aclose()
 
-    async def _send(self, request: httpx.Request) -> Any:
-        target = self._target
-        headers = {name: request.headers[name] for name in _HEADERS if name in request.headers}
-        headers |= trace_headers(target.tier)
-        own_header = next((name for name in _KEY_HEADERS if name in request.headers), None)
-        if self._key and own_header and target.provider == _KEY_HEADERS[own_header]:
-            headers[own_header] = self._key
-        elif self._key:
-            headers["authorization"] = f"Bearer {self._key}"
-        response = await self._pool.handle_async_request(
-            httpx.Request(
-                request.method,
-                request.url,
-                headers=headers,
-                stream=request.stream,
-                extensions={"timeout": httpx.Timeout(None, connect=10).as_dict()},
+    def _explained(self, error: Exception) -> TargetFailure:
+        name = self._target.name
+        if self._posts:
+            return invalid(self._target, "LiteLLM could not read it, or it reports an error")
+        log.warning("LiteLLM raised %s for %s", type(error).__name__, name)
+        return Unsupported(f"LiteLLM could not make this request of {name}", unbilled=True)
+
+    async def send(self, request: httpx.Request) -> httpx.Response:
+        target, url = self._target, URL(str(request.url), encoded=True)
+        # LiteLLM does without such a look-up, as of a prompt template at Hugging Face.
+        if self._has_ended or not (
+            self._posts or request.method == "POST" or is_providers(target, url)
+        ):
+            raise httpx.RequestError("DECK does not send this")
+        with self._noting_failure():
+            self._admit(request.method, url)
+            headers = {k: v for k, v in request.headers.items() if k not in _FRAMING}
+            body = await request.aread() or None
+            reply = await self._open.enter_async_context(
+                opened(self._session, target, request.method, url, headers, data=body)
             )
-        )
-        async with contextlib.aclosing(response):
-            if response.is_success:
-                return await self._read(response)
-            body = await read_body(target, response.aiter_bytes())
-        retry_after = response.headers.get("retry-after")
-        raise failure_of(target, response.status_code, retry_after, body, self._falls_back)
+            await raise_for_status(target, reply)
+            # LiteLLM would take a proxy's page for a transcript.
+            if reply.content_type == "text/html":
+                raise invalid(target, "it is a web page")
+        kept = [(k, v) for k, v in reply.raw_headers if k.decode().lower() not in _NOT_PASSED_BACK]
+        return httpx.Response(reply.status, headers=kept, content=self._body(reply))
+
+    def send_from_thread(self, request: httpx.Request) -> httpx.Response:
+        """For the routes that LiteLLM has only in a blocking form."""
+
+        async def whole() -> httpx.Response:
+            reply = await self.send(request)
+            return httpx.Response(
+                reply.status_code, headers=reply.headers, content=await reply.aread()
+            )
+
+        if threading.get_ident() == self._loops_thread:
+            raise httpx.RequestError("DECK sends nothing that would block its event loop")
+        request.read()
+        self._waits.append(wait := asyncio.run_coroutine_threadsafe(whole(), self._loop))
+        return wait.result()
+
+    def _admit(self, method: str, url: URL) -> None:
+        target = self._target
+        # A DELETE takes back what was uploaded.
+        if self._failure and method != "DELETE":
+            raise self._failure
+        if not is_providers(target, url) or (
+            target.url and method == "POST" and url.host != URL(target.url).host
+        ):
+            raise TargetRefused(
+                f"LiteLLM would send this to {url.host}, which is not the api_base of "
+                f"{target.name}",
+                unbilled=not self._posts,
+            )
+        if method == "POST":
+            if self._one_post and self._posts:
+                raise invalid(target, "LiteLLM would ask for it again")
+            self._posts += 1
+
+    async def _body(self, reply: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+        self.received = received = bytearray()
+        with self._noting_failure():
+            try:
+                async for chunk in limited(self._target, reply.content.iter_any()):
+                    received += chunk
+                    yield chunk
+            except (aiohttp.ClientError, OSError):
+                raise failures.dropped(self._target) from None
+
+    @contextlib.contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except DeckError as failure:
+            if isinstance(failure, TargetFailure) and self._posts > 1:
+                failure.unbilled = False
+            self._failure = self._failure or failure
+            raise httpx.RequestError("DECK has ended this call") from None
 
 
-def known_code(body: bytes) -> str:
-    """An error's code in brackets, if it is one that may be repeated."""
-    known = sorted(_labels(body) & _KNOWN_CODES)
-    return f" ({known[0]})" if known else ""
+class CurrentExchange(httpx.AsyncBaseTransport, httpx.BaseTransport):
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        return await _current.get().send(request)
 
-
-def failure_of(
-    target: Target,
-    status: int,
-    retry_after: str | None,
-    body: bytes,
-    falls_back: Mapping[str, type[TargetFailure]],
-) -> DeckError:
-    labels = _labels(body)
-    message = f"{target.name} answered HTTP {status}{known_code(body)}"
-    if 400 <= status < 500 and labels & (_QUOTA_CODES | _ACCOUNT_CODES):
-        return TargetRefused(f"{message}: check its key and its account", unbilled=True)
-    if labels & _MODERATION_CODES:
-        return BadInput(f"The moderation of {target.name} refused it", code="CONTENT_REFUSED")
-    if status in (400, 422):
-        for code in labels & falls_back.keys():
-            return falls_back[code](message, unbilled=falls_back[code] is Unsupported)
-        if any("model" in label for label in labels):
-            return TargetRefused(f"{message}: check its model", unbilled=True)
-        return BadInput(f"{message}: it does not accept this input or these options")
-    return failures.status_failure(message, status, retry_after)
-
-
-def _labels(body: bytes) -> set[str]:
-    """The error's code and type, from OpenAI's `error`, ElevenLabs' `detail`, or the top level."""
-    try:
-        reply = orjson.loads(body)
-        error = reply.get("error") or reply.get("detail") or reply
-        labels = [error.get(name) for name in ("code", "type", "status", "param", "name")]
-        if "BadRequestError" in labels:
-            message = str(error.get("message"))
-            labels += [code for phrase, code in _CODES_BY_PHRASE.items() if phrase in message]
-    except (ValueError, AttributeError):
-        return set()
-    return {label for label in labels if isinstance(label, str)}
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        return _current.get().send_from_thread(request)

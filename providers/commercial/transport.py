@@ -2,24 +2,18 @@
 
 import asyncio
 import contextlib
-import logging
+import contextvars
 import math
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
 
 import aiohttp
-import httpx
 
 from contract.base import Notice
-from contract.errors import DeckError, TargetRefused, Unsupported
+from contract.errors import TargetRefused, Unsupported
 from contract.load import TimeShare
 from contract.modules.chat import Delta
-from contract.modules.embeddings import EMBEDDINGS
-from contract.providers import PROVIDERS
-from contract.runtime.tls import client_context
 from providers.base import (
     Answer,
     ChatJob,
@@ -31,15 +25,13 @@ from providers.base import (
     Timeouts,
     Transport,
 )
-from providers.catalogue import default_model, why_unsupported
-from providers.commercial import direct, embeddings, library
+from providers.catalogue import default_model, litellm_provider, why_unsupported
+from providers.commercial import library
 from providers.commercial.adapters import ADAPTERS
-from providers.commercial.exchange import Exchange, RequestIntercepted
 from providers.commercial.route import Route
 from providers.failures import timed_out
+from providers.replies import Reply, parse
 from providers.session import new_session
-
-log = logging.getLogger(__name__)
 
 MAX_AUDIO_BYTES = 25_000_000
 """The largest upload that Groq and OpenAI take."""
@@ -49,16 +41,23 @@ _OVERTAKING_S = 5
 _FLOW_NOTICE_S = 0.5
 
 
+class _Model(Reply):
+    id: str
+
+
+class _Models(Reply):
+    data: list[_Model]
+
+
 class LiteLlmTransport(Transport):
     """For the protocols `litellm` and `openai`."""
 
     def __init__(self) -> None:
-        self._pools: dict[Path | None, httpx.AsyncHTTPTransport] = {}
         self._session: aiohttp.ClientSession | None = None
         self._servers: defaultdict[str | None, _Server] = defaultdict(_Server)
 
     async def prepare(self, target: Target, module: str, report: Report) -> None:
-        if library.loaded() is None and not _is_direct(target, module):
+        if library.loaded() is None and _needs_litellm(target, module):
             report("Loading LiteLLM")
             await library.load()
 
@@ -69,7 +68,7 @@ class LiteLlmTransport(Transport):
 
     async def call(self, target: Target, job: Job, allowance: Timeouts) -> Answer:
         _check(target, job)
-        if not _is_direct(target, job.module.name):
+        if _needs_litellm(target, job.module.name):
             await library.load()
         timer = _Timer(allowance)
         if target.protocol != "openai":
@@ -80,47 +79,23 @@ class LiteLlmTransport(Transport):
             return replace(answer, cost_usd=None if rate is None else share_s() / 3600 * rate)
 
     async def _call(self, target: Target, job: Job, timer: "_Timer") -> Answer:
-        if isinstance(job, EmbeddingJob) and _is_direct(target, job.module.name):
-            return await self._call_directly(target, job, timer)
-        litellm = await library.load()
-        if (bundle := target.tls_bundle) not in self._pools:
-            limits = httpx.Limits(keepalive_expiry=4)
-            self._pools[bundle] = httpx.AsyncHTTPTransport(client_context(bundle), limits=limits)
-        kind = ADAPTERS[job.module.name]
         if isinstance(job, ChatJob):
             job = timer.renewed_by_content(job)
-        pool = self._pools[bundle]
-
-        async def read(response: httpx.Response) -> object:
-            reply = await kind.read(target, job, response)
-            return await kind.follow(target, reply, pool) if kind.follow else reply
-
-        exchange = Exchange(target, pool, read, kind.falls_back)
-        route = Route(
-            provider="openai" if target.protocol == "openai" else target.provider,
-            model=_model(target, job),
-            api_base=target.url or PROVIDERS[target.provider].api_base,
-            http=httpx.AsyncClient(transport=exchange, trust_env=False),
-            billed=target.protocol == "litellm",
-        )
-        reply = await _reply(target, partial(kind.send, litellm, route, job), timer)
-        return kind.answer(target, route, job, reply)
-
-    async def _call_directly(self, target: Target, job: EmbeddingJob, timer: "_Timer") -> Answer:
+        route = Route(target, _model(target, job), self._http())
         try:
             async with timer.timeout:
-                reply = await direct.ask(self._http(), target, job)
+                return await ADAPTERS[job.module.name].ask(route, job)
         except TimeoutError:
             raise timed_out(timer.limit_s) from None
-        return embeddings.answer_of(_model(target, job), target, job, reply)
 
     async def models(self, target: Target) -> list[str]:
         """What a self-hosted server says that it serves."""
         try:
             async with asyncio.timeout(_LISTING_TIMEOUT_S):
-                return await direct.models(self._http(), target)
+                reply = await Route(target, "", self._http()).ask("models")
         except TimeoutError:
             raise timed_out(_LISTING_TIMEOUT_S) from None
+        return [model.id for model in parse(target, _Models, reply).data]
 
     def _http(self) -> aiohttp.ClientSession:
         self._session = self._session or new_session()
@@ -129,8 +104,6 @@ class LiteLlmTransport(Transport):
     async def close(self) -> None:
         if self._session:
             await self._session.close()
-        while self._pools:
-            await self._pools.popitem()[1].aclose()
 
 
 class _Timer:
@@ -165,12 +138,15 @@ class _Timer:
         if listener is None:
             return job
 
+        # The listener is DECK's own code, from which the environment is not to be hidden.
+        context = contextvars.copy_context()
+
         def listen(delta: Delta) -> None:
             self.renew()
             if self._now() > self._flowed_at + _FLOW_NOTICE_S:
                 self._flowed_at = self._now()
                 self.on_flow()
-            listener(delta)
+            context.run(listener, delta)
 
         return replace(job, listener=listen)
 
@@ -201,27 +177,9 @@ class _Server:
             self._line.discard(timer)
 
 
-async def _reply(target: Target, send: Callable[[], Awaitable[None]], timer: _Timer) -> object:
-    failure: DeckError = Unsupported(
-        f"LiteLLM could not make this request of {target.name}", unbilled=True
-    )
-    try:
-        async with timer.timeout:
-            await send()
-    except RequestIntercepted as outcome:
-        if outcome.failure is None:
-            return outcome.reply
-        failure = outcome.failure
-    except TimeoutError:
-        failure = timed_out(timer.limit_s)
-    except Exception as error:  # noqa: BLE001
-        # Nothing was sent. The error's text may quote the content.
-        log.warning("LiteLLM raised %s for %s", type(error).__name__, target.name)
-    raise failure from None
-
-
-def _is_direct(target: Target, module: str) -> bool:
-    return target.protocol == "openai" and module == EMBEDDINGS.name
+def _needs_litellm(target: Target, module: str) -> bool:
+    provider = litellm_provider(target.protocol, target.provider)
+    return provider is not None and provider not in ADAPTERS[module].without_litellm
 
 
 def _model(target: Target, job: Job) -> str:

@@ -89,8 +89,16 @@ def _output(target: Target, state: JobState) -> object:
 
 
 def _cost(target: Target, state: JobState, answer: Answer) -> float | None:
-    """A worker is paid for once, however many jobs it runs at a time."""
+    """A worker is paid for once, however many jobs it runs at a time, and also while it idles."""
     if not target.usd_per_hour:
         return target.usd_per_hour
-    paid_ms = answer.load.share_ms if answer.load else state.executed_ms
+    paid_ms = state.executed_ms
+    if load := answer.load:
+        # A worker's first job pays for the idle time after its last. Each later one pays for
+        # putting that off, or for a new one if the worker had been stopped.
+        idle_ms = target.idle_timeout_s * 1000
+        gap_ms = (
+            min(load.idle_ms, idle_ms) if load.startup_ms is None else load.startup_ms + idle_ms
+        )
+        paid_ms = load.share_ms + gap_ms
     return None if paid_ms is None else paid_ms / 3_600_000 * target.usd_per_hour

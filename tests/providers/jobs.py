@@ -10,8 +10,11 @@ import numpy as np
 
 from contract.base import Tier
 from contract.modules.asr_engine import AsrOptions
+from contract.modules.chat import ChatOptions, Message
 from contract.modules.embeddings import EmbeddingOptions
-from providers.base import EmbeddingJob, SpeechJob, Target, Timeouts
+from contract.modules.image_gen import IMAGE_GEN, PictureOptions
+from contract.modules.tts_engine import TTS, TtsOptions
+from providers.base import ChatJob, EmbeddingJob, ModuleJob, SpeechJob, Target, Timeouts
 
 KEY = "sk-made-up-0123456789"
 PRIVATE = "the-patient-is-called-Marisol"
@@ -58,3 +61,16 @@ def speech(seconds: float = 3, **options: Any) -> SpeechJob:
 
 def texts(*given: str, **options: Any) -> EmbeddingJob:
     return EmbeddingJob(uuid4(), list(given or [PRIVATE]), EmbeddingOptions(**options))
+
+
+def chat(listener: Any = None, **options: Any) -> ChatJob:
+    messages = [Message(role="user", content=PRIVATE)]
+    return ChatJob(uuid4(), messages, ChatOptions(**options), listener)
+
+
+def voice(**options: Any) -> ModuleJob:
+    return ModuleJob(uuid4(), TTS, "text", PRIVATE.encode(), TtsOptions(format="pcm", **options))
+
+
+def picture() -> ModuleJob:
+    return ModuleJob(uuid4(), IMAGE_GEN, "text", PRIVATE.encode(), PictureOptions(seed=1))

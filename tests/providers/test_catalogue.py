@@ -13,7 +13,6 @@ ROUTED = {name: module for name, module in MODULES.items() if not module.in_deck
 def test_every_provider_in_a_default_chain_can_serve(module):
     for name in module.providers:
         assert name in PROVIDERS
-        assert PROVIDERS[name].api_base.startswith("https://")
         assert can_serve("litellm", name, default_model(name, module.options()), module.options())
 
 

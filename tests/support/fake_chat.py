@@ -15,6 +15,7 @@ Json = dict[str, Any]
 
 DEFAULT_ANSWER = "Hola, ¿qué tal?\u2028Fine, thanks."
 TOKENS_IN, TOKENS_OUT = 20, 7
+_HEAD = {"id": "chatcmpl-1", "created": 1, "model": "a-model"}
 
 
 @dataclass
@@ -35,12 +36,44 @@ class Said:
 Chat = str | Said | Callable[[Call], str | Said]
 
 
+def said_to(chat: Chat, call: Call) -> Said:
+    said = chat(call) if callable(chat) else chat
+    return Said(said) if isinstance(said, str) else said
+
+
+def _refusal(call: Call, anthropic: bool) -> web.Response | None:
+    body = call.body
+    if anthropic:
+        faults = {
+            "max_tokens: Field required": "max_tokens" not in body,
+            "`temperature` is deprecated for this model": "temperature" in body,
+        }
+    elif body["model"] == "gpt-6-luna":
+        effort = body.get("reasoning_effort")
+        faults = {
+            "Function tools with reasoning_effort are not supported. Use /v1/responses": (
+                "tools" in body and effort != "none"
+            ),
+            "Unsupported parameter: 'max_tokens'": "max_tokens" in body,
+            "Unsupported value: 'temperature'": body.get("temperature", 1) != 1
+            and effort != "none",
+        }
+    else:
+        return None
+    for message, applies in faults.items():
+        if applies:
+            error = {"type": "invalid_request_error", "message": message}
+            return web.json_response({"type": "error", "error": error}, status=400)
+    return None
+
+
 async def reply(
     chat: Chat, call: Call, request: web.Request, hang_ups: list[Call]
 ) -> web.StreamResponse:
-    said = chat(call) if callable(chat) else chat
-    said = Said(said) if isinstance(said, str) else said
+    said = said_to(chat, call)
     anthropic = call.path.endswith("/messages")
+    if (refused := _refusal(call, anthropic)) is not None:
+        return refused
     if not call.body.get("stream"):
         return web.json_response(_anthropic(said) if anthropic else _openai(said))
     response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
@@ -87,15 +120,21 @@ def _openai(said: Said) -> Json:
         ]
     finish = "tool_calls" if said.calls else "stop"
     return {
+        **_HEAD,
         "object": "chat.completion",
         "choices": [{"index": 0, "message": message, "finish_reason": finish}],
-        "usage": {"prompt_tokens": TOKENS_IN, "completion_tokens": TOKENS_OUT},
+        "usage": {
+            "prompt_tokens": TOKENS_IN,
+            "completion_tokens": TOKENS_OUT,
+            "total_tokens": TOKENS_IN + TOKENS_OUT,
+        },
     }
 
 
 def _openai_events(said: Said) -> Iterator[tuple[bool, Json]]:
     def chunk(delta: Json, finish: str | None = None) -> Json:
-        return {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}], "usage": None}
+        choice = {"index": 0, "delta": delta, "finish_reason": finish}
+        return {**_HEAD, "object": "chat.completion.chunk", "choices": [choice], "usage": None}
 
     whole = _openai(said)
     (choice,) = whole["choices"]
@@ -109,7 +148,35 @@ def _openai_events(said: Said) -> Iterator[tuple[bool, Json]]:
         for piece in re.findall(".{1,5}", function["arguments"]):
             yield True, chunk({"tool_calls": [{"index": index, "function": {"arguments": piece}}]})
     yield False, chunk({}, choice["finish_reason"])
-    yield False, {"choices": [], "usage": whole["usage"]}
+    yield False, chunk({}) | {"choices": [], "usage": whole["usage"]}
+
+
+def respond(said: Said, call: Call) -> web.Response:
+    """As OpenAI's Responses API does."""
+    done = {"status": "completed"}
+    text = {"type": "output_text", "text": said.text, "annotations": []}
+    output = [{"id": "msg_1", "type": "message", "role": "assistant", "content": [text], **done}]
+    for index, (name, arguments) in enumerate(said.calls):
+        used = {"call_id": f"call_{index}", "name": name, "arguments": json.dumps(arguments)}
+        output.append({"id": f"fc_{index}", "type": "function_call", **used, **done})
+    usage = {"input_tokens": TOKENS_IN, "output_tokens": TOKENS_OUT}
+    usage["total_tokens"] = TOKENS_IN + TOKENS_OUT
+    head = {"id": "resp_1", "object": "response", "created_at": 1, "model": "a-model"}
+    whole = {**head, **done, "output": output, "usage": usage}
+    if not call.body.get("stream"):
+        return web.json_response(whole)
+    events: list[Json] = [{"type": "response.created", "response": head | {"output": []}}]
+    for index, item in enumerate(output):
+        at = {"output_index": index, "item_id": item["id"], "content_index": 0}
+        kind, empty, pieces = "output_text", {"content": []}, said.words
+        if "arguments" in item:
+            kind, empty, pieces = "function_call_arguments", {"arguments": ""}, [item["arguments"]]
+        events.append({"type": "response.output_item.added", "item": item | empty, **at})
+        events += [{"type": f"response.{kind}.delta", "delta": each, **at} for each in pieces]
+        events.append({"type": "response.output_item.done", "item": item, **at})
+    events.append({"type": "response.completed", "response": whole})
+    stream = "".join(f"event: {each['type']}\ndata: {json.dumps(each)}\n\n" for each in events)
+    return web.Response(text=stream, content_type="text/event-stream")
 
 
 def _anthropic(said: Said) -> Json:
@@ -120,6 +187,8 @@ def _anthropic(said: Said) -> Json:
         for index, (name, arguments) in enumerate(said.calls)
     ]
     return {
+        "id": "msg_1",
+        "model": "a-model",
         "type": "message",
         "role": "assistant",
         "content": blocks,

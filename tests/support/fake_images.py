@@ -77,7 +77,7 @@ class FakeImages:
 
 def _openai(call: Call) -> web.Response:
     width, height = map(int, call.body["size"].split("x"))
-    unknown = call.body.keys() & {"seed", "response_format", "style"}
+    unknown = "gpt-image" in call.body["model"] and call.body.keys() & {"seed", "response_format"}
     if unknown or width % 16 or height % 16 or width * height < 655_360:
         return web.json_response({"error": {"code": "invalid_value"}}, status=400)
     data = [{"b64_json": base64.b64encode(drawing(width, height)).decode()}]

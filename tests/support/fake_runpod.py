@@ -36,6 +36,9 @@ _STOCK_KEYS = {
     *("temperature", "initial_prompt", "enable_vad", "word_timestamps", "beam_size", "best_of"),
 }
 
+MAX_BYTES = 20_000_000
+"""Of a request to /runsync, and of a result, which is otherwise lost. /run takes half."""
+
 
 @dataclass
 class _Job:
@@ -133,6 +136,8 @@ class FakeRunPod(FakeServer):
         return web.json_response({"error": "not found"}, status=404)
 
     async def _submit(self, call: Call, request: web.Request, sync: bool) -> web.Response:
+        if (request.content_length or 0) > MAX_BYTES // (1 if sync else 2):
+            return web.json_response({"error": "exceeded max body size"}, status=400)
         given = call.body["input"]
         self.jobs.append(given)
         behaviour = self.behaviour(given) if callable(self.behaviour) else self.behaviour
@@ -167,6 +172,8 @@ class FakeRunPod(FakeServer):
                 job.reply = {"status": "FAILED", **times, "error": repr(error)}
             if added and "output" in job.reply:
                 job.reply["output"] |= added
+            if len(_json(job.reply).body) > MAX_BYTES:
+                del job.reply["output"]
 
     def _outcome(self, given: Json, behaviour: Behaviour) -> Json:
         if isinstance(behaviour, dict):

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import io
 import threading
+import wave
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -31,8 +32,9 @@ class Call:
 
     @property
     def key(self) -> str | None:
-        bearer = self.headers.get("Authorization", "").removeprefix("Bearer ")
-        return bearer or self.headers.get("xi-api-key") or self.headers.get("x-api-key")
+        names = ("Authorization", "xi-api-key", "x-api-key", "x-goog-api-key", "api-key")
+        given = next(filter(None, map(self.headers.get, names)), None)
+        return given and given.removeprefix("Bearer ").removeprefix("Token ")
 
 
 class FakeServer:
@@ -109,7 +111,9 @@ class FakeServer:
                     body.setdefault(name, []).append(value)
                 else:
                     body[name] = value
-        elif await request.read():
+        elif (raw := await request.read()).startswith(b"fLaC"):
+            file = raw
+        elif raw:
             body = await request.json()
         call = Call(
             request.method, request.path, dict(request.query), request.headers, body, file, filename
@@ -159,6 +163,19 @@ def hear(text: Text, audio: bytes) -> tuple[str, float, list[dict[str, Any]]]:
         for index, word in enumerate(words)
     ]
     return said, seconds, timed
+
+
+def tone(text: str, rate: int = 24_000) -> bytes:
+    """Samples of 440 Hz, for a hundredth of a second for each character."""
+    times = np.arange(rate // 100 * len(text)) / rate
+    return (8000 * np.sin(2 * np.pi * 440 * times)).astype("<i2").tobytes()
+
+
+def wav_of(samples: bytes, rate: int) -> bytes:
+    with wave.open(file := io.BytesIO(), "wb") as writer:
+        writer.setparams((1, 2, rate, 0, "NONE", ""))
+        writer.writeframes(samples)
+    return file.getvalue()
 
 
 def whisper_segments(said: str, seconds: float) -> list[dict[str, Any]]:

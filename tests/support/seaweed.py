@@ -11,6 +11,7 @@ from pathlib import Path
 from uuid import uuid4
 
 import psutil
+from botocore.awsrequest import AWSResponse
 from botocore.exceptions import BotoCoreError, ClientError
 
 from contract.runtime.folders import cache_folder
@@ -53,6 +54,34 @@ class Bucket:
     def attach(self, deck) -> None:
         deck.vault.set("s3", f"{KEY_ID}:{SECRET}")
         deck.configure({"storage": {"s3": self.policy}})
+
+
+@contextmanager
+def as_r2(bucket: Bucket) -> Iterator[None]:
+    """Has DECK's client meet R2's refusals, in front of the real server."""
+    sizes: list[int] = []
+
+    def refuse(model, params, **_):
+        status, code = 0, ""
+        if model.name == "UploadPart":
+            sizes.append(len(params["body"]))
+        elif model.name == "CompleteMultipartUpload" and len(set(sizes[:-1])) > 1:
+            status, code = 400, "InvalidPart"
+        elif model.name == "ListObjectVersions" or "versionId" in params["query_string"]:
+            status, code = 501, "NotImplemented"
+        parsed = {"Error": {"Code": code}, "ResponseMetadata": {"HTTPStatusCode": status}}
+        return (AWSResponse("", status, {}, None), parsed) if status else None
+
+    def give_a_version(parsed, **_):
+        parsed["VersionId"] = uuid4().hex
+
+    events = _client(bucket.settings).meta.events
+    events.register("before-call.s3", refuse)
+    events.register("after-call.s3.PutObject", give_a_version)
+    try:
+        yield
+    finally:
+        _client.cache_clear()
 
 
 def _weed() -> Path:

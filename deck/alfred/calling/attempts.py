@@ -32,9 +32,18 @@ LONGEST_RETRY_PAUSE_S = 10
 
 class Attempts:
     def __init__(
-        self, run: Run, job: Job, piece: dict[str, float] | None = None, jobs_left: float = 1
+        self,
+        run: Run,
+        job: Job,
+        piece: dict[str, float] | None = None,
+        jobs_left: float = 1,
+        accepts: Callable[[Candidate], bool] = lambda _: True,
     ) -> None:
-        """`jobs_left` is all the work that the request has to do, in units of this job."""
+        """`jobs_left` is all the work that the request has to do, in units of this job.
+
+        `accepts` narrows the plan, for a job that must agree with one that is done.
+        """
+        self._accepts = accepts
         self._run = run
         self._job = job
         self._piece = piece
@@ -61,7 +70,7 @@ class Attempts:
     def _choices(self) -> tuple[Plan, list[Candidate]]:
         plan = self._run.plan()
         left = [each for each in plan.candidates if each.target.name not in self._given_up]
-        return plan, self._health.order(left)
+        return plan, self._health.order(list(filter(self._accepts, left)))
 
     async def _call_when_free(
         self, candidate: Candidate, fallback: Candidate | None, on_turn: Callable[[], None]

@@ -127,7 +127,8 @@ def make_plan(
 
 
 def _check_names(request: Request, module: Module, setup: Setup) -> None:
-    chain, asked = module.contract.fallback_chain, request.deployment
+    providers, asked = setup.config.providers_for(module), request.deployment
+    chain = [module.self_hosted_instance, *map(module.instance, providers)]
     if unknown := [name for name in request.routing.fallback_chain if name not in chain]:
         raise BadInput(
             f"routing.fallback_chain: {module.name} has no {unknown[0]}, only {', '.join(chain)}"

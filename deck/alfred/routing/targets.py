@@ -9,11 +9,9 @@ from contract.base import Block, Tier
 from contract.modules.base import Module, ServiceName
 from contract.runtime.gpu import worker_uses_gpu
 from deck.alfred.routing.rules import rules_for
-from deck.config.schema import LOCAL, Config, Endpoint, Provider, Service, is_loopback
+from deck.config.schema import LOCAL, Config, Endpoint, Service, is_loopback
 from providers.base import Target
 from providers.catalogue import default_model
-
-_AS_LISTED = Provider()
 
 
 @dataclass(frozen=True)
@@ -89,6 +87,7 @@ def self_hosted_candidates(setup: Setup, module: Module, scope: str) -> list[Can
             key=None if local else setup.key(scope, endpoint.key),
             tls_bundle=setup.tls_bundle if endpoint.mtls else None,
             usd_per_hour=_hourly_price(endpoint),
+            idle_timeout_s=endpoint.idle_timeout_ms / 1000,
         )
         in_flight = endpoint.max_in_flight.get(module.name)
         candidates.append(
@@ -128,10 +127,11 @@ def external_candidates(
 ) -> list[Candidate]:
     """In the order of the owner's allow-list, then of the module's own chain."""
     external = setup.policy.external
-    names = dict.fromkeys([*external.providers_allowed, *module.providers])
+    able = setup.config.providers_for(module)
+    names = dict.fromkeys([*external.providers_allowed, *able])
     candidates = []
-    for name in (name for name in names if name in module.providers):
-        provider = setup.config.providers.get(name) or _AS_LISTED
+    for name in (name for name in names if name in able):
+        provider = setup.config.provider(name)
         rates = provider.usd_per_million_chat_tokens
         target = Target(
             name=name,
@@ -146,6 +146,10 @@ def external_candidates(
             usd_per_million_tokens=provider.usd_per_million_tokens,
             usd_per_million_chat_tokens=(rates.input, rates.output) if rates else None,
             usd_per_image=provider.usd_per_image,
+            usd_per_million_characters=provider.usd_per_million_characters,
+            region=provider.region,
+            api_version=provider.api_version,
+            voice=provider.voice,
         )
         candidates.append(
             Candidate(target, provider.max_in_flight, external.timeout_ms, retries=external.retries)

@@ -1,16 +1,12 @@
 """Which language model may answer."""
 
-from functools import cache
-from importlib.metadata import distribution
-
-import orjson
-
 from contract.base import Notice
 from contract.modules.chat import ANY_MODEL, NO_MODEL, ChatOptions
 from deck.alfred.routing.rules import Choices, RoutingRules
 from deck.alfred.routing.targets import Candidate
 from deck.config.schema import Endpoint
 from providers.base import Target
+from providers.catalogue import sees_images
 
 
 def name_of(candidate: Candidate) -> str:
@@ -21,17 +17,6 @@ def name_of(candidate: Candidate) -> str:
 def _is_named(candidate: Candidate, wanted: str | None) -> bool:
     name, model = candidate.target.name, name_of(candidate)
     return (wanted or "").casefold() in map(str.casefold, (name, model, f"{name}/{model}"))
-
-
-@cache
-def sees_images(provider: str, model: str) -> bool:
-    """By LiteLLM's list of models, which is read without loading the library."""
-    file = distribution("litellm").locate_file(
-        "litellm/model_prices_and_context_window_backup.json"
-    )
-    listed = orjson.loads(file.read_text())
-    entry = listed.get(f"{provider}/{model}") or listed.get(model, {})
-    return bool(entry.get("supports_vision"))
 
 
 def _why_no_images(candidate: Candidate, choices: Choices) -> str | None:

@@ -62,6 +62,20 @@ def _client(settings: BucketSettings) -> Any:
     )
 
 
+@functools.lru_cache(1)
+def _has_versions(settings: BucketSettings, prefix: str) -> bool:
+    """Whether the server has the calls for versions. R2 has not, though it gives version ids."""
+    from botocore.exceptions import ClientError
+
+    try:
+        _client(settings).list_object_versions(Bucket=settings.name, Prefix=prefix, MaxKeys=1)
+    except ClientError as error:
+        if error.response["ResponseMetadata"]["HTTPStatusCode"] != 501:
+            raise
+        return False
+    return True
+
+
 class Bucket:
     # Threads of its own, so that a slow bucket holds up no work on disk.
     threads: Executor | None = ThreadPoolExecutor(16, "bucket")
@@ -77,6 +91,7 @@ class Bucket:
         return _NewObject(self, self._prefix + name)
 
     def open(self, name: str, version: str | None = None) -> BinaryIO:
+        version = version if version and self._has_versions() else None
         return io.BufferedReader(_Object(self, self._prefix + name, version))
 
     def remove(self, names: list[str]) -> None:
@@ -85,6 +100,9 @@ class Bucket:
 
     def remove_key(self, key: str) -> None:
         """A plain delete would only hide the versions behind a marker."""
+        if not self._has_versions():
+            self.call("delete_object", Key=key)
+            return
         for version in list(self._versions(key)):
             if version["Key"] == key:
                 with contextlib.suppress(FileNotFoundError):
@@ -125,9 +143,15 @@ class Bucket:
                 raise FileNotFoundError from None
             raise StorageFailed(f"Cannot use the bucket {self._settings.name} ({cause})") from None
 
+    def _has_versions(self) -> bool:
+        with self.reaching():
+            return _has_versions(self._settings, self._prefix)
+
     def _versions(self, prefix: str) -> Iterator[Json]:
-        for page in self._pages("list_object_versions", prefix):
-            entries = [*page.get("Versions", []), *page.get("DeleteMarkers", [])]
+        operation = "list_object_versions" if self._has_versions() else "list_objects_v2"
+        for page in self._pages(operation, prefix):
+            kinds = ("Versions", "DeleteMarkers", "Contents")
+            entries = [entry for kind in kinds for entry in page.get(kind, [])]
             yield from sorted(entries, key=lambda entry: entry["Key"])
 
     def _pages(self, operation: str, prefix: str) -> Iterator[Json]:
@@ -148,9 +172,10 @@ class _NewObject:
         self._finished = False
 
     def write(self, data: bytes) -> None:
-        if len(self._pending) >= PART_BYTES:
-            self._send_part()
         self._pending += data
+        # Some is always left for `finish`, since a part may not be empty.
+        while len(self._pending) > PART_BYTES:
+            self._send_part()
 
     def finish(self) -> str | None:
         if self._upload_id is None:
@@ -176,7 +201,9 @@ class _NewObject:
         self._parts.append(part | {"ETag": reply["ETag"]})
 
     def _take_pending(self) -> Json:
-        body, self._pending = self._pending, bytearray()
+        """R2 takes only parts of one size, but for the last."""
+        body = self._pending[:PART_BYTES]
+        del self._pending[:PART_BYTES]
         digest = hashlib.md5(body, usedforsecurity=False).digest()
         return {"Body": body, "ContentMD5": base64.b64encode(digest).decode()}
 

@@ -29,7 +29,7 @@ from tests.deck.admin.support import (
 )
 from tests.support import audio
 from tests.support.deck import embedding, speech
-from tests.support.seaweed import KEY_ID, SECRET, Bucket
+from tests.support.seaweed import KEY_ID, SECRET, Bucket, as_r2
 
 # SeaweedFS needs some seconds before it takes writes, so it starts ahead of the daemon.
 pytestmark = pytest.mark.usefixtures("s3")
@@ -145,6 +145,25 @@ async def test_without_versions_damage_and_loss_are_errors(ledger, home, s3):
     expire(ledger, swapped, lost, other)
     await ledger.content.remove_expired()
     assert bucket.keys() == []
+
+
+def test_a_server_with_no_calls_for_versions_gets_even_parts_and_plain_deletes(s3):
+    bucket = Bucket(s3, versioned=False)
+    place, data = s3_bucket.Bucket(bucket.settings, "deck/"), random.Random(0).randbytes(18 * 2**20)
+    with as_r2(bucket):
+        for name, pieces in (
+            ("small", [b"hola"]),
+            ("large", [data[:9], data[9:9_000_000], data[9_000_000:]]),
+        ):
+            sink = place.create(name)
+            for piece in pieces:
+                sink.write(piece)
+            version = sink.finish()
+            with place.open(name, version) as file:
+                assert file.read() == b"".join(pieces)
+        assert [each[:2] for each in place.listing()] == [("large", len(data)), ("small", 4)]
+        place.remove(["large", "never there"])
+    assert bucket.keys() == ["deck/small"]
 
 
 async def test_what_a_failing_bucket_kept_is_swept_later(ledger, home, bucket, monkeypatch):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from contract.providers import PROVIDERS
+from contract.providers import CHAINED
 from deck.admin.key_uses import key_uses
 from deck.alfred.routing.targets import Setup
 from deck.config.schema import Config
@@ -52,7 +52,8 @@ def test_it_says_when_nothing_uses_the_name(name):
 
 def test_it_says_why_a_providers_key_is_idle():
     assert "openrouter is not in providers_allowed" in said("openrouter", {})
-    for name in PROVIDERS:
+    assert "deepgram is not in providers_allowed" in said("deepgram", {})
+    for name in CHAINED:
         assert said(name, {"defaults": {"mode": "SELF_HOSTED"}}) == (
             f"Nothing uses it under this policy: {name} is outside SELF_HOSTED mode."
         )

@@ -27,13 +27,21 @@ from contract.errors import (
     Unsupported,
 )
 from providers.base import Timeouts
-from tests.providers.jobs import AMPLE, KEY, PRIVATE, provider, speech, texts
+from tests.providers.jobs import AMPLE, KEY, PRIVATE, chat, picture, provider, speech, texts, voice
 
 CALLS = {
     "groq-speech": ("groq", speech(prompt=PRIVATE)),
     "groq-translation": ("groq", speech(prompt=PRIVATE, task="translate")),
     "openai-speech": ("openai", speech(prompt=PRIVATE)),
     "elevenlabs-speech": ("elevenlabs", speech()),
+    "deepgram-speech": ("deepgram", speech()),
+    "anthropic-chat": ("anthropic", chat()),
+    "azure-chat": ("azure", chat()),
+    "bedrock-chat": ("bedrock", chat()),
+    "gemini-chat": ("gemini", chat()),
+    "gemini-picture": ("gemini", picture()),
+    "gemini-voice": ("gemini", voice()),
+    "mistral-embeddings": ("mistral", texts()),
     "openai-embeddings": ("openai", texts()),
     "openrouter-embeddings": ("openrouter", texts()),
     "ollama-embeddings": ("ollama", texts()),
@@ -41,8 +49,8 @@ CALLS = {
 every_call = pytest.mark.parametrize(("name", "job"), CALLS.values(), ids=CALLS)
 
 FAULTS = [
-    (400, BadInput, None),
-    (422, BadInput, None),
+    (400, Unsupported, True),
+    (422, Unsupported, True),
     (401, TargetRefused, True),
     (403, TargetRefused, True),
     (404, RouteNotFound, True),
@@ -77,6 +85,10 @@ async def test_each_fault_is_one_request_and_leaks_nothing(
     assert PRIVATE not in everything
 
 
+def says(message):
+    return {"error": {"type": "invalid_request_error", "message": message}}
+
+
 @pytest.mark.parametrize(
     ("status", "body", "kind", "named"),
     [
@@ -84,8 +96,14 @@ async def test_each_fault_is_one_request_and_leaks_nothing(
         (400, {"error": {"code": "model_decommissioned"}}, TargetRefused, "(model_decommissioned)"),
         (400, {"detail": {"status": "invalid_model_id"}}, TargetRefused, "check its model"),
         (400, {"error": {"code": "audio_too_short"}}, BadInput, "(audio_too_short)"),
-        (400, {"error": {"code": "marisol"}}, BadInput, "HTTP 400:"),
-        (422, {"detail": [{"msg": "marisol"}]}, BadInput, "HTTP 422:"),
+        (400, {"error": {"code": "marisol"}}, Unsupported, "HTTP 400:"),
+        (422, {"detail": [{"msg": "marisol"}]}, Unsupported, "HTTP 422:"),
+        (400, says("Your credit balance is too low to access"), TargetRefused, "(low_credit)"),
+        (400, says("prompt is too long: 9 tokens > 8"), Unsupported, "(context_length_exceeded)"),
+        (400, says("API key not valid. Please pass"), TargetRefused, "(invalid_api_key)"),
+        (400, {"message": "The provided model identifier is invalid."}, TargetRefused, "its model"),
+        (404, {"error": {"code": "DeploymentNotFound"}}, TargetRefused, "name your deployment"),
+        (400, {"error": {"code": "content_filter"}}, BadInput, "moderation"),
     ],
 )
 async def test_an_errors_code_refines_its_meaning(api, commercial, status, body, kind, named):
@@ -125,12 +143,14 @@ async def test_cancellation_passes_through(api, commercial, name, job):
 
 @every_call
 async def test_nothing_in_the_environment_is_used(api, pod, commercial, monkeypatch, name, job):
-    for prefix in ("OPENAI", "GROQ", "OPENROUTER", "ELEVENLABS"):
+    for prefix in ("OPENAI", name.upper()):
         monkeypatch.setenv(f"{prefix}_API_KEY", "ambient")
         monkeypatch.setenv(f"{prefix}_API_BASE", pod.origin)
     for variable in ("ORG_ID", "ORGANIZATION", "PROJECT_ID", "ADMIN_KEY"):
         monkeypatch.setenv(f"OPENAI_{variable}", "ambient")
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Team: ambient\nAuthorization: Bearer ambient")
+    for variable in ("AZURE_AD_TOKEN", "AZURE_API_VERSION", "ANTHROPIC_AUTH_TOKEN"):
+        monkeypatch.setenv(variable, "ambient")
     monkeypatch.setenv("OPENAI_BASE_URL", pod.origin)
     monkeypatch.setenv("http_proxy", pod.origin)
     monkeypatch.setenv("no_proxy", "")
@@ -138,7 +158,8 @@ async def test_nothing_in_the_environment_is_used(api, pod, commercial, monkeypa
     await commercial.call(target, job, AMPLE)
     (call,) = api.calls
     assert (call.key, pod.calls) == (target.key, [])
-    assert "ambient" not in str(dict(call.headers))
+    assert "ambient" not in f"{call.headers} {call.query}"
+    assert os.environ["OPENAI_API_KEY"] == "ambient"
     if target.key:
         with pytest.raises(TargetRefused, match="no key"):
             await commercial.call(replace(target, key=None), job, AMPLE)
@@ -163,15 +184,26 @@ async def test_audio_too_large_to_upload_is_not_sent(api, commercial):
 class Watched(str):
     """A text that a weak reference can follow."""
 
+    def __deepcopy__(self, memo):
+        return self
 
-@pytest.mark.parametrize("name", ["openai", "openrouter"])
-async def test_no_content_is_kept_after_a_call(api, commercial, name):
-    job = texts(Watched(PRIVATE))
-    watched = weakref.ref(job.texts[0])
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [("openai", "texts"), ("azure", "texts"), ("gemini", "chat"), ("groq", "stream")],
+)
+async def test_no_content_is_kept_after_a_call(api, commercial, name, kind):
+    text = Watched(PRIVATE)
+    job = texts(text) if kind == "texts" else chat((lambda _: None) if kind == "stream" else None)
+    if kind != "texts":
+        object.__setattr__(
+            job, "conversation", lambda text=text: {"messages": [{"role": "user", "content": text}]}
+        )
+    watched = weakref.ref(text)
     await commercial.call(provider(name, api.url), job, AMPLE)
-    del job
-    for _ in range(20):
-        await asyncio.sleep(0.05)
+    del job, text
+    for _ in range(4):
+        await asyncio.sleep(0.1)
         gc.collect()
         if watched() is None:
             return
@@ -181,7 +213,7 @@ async def test_no_content_is_kept_after_a_call(api, commercial, name):
 FIRST_USE = """
 import asyncio, sys
 from providers.commercial import LiteLlmTransport
-from tests.providers.jobs import AMPLE, provider, speech, texts
+from tests.providers.jobs import AMPLE, chat, provider, speech, texts
 
 assert not {"litellm", "openai"} & sys.modules.keys()
 
@@ -194,12 +226,15 @@ def watch(event, arguments):
 
 async def main():
     transport, target = LiteLlmTransport(), provider("openai", sys.argv[1])
-    loads = [asyncio.create_task(transport.prepare(target, "", len)) for _ in range(3)]
+    for name, job in (("ollama", chat()), ("ollama", speech()), ("openai", texts())):
+        await transport.call(provider(name, sys.argv[1]), job, AMPLE)
+    assert not {"litellm", "openai"} & sys.modules.keys()
+    loads = [asyncio.create_task(transport.prepare(target, "CHAT", len)) for _ in range(3)]
     await asyncio.sleep(0.05)
     loads[0].cancel()
     await asyncio.gather(*loads[1:])
-    for job in (speech(), texts()):
-        assert (await transport.call(target, job, AMPLE)).cost_usd
+    for name, job in (("openai", speech()), ("bedrock", chat()), ("gemini", texts())):
+        assert (await transport.call(provider(name, sys.argv[1]), job, AMPLE)).cost_usd
     await transport.close()
 
 sys.addaudithook(watch)
@@ -218,4 +253,4 @@ def test_litellm_loads_late_quietly_and_offline(api):
         timeout=300,
     )
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
-    assert len(api.calls) == 2
+    assert len(api.calls) == 6

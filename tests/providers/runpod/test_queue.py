@@ -17,6 +17,7 @@ from contract.errors import (
 from providers import replies
 from providers.base import Timeouts
 from providers.runpod import queue
+from providers.runpod.deck_worker import job_input
 from tests.providers.jobs import AMPLE, KEY, PRIVATE, endpoint, speech, texts
 from tests.support.fakes import DEFAULT_TEXT
 
@@ -222,6 +223,17 @@ async def test_cost_is_execution_time_at_the_owners_rate(pod, runpod, rate, cost
     pod.delay_s = 0.05
     answer = await runpod.call(endpoint(pod.url, usd_per_hour=rate), texts(), AMPLE)
     assert answer.cost_usd == cost
+
+
+@pytest.mark.parametrize(
+    ("gap", "paid_ms"),
+    [({}, 1), ({"idle_ms": 700}, 701), ({"idle_ms": 90_000}, 5001), ({"startup_ms": 8000}, 13_001)],
+)
+async def test_cost_includes_the_idle_time_that_runpod_bills(pod, runpod, gap, paid_ms):
+    job, target = texts(), endpoint(pod.url, usd_per_hour=3600, idle_timeout_s=5)
+    output = pod._outcome(job_input(job), "ok")["output"]
+    pod.behaviour = output | {"load": {"worker": "a", "capacity": 1, "share_ms": 1, **gap}}
+    assert (await runpod.call(target, job, AMPLE)).cost_usd == pytest.approx(paid_ms / 1000)
 
 
 async def test_probe_checks_health_without_a_job(pod, runpod):

@@ -132,6 +132,14 @@ async def test_it_takes_what_the_busiest_engine_can_use_and_leaves_the_rest(star
 
 async def test_quick_jobs_are_not_held_to_the_sdks_one_round_a_second(start):
     queue = await start(**WITH_TOYS)
+    loads = []
+    for pause_s in (0, 0.3):
+        await asyncio.sleep(pause_s)
+        queue.add_naps("NAP", 0, 1)
+        loads.append((await asyncio.wait_for(queue.results.get(), 120))[1]["output"]["load"])
+    # RunPod bills the time before each job too.
+    assert (loads[0]["startup_ms"] > 0, loads[0]["idle_ms"]) == (True, 0)
+    assert (loads[1]["startup_ms"], loads[1]["idle_ms"] >= 300) == (None, True)
     held, capacity = await queue.nap("NAP", 0, 60)
     assert min(held, capacity) > 13
 

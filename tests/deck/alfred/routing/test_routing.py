@@ -9,7 +9,7 @@ from contract.base import Mode, Sensitivity
 from contract.errors import PolicyRefusal
 from contract.modules import module_for
 from contract.modules.embeddings import DEFAULT_EMBEDDING_MODEL
-from contract.providers import PROVIDERS
+from contract.providers import CHAINED
 from contract.request import Request
 from deck.alfred.handling import Handling
 from deck.alfred.intake import options_for
@@ -19,9 +19,10 @@ from deck.config.schema import Config
 from tests.support.deck import embedding, merged, speech
 
 WORKER = "http://127.0.0.1:1/runsync"
+PROVIDERS = [*CHAINED, "deepgram", "gemini"]
 ALL_KEYS = dict.fromkeys(PROVIDERS, "key")
 
-names = st.lists(st.sampled_from(list(PROVIDERS)), unique=True)
+names = st.lists(st.sampled_from(PROVIDERS), unique=True)
 tiers = st.lists(st.sampled_from(["SELF_HOSTED", "EXTERNAL"]), unique=True)
 modes = st.sampled_from([*Mode, Mode.SEMI])
 levels = st.sampled_from([*Sensitivity, Sensitivity.LOW, Sensitivity.MEDIUM])
@@ -38,7 +39,7 @@ def each(**fields):
 
 external = some(
     providers_allowed=names,
-    providers_blocked=st.lists(st.sampled_from(list(PROVIDERS)), max_size=2),
+    providers_blocked=st.lists(st.sampled_from(PROVIDERS), max_size=2),
     max_cost_per_request=st.floats(0, 10),
 )
 policies = each(

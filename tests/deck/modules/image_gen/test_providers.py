@@ -9,7 +9,7 @@ from contract.base import Tier
 from contract.errors import InvalidOutput
 from contract.modules.image_gen import MAX_SEED
 from providers.base import Target
-from providers.commercial.replicate import file_address
+from providers.commercial.downloads import file_address
 from providers.pictures import MAX_PICTURE_BYTES
 from tests.deck.modules.image_gen.pictures import (
     KEYS,
@@ -198,11 +198,11 @@ def test_a_file_is_fetched_from_no_other_server_and_only_up_to_a_size(user, api)
 
     with FakeProvider() as other:
         api.images.ending = {"output": [f"{other.origin}/files/p0/out-0.png"]}
-        assert "not at replicate.delivery" in refusal()
+        assert "not at one of its own hosts" in refusal()
         api.images.ending = {}
         moved = web.Response(status=302, headers={"Location": f"{other.origin}/files/p0/a.png"})
         api.behaviour = lambda call: moved if call.path.startswith("/files") else "ok"
-        assert "HTTP 302" in refusal()
+        assert "redirect" in refusal()
         assert other.calls == []
     huge = web.Response(body=bytes(MAX_PICTURE_BYTES + 1))
     api.behaviour = lambda call: huge if call.path.startswith("/files") else "ok"
@@ -212,7 +212,7 @@ def test_a_file_is_fetched_from_no_other_server_and_only_up_to_a_size(user, api)
 def test_only_replicates_own_hosts_count_as_its_own():
     target = Target("replicate", Tier.EXTERNAL, "litellm", "replicate", "IMAGE_REPLICATE")
     for own in ("https://replicate.delivery/a/out-0.png", "https://pbxt.replicate.delivery/a.png"):
-        assert file_address(target, own) == own
+        assert str(file_address(target, own)) == own
     for other in (
         "http://replicate.delivery/a.png",
         "https://replicate.delivery:8443/a.png",
