@@ -18,7 +18,7 @@ from tests.deck.sherpa.support import Person, settled
 from tests.support.deck import Deck, eventually, running_deck
 from tests.support.fakes import FakeProvider, FakeRunPod
 
-COUNTS = (30, 300)
+COUNTS = (20, 200)
 MINUTES = (1, 180)
 LINE_S = 4
 

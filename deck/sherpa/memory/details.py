@@ -147,9 +147,9 @@ async def read(sherpa: Sherpa, memory: Memory, words: bool = True) -> Details:
 def _parsed(memory: Memory, stored: bytes, words: bool) -> Details:
     found = orjson.loads(stored)
     found["segments"] = [
-        each if words else each | {"words": None}
+        each | {"text": text, "words": each.get("words") if words else None}
         for each in found.get("segments", [])
-        if each["text"]
+        if (text := tidy(each["text"]))
     ]
     details = Details.model_validate(found)
     if memory.kind != "recording":

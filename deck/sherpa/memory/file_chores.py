@@ -246,9 +246,10 @@ class _Attempt:
         async with memories.locked(sherpa, subject, read.memory_id) as (transaction, subject, old):
             await self._check_ours(transaction)
             # A person may have changed any of these while it was being read.
-            theirs = ("handling", "memory_type", "given", "title", "date", "tags", "corrected")
-            latest = {name: getattr(old, name) for name in (*theirs, "file", "file_ref")}
-            draft = replace(read, status="ready" if is_final else "reading", **latest)
+            theirs = ("handling", "memory_type", "given", "file", "file_ref")
+            latest = {name: getattr(old, name) for name in theirs}
+            status: Status = "ready" if is_final else "reading"
+            draft = replace(read, status=status, **latest).with_choices_of(old)
             if self._shows_status:
                 draft = named(draft, read.title, read.date)
             if self._shows_status or not old.details_ref:

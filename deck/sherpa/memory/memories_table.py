@@ -158,6 +158,11 @@ class Draft:
         same = cls(**{each.name: getattr(memory, each.name) for each in fields(cls)})
         return replace(same, **changes)
 
+    def with_choices_of(self, memory: Memory) -> Self:
+        """With the title, date and tags that a person may have given that memory."""
+        names = ("title", "date", "tags", "corrected")
+        return replace(self, **{name: getattr(memory, name) for name in names})
+
     @property
     def labels(self) -> list[str]:
         """What it is found by, besides its content. A speaker with no name yet is one letter."""

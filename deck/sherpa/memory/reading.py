@@ -16,6 +16,7 @@ from contract.errors import (
     LedgerUnavailable,
     LimitExceeded,
     ModelLoading,
+    SetupError,
     TargetFailure,
 )
 from contract.modules.asr_engine import ASR, Transcript
@@ -30,8 +31,9 @@ from deck.alfred.execution import Reply
 from deck.alfred.parsing import ParserThread
 from deck.formats import about_values
 from deck.requests import Json, build_request
+from deck.sherpa.identity import Subject
 from deck.sherpa.inputs import MEMORY_CHARACTERS, FileKind
-from deck.sherpa.memory import naming
+from deck.sherpa.memory import memories, naming
 from deck.sherpa.memory.details import Details, KeptInvoice, PageSpan
 from deck.sherpa.memory.files import reading_chore, reading_options
 from deck.sherpa.memory.memories_table import Draft, Memory
@@ -43,6 +45,8 @@ from media.text.clean import cleaned
 _INVOICE_HEAD = 20_000
 """An invoice shows itself within this many characters."""
 _BILLS = ("invoice", "receipt", "credit_note", "debit_note")
+_WORTH_WAITING = (TargetFailure, LedgerUnavailable, SetupError)
+"""After any other failure to find an invoice in it, a file is kept as a document."""
 _NO_SUMMARY, _NO_TASKS = "NO_SUMMARY", "NO_TASKS"
 _NO_TEXT = Notice(code="NO_TEXT", message="No text was found in the file")
 _NO_SPEECH = Notice(code="NO_SPEECH", message="No speech was found in the recording")
@@ -147,12 +151,11 @@ class Reader:
         if kind == "document" or not (kind or await self._may_be_invoice(document)):
             return []
         reply = await self._execute(self._request(FIELD_EXTRACTOR, {"type": "document"}))
-        if isinstance(reply.error, BadInput) and not kind:
-            return []
-        found = reply.response.result.data["invoices"] if reply.response.result else []
-        if reply.error or kind or any(_is_invoice(each["fields"]) for each in found):
-            return [KeptInvoice(**each) for each in self._data(reply)["invoices"]]
-        return []
+        if not kind and not isinstance(reply.error, _WORTH_WAITING):
+            found = reply.response.result.data["invoices"] if reply.response.result else []
+            if not any(_is_invoice(each["fields"]) for each in found):
+                return []
+        return [KeptInvoice(**each) for each in self._data(reply)["invoices"]]
 
     async def _may_be_invoice(self, document: CleanText) -> bool:
         names = (name.lower() for name in document.attachments)
@@ -166,7 +169,9 @@ class Reader:
             return False
         try:
             data = await self._about(text, FIELD_EXTRACTOR, {"rules_only": True})
-        except BadInput:
+        except _WORTH_WAITING:
+            raise
+        except DeckError:
             return False
         found = {name for name, each in data["fields"].items() if each["value"] is not None}
         return "total" in found or {"document_type", "invoice_number"} <= found
@@ -197,6 +202,9 @@ class Reader:
         return replace(draft, summary=summary or None, tasks=tasks, warnings=warnings)
 
     async def _about(self, text: str, module: Module, options: Json) -> Json:
+        # Text that is sent inline inherits nothing, and the memory may have been made stricter.
+        latest = await memories.get(self.sherpa, Subject(self.user), self.memory.memory_id)
+        self.memory.sensitivity, self.memory.mode = latest.sensitivity, latest.mode
         payload = {"content": text, "content_hash": sha256_of(text.encode()), "options": options}
         request = self._request(module, payload | {"type": "text"})
         request["storage"] |= {"input_location": "client_side", "input_ref": None}

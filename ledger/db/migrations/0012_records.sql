@@ -137,17 +137,19 @@ UPDATE memories SET
             '' ORDER BY number)
         FROM jsonb_array_elements(timeline) WITH ORDINALITY AS marks (mark, number));
 
--- A recording keeps its audio and its transcript, where retention has not taken them yet.
+-- A recording keeps its audio and its transcript, where retention has not deleted them yet.
+-- A date from before a blob was made marks it as forgotten.
 WITH transcription AS (
     SELECT DISTINCT ON (steps.user_id, output_hash)
         steps.user_id, output_hash, input_hash, audio.ref AS audio_ref, audio.size_bytes,
         transcript.ref AS transcript_ref
     FROM steps
     LEFT JOIN blobs AS audio
-        ON (audio.ref, audio.user_id) = (input_ref, steps.user_id) AND audio.expires_at > now()
+        ON (audio.ref, audio.user_id) = (input_ref, steps.user_id)
+       AND audio.expires_at > audio.created_at
     LEFT JOIN blobs AS transcript
         ON (transcript.ref, transcript.user_id) = (output_ref, steps.user_id)
-       AND transcript.expires_at > now()
+       AND transcript.expires_at > transcript.created_at
     WHERE module_name = 'ASR_ENGINE' AND step_type = 'COMPLETE'
     ORDER BY steps.user_id, output_hash, audio.ref IS NULL, transcript.ref IS NULL
 )

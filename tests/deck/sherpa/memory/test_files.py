@@ -177,6 +177,24 @@ def test_a_proxys_errors_make_a_file_wait_but_one_that_fails_a_healthy_worker_en
     assert ana.once_read(ana.call("POST", f"/memories/{added['memory_id']}/retry"))["speakers"]
 
 
+def test_a_file_made_stricter_while_it_is_read_is_summarised_as_such(deck, ana, pod):
+    pod.delay_s = 1
+    added = ana.add_file("a.wav", meeting())
+    eventually(lambda: pod.jobs)
+    ana.edit(ana.memory(added), sensitivity="HIGH", title="Mine")
+    pod.delay_s = 0
+    assert ana.once_read(added)["title"] == "Mine"
+    query = "SELECT data_sensitivity FROM steps WHERE user_id = %s AND module_name = 'SUMMARIZER'"
+    assert {row["data_sensitivity"] for row in deck.sql(query, ana.user_id)} == {"HIGH"}
+
+
+def test_a_memory_whose_summary_fails_is_kept_and_says_so(deck, ana):
+    deck.configure({"limits": {"document_mb": 1}})
+    memory = ana.once_read(ana.add_file("a.docx", word_file(*["Ñandú. " + "é" * 2000] * 280)))
+    assert (memory["summary"], codes(memory)) == (None, ["NO_SUMMARY", "NO_TASKS"])
+    assert ana.found("ñandu") == [memory["memory_id"]]
+
+
 def test_forgetting_a_file_stops_its_reading(deck, ana, pod):
     pod.behaviour = "stuck"
     added = ana.add_file("a.wav", meeting(), title="Mine")
