@@ -3,6 +3,7 @@
 import contextlib
 import statistics
 import time
+from datetime import date, timedelta
 from pathlib import Path
 
 from tests.deck.console.support import OVERVIEW, PAGES, Session
@@ -73,18 +74,17 @@ def _fill(stack: contextlib.ExitStack, deck: Deck, rows: int) -> dict[str, tuple
 
     everyone, one = (stack.enter_context(Session(deck.url, each.token)) for each in (owner, rare))
     batch = f"/console/batches/{owner.get('/v1/batches').json()['batches'][0]['batch_id']}"
-    (long_ago,) = deck.sql(
-        "SELECT utc_text(now() - interval '14 days') AS trace, utc_text(min(found_at)"
-        " + (max(found_at) - min(found_at)) / 2) AS finding FROM audit_results"
-    )
+    yesterday = date.today() - timedelta(days=1)
     owners = {path: path for path in PAGES} | {
         "30 minutes": f"{OVERVIEW}?span=now",
         "30 days": f"{OVERVIEW}?span=month",
         "a rare status": "/console/traces?status_code=ERROR",
         "a rare user": f"/console/traces?user={rare.user_id}",
         "what left": "/console/traces?tier=EXTERNAL",
-        "a deep page of traces": f"/console/traces?before={long_ago['trace']}",
-        "a deep page of findings": f"/console/audit?before={long_ago['finding']}",
+        "one day of traces": f"/console/traces?day={yesterday}",
+        "30 days of traces": "/console/traces?span=month",
+        "page 40 of traces": "/console/traces?offset=975",
+        "page 3 of findings": "/console/audit?offset=50",
         "one trace": f"/console/traces/{trace_id}",
         "its result": f"/console/results/{trace_id}",
         "one batch": batch,

@@ -18,16 +18,20 @@ _DAMAGED_FILE = N_("The file is damaged, or is not what its name says. Save it a
 _PASSWORD = N_("The file needs a password. Save a copy without it.")
 _GONE = N_("That is not here. It may have been deleted, or the address may be wrong.")
 _NO_ANSWER = N_("The machine that does this work did not answer. Try again in a moment.")
-_BAD_ANSWER = N_("The machine that does this work failed at it. Try again.")
+_BAD_ANSWER = N_("The machine that does this work failed at it.")
 _TOO_SLOW = N_("The work took too long, and was stopped.")
 _OTHER_VOICE = N_("Another voice was used for some or all of the text.")
 _TOO_LONG = N_("The text is long, so only a part of it was used.")
 _CANNOT = N_("No permitted machine can do this job.")
+_CHANGED = N_("It has changed since this page was opened. Reload the page, and try again.")
+_BAD_REQUEST = N_("DECK cannot work with what was sent.")
+_NOT_ALLOWED = N_("The owner's rules do not allow this.")
 
 # These say all that there is to say.
 _WHOLE = {
     "AMBIGUOUS_DATE": N_("The date can be read with the day or the month first. Check it."),
     "AMBIGUOUS_DUE_DATE": N_("The due date can be read with the day or the month first. Check it."),
+    "ARTIFACT_NOT_FOUND": _GONE,
     "BATCH_NOT_FOUND": _GONE,
     "CANCELLED": N_("It was cancelled."),
     "CORRECTED": N_("Reading it again would undo your corrections."),
@@ -48,11 +52,15 @@ _WHOLE = {
     "NOT_SEALED": N_("This request has no seal yet. Sealing takes up to five minutes."),
     "NO_ANSWER": N_("The closest memories do not answer the question."),
     "NO_FACE": N_("No face was found in the photo."),
+    "NO_FILE": _GONE,
     "NO_INVOICE": N_("No invoice was found in the document."),
     "NO_INVOICES": N_("No invoice matches."),
     "NO_LABEL_FITS": N_("No label fits the text. The one shown is only the nearest."),
     "NO_PERMITTED_MODEL": N_("These memories are too sensitive for any language model here."),
     "NO_SPEECH": N_("No speech was heard in the recording."),
+    "NO_SUCH_INVOICE": _CHANGED,
+    "NO_SUCH_LINE": _CHANGED,
+    "NO_SUCH_SPEAKER": _CHANGED,
     "NO_TEXT": N_("No text was found in it."),
     "OTHER_USER": N_("You may see only your own data."),
     "OWNER_ONLY": N_("Only the owner may do this."),
@@ -61,10 +69,12 @@ _WHOLE = {
     "QUOTE_NOT_FOUND": N_("The answer quotes words that are not in its source. Check it."),
     "SECRET_NOT_REMEMBERED": N_("Secret content cannot be kept as a memory."),
     "SESSION_IDLE": N_("The conversation ended, as nothing was said for a long time."),
+    "SESSION_NOT_FOUND": _GONE,
     "SEVERAL_FACES": N_("The photo has several faces. The largest was used."),
     "SEVERAL_INVOICES": N_("The file holds several invoices."),
     "SIGNATURE_LOST": N_("The PDF's signature does not hold for this copy. Keep the original."),
     "SOURCE_NOT_FOUND": N_("Some values were left out, as the document does not bear them out."),
+    "STALE_VERSION": _CHANGED,
     "TEXT_CUT": N_("The text is so long that only its start can be searched."),
     "TOO_FEW_LABELS": N_("Give two labels or more."),
     "TRACE_NOT_FOUND": N_("No request has that trace id."),
@@ -75,6 +85,7 @@ _WHOLE = {
 _WITH_DETAILS = {
     "ATTACHMENT_NOT_READ": N_("An attachment could not be read."),
     "BUDGET_EXCEEDED": N_("This needs a paid provider, and the budget for that is spent."),
+    "CONFLICT": _CHANGED,
     "CONTENT_NOT_FOUND": N_("That content is not stored. It may have expired or been deleted."),
     "CONTENT_REFUSED": N_("The provider refused this content."),
     "COST_CAP_EXCEEDED": N_("This would cost more than one request may."),
@@ -86,23 +97,29 @@ _WITH_DETAILS = {
     "DOUBTFUL_SPEECH": N_("Some words may be wrong. Check them against the recording."),
     "ENCODING_GUESSED": N_("The text's encoding was guessed. Check its accents."),
     "ENDPOINT_DISABLED": N_("One of the owner's machines is not set up, and was skipped."),
+    "ENDPOINT_NOT_CONFIGURED": _NOT_ALLOWED,
     "ENGINE_FAILED": _BAD_ANSWER,
     "ENLARGED": N_("The picture was made smaller than you asked, and then enlarged."),
+    "EVENT_ID_REUSED": _BAD_REQUEST,
     "EXAMPLES_IGNORED": N_("Some examples have none of the labels, and were left out."),
     "FACES_LEFT_OUT": N_("Some faces were left out."),
+    "FETCH_FAILED": N_("The address could not be fetched."),
     "FEWER_SPEAKERS": N_("Fewer voices could be told apart than you said there were."),
     "FOREIGN_ORIGIN": N_("Only the console's own pages may do this."),
     "GAP": N_("A part could not be read, and is missing from the result."),
     "HASH_MISMATCH": N_("The content is not as it was stored. Tell the owner."),
     "IMAGE_REDUCED": N_("Some pictures were made smaller."),
+    "INLINE_CREDENTIALS_REFUSED": _NOT_ALLOWED,
     "INTERNAL_ERROR": N_("DECK met a fault of its own. Try again, or tell the owner."),
     "INVALID_AUDIO": N_("The file is not a recording that DECK can read, or is damaged."),
+    "INVALID_BASE64": _BAD_REQUEST,
     "INVALID_CONFIG": N_("DECK's settings have a mistake, which the owner must correct."),
     "INVALID_DATASET": N_("The labels or examples cannot be read."),
     "INVALID_IMAGE": N_("The file is not a picture that DECK can read, or is damaged."),
     "INVALID_JSON": N_("The text is not valid JSON."),
     "INVALID_OUTPUT": _BAD_ANSWER,
-    "INVALID_REQUEST": N_("DECK cannot work with what was sent."),
+    "INVALID_OUTPUT_REF": _BAD_REQUEST,
+    "INVALID_REQUEST": _BAD_REQUEST,
     "INVALID_TEXT": N_("The text cannot be read. Save it as UTF-8."),
     "KEYWORD_ONLY": N_("Search by meaning is not available now, so only your words were sought."),
     "LANGUAGE_MISMATCH": N_("The text is not all in the language that it was read in."),
@@ -128,12 +145,13 @@ _WITH_DETAILS = {
     "PARTIAL_RESULT": N_("Only a part could be done. Send it again for the rest."),
     "PICTURES_NOT_READ": N_("The text in some pictures was not read."),
     "POLICY_APPLIED": N_("The owner's rules are stricter than what you chose, and were applied."),
-    "POLICY_REFUSED": N_("The owner's rules do not allow this."),
+    "POLICY_REFUSED": _NOT_ALLOWED,
     "PROMPT_IGNORED": N_("The prompt was not used."),
     "PROMPT_TRUNCATED": N_("Only a part of the prompt was used."),
     "RESULT_LOST": N_("The stored result is damaged or missing."),
     "RETENTION_SHORTENED": N_("The result is kept for less time than was asked."),
     "SEED_IGNORED": N_("The seed was not used."),
+    "SESSION_BUSY": _CHANGED,
     "SETUP_ERROR": N_("DECK is not set up for this. The owner must correct that."),
     "SEVERAL_TARGETS": N_("The work was shared among several machines."),
     "SMALL_FACES_MISSED": N_("Small faces may have been missed."),
@@ -162,8 +180,12 @@ _WITH_DETAILS = {
     "UNSUPPORTED": _CANNOT,
     "UNSUPPORTED_FORMAT": N_("DECK does not read this kind of file, or the file is damaged."),
     "UNSUPPORTED_LANGUAGE": N_("That language is not available. Give a code such as es or en."),
+    "UNSUPPORTED_LOCATION": _BAD_REQUEST,
+    "UNSUPPORTED_SCHEMA": _BAD_REQUEST,
     "UNSUPPORTED_SCRIPT": N_("Initials can be drawn only in Latin, Greek and Cyrillic letters."),
+    "UNSUPPORTED_VERSION": _BAD_REQUEST,
     "UNSURE_SPEECH": N_("Some words may be wrong. Check them against the recording."),
+    "URL_NOT_ALLOWED": _NOT_ALLOWED,
     "VALUE_NOT_CHECKED": N_("Some values could not be confirmed in the document. Check them."),
     "VOICE_CHANGED": _OTHER_VOICE,
     "VOICE_SUBSTITUTED": _OTHER_VOICE,

@@ -37,6 +37,7 @@ OPTIONS: dict[str, tuple[str] | tuple[str, str]] = {
     "normalize": (N_("Scale each vector to length 1"),),
     "num_speakers": (N_("How many people speak"), N_("If you know.")),
     "overflow": (N_("If the text is too long"),),
+    "pages": (N_("Give each page too"),),
     "parallel_tool_calls": (N_("Several tool calls at once"),),
     "presence_penalty": (N_("Presence penalty"),),
     "prompt": (N_("Names and terms"), N_("So that they are spelt rightly.")),

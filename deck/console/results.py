@@ -16,6 +16,7 @@ from contract.errors import BadInput, NotFound
 from deck.alfred.handling import Handling
 from deck.alfred.link import check_link
 from deck.console import waterfall
+from deck.console.memories.wording import FIELDS
 from deck.console.pages import address, console_router, see
 from deck.console.traces import checked_runs
 from deck.console.visitor import SignedIn, Visitor, Working
@@ -85,7 +86,13 @@ class Result:
         except NotFound:
             has_input = False
         stored = {"data": await self.data(), "about": await self.about()}
-        return {"run": self.run, "link": link, "has_input": has_input, **stored}
+        return {
+            "run": self.run,
+            "link": link,
+            "has_input": has_input,
+            "invoice_fields": FIELDS,
+            **stored,
+        }
 
     def file_name(self, suffix: str) -> str:
         last = self.run.last

@@ -18,7 +18,8 @@ router = console_router()
 
 @functools.cache
 def _used() -> list[str]:
-    found = extract_from_dir(Path(__file__).with_name("static"), [("*.js", "javascript")])
+    folder, options = Path(__file__).with_name("static"), {"*.js": {"parse_template_string": True}}
+    found = extract_from_dir(folder, [("*.js", "javascript")], options)
     return [message for _file, _line, message, *_rest in found if isinstance(message, str)]
 
 

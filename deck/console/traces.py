@@ -46,16 +46,17 @@ class _Filters(Block):
         facets = self.model_dump(include={"module_name", "status_code", "tier"}, exclude_none=True)
         return facets.items() <= vars(kind).items()
 
-    def times(self, visitor: Visitor) -> tuple[datetime, datetime]:
-        """A day is the visitor's own, as the rows' times are. It takes the place of a span."""
+    def days(self, visitor: Visitor) -> tuple[datetime, datetime]:
+        """When the chosen days begin and end, in the visitor's zone, as the rows' times are."""
 
         def start_of(day: date) -> datetime:
             return datetime.combine(day, time.min, visitor.zone)
 
-        if last := self.until or self.day:
-            since = start_of(self.day) if self.day else START_OF_TIME
-            return since, start_of(last + timedelta(days=1))
-        return SPANS[self.span].times()[0] if self.span else START_OF_TIME, END_OF_TIME
+        last = self.until or self.day
+        return (
+            start_of(self.day) if self.day else START_OF_TIME,
+            start_of(last + timedelta(days=1)) if last else END_OF_TIME,
+        )
 
 
 class _Whose(Block):
@@ -72,11 +73,20 @@ async def traces(visitor: SignedIn) -> Response:
     scope = about.user_id if "user" in visitor.fields else visitor.user.reporting_scope
     tallies = await Tallies.current(database, scope)
     kinds = await tallies.kinds()
-    by_deck = [kind for kind in kinds if filters.admit(kind) and kind.is_background]
-    by_people = [kind for kind in kinds if filters.admit(kind) and not kind.is_background]
+    span = SPANS[filters.span] if filters.span and not (filters.day or filters.until) else None
+    since, before = filters.days(visitor)
+    since, before = span.times()[0] if span else since, min(before, window.before)
+    tallied = await tallies.kinds(span.period, since) if span else kinds
+    by_deck = [kind for kind in tallied if filters.admit(kind) and kind.is_background]
+    by_people = [kind for kind in tallied if filters.admit(kind) and not kind.is_background]
     shown = {"people": by_people, "deck": by_deck, "all": by_people + by_deck}[filters.sent_by]
-    since, before = filters.times(visitor)
-    before = min(before, window.before)
+
+    async def count(of: list[RequestKind]) -> int:
+        """The tallies know no local day. Without one, only the newer requests need counting."""
+        if filters.day:
+            return await tallies.count(of, since, before)
+        return sum(kind.requests for kind in of) - await tallies.count(of, before, END_OF_TIME)
+
     rows = await tallies.latest(shown, PAGE_ROWS, window.offset, since, before)
     await visitor.parts.notario.mark_damage(rows)
     # The tallies still count a request that was forgotten, so the last page has the last word.
@@ -85,10 +95,10 @@ async def traces(visitor: SignedIn) -> Response:
         "traces.html",
         log=await damage.known(database),
         filters=filters,
-        span=SPANS[filters.span] if filters.span and not (filters.day or filters.until) else None,
+        span=span,
         kinds=kinds,
-        total=window.offset + len(rows) if is_last else await tallies.count(shown, since, before),
-        hidden=await tallies.count(by_deck, since, before) if shown is by_people else 0,
+        total=window.offset + len(rows) if is_last else await count(shown),
+        hidden=await count(by_deck) if shown is by_people else 0,
         rows=rows,
         offset=window.offset,
         pinned=window.pin(rows[0].ended_at if rows else None),

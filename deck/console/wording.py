@@ -1,5 +1,7 @@
 """Numbers and codes as people read them. Each function is a filter in the templates."""
 
+import contextlib
+import re
 from collections.abc import Callable, Mapping
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -11,6 +13,7 @@ from markupsafe import Markup
 
 from deck.console import vocabulary
 from deck.console.language import N_, _, current_locale
+from deck.formats import clock as clock
 from deck.sherpa.events.catalogue import text_of
 
 
@@ -87,16 +90,10 @@ def money(usd: float | Decimal | None, unknown_costs: int = 0) -> str:
 def duration(milliseconds: float | None) -> str:
     if milliseconds is None:
         return "—"
-    if milliseconds < 999.5:
-        return f"{number(milliseconds, '@##')} ms"
-    seconds = milliseconds / 1000
-    return f"{number(seconds, '@##')} s" if seconds < 600 else f"{number(seconds / 60)} min"
-
-
-def clock(seconds: float) -> str:
-    minutes, second = divmod(int(seconds), 60)
-    hour, minute = divmod(minutes, 60)
-    return f"{hour}:{minute:02}:{second:02}" if hour else f"{minute}:{second:02}"
+    if milliseconds >= 600_000:
+        return f"{number(milliseconds / 60_000)} min"
+    value, unit = (milliseconds, "ms") if milliseconds < 999.5 else (milliseconds / 1000, "s")
+    return f"{number(Decimal(f'{value:.3g}'), '0.###')} {unit}"
 
 
 def size(count: int) -> str:
@@ -114,6 +111,16 @@ def day(value: date) -> str:
     return format_date(value, locale=current_locale.get())
 
 
+def value_of(found: object) -> object:
+    """An amount or an ISO date that a module read, in the reader's form."""
+    if isinstance(found, float):
+        return number(found, "#,##0.00####")
+    if isinstance(found, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", found):
+        with contextlib.suppress(ValueError):
+            return day(date.fromisoformat(found))
+    return found
+
+
 def time_of(moment: datetime, skeleton: str) -> str:
     """In UTC. `skeleton` names the parts to show, as CLDR does: "MMMd" is the month and day."""
     return format_skeleton(skeleton, moment, UTC, locale=current_locale.get())
@@ -127,6 +134,6 @@ FILTERS: dict[str, Callable[..., Any]] = {
     each.__name__: each
     for each in (
         *(words, known, level, module, tier, status, step, reason, with_code, text_of),
-        *(number, percent, money, duration, clock, size, day, time_of, utc),
+        *(number, percent, money, duration, clock, size, day, value_of, time_of, utc),
     )
 }

@@ -135,11 +135,11 @@ def _item(is_lost: bool, **columns: object) -> BatchItem:
 
 async def _summary(transaction: Transaction, batch: StoredBatch) -> BatchSummary:
     groups = await transaction.all("unsuccessful_counts", **batch.key)
-    counts = {row["status"]: row["count"] for row in groups}
+    counts = {row["status"]: row["count"] for row in groups if row["count"]}
     if succeeded := batch.items_total - sum(counts.values()):
         counts["SUCCESS"] = succeeded
     its_waits = await waits.of_batch(transaction, **batch.key) if "PENDING" in counts else []
-    retryable = (await transaction.one("retryable_count", **batch.key))["count"]
+    retryable = sum(row["retryable"] for row in groups)
     return BatchSummary(
         **vars(batch),
         **await transaction.one("kept_results", **batch.key),
@@ -147,7 +147,7 @@ async def _summary(transaction: Transaction, batch: StoredBatch) -> BatchSummary
         counts=counts,
         waiting_for=[WaitingFor(**vars(wait)) for wait in its_waits if not wait.is_running],
         retryable=retryable,
-        not_retryable=max(_without_whole_result(counts) - retryable, 0),
+        not_retryable=_without_whole_result(counts) - retryable,
     )
 
 

@@ -143,11 +143,12 @@ class Tallies:
                 await transaction.rows(Latency, "latency_quantiles", **asked),
             )
 
-    async def kinds(self) -> list[RequestKind]:
-        """Each combination of module, status and tier that has occurred, and how often."""
-        return await self.database.rows(
-            self.scope, RequestKind, "kinds_of_request", user_id=self._user_id
-        )
+    async def kinds(
+        self, period: Period | None = None, since: datetime = START_OF_TIME
+    ) -> list[RequestKind]:
+        """Each kind of request that has occurred, and how often: ever, or in some periods."""
+        asked = {"user_id": self._user_id, "period": period or "ever", "since": since}
+        return await self.database.rows(self.scope, RequestKind, "kinds_of_request", **asked)
 
     async def latest(
         self,
@@ -164,13 +165,7 @@ class Tallies:
             return await transaction.rows(ListedRequest, "latest_endings", **asked)
 
     async def count(self, kinds: list[RequestKind], since: datetime, before: datetime) -> int:
-        """With no `since`, it is quicker to count the newer requests and take those away."""
-        if since == START_OF_TIME:
-            newer = await self._count(kinds, before, END_OF_TIME)
-            return sum(kind.requests for kind in kinds) - newer
-        return await self._count(kinds, since, before)
-
-    async def _count(self, kinds: list[RequestKind], since: datetime, before: datetime) -> int:
+        """This one does grow with the requests that it counts."""
         async with self.database.transaction(self.scope) as transaction:
             await use_index_scans(transaction)
             row = await transaction.one("count_endings", **self._selection(kinds, since, before))

@@ -17,7 +17,7 @@ export function localiseTimes(root) {
     time.title = moment.toLocaleString(LOCALE);
     time.textContent = isThisYear
       ? LOCAL.format(moment)
-      : moment.toLocaleDateString(LOCALE, { dateStyle: "medium" });
+      : moment.toLocaleString(LOCALE, { dateStyle: "medium", timeStyle: "short" });
   }
 }
 

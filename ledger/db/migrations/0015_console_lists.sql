@@ -14,6 +14,7 @@ ALTER TABLE tallies
 ALTER TABLE spend ADD refused_usd numeric(18, 10) NOT NULL DEFAULT 0;
 
 -- So that a batch's items are counted without reading their rows, which hold whole requests.
-CREATE INDEX items_by_status ON batch_items (batch_id, user_id, status) WHERE status <> 'SUCCESS';
-CREATE INDEX items_to_retry ON batch_items (batch_id, user_id, expires_at)
-    WHERE request IS NOT NULL AND status NOT IN ('SUCCESS', 'PENDING');
+CREATE INDEX items_with_request ON batch_items (batch_id, user_id, status) INCLUDE (expires_at)
+    WHERE status <> 'SUCCESS' AND request IS NOT NULL;
+CREATE INDEX items_without_request ON batch_items (batch_id, user_id, status)
+    WHERE status <> 'SUCCESS' AND request IS NULL;

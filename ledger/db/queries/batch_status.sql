@@ -11,7 +11,7 @@ SELECT batch_id, module_name, name FROM batch_items
 WHERE batch_id = ANY(%(batch_ids)s) AND user_id = %(user_id)s AND item_index = 0;
 
 -- name: unsuccessful_counts
--- The stored statuses are counted from an index alone. Running and expired items then change group.
+-- The stored statuses are counted from indexes alone. Running and expired items then change group.
 WITH item AS NOT MATERIALIZED (
     SELECT *, shown_status(batch_items) AS shown FROM batch_items
     WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s)
@@ -22,17 +22,14 @@ WITH item AS NOT MATERIALIZED (
     SELECT status, shown, count(*) FROM item
     WHERE status <> 'PENDING' AND result_expires_at <= now() GROUP BY 1, 2
 )
-SELECT status, sum(count)::bigint AS count FROM (
-    SELECT status, count(*) FROM item WHERE status <> 'SUCCESS' GROUP BY 1
-    UNION ALL SELECT status, -count FROM changed
-    UNION ALL SELECT shown, count FROM changed
+SELECT status, sum(count)::bigint AS count, sum(retryable)::bigint AS retryable FROM (
+    SELECT status, count(*), count(*) FILTER (WHERE status <> 'PENDING' AND expires_at > now()) AS retryable
+    FROM item WHERE status <> 'SUCCESS' AND request IS NOT NULL GROUP BY 1
+    UNION ALL SELECT status, count(*), 0 FROM item WHERE status <> 'SUCCESS' AND request IS NULL GROUP BY 1
+    UNION ALL SELECT status, -count, 0 FROM changed
+    UNION ALL SELECT shown, count, 0 FROM changed
 ) AS counts
-WHERE status <> 'SUCCESS' GROUP BY 1 HAVING sum(count) > 0;
-
--- name: retryable_count
-SELECT count(*) FROM batch_items
-WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND expires_at > now()
-  AND request IS NOT NULL AND status NOT IN ('SUCCESS', 'PENDING');
+WHERE status <> 'SUCCESS' GROUP BY 1;
 
 -- name: only_warned_count
 SELECT count(*) FROM batch_items AS item

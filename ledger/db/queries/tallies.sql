@@ -137,7 +137,7 @@ GROUP BY 1, 2;
 
 -- name: kinds_of_request
 SELECT module_name, status_code, tier, is_background, sum(requests)::bigint AS requests
-FROM tallies WHERE user_id = %(user_id)s AND period = 'ever'
+FROM tallies WHERE user_id = %(user_id)s AND period = %(period)s AND starts_at >= %(since)s
 GROUP BY 1, 2, 3, 4;
 
 -- name: count_endings

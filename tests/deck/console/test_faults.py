@@ -130,7 +130,7 @@ def test_traces_go_by_the_readers_day_and_leave_out_decks_own(deck, open_page, u
     page.get_by_label("Day").fill("2025-03-01")
     press(page, "Filter")
     expect(page.locator("#traces h2")).to_have_text("1 request")
-    expect(page.locator("tbody time")).to_have_text("Mar 1, 2025")
+    expect(page.locator("tbody time")).to_contain_text("Mar 1, 2025, 11:30")
 
 
 def test_the_owner_opens_the_trace_of_the_user_whose_row_it_is(deck, open_page):
@@ -263,3 +263,18 @@ def test_state_finds_the_product_and_says_why(deck, page, user):
     assert deck.sql("SELECT product FROM state WHERE user_id = %s", user.user_id) == [
         {"product": "academy"}
     ]
+
+
+def test_the_other_pages_are_accessible_in_spanish_on_a_dark_phone(deck, open_page, user):
+    trace_id = trace_of(user.execute(hashing()))
+    finished(user, submit(user, [hashing("in a batch")]))
+    page = open_page(user.token, locale="es-MX", color_scheme="dark", viewport=PHONE)
+    titles = {"talk": "Hablar con PENNY", "batches": "Lotes", "audit": "Auditoría"}
+    for path, title in (titles | {f"traces/{trace_id}": "Hash"}).items():
+        visit(page, f"/console/{path}")
+        expect(page.locator("h1")).to_have_text(title)
+        assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+        assert_accessible(page)
+    visit(page, "/console/try")
+    page.set_input_files("#files", [text_file("a.txt"), text_file("b.txt")])
+    expect(page.locator("#hint")).to_have_text("2 archivos, como lote")

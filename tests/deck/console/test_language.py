@@ -8,13 +8,20 @@ import pytest
 from babel.messages.extract import DEFAULT_KEYWORDS, extract_from_dir
 
 from contract.base import Notice
+from contract.modules import MODULES
+from contract.modules.field_extractor import INVOICE_FIELDS
 from deck import console
-from deck.console import wording
+from deck.console import vocabulary, wording
 from deck.console.language import LANGUAGES, catalogues, current_locale, preferred_locale
+from deck.console.memories.wording import FIELDS
 from deck.console.messages import explain
+from deck.console.option_texts import OPTIONS
+from deck.console.options import options_of
+from deck.console.pages import TEMPLATES
+from deck.sherpa.events.catalogue import CATEGORIES
 
 SOURCES = [("**.py", "python"), ("**.html", "jinja2"), ("**.js", "javascript")]
-OPTIONS = {
+EXTRACTION = {
     "**.html": {"trimmed": "true", "silent": "false", "newstyle_gettext": "true"},
     "**.js": {"parse_template_string": True},
 }
@@ -22,7 +29,7 @@ OPTIONS = {
 
 def used_messages():
     """As (context, message) pairs. A message that has a plural is a pair too."""
-    found = extract_from_dir(Path(console.__file__).parent, SOURCES, OPTIONS, DEFAULT_KEYWORDS)
+    found = extract_from_dir(Path(console.__file__).parent, SOURCES, EXTRACTION, DEFAULT_KEYWORDS)
     return {(context, message): file for file, _, message, _, context in found}
 
 
@@ -49,6 +56,37 @@ def test_every_message_has_one_translation_and_every_translation_is_used(languag
             assert parts(other) == parts(english), english
     assert not {key: file for key, file in used.items() if key not in translated}
     assert not translated.keys() - used.keys()
+
+
+@pytest.mark.parametrize("name", TEMPLATES.list_templates())
+def test_no_template_has_words_that_are_not_marked(name):
+    source = TEMPLATES.loader.get_source(TEMPLATES, name)[0]
+    source = re.sub(r"{%-? trans.*?endtrans -?%}", "", source, flags=re.DOTALL)
+    markup = " ".join(text for _, kind, text in TEMPLATES.lex(source) if kind == "data")
+    markup = re.sub(r"<code>.*?</code>", "", markup)
+    labels = re.findall(r'\b(?:alt|aria-label|placeholder|title)="([^"]*)"', markup)
+    words = re.findall(
+        r"[^\W\d_]{2,}", " ".join([re.sub(r'<[^>]*>|[\w-]+="[^"]*"', "", markup), *labels])
+    )
+    assert set(words) <= {"CSV", "DECK", "UTC", "deck"}
+
+
+def test_every_error_and_warning_that_work_can_meet_has_a_sentence():
+    root = Path(console.__file__).parents[2]
+    parts = ["contract", "media", "providers", "worker/engines"]
+    parts += [f"deck/{name}" for name in ("alfred", "console", "modules", "sherpa")]
+    sources = "".join(path.read_text() for part in parts for path in (root / part).rglob("*.py"))
+    codes = set(re.findall(r'\bcode ?= ?"([A-Z_0-9]+)"', sources)) - {"DECK_UNREACHABLE"}
+    unknown = explain({"code": "NEVER_SEEN", "message": ""}).text
+    assert len(codes) > 100
+    assert not [code for code in codes if explain({"code": code, "message": ""}).text == unknown]
+
+
+def test_every_module_option_and_event_has_a_name():
+    assert MODULES.keys() <= vocabulary.MODULES.keys()
+    assert CATEGORIES.keys() <= vocabulary.WORDS.keys()
+    assert FIELDS.keys() == set(INVOICE_FIELDS)
+    assert {option.name for name in MODULES for option in options_of(name)} == OPTIONS.keys()
 
 
 @pytest.mark.parametrize(

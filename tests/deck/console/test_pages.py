@@ -223,7 +223,7 @@ def test_the_chosen_terms_keep_a_file_from_providers(session, pod, api, terms):
             "TASK_EXTRACTOR",
             "Ana will send the report tomorrow.",
             {"today": "2030-01-01"},
-            "2030-01-02",
+            "Jan 2, 2030",
         ),
         ("CLASSIFIER", "A bill", {"labels": '["bills", "pets"]'}, "pets"),
         ("EMBEDDINGS", '["uno", "dos"]', {}, "384 numbers"),

@@ -56,6 +56,18 @@ def messages(user):
     return user.get("/events", params={"event_type": kinds}).json()["events"][::-1]
 
 
+def test_an_answer_that_cannot_be_spoken_comes_as_text_and_is_remembered(deck, user, pod):
+    pod.results["TTS_ENGINE"] = {"audio": ""}
+    with calling(user) as call:
+        call.say(clip())
+        assert call.until("error")["code"] == "INVALID_OUTPUT"
+        turn = call.until("turn_ended")
+        assert {each["duration_s"] for each in call.all("sentence")} == {0}
+        assert (turn["status"], turn["text"]) == ("failed", "On the table. By the door.")
+        call.finish()
+    assert turn["text"] in str(messages(user)[-1]["payload"])
+
+
 def test_a_turn_is_traced_and_planos_stay_apart_from_the_users_words(deck, user, pod):
     planos = {"system_instruction": "You are a butler.", "house": {"floors": 3}}
     with calling(user, planos=planos) as call:

@@ -136,6 +136,20 @@ def test_imported_history_gives_the_same_state_in_any_order(ana, ben):
         assert signals(person) == []
 
 
+def test_imported_history_dates_its_signals_when_the_levels_changed(ana):
+    last_seen = ago(days=50)
+    ana.event("module_completed", MODULE, created_at=last_seen)
+    assert ana.levels() == ("low", "medium", "high")
+    days_later = {
+        each["event_type"]: (
+            datetime.fromisoformat(each["created_at"]) - datetime.fromisoformat(last_seen)
+        ).days
+        for each in ana.events()
+        if each["derived"]
+    }
+    assert days_later == {"engagement_drop_detected": 14, "readiness_increase_detected": 0}
+
+
 def test_going_quiet_is_noticed_though_nobody_asks_and_is_no_activity(deck, ana):
     ana.say("Hola", created_at=ago(days=14, seconds=-2))
     ana.state()
