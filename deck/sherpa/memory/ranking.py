@@ -181,4 +181,6 @@ def _priors(query: str, turns: list[Turn]) -> Scores:
 
 def _is_named(speaker: list[str], asked: set[str]) -> bool:
     """A first name is enough, but "Speaker 2" needs its number."""
-    return asked.issuperset(speaker) if len(speaker[-1]) <= 2 else not asked.isdisjoint(speaker)
+    if len(speaker[-1]) <= 2:
+        return asked.issuperset(speaker)
+    return any(word in asked for word in speaker if len(word) > 2)

@@ -11,7 +11,6 @@ from deck.sherpa.memory.conversations import addresses_someone, as_turn
 from deck.sherpa.memory.ranking import Candidate
 from deck.sherpa.memory.terms import QueryTerms
 from media.text.folding import fold
-from media.text.keywords import written_words
 from media.text.passages import sentences
 
 LONGEST_FACT = 200
@@ -23,17 +22,18 @@ QUERY_SHARE = 0.5
 FOR_AN_ENDING = 0.2
 ABOUT_AS_GOOD = 0.2
 
+_CAPITALISED = re.compile(r"\b[A-ZÀ-ÖØ-Þ]\w+")
 _ENDING = re.compile(
     r"\b(?:no longer|any ?more|retir\w+|left|leav(?:es|ing)|quit|resigned|fired|replac\w+|instead"
     r"|took over|tak(?:es|ing) over|stepped down|stopped|sold|closed|cancell?ed|died|passed away"
     r"|switched|broke up|divorced|ya no|jubil\w+|dej(?:o|e|amos|ado|aron)|renuncio|dimitio"
-    r"|despedi\w*|sustitu\w+|reemplaz\w+|en (?:vez|lugar) de|se (?:fue|marcho|ha ido)|vendi\w*"
-    r"|cerro|cerrado|cancel\w+|anul\w+|murio|fallecio)\b"
+    r"|despedi\w*|sustitu\w+|reemplaz\w+|en (?:vez|lugar) de|se (?:fue|marcho|ha ido)"
+    r"|vendi(?:o|do|mos|eron)?|cerro|cerrado|cancel\w+|anul\w+|murio|fallecio)\b"
 )
 _CHANGE = re.compile(
     r"\b(?:now|nowadays|these days|new|chang\w+|moved|updated?|correction|actually|rescheduled"
     r"|postponed|(?:in|de)creased|raised|lowered|went (?:up|down)|became|ahora|nuev[oa]s?|cambi\w+"
-    r"|mud(?:o|e|amos|ado|aron)|traslad\w+|actualiz\w+|correccion|aplaz\w+|pospu\w+|movi\w*"
+    r"|mud(?:o|e|amos|ado|aron)|traslad\w+|actualiz\w+|correccion|aplaz\w+|pospu\w+|movi(?:o|do|mos|eron)?"
     r"|subi(?:o|do|eron)|baj(?:ado|aron)|pas[oa] a|a partir de)\b"
 )
 
@@ -47,11 +47,13 @@ def subject_of(old: Candidate, asked: QueryTerms) -> str:
     said = turn.said
     if not old.is_note or len(said) > LONGEST_FACT or "!" in said or addresses_someone(said):
         return ""
-    later_words = (word for span in sentences(said) for word in written_words(span.of(said))[1:])
-    names = [word for word in later_words if word.istitle() and len(word) > 1]
-    about = [span.of(said) for span, _ in asked.found_in(said)]
-    # With no name to go by, as in "i take sertraline", any word may be the subject.
-    return " ".join([*names, *about]) if names or turn.speaker else said
+    openers = {span.start for span in sentences(said)}
+    capitalised = list(_CAPITALISED.finditer(said))
+    if not turn.speaker and all(word.start() in openers for word in capitalised):
+        # With no name to go by, as in "I take sertraline", any word may be the subject.
+        return said
+    asked_about = (span.of(said) for span, _ in asked.found_in(said))
+    return " ".join([*(word[0] for word in capitalised), *asked_about])
 
 
 def may_update(new: Candidate, old: Candidate, subject: QueryTerms) -> bool:

@@ -161,6 +161,9 @@ def test_an_excerpt_is_where_the_words_stand_together():
     ("fact", "later", "expected"),
     [
         ("Our accountant is Marta", "Marta retired", True),
+        ("Marta Vidal is our accountant", "Marta retired", True),
+        ("Our accountant is Marta", "Our bakery closed", False),
+        ("Nuestra contable es Marta", "Marta olvidó su móvil", False),
         ("user: our accountant is Marta", "user: Marta no longer works for us!", True),
         ("Our accountant is Marta", "Marta likes sailing", False),
         ("Our accountant is Marta", "Marta came by. The bakery closed", False),
