@@ -38,7 +38,9 @@ async def ask(route: Route, job: ChatJob) -> Answer:
             await reading.read(reply)
     else:
         async with route.litellm(one_post=True) as (litellm, _):
-            await reading.read_litellm(await litellm.acompletion(**route.arguments, **fields))
+            # A few providers' code heeds `drop_params` only as an argument.
+            answer = await litellm.acompletion(**route.arguments, **fields, drop_params=True)
+            await reading.read_litellm(answer)
     return reading.answer(route)
 
 

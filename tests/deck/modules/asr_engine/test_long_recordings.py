@@ -6,6 +6,7 @@ from itertools import pairwise
 import httpx
 import numpy as np
 import pytest
+from aiohttp import web
 
 from tests.support import audio
 from tests.support.deck import eventually, speech
@@ -60,7 +61,8 @@ def test_a_lost_piece_is_a_named_gap_and_sending_again_fills_it(deck, user, pod)
 def test_a_piece_that_a_provider_refuses_does_not_lose_the_others(deck, user, api):
     deck.grace(mode="EXTERNAL")
     deck.configure({"providers": {"groq": {"max_in_flight": 1}}})
-    api.behaviour = lambda _: 400 if len(api.calls) == 3 else "ok"
+    refusal = web.json_response({"error": {"code": "audio_too_short"}}, status=400)
+    api.behaviour = lambda _: refusal if len(api.calls) == 3 else "ok"
     reply = user.execute(speech(MINUTE))
     assert (reply["status"]["code"], len(reply["result"]["data"]["gaps"])) == ("PARTIAL", 1)
     assert len({call.key for call in api.calls}) == 1
