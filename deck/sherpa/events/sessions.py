@@ -120,6 +120,8 @@ async def _end_with_summary(
         memory_id=replaced or uuid4(),
         kind="conversation",
     )
+    if replaced and earlier:
+        draft = draft.with_choices_of(earlier)
     analysis = await memories.analyse(draft)
     async with sherpa.database.transaction(subject.user_id, limit_s=60) as transaction:
         state = await LockedState.open(transaction, subject, sherpa)

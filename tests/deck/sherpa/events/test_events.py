@@ -205,12 +205,13 @@ def test_a_session_that_goes_on_undoes_no_forgetting_and_no_raised_sensitivity(d
         paths[session_id] = f"/memories/{ana.end(session_id)['memory_id']}"
     deck.sql("UPDATE sessions SET abandoned = true WHERE user_id = %s", ana.user_id)
     ana.call("DELETE", paths[forgotten])
-    ana.call("PATCH", paths[raised], sensitivity="HIGH")
+    ana.call("PATCH", paths[raised], sensitivity="HIGH", tags=["health"])
     for session_id in paths:
         ana.say("I keep hens.", session_id=session_id)
     assert ana.end(forgotten)["summary"] == "The user said: I keep hens."
     assert "hens" in ana.end(raised)["summary"]
-    assert ana.call("GET", paths[raised])["sensitivity"] == "HIGH"
+    memory = ana.call("GET", paths[raised])
+    assert (memory["sensitivity"], memory["tags"]) == ("HIGH", ["health"])
 
 
 def test_the_webhook_is_signed_retried_and_logged_and_holds_no_words(deck, ana, crm):
