@@ -33,7 +33,10 @@ _FILLER = STOP_WORDS["es"] | STOP_WORDS["en"]
 
 
 def encoding_of(data: bytes) -> str:
-    """As a browser tells it, though browsers know no UTF-32. The name is for `bytes.decode`."""
+    """As a browser tells it, though browsers know no UTF-32. The name is for `bytes.decode`.
+
+    chardet and charset-normalizer know UTF-32, but misread short Windows-1252 texts.
+    """
     if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
         return "utf-32"
     return detect(_USUAL_CHARSET.sub(b"", data), _DETECTION).codec or "utf-8"

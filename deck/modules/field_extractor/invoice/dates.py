@@ -24,14 +24,17 @@ _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|o|°)?"
 # OCR often loses the space before the hour.
 _END = r"(?:(?=\d\d?:\d\d)|(?!\d|[/.,-]\d+(?![\d:])|:\d))"
 _YEAR = rf"(?P<year>(?:19|20)\d\d|\d\d){_END}"
+# Beside a month's name, a year may have a point for its thousands, or an apostrophe.
+_PLAIN_YEAR = r"(?:19|2\.?0)\d\d|'\d\d"
 _START = r"(?<!\d)(?<!\d[/.-])"
 _FORMS = [
     re.compile(form)
     for form in (
         rf"{_START}(?<![a-z]-)(?P<year>(?:19|20)\d\d)([/.-])(?P<month>\d\d?)\2(?P<day>\d\d?){_END}",
         rf"{_START}(?P<day>\d\d?) ?(?P<mark>[/.-]) ?(?P<month>\d\d?) ?(?P=mark) ?{_YEAR}",
-        rf"{_START}{_DAY}[ ./-]*(?:de ?|of |d')?{_MONTH}[ .,/-]*(?:del? ?)?{_YEAR}",
-        rf"{_MONTH}[ ./-]*{_DAY}(?:[ ,./-]+)(?:del? )?(?P<year>(?:19|20)\d\d){_END}",
+        rf"{_START}{_DAY}[ ./-]*(?:de ?|of |d'|dias? del mes de )?{_MONTH}[ .,/-]*(?:del? ?)?"
+        rf"(?P<year>{_PLAIN_YEAR}|\d\d){_END}",
+        rf"{_MONTH}[ ./-]*{_DAY}(?:[ ,./-]+|(?='))(?:del? )?(?P<year>{_PLAIN_YEAR}){_END}",
         rf"{_START}(?P<year>(?:19|20)\d\d)[ /-]{_MONTH}\.?[ /-](?P<day>\d\d?){_END}",
     )
 ]
@@ -130,7 +133,7 @@ def _in_boxes(sheet: Sheet) -> Iterator[_Written]:
 
 
 def _readings(match: re.Match[str]) -> tuple[date | None, date | None]:
-    year, day = int(match["year"]), int(match["day"])
+    year, day = int(re.sub(r"\D", "", match["year"])), int(match["day"])
     month = _MONTHS.get(match["month"]) or int(match["month"])
     if year < 100:
         year += 2000 if year < 70 else 1900

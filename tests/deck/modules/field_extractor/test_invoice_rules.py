@@ -187,3 +187,25 @@ def test_nothing_is_made_of_a_text_that_is_no_invoice():
         "Querida vecina\nNos vemos el 3/4/2025 en el portal 12, con 2,50 kg de pan."
     )
     assert (set(values.values()), warnings) == ({None}, [])
+
+
+@pytest.mark.parametrize(
+    ("written", "total"),
+    [("$.99", 0.99), (".50", 0.5), ("-.50", -0.5), ("Rs.50", 50), ("......$50", 50)],
+)
+def test_cents_with_no_zero_before_them(written, total):
+    assert read_text(f"Pine Tools Inc.\nReceipt No: 17\nTotal {written}")[0]["total"] == total
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "14 de marzo de 2.026",
+        "marzo 14 de 2.026",
+        "14 días del mes de marzo de 2026",
+        "Mar14'26",
+        "14 Mar '26",
+    ],
+)
+def test_dates_as_tills_and_formal_letters_write_them(written):
+    assert read_text(f"Vivero Alba S.A.S.\nFactura 17\nFecha: {written}")[0]["date"] == "2026-03-14"
