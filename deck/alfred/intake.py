@@ -4,7 +4,7 @@ import asyncio
 import io
 from collections.abc import AsyncIterable, AsyncIterator
 from dataclasses import dataclass
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal
 from urllib.parse import urlsplit
 from uuid import UUID
 
@@ -21,7 +21,7 @@ from deck.alfred.handling import Handling
 from deck.alfred.link import check_credentials
 from deck.alfred.locations import check_storage
 from deck.alfred.routing.rules import rules_for
-from deck.config.schema import MEGABYTE, VAULT_ROOT, Config, is_loopback
+from deck.config.schema import MEGABYTE, VAULT_ROOT, Config, Limits, is_loopback
 from ledger.store.content import Blob, ContentStore
 from ledger.users import User
 
@@ -45,6 +45,11 @@ class Content:
     def inherited(self) -> Handling:
         stored = self.source.handling if isinstance(self.source, Blob) else None
         return Handling.model_validate(stored or {})
+
+    def check_size(self, limits: Limits, setting: Literal["json_mb", "document_mb"]) -> None:
+        """Call this before reading the whole content into memory."""
+        if self.size_bytes > (megabytes := getattr(limits, setting)) * MEGABYTE:
+            raise too_large(megabytes, setting)
 
     async def open(self) -> BinaryIO:
         if isinstance(self.source, bytes):

@@ -25,10 +25,10 @@ from deck.alfred.recording import columns
 from deck.alfred.routing.targets import in_deck_candidate
 from deck.alfred.run import Run
 from deck.alfred.work import work_for
+from deck.requests import Json
 from providers.base import ModuleJob
 
 T = TypeVar("T")
-Json = dict[str, Any]
 
 # Threads of their own, so that long work holds up no other request's reading and writing.
 _THREADS = ThreadPoolExecutor(4, "module")

@@ -10,11 +10,11 @@ from contract.modules.base import Module
 from contract.payload import content_type
 from contract.request import Request
 from deck.alfred.calling.attempts import Attempts
-from deck.alfred.intake import Content, options_for, too_large
+from deck.alfred.intake import Content, options_for
 from deck.alfred.outcome import Outcome
 from deck.alfred.parsing import Parser
 from deck.alfred.run import Run
-from deck.config.schema import MEGABYTE, Config
+from deck.config.schema import Config
 from media.text.large_json import check_is_json
 from providers.base import ModuleJob
 
@@ -37,7 +37,7 @@ class Work(Generic[Options]):
 
         It may replace `options`, to tell routing what it has found in the content.
         """
-        self.check_size(content)
+        content.check_size(self.limits, "json_mb")
         if self.type == "text":
             await content.text()
         elif self.type == "structured":
@@ -45,11 +45,6 @@ class Work(Generic[Options]):
 
     def parser(self, content: Content) -> Parser:
         return Parser(content.user_id, self.limits, content.is_batch)
-
-    def check_size(self, content: Content) -> None:
-        """Call this before reading the whole content into memory."""
-        if content.size_bytes > self.limits.json_mb * MEGABYTE:
-            raise too_large(self.limits.json_mb, "json_mb")
 
     def replay_terms(self, run: Run) -> object:
         """Anything else that the answer depends on, as JSON. A replay needs it to be the same."""

@@ -14,7 +14,6 @@ from deck.alfred.intake import Content
 from deck.alfred.outcome import Outcome
 from deck.alfred.parsing import Parser
 from deck.config.schema import MEGABYTE, Limits
-from deck.modules.reading import check_document_size
 from media.documents import images
 from media.documents.pages import PageFile, Size, image_files, pdf_files
 from media.documents.pdf import counts, is_pdf
@@ -78,7 +77,7 @@ class PagedFile:
         cls, content: Content, limits: Limits, may_be_pdf: bool = True
     ) -> "PagedFile":
         """Refuses a file that is encrypted, damaged or too large."""
-        check_document_size(content, limits)
+        content.check_size(limits, "document_mb")
         data, parser = await content.read(), Parser(content.user_id, limits, content.is_batch)
         return await cls.opened(data, parser, may_be_pdf and is_pdf(data))
 

@@ -6,27 +6,21 @@ from importlib import import_module
 from contract.errors import BadInput
 from contract.modules.input_normalizer import InputFormat
 from contract.request import PayloadType
-from deck.alfred.intake import Content, too_large
+from deck.alfred.intake import Content
 from deck.alfred.parsing import Parser
 from deck.alfred.steps import Steps
-from deck.config.schema import MEGABYTE, Limits
+from deck.config.schema import Limits
 from media.documents.document import Document
 from media.documents.formats import format_of
 from media.documents.plain_text import read_plain_text
 
 
-def check_document_size(content: Content, limits: Limits) -> None:
-    if content.size_bytes > limits.document_mb * MEGABYTE:
-        raise too_large(limits.document_mb, "document_mb")
-
-
 async def needs_reader(kind: PayloadType, content: Content, limits: Limits) -> bool:
     """For a module that takes JSON and UTF-8 text exactly as they are. It checks the size too."""
     if kind in ("document", "image"):
-        check_document_size(content, limits)
+        content.check_size(limits, "document_mb")
         return True
-    if content.size_bytes > limits.json_mb * MEGABYTE:
-        raise too_large(limits.json_mb, "json_mb")
+    content.check_size(limits, "json_mb")
     if kind == "text":
         try:
             (await content.read()).decode()
@@ -50,8 +44,7 @@ async def read_document(
         encoding = encoding or "utf-8"  # It came as text, whatever a tag inside it declares.
     kind = kind or await asyncio.to_thread(format_of, data)
     if kind in ("text", "xml"):
-        if len(data) > limits.json_mb * MEGABYTE:
-            raise too_large(limits.json_mb, "json_mb")
+        content.check_size(limits, "json_mb")
         parsed = await parser.read(read_plain_text, data, kind, encoding)
         steps.warn(parsed.warnings)
         return parsed.document

@@ -15,10 +15,11 @@ from contract.request import Context
 from deck.alfred.intake import Content
 from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run
-from deck.alfred.steps import Json, Steps
+from deck.alfred.steps import Steps
 from deck.alfred.work import Work
 from deck.modules.chat.questions import Question, has_language_model, language_model_goes_first
-from deck.modules.reading import check_document_size, read_document, text_of
+from deck.modules.reading import read_document, text_of
+from deck.requests import Json
 from media.text.passages import passages
 
 Options = TypeVar("Options", SummaryOptions, TaskOptions, ClassifierOptions)
@@ -41,7 +42,7 @@ class TextWork(Work[Options], ABC):
     async def by_language_model(self, run: Run, steps: Steps) -> Outcome: ...
 
     async def check(self, content: Content) -> None:
-        check_document_size(content, self.limits)
+        content.check_size(self.limits, "document_mb")
 
     async def _read(self, steps: Steps, content: Content) -> None:
         self.document = await read_document(steps, content, self.limits)

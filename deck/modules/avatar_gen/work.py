@@ -29,7 +29,7 @@ _MAX_DESCRIPTION_CHARACTERS = 1000
 
 class AvatarWork(Work[AvatarOptions]):
     async def check(self, content: Content) -> None:
-        self.check_size(content)
+        content.check_size(self.limits, "json_mb")
         self._name = (self.options.name or "").strip()
         if self.options.style == "generated":
             if self.type != "text":

@@ -33,7 +33,7 @@ class ChatWork(Work[ChatOptions]):
         self._url_hosts = config.security.url_hosts
 
     async def check(self, content: Content) -> None:
-        self.check_size(content)
+        content.check_size(self.limits, "json_mb")
         data = await content.read()
         self._messages = await self.parser(content).read(read_messages, data, self.type)
         images = [image for message in self._messages for image in message.images]

@@ -17,7 +17,7 @@ class FaceWork(Work[FaceOptions]):
     parses_files = True
 
     async def check(self, content: Content) -> None:
-        self.check_size(content)
+        content.check_size(self.limits, "json_mb")
         photo = await content.read()
         await self.parser(content).run(check_image, photo, self.limits.image_megapixels)
 

@@ -10,7 +10,7 @@ from deck.alfred.intake import Content
 from deck.alfred.outcome import Outcome
 from deck.alfred.parsing import Parser
 from deck.alfred.run import Run
-from deck.alfred.steps import Json, Steps
+from deck.alfred.steps import Steps
 from deck.alfred.work import Work
 from deck.modules.chat.questions import language_model_goes_first
 from deck.modules.field_extractor import claims
@@ -19,7 +19,8 @@ from deck.modules.field_extractor.invoice.record import Record
 from deck.modules.field_extractor.invoice.result import as_result
 from deck.modules.field_extractor.invoice.xml_formats import read_xml
 from deck.modules.page_work import off_loop
-from deck.modules.reading import check_document_size, read_document
+from deck.modules.reading import read_document
+from deck.requests import Json
 from media.documents.document import Document
 
 _MOST_IN_A_THREAD = 50_000  # Characters.
@@ -35,7 +36,7 @@ class FieldWork(Work[FieldOptions]):
     parses_files = True
 
     async def check(self, content: Content) -> None:
-        check_document_size(content, self.limits)
+        content.check_size(self.limits, "document_mb")
 
     def replay_terms(self, run: Run) -> object:
         # The second term keeps a result that has no `invoices` from being replayed.

@@ -14,7 +14,7 @@ from deck.modules.id_consolidation.records import check_records, people_in
 
 class ConsolidationWork(Work[ConsolidationOptions]):
     async def check(self, content: Content) -> None:
-        self.check_size(content)
+        content.check_size(self.limits, "json_mb")
         options = self.options
         if options.region and options.region.upper() not in phonenumbers.SUPPORTED_REGIONS:
             raise BadInput("payload.options.region must be a country's code, such as ES or GB")

@@ -26,7 +26,7 @@ _NOTICEABLE_ENLARGEMENT = 1.5
 
 class ImageWork(Work[PictureOptions]):
     async def check(self, content: Content) -> None:
-        self.check_size(content)
+        content.check_size(self.limits, "json_mb")
         if self.type != "text":
             raise BadInput("payload.content must be one text")
         self._prompt = (await content.text()).strip()

@@ -7,12 +7,12 @@ from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run
 from deck.alfred.steps import Steps
 from deck.alfred.work import Work
-from deck.modules.reading import check_document_size, read_document
+from deck.modules.reading import read_document
 
 
 class NormalizerWork(Work[NormalizerOptions]):
     async def check(self, content: Content) -> None:
-        check_document_size(content, self.limits)
+        content.check_size(self.limits, "document_mb")
 
     async def do(self, run: Run, content: Content) -> Outcome:
         steps, options = Steps(run), self.options

@@ -7,7 +7,7 @@ from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run
 from deck.alfred.steps import Steps
 from deck.alfred.work import Work
-from deck.modules.reading import check_document_size, read_text
+from deck.modules.reading import read_text
 from media.text import language_id
 
 _UNSURE = Notice(code="LANGUAGE_UNSURE", message="The text is too short or too mixed to tell")
@@ -15,7 +15,7 @@ _UNSURE = Notice(code="LANGUAGE_UNSURE", message="The text is too short or too m
 
 class LanguageWork(Work[DetectionOptions]):
     async def check(self, content: Content) -> None:
-        check_document_size(content, self.limits)
+        content.check_size(self.limits, "document_mb")
 
     async def do(self, run: Run, content: Content) -> Outcome:
         language_id.unload_when_idle()

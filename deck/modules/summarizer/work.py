@@ -4,9 +4,10 @@ from contract.boundary import clean_text
 from contract.modules.summarizer import Summary, SummaryOptions
 from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run
-from deck.alfred.steps import Json, Steps
+from deck.alfred.steps import Steps
 from deck.modules.summarizer.extractive import as_paragraph, key_sentences, mail_sentences
 from deck.modules.text_work import PART_WORDS, TextWork
+from deck.requests import Json
 from media.text.passages import passages
 
 _INSTRUCTION = (

@@ -16,13 +16,14 @@ from contract.modules.task_extractor import Task, TaskOptions, Tasks
 from contract.request import Context, Request
 from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run
-from deck.alfred.steps import Json, Steps
+from deck.alfred.steps import Steps
 from deck.config.schema import Config
 from deck.modules.task_extractor.acts import Array
 from deck.modules.task_extractor.due_dates import Calendar, due_in
 from deck.modules.task_extractor.headings import as_of_writing
 from deck.modules.task_extractor.tasks import Embedded, TaskFinder, task_of
 from deck.modules.text_work import TextWork
+from deck.requests import Json
 from media.text.folding import fold_aligned
 from media.text.keywords import languages, words
 from media.text.lines import statements

@@ -13,7 +13,7 @@ from deck.alfred.outcome import Outcome
 from deck.alfred.run import Run
 from deck.alfred.steps import Steps
 from deck.alfred.work import Work
-from deck.modules.reading import check_document_size, read_text
+from deck.modules.reading import read_text
 from media.audio.encoding import speech_of
 from media.text import language_id
 from media.text.speakable import pieces, sentences
@@ -29,10 +29,10 @@ class TtsWork(Work[TtsOptions]):
         language_id.unload_when_idle()
         self._warnings: list[Notice] = []
         if self.type == "text":
-            self.check_size(content)
+            content.check_size(self.limits, "json_mb")
             self._script = await asyncio.to_thread(self._read, await content.text())
         else:
-            check_document_size(content, self.limits)
+            content.check_size(self.limits, "document_mb")
 
     def _read(self, text: str) -> list[tuple[str, str]]:
         """Cut the text into pieces to speak. Gives (language, piece) pairs."""
