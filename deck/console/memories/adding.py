@@ -14,10 +14,10 @@ from deck.console import people
 from deck.console.cookies import socket_user
 from deck.console.pages import address, console_router, see
 from deck.console.visitor import Working
-from deck.penny.frames import MAX_FRAME_BYTES
 from deck.penny.listening import SAMPLE_RATE
 from deck.penny.session import caption
 from deck.sherpa import inputs
+from deck.sherpa.handling import requested, storable
 from deck.sherpa.identity import Subject
 from deck.sherpa.memory import files, memories
 from deck.web.caller import json_reply
@@ -27,7 +27,8 @@ from deck.web.voice import serve_conversation
 router = console_router()
 sockets = APIRouter()
 
-_LONGEST_FRAME_S = MAX_FRAME_BYTES / 2 / SAMPLE_RATE
+_PADDING_S = 0.1
+"""Opus makes a recording a little longer."""
 
 
 @router.post("/console/memories/new")
@@ -57,26 +58,29 @@ async def captions(socket: WebSocket) -> None:
 @sockets.websocket("/console/memories/note")
 async def speak(socket: WebSocket) -> None:
     """Takes samples, and keeps them as a recording however the socket ends, unless told not to."""
-    # Imported late, so that the daemon starts sooner.
-    from media.audio.live_encoding import OpusRecording
-
     parts, user = parts_of(socket), await socket_user(socket)
-    file = validate(inputs.NewFile, dict(socket.query_params))
-    most_s = 3600 * parts.services.config.limits.recording_hours - _LONGEST_FRAME_S
+    file, config = validate(inputs.NewFile, dict(socket.query_params)), parts.services.config
+    storable(requested(file), config)  # A refusal at the end might find nobody there to see it.
     with parts.alfred.admitted():
         await socket.accept()
-        recording = OpusRecording(SAMPLE_RATE)
-        message = await socket.receive()
-        while message.get("bytes") and recording.seconds < most_s:
-            await asyncio.to_thread(recording.add, message["bytes"])
-            message = await socket.receive()
-        if recording.seconds and message.get("text") != "discard":
-            await files.add(
-                parts.sherpa, Subject(user, file.product), file, _once(recording.finish())
-            )
+        if sound := await _listen(socket, 3600 * config.limits.recording_hours):
+            await files.add(parts.sherpa, Subject(user, file.product), file, _once(sound))
     with contextlib.suppress(WebSocketDisconnect, RuntimeError):
         await socket.send_json({"type": "kept"})
         await socket.close()
+
+
+async def _listen(socket: WebSocket, most_s: float) -> bytes | None:
+    """Until anything but whole samples comes, or the recording would be too long to read."""
+    # Imported late, so that the daemon starts sooner.
+    from media.audio.live_encoding import OpusRecording
+
+    recording = OpusRecording(SAMPLE_RATE)
+    while (pcm := (message := await socket.receive()).get("bytes")) and len(pcm) % 2 == 0:
+        if recording.seconds + len(pcm) / 2 / SAMPLE_RATE > most_s - _PADDING_S:
+            break
+        await asyncio.to_thread(recording.add, pcm)
+    return recording.finish() if recording.seconds and message.get("text") != "discard" else None
 
 
 async def _once(content: bytes) -> AsyncIterator[bytes]:

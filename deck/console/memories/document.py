@@ -84,7 +84,7 @@ def _page_count(memory: Memory, read: Details) -> int:
     """Up to the last page that has text. A photo may have none."""
     media_type = memory.file.media_type if memory.file and memory.status == "ready" else ""
     is_picture = media_type.startswith("image/") or media_type == "application/pdf"
-    return max((each.number for each in read.pages), default=int(is_picture))
+    return max((each.number for each in read.pages), default=int(is_picture and not memory.content))
 
 
 def _fields(index: int, invoice: KeptInvoice) -> list[Field]:

@@ -91,7 +91,7 @@ async def answer(visitor: Working) -> Response:
     cited = {f"[{each.number}]": each for each in given.citations}
     pieces = [(text, cited.get(text.strip())) for text in _CITATION.split(given.answer or "")]
     values = {"answer": given, "pieces": pieces, "link_to": partial(_link, visitor)}
-    return json_reply({"html": render("memories/_answer.html", **values)})
+    return json_reply({"html": render("memories/_answer.html", **values), "model": given.model})
 
 
 def _filters(visitor: Visitor) -> dict[str, str | None]:

@@ -5,14 +5,20 @@ import { once } from "./forms.js";
 import { _, byId, send } from "./page.js";
 
 const NOTICE_MS = 2500;
+const TYPED = "input:not([type=hidden]), textarea";
 const heading = byId("heading");
 let saving = Promise.resolve();
 
-const isTypedIn = (part) =>
-  [...part.querySelectorAll("input:not([type=hidden]), textarea")].some((each) => each.value !== each.defaultValue);
+const isTypedIn = (part) => [...part.querySelectorAll(TYPED)].some((each) => each.value !== each.defaultValue);
 
-// Renews each part marked data-part, unless someone is typing in it. False if they are other parts.
-async function renew() {
+function close(fold) {
+  fold.open = false;
+  fold.querySelector("summary").focus({ preventScroll: true });
+}
+
+// Renews each part marked data-part, except a form that is `kept` or has been typed in.
+// False if the page now has other parts.
+async function renew(kept) {
   const reply = await send(location.href, undefined, { method: "GET" });
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");
   const parts = document.querySelectorAll("[data-part]");
@@ -20,7 +26,7 @@ async function renew() {
   if (fresh.includes(null) || page.querySelectorAll("[data-part]").length !== parts.length) return false;
   localiseTimes(page);
   parts.forEach((part, place) => {
-    if (!part.isEqualNode(fresh[place]) && !isTypedIn(part)) part.replaceWith(fresh[place]);
+    if (part !== kept && !part.isEqualNode(fresh[place]) && !isTypedIn(part)) part.replaceWith(fresh[place]);
   });
   heading.dataset.version = page.getElementById("heading").dataset.version;
   document.title = page.title;
@@ -32,18 +38,14 @@ async function save(form) {
   const body = new URLSearchParams(new FormData(form));
   body.set("version", heading.dataset.version);
   await send(form.getAttribute("action"), body).catch(async (problem) => {
-    if (problem.field !== "version") throw problem;
-    if (!await renew()) throw problem;
+    if (problem.field !== "version" || !await renew(form)) throw problem;
     throw new Error(_("This memory was changed somewhere else, and the page now shows that. Save again to apply your change too."));
   });
-  const fold = form.closest("details");
-  const opener = fold?.querySelector("summary") ?? form.closest("[popover]")?.id;
-  for (const control of form.querySelectorAll("input:not([type=hidden]), textarea")) control.defaultValue = control.value;
+  form.closest("[popover]")?.hidePopover();
+  if (form.closest(".editable")) close(form.closest(".editable"));
+  // It no longer counts as typed in.
+  for (const control of form.querySelectorAll(TYPED)) control.defaultValue = control.value;
   if (!await renew()) return location.reload();
-  if (fold) {
-    fold.open = false;
-    opener.focus({ preventScroll: true });
-  } else if (opener) byId(opener).hidePopover();
   form.dispatchEvent(new Event("saved"));
   byId("saved").textContent = _("Saved.");
   setTimeout(() => byId("saved").replaceChildren(), NOTICE_MS);
@@ -72,8 +74,7 @@ document.addEventListener("keydown", ({ key, target }) => {
   const fold = key === "Escape" && target.closest(".editable[open]");
   if (!fold) return;
   fold.querySelector(":scope > form")?.reset();
-  fold.open = false;
-  fold.querySelector("summary").focus();
+  close(fold);
 });
 
 // Toggles do not bubble either.

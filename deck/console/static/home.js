@@ -98,7 +98,7 @@ function keepTerms() {
       byId("writing").elements[list.name].value = list.value;
     }
     const [sensitivity, mode] = lists.map((list) => list.selectedOptions[0].text);
-    byId("terms").textContent = `${_("Sensitivity")}: ${sensitivity} · ${mode}`;
+    byId("terms").textContent = _("Sensitivity: %(sensitivity)s · Runs on: %(mode)s", { sensitivity, mode });
   };
   adding.onchange();
 }
@@ -112,14 +112,13 @@ function keepDraft() {
 }
 
 // The history keeps the answer, so that Back and reloading do not pay for it again. It is asked
-// anew once any of the memories that were found has changed or gone.
+// anew if the model failed, or once any of the memories that were found has changed or gone.
 async function showAnswer(part) {
   const { basis } = part.dataset;
-  if (history.state?.basis !== basis) {
-    const reply = await send(`${ROOT}/console/memories/answer${location.search}`);
-    history.replaceState({ basis, html: (await reply.json()).html }, "");
-  }
-  part.innerHTML = history.state.html;
+  const ask = async () => (await send(`${ROOT}/console/memories/answer${location.search}`)).json();
+  const answer = history.state?.basis === basis ? history.state : await ask();
+  if (answer.model) history.replaceState({ ...answer, basis }, "");
+  part.innerHTML = answer.html;
 }
 
 if (adding.matches(":has(#files)")) {

@@ -59,7 +59,7 @@ class Note {
 
   constructor(terms) {
     const now = new Date().toLocaleString("sv").slice(0, 16).replace(":", ".");
-    this.name = `${_("Recording")} ${now}`;
+    this.name = _("Recording %(time)s", { time: now });
     this.terms = terms;
     this.socket = connect(`memories/note?${new URLSearchParams({ ...terms, name: `${this.name}.ogg` })}`);
     // True once DECK has said that it has kept the note.

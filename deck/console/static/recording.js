@@ -71,11 +71,11 @@ function bringIntoView(behavior) {
   current.scrollIntoView({ block: "center", behavior: isNear ? behavior : "instant" });
 }
 
-// The address has the moment, so that reloading, Back and a copied link all return to it.
+// The address has the moment, so that a copied link returns to it.
 function keepPlace() {
   const address = new URL(location);
   address.searchParams.set("t", Math.ceil(100 * audio.currentTime) / 100);
-  history.replaceState(history.state, "", address);
+  history.replaceState(null, "", address);
 }
 
 const play = () => audio.play().catch(() => {});
@@ -191,11 +191,12 @@ audio.onpause = () => {
 };
 audio.onseeked = () => seeker.matches(":active") || keepPlace();
 seeker.onchange = keepPlace;
-setInterval(() => audio.paused || keepPlace(), 1000);
+// For Back and reloading. A new address every second would flood the browser's history.
+setInterval(() => audio.paused || history.replaceState({ t: audio.currentTime }, ""), 1000);
 audio.onerror = () => { byId("unplayable").hidden = false; };
 if (audio.error) audio.onerror();
 
-const opensAt = Number(audio.dataset.start);
+const opensAt = history.state?.t ?? Number(audio.dataset.start);
 audio.currentTime = opensAt;
 audio.playbackRate = byId("speed").value;
 showPlace(opensAt ? "instant" : null);

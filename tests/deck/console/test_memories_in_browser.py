@@ -21,6 +21,17 @@ def seek(page, words):
     page.keyboard.press("Enter")
 
 
+def drop(page, name, content):
+    page.evaluate(
+        """([name, bytes]) => {
+            const dataTransfer = new DataTransfer();
+            dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
+            document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+        }""",
+        [name, list(content)],
+    )
+
+
 def heard_at(page):
     return page.locator("audio").evaluate("(audio) => audio.currentTime")
 
@@ -44,6 +55,9 @@ def test_real_models_read_dropped_files_and_a_search_opens_at_its_moment(local_d
     # Choosing again adds to the first choice.
     for name, content in files.items():
         page.set_input_files("#files", {"name": name, "mimeType": "", "buffer": content})
+    drop(page, "again.pdf", files["locked.pdf"])
+    drop(page, "empty.txt", b"")
+    expect(page.locator("#outcomes li")).to_contain_text(["Already in your memories", "is empty"])
     expect(page.locator(".entries > li")).to_have_count(3)
     expect(page.locator(".entries")).to_contain_text("needs a password")
     expect(page.locator("li.kind-invoice")).to_contain_text("€1,234.56")
@@ -169,6 +183,10 @@ def test_an_invoices_doubt_is_settled_in_place_and_the_sums_follow(deck, open_pa
         re.compile(r"121,00.*por ti", re.S)
     )
     assert_accessible(page)
+    page.set_viewport_size(PHONE)
+    page.locator("#field-0-date summary").click()
+    expect(page.locator("#field-0-date #cutting polygon").last).to_be_visible()
+    assert fits(page)
 
     page.locator("a.back").click()
     expect(page.get_by_label("Emisor")).to_have_value("lago")
@@ -210,7 +228,7 @@ def test_a_note_is_written_once_and_forgotten_once_and_the_list_keeps_its_place(
 
 def test_a_question_is_answered_once_with_a_link_to_its_source(deck, api, page, user):
     statement = {"source": 1, "quote": "in the drawer", "text": "In the <i>drawer</i>."}
-    api.chat = json.dumps({"statements": [statement]})
+    api.chat = json.dumps({"has_answer": True, "statements": [statement]})
     post(user, "/memories", content="The keys are in the drawer")
     seek(page, "Where are the keys?")
     expect(page.locator("#answer")).to_contain_text("In the <i>drawer</i>.")
