@@ -16,7 +16,13 @@ class _Limit(NamedTuple):
 _AT_A_REMOTE_WORKER = _Limit(512, 3_000_000)
 # OpenAI takes 2,048 texts and 300,000 tokens, and hardly a text has fewer than two bytes a token.
 _AT_A_PROVIDER = _Limit(2048, 600_000)
-_TEXTS_BY_PROVIDER = {"bedrock": 96, "cohere": 96, "gemini": 100, "mistral": 128, "voyage": 1000}
+_BY_PROVIDER = {
+    "bedrock": _AT_A_PROVIDER._replace(texts=96),
+    "cohere": _AT_A_PROVIDER._replace(texts=96),
+    "gemini": _AT_A_PROVIDER._replace(texts=100),
+    "mistral": _Limit(128, 32_000),  # 16,384 tokens.
+    "voyage": _Limit(1000, 240_000),  # 120,000 tokens, with its largest models.
+}
 
 
 def batches(texts: list[str], targets: Iterable[Target]) -> Iterator[slice]:
@@ -37,6 +43,6 @@ def _limit(target: Target) -> _Limit | None:
     if target.protocol != "litellm":
         return _AT_A_REMOTE_WORKER if target.protocol == "runpod" else None
     # Amazon's own models take one text in a request.
-    is_amazons = target.provider == "bedrock" and "amazon." in (target.model or "")
-    texts = 1 if is_amazons else _TEXTS_BY_PROVIDER.get(target.provider, _AT_A_PROVIDER.texts)
-    return _AT_A_PROVIDER._replace(texts=texts)
+    if target.provider == "bedrock" and "amazon." in (target.model or ""):
+        return _AT_A_PROVIDER._replace(texts=1)
+    return _BY_PROVIDER.get(target.provider, _AT_A_PROVIDER)

@@ -14,6 +14,7 @@ _USED = (
     "input_cost_per_character",
     "input_cost_per_second",
     "input_cost_per_token",
+    "mode",
     "output_cost_per_image",
     "output_cost_per_image_token",
     "output_cost_per_second",

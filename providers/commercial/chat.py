@@ -51,9 +51,8 @@ def _fields(route: Route, job: ChatJob) -> Json:
         fields.setdefault("max_tokens", DEFAULT_MAX_TOKENS)
     if route.provider and (effort := _least_effort(route, options)):
         fields.setdefault("reasoning_effort", effort)
-    if route.provider in ("openai", "azure"):
-        # LiteLLM takes tools with reasoning to the Responses API, which would keep the content.
-        fields["store"] = False
+    if _may_store(route):
+        fields |= {"store": False, "allowed_openai_params": ["store"]}
     if options.response_schema == _ANY_OBJECT:
         fields["response_format"] = {"type": "json_object"}
     elif options.response_schema is not None:
@@ -63,6 +62,14 @@ def _fields(route: Route, job: ChatJob) -> Json:
     if job.listener:
         fields |= {"stream": True, "stream_options": {"include_usage": True}}
     return fields
+
+
+def _may_store(route: Route) -> bool:
+    """LiteLLM takes some calls to a Responses API, which keeps the content unless told not to."""
+    if route.provider in ("azure_ai", "bedrock", "bedrock_mantle", "xai"):
+        # Their other models may refuse the field.
+        return listed(route.provider, route.model).get("mode") == "responses"
+    return route.provider in ("azure", "openai")
 
 
 def _least_effort(route: Route, options: ChatOptions) -> str | None:
@@ -90,14 +97,14 @@ def price_usd(target: Target, model: str, job: ChatJob, answer: Answer | None) -
     tokens_out = (answer and answer.tokens_output) or job.options.max_tokens or DEFAULT_MAX_TOKENS
     if rates := target.usd_per_million_chat_tokens:
         return (tokens_in * rates[0] + tokens_out * rates[1]) / 1_000_000
-    is_known = target.provider in LITELLM_PROVIDERS
-    if not (is_known and listed(target.provider, model).get("output_cost_per_token")):
+    entry = listed(target.provider, model) if target.provider in LITELLM_PROVIDERS else {}
+    if not entry.get("output_cost_per_token"):
         return None
     # LiteLLM's own calculation includes the higher rates for long prompts.
     with environment.hidden():
         costs = library.loaded().cost_per_token(
             model=model,
-            custom_llm_provider=target.provider,
+            custom_llm_provider=entry["litellm_provider"],
             prompt_tokens=tokens_in,
             completion_tokens=tokens_out,
         )

@@ -3,6 +3,8 @@
 LiteLLM, OpenAI's SDK and botocore read keys, roles, addresses and headers from hundreds of
 variables, and no setting stops them. The daemon needs the real ones meanwhile, for `${NAME}` in
 deployment.yaml and for its child processes, so they are hidden only from the code in a call.
+`os.environ` gets a class that asks a context variable which ones to show. The process's own
+environment never changes, so other tasks, threads and child processes see it as it is.
 """
 
 import contextlib
@@ -52,6 +54,7 @@ class _Environment(os._Environ[str]):
 def hidden(**shown: str) -> Iterator[None]:
     """For this task, and for the tasks and threads that LiteLLM gives its context to."""
     os.environ.__class__ = _Environment
+    # What LiteLLM sets goes into _SHOWN and lasts, as its tokenizers' folder must.
     token = _shown.set(ChainMap(_SHOWN, shown))
     try:
         yield

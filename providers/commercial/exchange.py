@@ -14,6 +14,7 @@ from contextvars import ContextVar
 
 import aiohttp
 import httpx
+import orjson
 from yarl import URL
 
 from contract.errors import DeckError, TargetFailure, TargetRefused, Unsupported
@@ -64,6 +65,8 @@ class Exchange:
         self._waits: list[Future[httpx.Response]] = []
         self.received = bytearray()
         """The body of the latest reply, so far."""
+        self.added_fields: dict[str, object] = {}
+        """For the JSON body of each request."""
 
     @contextlib.asynccontextmanager
     async def current(self) -> AsyncIterator[None]:
@@ -71,6 +74,9 @@ class Exchange:
         token = _current.set(self)
         try:
             yield
+            # For some routes that it lacks, LiteLLM gives an empty reply.
+            if not self._posts:
+                raise self._failure or self._no_route()
         except DeckError:
             raise
         except Exception as error:  # noqa: BLE001 - its text may quote the content or the key
@@ -86,11 +92,17 @@ class Exchange:
             await self._open.aclose()
 
     def _explained(self, error: Exception) -> TargetFailure:
-        name = self._target.name
         if self._posts:
             return invalid(self._target, "LiteLLM could not read it, or it reports an error")
-        log.warning("LiteLLM raised %s for %s", type(error).__name__, name)
-        return Unsupported(f"LiteLLM could not make this request of {name}", unbilled=True)
+        log.warning("LiteLLM raised %s for %s", type(error).__name__, self._target.name)
+        return self._no_route()
+
+    def _no_route(self) -> Unsupported:
+        return Unsupported(
+            f"LiteLLM could not make this request of {self._target.name}. If its API is OpenAI's, "
+            "set it up under another name, with an api_base",
+            unbilled=True,
+        )
 
     async def send(self, request: httpx.Request) -> httpx.Response:
         target, url = self._target, URL(str(request.url), encoded=True)
@@ -103,6 +115,8 @@ class Exchange:
             self._admit(request.method, url)
             headers = {k: v for k, v in request.headers.items() if k not in _FRAMING}
             body = await request.aread() or None
+            if body and self.added_fields:
+                body = orjson.dumps(orjson.loads(body) | self.added_fields)
             reply = await self._open.enter_async_context(
                 opened(self._session, target, request.method, url, headers, data=body)
             )

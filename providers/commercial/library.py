@@ -37,6 +37,8 @@ def _import() -> Any:
             litellm.suppress_debug_info = True
             litellm.turn_off_message_logging = True
             litellm.disable_hf_tokenizer_download = True
+            # It would otherwise pass its own estimate off as the provider's count.
+            litellm.disable_token_counter = True
             # Models refuse what they lack, as reasoning models do a temperature.
             litellm.drop_params = True
             for name in _LOGGERS:

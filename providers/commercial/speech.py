@@ -66,8 +66,14 @@ async def _reply(route: Route, job: SpeechJob, prompt: str) -> object:
             "audio/transcriptions", form({"model": route.model, **fields}, job.flac)
         )
     async with route.litellm() as (litellm, exchange):
-        file = ("audio.flac", job.flac, "audio/flac")
-        reply = await litellm.atranscription(file=file, **route.arguments, **fields)
+        file, arguments = ("audio.flac", job.flac, "audio/flac"), route.arguments
+        if route.provider == "gemini":
+            # Google would keep the recording, and LiteLLM has no option against that.
+            exchange.added_fields = {"store": False}
+            if route.target.url:
+                # On this route alone, LiteLLM appends the version itself.
+                arguments["api_base"] = route.api_base.removesuffix("/v1beta")
+        reply = await litellm.atranscription(file=file, **arguments, **fields)
         if route.provider in _READ_AS_SENT:
             return decode(route.target, bytes(exchange.received))
     return reply.model_dump(warnings=False)
@@ -79,8 +85,10 @@ def _language_and_times(route: Route, job: SpeechJob) -> Json:
     is_timed = options.wants_words or options.segment_timestamps
     match route.provider:
         case "deepgram":
-            # Left to itself it assumes English, and writes no capitals or full stops.
-            return (language or {"detect_language": True}) | {"punctuate": True}
+            # Left to itself it assumes English, writes no capitals or full stops, and may keep
+            # the recording to train on.
+            always = {"punctuate": True, "mip_opt_out": True}
+            return (language or {"detect_language": True}) | always
         case "elevenlabs":
             # Otherwise "(laughter)" and the like appear in the text.
             return language | {"tag_audio_events": False}

@@ -204,7 +204,8 @@ def _check(target: Target, job: Job) -> None:
 
 def _priced(target: Target, job: Job, answer: Answer) -> Answer:
     cost = ADAPTERS[job.module.name].price_usd(target, answer.model_id, job, answer)
-    if cost and isinstance(job, ChatJob | EmbeddingJob) and answer.tokens_input is None:
+    is_counted = answer.tokens_input and (answer.tokens_output or not isinstance(job, ChatJob))
+    if cost and isinstance(job, ChatJob | EmbeddingJob) and not (is_counted or answer.cost_usd):
         message = f"{target.name} did not count tokens, so the cost is an upper bound"
         answer = replace(answer, warnings=(Notice(code="COST_ESTIMATED", message=message),))
     return replace(answer, cost_usd=cost)

@@ -25,6 +25,8 @@ _USAGE = {
 async def reply(api: "FakeProvider", call: Call, request: web.Request) -> web.StreamResponse:
     if "x-goog-api-key" not in call.headers:
         return _refusal("API key not valid. Please pass a valid API key.")
+    if call.path.count("/v1beta") > 1:
+        return web.json_response({"error": {"code": 404, "status": "NOT_FOUND"}}, status=404)
     if call.path.endswith("/interactions"):
         return _transcript(api, call)
     if call.path.endswith(":batchEmbedContents"):

@@ -158,7 +158,8 @@ class FakeProvider(FakeServer):
         texts = [texts] if isinstance(texts, str) else texts
         if len(texts) > 2048 or "" in texts:
             return _refusal("invalid_value")
-        if sum(len(text.split()) for text in texts) > 300_000:
+        most_tokens = 16_384 if call.body["model"] == "mistral-embed" else 300_000
+        if sum(len(text.split()) for text in texts) > most_tokens:
             return _refusal("max_tokens_per_request")
         data = []
         for index, text in enumerate(texts):

@@ -93,6 +93,13 @@ def test_texts_go_in_batches_that_the_target_takes(deck, user, pod, api, name, c
     assert len(pod.jobs + api.calls) == user.story(reply).count("TRANSFORM SUCCESS") == calls
 
 
+def test_a_long_documents_passages_fit_mistrals_small_batches(deck, user, api):
+    allow(deck, api, "mistral")
+    deck.grace(mode="EXTERNAL")
+    texts = [f"{number} {'de la ' * 250}" for number in range(40)]
+    assert len(user.execute(embedding(texts))["result"]["data"]["embeddings"]) == 40
+
+
 def test_a_later_batch_does_not_fall_back_to_another_model(deck, user, api):
     allow(deck, api, "bedrock", "mistral")
     api.behaviour = lambda call: "ok" if len(api.calls) == 1 else 500

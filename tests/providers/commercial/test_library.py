@@ -13,6 +13,7 @@ from contract.provider_hosts import LITELLM_PROVIDERS, provider_at
 from providers.catalogue import default_model, why_unsupported
 from providers.commercial import exchange, library
 from providers.failures import unreachable
+from providers.model_list import listed
 from tests.providers.jobs import AMPLE, KEY, chat, provider
 
 
@@ -51,11 +52,24 @@ async def test_deck_carries_each_providers_request_which_has_the_key(api, commer
     assert (carried, api.calls) == ({name: [True] for name in names}, [])
 
 
+async def test_each_providers_listed_chat_price_can_be_worked_out(api, commercial):
+    models = {}
+    for key, entry in (await library.load()).model_cost.items():
+        name = entry.get("litellm_provider", "").removesuffix("_converse").removesuffix("_chat")
+        model = key.removeprefix(f"{name}/")
+        if entry.get("mode") == "chat" and listed(name, model).get("output_cost_per_token"):
+            models[name] = model
+    for name in models.keys() & LITELLM_PROVIDERS.keys() - {"cohere"}:
+        assert commercial.estimate_usd(provider(name, api.url, model=models[name]), chat()), name
+    # The list has it under cohere_chat.
+    assert commercial.estimate_usd(provider("cohere", api.url, model="command-a-03-2025"), chat())
+
+
 async def test_no_default_model_retires_unnoticed():
-    listed = (await library.load()).model_cost
+    entries = (await library.load()).model_cost
     for name, known in providers.PROVIDERS.items():
         for model in (model for models in known.models.values() for model in models):
-            entry = listed.get(f"{name}/{model}") or listed.get(model, {})
+            entry = entries.get(f"{name}/{model}") or entries.get(model, {})
             end = date.fromisoformat(entry.get("deprecation_date", "9999-12-31"))
             assert end.year > 2027 or known.retires.get(model) == end, model
 

@@ -28,6 +28,7 @@ from contract.errors import (
 )
 from providers.base import Timeouts
 from tests.providers.jobs import AMPLE, KEY, PRIVATE, chat, picture, provider, speech, texts, voice
+from tests.support.fakes import Said
 
 CALLS = {
     "groq-speech": ("groq", speech(prompt=PRIVATE)),
@@ -164,6 +165,23 @@ async def test_nothing_in_the_environment_is_used(api, pod, commercial, monkeypa
         with pytest.raises(TargetRefused, match="no key"):
             await commercial.call(replace(target, key=None), job, AMPLE)
         assert len(api.calls) == 1
+
+
+async def test_during_a_call_the_rest_of_the_daemon_sees_the_real_environment(
+    api, commercial, monkeypatch
+):
+    monkeypatch.setenv("OWNERS", "real")
+    api.chat, seen = Said("one two", fault="stall", after=1), asyncio.Queue()
+    job = chat(lambda _: seen.put_nowait(os.environ.get("OWNERS")))
+    call = asyncio.create_task(commercial.call(provider("groq", api.url), job, AMPLE))
+    in_listener = await asyncio.wait_for(seen.get(), 60)
+    in_thread = await asyncio.to_thread(os.getenv, "OWNERS")
+    monkeypatch.setenv("LATER", "set")
+    in_child = subprocess.check_output(["sh", "-c", "echo $OWNERS $LATER $LITELLM_MODE"], text=True)
+    assert not call.done()
+    call.cancel()
+    assert (in_listener, in_thread, dict(os.environ)["OWNERS"]) == ("real",) * 3
+    assert in_child == "real set\n"
 
 
 @every_call

@@ -1,5 +1,6 @@
 """Each kind of job at providers whose APIs differ from OpenAI's, and at one that is unknown."""
 
+import json
 import os
 from dataclasses import replace
 
@@ -10,14 +11,14 @@ from aiohttp import web
 from contract.errors import InvalidOutput, TargetRefused, Unsupported
 from contract.modules.chat import merged
 from tests.providers.jobs import AMPLE, KEY, PRIVATE, chat, picture, provider, speech, texts, voice
-from tests.support import fake_bedrock
+from tests.support import fake_bedrock, fake_chat
 from tests.support.fake_provider import OWN_VOICE
 from tests.support.fakes import DEFAULT_ANSWER, DEFAULT_TEXT, Said, vector_of
 
 WEATHER = {"function": {"name": "weather", "parameters": {"type": "object", "properties": {}}}}
 CHAT_PATHS = {
     "mistral": "/v1/chat/completions",
-    "gemini": "/models/gemini-3.5-flash-lite:",
+    "gemini": "/v1beta/models/gemini-3.5-flash-lite:",
     "azure": "/openai/deployments/gpt-6-luna/chat/completions",
     "bedrock": "/model/amazon.nova-lite-v1:0/converse",
     "acme": "/v1/chat/completions",
@@ -29,6 +30,7 @@ def at(api):
     def target(name, **changes):
         """`acme` stands for any OpenAI-compatible address."""
         url = api.url if name in ("acme", "deepgram", "mistral", "openai") else api.origin
+        url += "/v1beta" if name == "gemini" else ""
         return provider(name, url, **({"model": "acme-1"} if name == "acme" else {}) | changes)
 
     return target
@@ -79,6 +81,45 @@ async def test_tools_with_reasoning_go_to_openais_responses_api_unstored(
     assert (call.path, call.body["store"]) == ("/v1/responses", False)
     assert call.body["reasoning"]["effort"] == effort
     assert (answer.data.text, len(answer.data.tool_calls)) == (DEFAULT_ANSWER, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "model"),
+    [("xai", "grok-4.20-multi-agent-beta-0309"), ("bedrock_mantle", "openai.gpt-5.6-sol")],
+)
+async def test_no_other_responses_api_stores_the_content(api, commercial, at, name, model):
+    api.behaviour = lambda call: fake_chat.respond(Said(), call)
+    await commercial.call(at(name, model=model), chat(), AMPLE)
+    (call,) = api.calls
+    assert (call.path.endswith("/responses"), call.body["store"]) == (True, False)
+
+
+async def test_gemini_and_deepgram_are_told_not_to_keep_a_recording(api, commercial, at):
+    for name in ("gemini", "deepgram"):
+        await commercial.call(at(name), speech(), AMPLE)
+    gemini, deepgram = api.calls
+    assert (gemini.path, gemini.body["store"]) == ("/v1beta/interactions", False)
+    assert deepgram.query["mip_opt_out"] == "true"
+
+
+async def test_a_stream_with_no_usage_has_no_count_and_costs_its_upper_bound(api, commercial, at):
+    chunk = {"choices": [{"index": 0, "delta": {"content": "Hola"}, "finish_reason": "stop"}]}
+    stream = f"data: {json.dumps(chunk | {'id': '1', 'created': 1, 'model': 'm'})}\n\n"
+    api.behaviour = web.Response(text=stream, content_type="text/event-stream")
+    job = chat(lambda _: None, max_tokens=50)
+    answer = await commercial.call(at("mistral"), job, AMPLE)
+    assert (answer.data.text, answer.tokens_input, answer.tokens_output) == ("Hola", None, None)
+    assert answer.cost_usd == commercial.estimate_usd(at("mistral"), job)
+    assert [each.code for each in answer.warnings] == ["COST_ESTIMATED"]
+
+
+@pytest.mark.parametrize(("name", "job"), [("scaleway", texts()), ("databricks", picture())])
+async def test_a_route_that_litellm_lacks_costs_nothing_and_names_the_way_round(
+    api, commercial, at, name, job
+):
+    with pytest.raises(Unsupported, match="under another name") as caught:
+        await commercial.call(at(name, model="a-model"), job, AMPLE)
+    assert (caught.value.unbilled, api.calls) == (True, [])
 
 
 async def test_strict_reaches_the_provider(api, commercial, at):

@@ -204,12 +204,14 @@ async def test_a_malformed_key_or_address_is_named(pod, runpod, changes):
 
 
 async def test_the_encoded_size_is_checked_before_sending_except_locally(pod, runpod):
-    job, pod.behaviour = replace(speech(), flac=bytes(16_000_000)), 500
+    job = replace(speech(), flac=bytes(16_000_000))
     with pytest.raises(Unsupported, match="20,000,000") as caught:
         await runpod.call(endpoint(pod.url), job, AMPLE)
     assert (caught.value.unbilled, pod.calls) == (True, [])
-    with pytest.raises(TargetFailure, match="HTTP 500"):
+    # The stand-in refuses it, as RunPod would.
+    with pytest.raises(TargetFailure, match="HTTP 400"):
         await runpod.call(endpoint(pod.url, protocol="local"), job, AMPLE)
+    assert len(pod.calls) == 1
 
 
 async def test_a_reply_is_bounded(pod, runpod, monkeypatch):
