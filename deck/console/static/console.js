@@ -5,6 +5,7 @@ import "./forms.js";
 import "./place.js";
 
 const PRESENCE_MS = 60_000;
+const SELECTION_WAIT_S = 2;
 const LOCALE = document.documentElement.lang;
 const LOCAL = new Intl.DateTimeFormat(LOCALE, {
   month: "short", day: "numeric", hour: "numeric", minute: "2-digit",
@@ -42,12 +43,14 @@ async function refresh(reply) {
   // Once DECK has stopped, someone else may answer at its address.
   if (csrfToken(page) !== csrfToken(document)) throw new Error("Not this session's page");
   localiseTimes(page);
+  // Read first, since updating takes the live parts' content out of `page`.
+  const next = page.querySelector("[data-refresh]")?.dataset.refresh;
   for (const part of document.querySelectorAll("[data-live]")) {
     const fresh = page.getElementById(part.id);
     if (fresh) update(part, fresh);
     else location.reload();
   }
-  return page.querySelector("[data-refresh]")?.dataset.refresh;
+  return next;
 }
 
 let seconds = document.querySelector("[data-refresh]")?.dataset.refresh;
@@ -62,7 +65,7 @@ async function ask(isForPage) {
   if (mine !== latestAsk) return;
   if (isThere && isForPage && getSelection().isCollapsed) {
     await refresh(reply).then((next) => { seconds = next; }, () => { isThere = false; });
-  }
+  } else if (isThere && isForPage) seconds ??= SELECTION_WAIT_S;
   byId("absent").hidden = isThere;
   stayInTouch();
 }
