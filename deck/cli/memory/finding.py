@@ -150,8 +150,11 @@ def ask(
         return
     if reply["answer"]:
         print(plain(reply["answer"]), end="\n\n")
+    numbers = {each["memory_id"]: each["number"] for each in reply["citations"]}
     for each in reply["citations"]:
         facts = [each["title"] or each["kind"], each["date"], place_of(each), each["memory_id"]]
+        if older := numbers.get(each["updates"]):
+            facts.append(f"may update [{older}]")
         lines = [each["passage"], each["invoice"] and f"fields: {each['invoice']}", *_doubts(each)]
         _print_entry([f"[{each['number']}]", *facts], lines)
     if reply["citations"]:

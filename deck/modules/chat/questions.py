@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from contract.base import Tier
 from contract.modules.chat import CHAT, Completion
-from contract.request import Context
-from deck.alfred.routing.plan import tier_order
+from contract.request import Context, Request
+from deck.alfred.routing.plan import Plan, tier_order
+from deck.alfred.routing.targets import Setup
 from deck.alfred.run import Run
 from deck.alfred.steps import Steps
 from deck.requests import Json, build_unstored_request
@@ -65,10 +66,15 @@ def language_model_goes_first(run: Run) -> bool:
     plan = run.child(CHAT, options=_CONFIGURED_ONLY).latest_plan
     if plan.problem:
         return False
-    tiers = tier_order(run.request, run.services.setup(), CHAT)
     chain = run.request.routing.fallback_chain
     return (
         not plan.candidates[0].is_external
-        or next(tier for tier in tiers if tier in plan.mode.tiers) is Tier.EXTERNAL
+        or providers_go_first(run.request, run.services.setup(), plan)
         or chain[:1] not in ([], [run.module.self_hosted_instance])
     )
+
+
+def providers_go_first(request: Request, setup: Setup, plan: Plan) -> bool:
+    """By the mode or the order of tiers, the owner's or the request's."""
+    tiers = tier_order(request, setup, CHAT)
+    return next(tier for tier in tiers if tier in plan.mode.tiers) is Tier.EXTERNAL

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import re
 import sys
 import zipfile
 from decimal import Decimal
@@ -159,7 +160,50 @@ def says(*statements):
     return json.dumps({"has_answer": bool(listed), "statements": listed})
 
 
-def test_an_answer_cites_the_time_of_the_words_that_it_quotes(cli, ana, api, meeting):
+@pytest.fixture
+def provider_chosen(deck):
+    deck.grace(external={"llm_provider": "openai"})
+
+
+@pytest.mark.parametrize(
+    ("policy", "mode"),
+    [
+        ({}, "EXTERNAL"),
+        ({"defaults": {"tier_preference": ["EXTERNAL"]}}, None),
+        ({"security": {"background_providers": ["openai"]}}, None),
+        ({"providers": {"openai": {"models": {"CHAT": "gpt-4o-mini"}}}}, None),
+    ],
+)
+def test_a_key_alone_sends_no_memory_to_a_provider(deck, ana, api, policy, mode):
+    deck.configure({"security": {"background_providers": []}})
+    api.chat = says((1, "in October", "In October."))
+    ana.remember("The boiler is serviced in October")
+    reply = ana.call("POST", "/memories/ask", question="boiler")
+    assert (reply["answer"], len(reply["citations"]), api.calls) == (None, 1, [])
+    assert [each["code"] for each in reply["warnings"]] == ["PROVIDER_NOT_CHOSEN"]
+    deck.configure(policy)
+    reply = ana.call("POST", "/memories/ask", question="boiler", mode=mode)
+    assert reply["answer"] == "In October. [1]"
+
+
+def test_an_old_fact_is_never_given_without_its_update(cli, ana, api, provider_chosen):
+    ana.remember("Our accountant is Marta Vidal", created_at="2025-03-01T09:00:00Z")
+    ana.remember("Our accountant Marta retired; Jorge Lago is our accountant now")
+    assert "may update [" in cli("ask", "Who is our accountant?", "--passages").out
+
+    api.chat = says((1, "Jorge Lago", "Jorge Lago."))
+    printed = cli("ask", "Who is our accountant?")
+    assert ("warning" in printed.err, "Marta" in printed.out) == (False, False)
+    prompt = api.calls[-1].body["messages"][-1]["content"]
+    assert re.search(r"<memory 2>\nnote, 2025-0.*out of date: see memory 1\nText: Our", prompt)
+
+    api.chat = says((2, "Marta Vidal", "Marta Vidal."))
+    printed = cli("ask", "Who is our accountant?")
+    assert "[1] may be out of date: [2] is later" in printed.err
+    assert "Jorge Lago is our accountant now" in printed.out
+
+
+def test_an_answer_cites_the_time_of_its_words(cli, ana, api, meeting, provider_chosen):
     api.chat = says((1, "A: the pianos  arrive in OCTOBER", "In October [7]."))
     printed = cli("ask", "When do the pianos arrive?").out
     assert printed.startswith("In October. [1]\n\n[1]  ")
@@ -179,7 +223,7 @@ def test_an_answer_cites_the_time_of_the_words_that_it_quotes(cli, ana, api, mee
 
 
 @pytest.mark.parametrize("label", [{"sensitivity": "HIGH"}, {"mode": "SELF_HOSTED"}])
-def test_a_question_is_as_strict_as_what_it_reads(deck, ana, api, label):
+def test_a_question_is_as_strict_as_what_it_reads(deck, ana, api, label, provider_chosen):
     api.chat = says((1, "warfarin", "Five milligrams."))
     ana.remember("My warfarin dose is in the drawer", sensitivity="LOW")
     ana.remember("My warfarin dose is five milligrams", **label)
