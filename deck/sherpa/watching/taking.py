@@ -7,16 +7,17 @@ from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 from typing import BinaryIO
 
-from contract.base import validate
+from contract.base import Mode, validate
 from deck.alfred.intake import too_large
 from deck.config.schema import MEGABYTE, WatchedFolder
 from deck.folders import storable_name
+from deck.sherpa.handling import Labelled, labels, strictest
 from deck.sherpa.identity import Subject
 from deck.sherpa.inputs import NewFile
 from deck.sherpa.memory import files, memories_table
-from deck.sherpa.memory.forgetting import forget
+from deck.sherpa.memory.memories_table import Memory
 from deck.sherpa.sherpa import Sherpa
-from deck.sherpa.watching import watched_files_table
+from deck.sherpa.watching import versions, watched_files_table
 from deck.sherpa.watching.arrivals import Arrival
 from deck.sherpa.watching.watched_files_table import Taken
 
@@ -27,8 +28,12 @@ async def take(sherpa: Sherpa, subject: Subject, folder: WatchedFolder, arrival:
     path_hash = key.encrypt(hashlib.sha256(os.fsencode(arrival.path)).hexdigest())
     async with sherpa.database.transaction(user_id) as transaction:
         last = await watched_files_table.last_at_path(transaction, user_id, path_hash)
+        earlier = last and await memories_table.get(transaction, user_id, last.memory_id)
     if last and (last.size_bytes, last.modified_ns) == (size_bytes, modified_ns):
         return
+    is_editable = versions.is_editable(arrival.path)
+    if last and is_editable and not earlier:
+        return  # An edit must not bring back what was forgotten.
     if size_bytes > (limit_mb := sherpa.config.limits.upload_mb) * MEGABYTE:
         raise too_large(limit_mb, "upload_mb")
 
@@ -42,11 +47,10 @@ async def take(sherpa: Sherpa, subject: Subject, folder: WatchedFolder, arrival:
             memory_id, made_memory = copies[0].memory_id, False
         else:
             # Also a file that is kept already, since this folder may be stricter than its last.
-            added = await files.add(sherpa, subject, _body(folder, arrival), _chunks(arrival, file))
+            body = _body(folder, arrival, earlier)
+            added = await files.add(sherpa, subject, body, _chunks(arrival, file))
             memory_id, made_memory = added.memory_id, added.is_new
 
-    if last and last.content_hash == start_hash != content_hash:
-        await _forget_beginning(sherpa, subject, last)
     taken = Taken(
         path_hash=path_hash,
         content_hash=content_hash,
@@ -54,13 +58,20 @@ async def take(sherpa: Sherpa, subject: Subject, folder: WatchedFolder, arrival:
         modified_ns=modified_ns,
         memory_id=memory_id,
         made_memory=made_memory,
+        to_compare=bool(last and is_editable and last.content_hash != start_hash),
     )
+    # A file that has only grown, as after a stalled upload, holds all that its beginning did.
+    if last and last.content_hash == start_hash != content_hash:
+        await versions.replace(sherpa, subject, last, taken)
     async with sherpa.database.transaction(user_id) as transaction:
         await watched_files_table.add(transaction, user_id, taken)
 
 
-def _body(folder: WatchedFolder, arrival: Arrival) -> NewFile:
-    fields = folder.model_dump(include={"sensitivity", "mode", "tags"})
+def _body(folder: WatchedFolder, arrival: Arrival, earlier: Memory | None) -> NewFile:
+    """It is as strict as the user has made the file's last version."""
+    own = Labelled(sensitivity=folder.sensitivity, mode=folder.mode or Mode.SEMI)
+    handling = strictest(each.handling for each in (own, earlier) if each)
+    fields = labels(handling) | {"tags": folder.tags}
     modified_at = datetime.fromtimestamp(arrival.stamp.modified_ns / 1e9, UTC).astimezone()
     name = storable_name(arrival.path.name)
     return validate(NewFile, fields | {"name": name, "modified_at": modified_at})
@@ -84,18 +95,3 @@ async def _chunks(arrival: Arrival, file: BinaryIO) -> AsyncIterator[bytes]:
     while chunk := await asyncio.to_thread(file.read, MEGABYTE):
         yield chunk
     await asyncio.to_thread(arrival.check, file)
-
-
-async def _forget_beginning(sherpa: Sherpa, subject: Subject, part: Taken) -> None:
-    """A file that has only grown, as after a stalled upload, replaces the memory of its beginning.
-
-    That stays if someone has corrected or tagged it, or if it also came from somewhere else.
-    """
-    user_id = subject.user_id
-    async with sherpa.database.transaction(user_id) as transaction:
-        copies = await watched_files_table.with_content(transaction, user_id, part.content_hash)
-        memory = await memories_table.get(transaction, user_id, part.memory_id)
-    if memory and not memory.corrected and part.made_memory and not copies[1:]:
-        await forget(sherpa, subject, part.memory_id)
-        async with sherpa.database.transaction(user_id) as transaction:
-            await watched_files_table.drop(transaction, user_id, part.content_hash)

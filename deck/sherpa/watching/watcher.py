@@ -19,6 +19,7 @@ from deck.sherpa.identity import Subject
 from deck.sherpa.sherpa import Sherpa
 from deck.sherpa.watching.arrivals import Arrival, Arrivals, Changed
 from deck.sherpa.watching.taking import take
+from deck.sherpa.watching.versions import compare_edits
 
 log = logging.getLogger(__name__)
 
@@ -107,7 +108,7 @@ class _Watch:
         name = storable_name(str(self.folder.folder))
         try:
             await asyncio.to_thread(_identity, self.folder.folder)
-            await self._sherpa.users.named(self.folder.user)
+            await self._subject()
         except (DeckError, OSError) as error:
             return FolderHealth("failed", f"{name}: {_cause(error)}")
         if self._failure:
@@ -146,7 +147,7 @@ class _Watch:
             yield_on_timeout=True,
             ignore_permission_denied=True,
         )
-        scan_at = time.monotonic()
+        scan_at, has_edits = time.monotonic(), True
         async with contextlib.aclosing(notices):
             async for changes in notices:
                 if await asyncio.to_thread(_identity, self.folder.folder) != identity:
@@ -159,11 +160,17 @@ class _Watch:
                     if self.folder not in self._sherpa.config.watch:
                         return
                     await self._take(arrivals, arrival)
+                    has_edits = True
+                if has_edits:
+                    has_edits = await compare_edits(self._sherpa, await self._subject())
                 self._failure = None
+
+    async def _subject(self) -> Subject:
+        return Subject(await self._sherpa.users.named(self.folder.user))
 
     async def _take(self, arrivals: Arrivals, arrival: Arrival) -> None:
         """One file's fault does not hold up the rest. An outage is raised, and so tried again."""
-        subject = Subject(await self._sherpa.users.named(self.folder.user))
+        subject = await self._subject()
         try:
             await take(self._sherpa, subject, self.folder, arrival)
         except (Changed, FileNotFoundError):

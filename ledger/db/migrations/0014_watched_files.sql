@@ -9,6 +9,8 @@ CREATE TABLE watched_files (
     memory_id     uuid NOT NULL,
     -- Whether this file made the memory, as against finding it there.
     made_memory   boolean NOT NULL,
+    -- Whether it may be an edit of the file before it, which shows once both have been read.
+    to_compare    boolean NOT NULL,
     taken_at      timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (user_id, path_hash, content_hash)
 );

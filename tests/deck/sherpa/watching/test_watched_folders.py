@@ -56,6 +56,33 @@ def test_files_are_taken_once_and_a_forgotten_one_stays_forgotten(deck, ana, ben
     watch(deck)
 
 
+def test_an_edit_replaces_its_memory_and_another_file_under_that_name_does_not(deck, ana, tmp_path):
+    plan = "We paint the shop in {} and open it the week after, with music and free coffee."
+    minutes = "Minutes of {} March 2025\nPresent were Ana and Ben, who agreed to meet again soon."
+    before = {"plan.txt": plan.format("May"), "regret.txt": plan.format("vain")}
+    before |= {"minutes.txt": minutes.format(3), "scrap.txt": "The locksmith's number is 555 0134"}
+    after = {"plan.txt": plan.format("June"), "regret.txt": plan.format("haste")}
+    after |= {"minutes.txt": minutes.format(10), "scrap.txt": "Buy stamps and a box of envelopes"}
+
+    def saved(texts):
+        for name, text in texts.items():
+            (tmp_path / name).write_text(text)
+        eventually(lambda: texts["scrap.txt"] in {each["content"] for each in ana.memories()})
+        return {each["file"]["name"]: ana.once_read(each) for each in ana.memories()}
+
+    watch(deck, {"folder": str(tmp_path), "user": ana.user_id})
+    first = saved(before)
+    ana.edit(first["plan.txt"], sensitivity="HIGH", title="Opening", tags=["shop"])
+    ana.call("DELETE", f"/memories/{first['regret.txt']['memory_id']}")
+    saved(after)
+    eventually(lambda: not deck.sql("SELECT FROM watched_files WHERE to_compare"))
+    both = [texts[name] for texts in (before, after) for name in ("minutes.txt", "scrap.txt")]
+    assert sorted(e["content"] for e in ana.memories()) == sorted([*both, after["plan.txt"]])
+    (edited,) = ana.memories(tag="shop")
+    assert (edited["sensitivity"], edited["title"]) == ("HIGH", "Opening")
+    watch(deck)
+
+
 def test_doctor_names_what_keeps_files_out(deck, ana, tmp_path):
     folder, nobodys = tmp_path / "share", {"folder": str(tmp_path), "user": "no@example.com"}
     deck.configure({"limits": {"upload_mb": 1}})
