@@ -23,7 +23,6 @@ from deck.api.openai import audio, chat, embeddings, images, models, speech
 from deck.api.openai.responses import route as responses
 from deck.console import routes as console
 from deck.console.roots import PRIVATE_ROOT
-from deck.web.cors import CorsMiddleware
 from deck.web.parts import Parts
 
 
@@ -37,7 +36,6 @@ def create_app(parts: Parts) -> FastAPI:
     )
     app.state.parts = parts
     handle_errors(app)
-    app.add_middleware(CorsMiddleware, parts)
     for routes in (
         # Routes are tried in turn, so those that are called most come first.
         *(embeddings, contract, chat, responses, audio, speech, images, models),

@@ -44,6 +44,7 @@ from deck.sentinel.deep import Reviewer
 from deck.sentinel.sentinel import Sentinel
 from deck.sherpa.background import SherpaJobs
 from deck.sherpa.watching.watcher import Watcher
+from deck.web.cors import CorsMiddleware
 from deck.web.link import LinkMiddleware
 from deck.web.parts import Parts
 from ledger.embedded import EmbeddedPostgres
@@ -118,7 +119,7 @@ async def _serve(home: Home, listening: Listening, background: bool, first: bool
         stack.push_async_callback(alfred.drained)
         await stack.enter_async_context(background_work.running())
         await stack.enter_async_context(parts.watcher.running())
-        app = monitor.middleware(create_app(parts))
+        app = monitor.middleware(CorsMiddleware(create_app(parts), parts))
         server = _Server(
             uvicorn.Config(
                 LinkMiddleware(app, listening.mutual_tls),

@@ -8,7 +8,10 @@ from deck.web.parts import Parts
 
 
 class CorsMiddleware(CORSMiddleware):
-    """It never allows cookies, so a page needs a token and cannot use the console's session."""
+    """It never allows cookies, so a page needs a token and cannot use the console's session.
+
+    It goes around the application: one of its own middlewares would not see the reply to a fault.
+    """
 
     def __init__(self, app: ASGIApp, parts: Parts) -> None:
         super().__init__(

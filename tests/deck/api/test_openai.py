@@ -186,6 +186,13 @@ def test_only_the_pages_of_listed_origins_may_call(deck, user):
     assert not allowed("http://app.example.com")
     assert not allowed("https://app.example.com.example.org")
 
+    path = f"/memories/{user.post('/memories', json={'content': 'Hola'}).json()['memory_id']}"
+    deck.sql("UPDATE memories SET tasks = '[1]' WHERE user_id = %s", user.user_id)
+    fault = user.get(path, headers={"Origin": "https://app.example.com"})
+    deck.sql("UPDATE memories SET tasks = '[]' WHERE user_id = %s", user.user_id)
+    assert fault.status_code == 500
+    assert fault.headers["access-control-allow-origin"] == "https://app.example.com"
+
 
 def test_traceparent_reaches_your_own_servers_and_no_provider(client, deck, pod, api):
     parent = f"00-{'4b' * 16}-{'0f' * 8}-01"
