@@ -23,7 +23,7 @@ START_UP_VARIABLES = (
     "WORKER_CHAT_MODEL",
 )
 _PACKAGES = ("contract", "deck", "ledger", "media", "providers", "worker")
-_CODE = "code_changed_at"
+_CODE, _VERSION = "code_changed_at", "version"
 
 
 def database_url() -> str:
@@ -37,6 +37,12 @@ def start_up_settings() -> dict[str, str]:
     if "DECK_CONFIG" in values:
         values["DECK_CONFIG"] = str(Path(values["DECK_CONFIG"]).expanduser().resolve())
     return {name: hashlib.sha256(value.encode()).hexdigest()[:8] for name, value in values.items()}
+
+
+def installed_version() -> str:
+    from importlib.metadata import version
+
+    return version("grace-deck")
 
 
 def code_changed_at() -> int:
@@ -59,11 +65,15 @@ class Daemon:
     pid: int
     background: bool
     settings: dict[str, str]
-    """Digests of its variables, and its code's age: 0.1.0's commands refuse any further field."""
+    """Digests of its variables, its version and its code's age: 0.1.0 refuses further fields."""
 
     @property
     def variables(self) -> dict[str, str]:
-        return {name: digest for name, digest in self.settings.items() if name != _CODE}
+        return {name: self.settings[name] for name in START_UP_VARIABLES if name in self.settings}
+
+    @property
+    def version(self) -> str:
+        return self.settings.get(_VERSION, "0.1.0")
 
     @property
     def code_changed_at(self) -> int:
@@ -120,7 +130,7 @@ class Home:
 
     def publish(self, daemon: Daemon) -> None:
         """Tell commands, and systemd, that the daemon is ready."""
-        settings = daemon.settings | {_CODE: str(code_changed_at())}
+        settings = daemon.settings | {_CODE: str(code_changed_at()), _VERSION: installed_version()}
         with replacing(self._daemon) as file:
             file.write(json.dumps(asdict(daemon) | {"settings": settings}).encode())
         if not daemon.background:

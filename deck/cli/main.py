@@ -46,9 +46,9 @@ app.add_typer(sherpa.playbook, name="playbook")
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
+        from deck.home import installed_version
 
-        print(f"deck {version('grace-deck')}")
+        print(f"deck {installed_version()}")
         raise typer.Exit
 
 

@@ -5,7 +5,7 @@ import shlex
 
 from deck.cli.show import note
 from deck.client.launch import stop_daemon
-from deck.home import Daemon, Home, code_changed_at, start_up_settings
+from deck.home import Daemon, Home, code_changed_at, installed_version, start_up_settings
 from deck.systemd import NAME, Service
 
 
@@ -13,7 +13,7 @@ def replace_older_daemon() -> None:
     """Stop it if that costs nobody anything, so that the command starts a new one. Else say so."""
     home = Home()
     daemon = home.daemon()
-    if daemon is None or daemon.code_changed_at >= code_changed_at():
+    if daemon is None or not _is_older(daemon):
         return
     remedy, service = "deck stop", Service(home.folder)
     if daemon.background:
@@ -29,6 +29,17 @@ def replace_older_daemon() -> None:
     else:
         remedy = "deck service install"
     note(f"warning: the running DECK is older than this command. To restart it: {remedy}")
+
+
+def _is_older(daemon: Daemon) -> bool:
+    """By its version and, since a clone changes under one number, then by its files' times."""
+    if daemon.code_changed_at == (changed_at := code_changed_at()):
+        return False  # The usual case, which spares a command the search for its own version.
+    its, own = (
+        [int(number) for number in re.findall(r"\d+", each)[:3]]
+        for each in (daemon.version, installed_version())
+    )
+    return (its, daemon.code_changed_at) < (own, changed_at)
 
 
 def _is_idle(home: Home, daemon: Daemon) -> bool:

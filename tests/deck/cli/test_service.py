@@ -12,7 +12,9 @@ from typer.testing import CliRunner
 
 from contract.errors import SetupError
 from deck import systemd
+from deck.cli import upgrade
 from deck.cli.main import app
+from deck.home import Daemon, Home, code_changed_at
 from tests.deck.cli.fake_systemd import FakeSystemd
 from tests.support.deck import COMMAND, embedding, eventually, new_deck
 
@@ -38,13 +40,28 @@ def make_older(deck):
     """As 0.1.0 publishes itself."""
     file = deck.home.folder / "daemon.json"
     published = json.loads(file.read_text())
-    del published["settings"]["code_changed_at"]
+    del published["settings"]["code_changed_at"], published["settings"]["version"]
     file.write_text(json.dumps(published))
     return published["pid"]
 
 
 def test_version():
     assert command("--version").stdout == f"deck {version('grace-deck')}\n"
+
+
+@pytest.mark.parametrize(
+    ("its_version", "later_by", "is_older"),
+    [("0.9.0", 1, True), ("0.10.0", -1, True), ("0.10.0", 1, False), ("1.0.0", -1, False)],
+)
+def test_a_daemons_version_counts_before_its_files_times(
+    tmp_path, monkeypatch, capsys, its_version, later_by, is_older
+):
+    settings = {"version": its_version, "code_changed_at": str(code_changed_at() + later_by)}
+    monkeypatch.setenv("DECK_HOME", str(tmp_path))
+    monkeypatch.setattr(Home, "daemon", lambda _: Daemon("", 0, False, settings))
+    monkeypatch.setattr(upgrade, "installed_version", lambda: "0.10.0")
+    upgrade.replace_older_daemon()
+    assert ("is older" in capsys.readouterr().err) == is_older
 
 
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd-analyze")
