@@ -114,16 +114,17 @@ def export(
     client = connect()
     owner = whose(client, user, product)
     chosen = format_ or (path and path.suffix.lower()[1:]) or ("csv" if is_table else "txt")
+    wanted: Json = {"since": since, "until": until, "issuer": issuer, "tag": tags, **owner}
     if is_table:
-        chunks = client.export_invoices(
-            chosen, since=since, until=until, issuer=issuer, tag=tags, **owner
-        )
+        chunks = client.export_invoices(chosen, **wanted)
     elif chosen == "original" or (not format_ and _is_its_own(client, what, chosen, owner)):
         chunks = client.memory_file(what, **owner)
     else:
         chunks = client.export_memory(what, chosen, **owner)
     _write(chunks, path, is_text=chosen in _TEXT_FORMATS)
     if is_table:
+        if _matches_no_invoice(client, wanted):
+            note("warning: No invoice matches, so the table has only its header.")
         unread = client.memories(1, excerpt=0, status="waiting,reading,failed", tag=tags, **owner)
         if unread["total"]:
             note(
@@ -132,6 +133,13 @@ def export(
             )
     if as_json:
         print_json({"files": [str(path)]})
+
+
+def _matches_no_invoice(client: "Client", wanted: Json) -> bool:
+    """A listing is quick, but dates a file of several invoices by only one of them."""
+    if client.memories(1, excerpt=0, kind="invoice", **wanted)["total"]:
+        return False
+    return len(b"".join(client.export_invoices("csv", **wanted)).splitlines()) == 1
 
 
 def _is_its_own(client: "Client", memory_id: str, suffix: str, owner: "Whose") -> bool:

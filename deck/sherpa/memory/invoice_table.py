@@ -10,7 +10,6 @@ from typing import Literal
 
 from pydantic import Field
 
-from contract.errors import NotFound
 from contract.modules.field_extractor import INVOICE_FIELDS
 from deck.batches import spreadsheet
 from deck.batches.spreadsheet import Row
@@ -81,16 +80,17 @@ async def invoices(sherpa: Sherpa, subject: Subject, asked: Filtered) -> Invoice
 
 
 async def invoice_table(sherpa: Sherpa, subject: Subject, asked: InvoiceQuery) -> Download:
-    if not (entries := await _entries(sherpa, subject, asked)):
-        raise NotFound("No invoice matches", code="NO_INVOICES")
-    fields = {}
+    entries, fields = await _entries(sherpa, subject, asked), {}
     for memory in {each.memory.memory_id: each.memory for each in entries}.values():
         fields[memory.memory_id] = (await details.read(sherpa, memory)).invoices
 
     def write() -> bytes:
         whole = [fields[each.memory.memory_id][each.index].model_dump() for each in entries]
-        rows = _rows(entries, whole)
-        return spreadsheet.to_xlsx(rows) if asked.format == "xlsx" else spreadsheet.to_csv(rows)
+        rows = _rows(entries, whole) or [_empty_row()]
+        if asked.format == "xlsx":
+            return spreadsheet.to_xlsx(rows)
+        table = spreadsheet.to_csv(rows)
+        return table if entries else table.splitlines(keepends=True)[0]
 
     content = await asyncio.to_thread(write)
     return Download(f"invoices.{asked.format}", MEDIA_TYPES[asked.format], content)
@@ -147,6 +147,14 @@ def _rows(entries: list[_Entry], invoices: list[Json]) -> list[Row]:
         row | {"tags": ", ".join(each.memory.tags), "memory_id": str(each.memory.memory_id)}
         for row, each in zip(rows, entries, strict=True)
     ]
+
+
+def _empty_row() -> Row:
+    """It gives a table with no invoices its header."""
+    fields = {name: {"value": None, "confirmed_by": []} for name in INVOICE_FIELDS}
+    data = {"fields": fields, "invoices": [{"pages": [], "fields": fields}]}
+    (row,) = spreadsheet.rows_of([{"name": "none", "data": data, "warnings": []}])
+    return dict.fromkeys([*row, "tags", "memory_id"])
 
 
 def _sums(rows: list[Row]) -> list[Sum]:

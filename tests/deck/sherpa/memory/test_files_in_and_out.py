@@ -149,7 +149,11 @@ def test_invoices_are_one_spreadsheet(cli, ana, tmp_path):
     assert totals("--until", "2025-03-31") == [1210]
     assert totals("--since", "2025-04", "--tag", "shop") == [20.5]
     assert totals("--issuer", "penalba") == [1210]
-    assert "No invoice" in cli("memory", "export", "invoices", "--since", "2026", status=1).err
+    empty = cli("memory", "export", "invoices", "--since", "2026")
+    assert empty.out.splitlines() == cli("memory", "export", "invoices").out.splitlines()[:1]
+    assert "No invoice" in empty.err
+    assert "No invoice" in cli("memory", "export", "invoices", "none.xlsx", "--tag", "no").err
+    assert not cli("memory", "export", "invoices", "--since", "2025-04", "--tag", "shop").err
     cli("memory", "export", "invoices", "all.xlsx")
     assert b"<v>1210</v>" in zipfile.ZipFile(tmp_path / "all.xlsx").read("xl/worksheets/sheet1.xml")
 
@@ -186,14 +190,18 @@ def test_a_key_alone_sends_no_memory_to_a_provider(deck, ana, api, policy, mode)
     assert reply["answer"] == "In October. [1]"
 
 
-def test_an_old_fact_is_never_given_without_its_update(cli, ana, api, provider_chosen):
+def test_an_old_fact_is_never_given_without_its_update(cli, ana, pod, api, provider_chosen):
+    # Its vectors mean nothing, so the search goes by keyword.
+    pod.behaviour = lambda given: (
+        "failed" if given["payload"]["options"]["role"] == "query" else "ok"
+    )
     ana.remember("Our accountant is Marta Vidal", created_at="2025-03-01T09:00:00Z")
     ana.remember("Our accountant Marta retired; Jorge Lago is our accountant now")
     assert "may update [" in cli("ask", "Who is our accountant?", "--passages").out
 
     api.chat = says((1, "Jorge Lago", "Jorge Lago."))
     printed = cli("ask", "Who is our accountant?")
-    assert ("warning" in printed.err, "Marta" in printed.out) == (False, False)
+    assert ("out of date" in printed.err, "Marta" in printed.out) == (False, False)
     prompt = api.calls[-1].body["messages"][-1]["content"]
     assert re.search(r"<memory 2>\nnote, 2025-0.*out of date: see memory 1\nText: Our", prompt)
 
