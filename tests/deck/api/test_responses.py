@@ -85,7 +85,11 @@ def test_text_tools_and_structured_output(sdk, api, stream):
     ]
     whole = [{"role": "user", "content": "weather"}, *output, *results]
     assert ask(sdk, stream, input=whole, tools=[WEATHER]).output_text == "One moment. 31 9"
-    assert len(api.calls[-1].body["messages"][1]["tool_calls"]) == 2
+    assert len((written_out := api.calls[-1].body["messages"])[1]["tool_calls"]) == 2
+    # Version 3.0.30 of Vercel's OpenAI provider names calls by id too.
+    whole[1:4] = [{"type": "item_reference", "id": each.id} for each in output]
+    ask(sdk, stream, input=whole, tools=[WEATHER])
+    assert api.calls[-1].body["messages"] == written_out
 
     assert ask(sdk, stream, input="city", text_format=City).output_parsed == City(city="León")
     assert api.calls[-1].body["response_format"]["json_schema"]["strict"] is True

@@ -146,18 +146,17 @@ class ResponsesRequest(BaseModel):
             options |= self.text.format.options()
         return {name: value for name, value in options.items() if value not in (None, [])}
 
-    def messages(self, earlier_texts: dict[str, str]) -> list[Json]:
-        """`earlier_texts` has what each item reference stands for, by its id."""
+    def messages(self, earlier: dict[str, InputMessage | InputCall]) -> list[Json]:
+        """`earlier` has what each item reference stands for, by its id."""
         messages: list[Json] = []
         if self.instructions:
             messages.append({"role": "system", "content": self.instructions})
-        for item in self.input:
+        for given in self.input:
+            item = earlier[given.id] if isinstance(given, ItemReference) else given
             if isinstance(item, InputMessage) and item.role == "assistant":
                 _answer(messages)["content"] += _parts(item.content)
             elif isinstance(item, InputMessage):
                 messages.append({"role": item.role, "content": _parts(item.content)})
-            elif isinstance(item, ItemReference):
-                _answer(messages)["content"] += [{"type": "text", "text": earlier_texts[item.id]}]
             elif isinstance(item, InputCall):
                 function = {"name": item.name, "arguments": item.arguments}
                 _answer(messages)["tool_calls"] += [{"id": item.call_id, "function": function}]

@@ -10,7 +10,7 @@ from contract.modules.chat import CHAT, Completion, Delta
 from contract.response import Quality
 from deck.api.errors import openai_fields
 from deck.api.openai.exchange import EVENTS, contract_request, event
-from deck.api.openai.responses.references import MESSAGE_PREFIX, EarlierAnswers
+from deck.api.openai.responses.references import EarlierAnswers, call_id, message_id
 from deck.api.openai.responses.reply import (
     OpenAiResponse,
     OutputCall,
@@ -57,7 +57,7 @@ class _Responses(Turn):
         self.streams = bool(body.stream)
         earlier = EarlierAnswers(caller)
         await earlier.read([item.id for item in body.input if isinstance(item, ItemReference)])
-        content = {"messages": body.messages(earlier.texts)}
+        content = {"messages": body.messages(earlier.items)}
         payload = {"type": "structured", "content": content, "options": body.options()}
         request = contract_request(caller, CHAT.name, payload, context=body.context)
         earlier.restrict(request)
@@ -71,7 +71,7 @@ class _Responses(Turn):
             output.append(self._message(status, [OutputText(text=completion.text)]))
         output += [
             OutputCall(
-                id=f"fc_{self.trace_id}_{index}",
+                id=call_id(self.trace_id, index),
                 status=status,
                 call_id=call.id,
                 **call.function.model_dump(),
@@ -130,10 +130,10 @@ class _Responses(Turn):
         return OpenAiResponse(**repeated, **own, **fields)
 
     def _message(self, status: Status, content: list[OutputText]) -> OutputMessage:
-        return OutputMessage(id=MESSAGE_PREFIX + self.trace_id, status=status, content=content)
+        return OutputMessage(id=message_id(self.trace_id), status=status, content=content)
 
     def _about_text(self, kind: str, **fields: object) -> bytes:
-        item_id = MESSAGE_PREFIX + self.trace_id
+        item_id = message_id(self.trace_id)
         return self._event(kind, item_id=item_id, output_index=0, content_index=0, **fields)
 
     def _call_events(self, index: int, call: OutputCall) -> bytes:
