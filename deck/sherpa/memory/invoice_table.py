@@ -151,7 +151,7 @@ def _rows(entries: list[_Entry], invoices: list[Json]) -> list[Row]:
 
 def _empty_row() -> Row:
     """It gives a table with no invoices its header."""
-    fields = {name: {"value": None, "confirmed_by": []} for name in INVOICE_FIELDS}
+    fields: Json = {name: {"value": None, "confirmed_by": []} for name in INVOICE_FIELDS}
     data = {"fields": fields, "invoices": [{"pages": [], "fields": fields}]}
     (row,) = spreadsheet.rows_of([{"name": "none", "data": data, "warnings": []}])
     return dict.fromkeys([*row, "tags", "memory_id"])

@@ -28,7 +28,7 @@ async def take(sherpa: Sherpa, subject: Subject, folder: WatchedFolder, arrival:
     path_hash = key.encrypt(hashlib.sha256(os.fsencode(arrival.path)).hexdigest())
     async with sherpa.database.transaction(user_id) as transaction:
         last = await watched_files_table.last_at_path(transaction, user_id, path_hash)
-        earlier = last and await memories_table.get(transaction, user_id, last.memory_id)
+        earlier = await memories_table.get(transaction, user_id, last.memory_id if last else None)
     if last and (last.size_bytes, last.modified_ns) == (size_bytes, modified_ns):
         return
     is_editable = versions.is_editable(arrival.path)
