@@ -78,21 +78,28 @@ def add(
         note(f"{path}: {cause}")
         faults.append(path)
 
-    ids: dict[str, None] = {}
+    statuses: dict[str, str] = {}
+    new = known = 0
     for path in _files(paths, fault):
         try:
             memory = client.remember_file(path, **shared)
         except BadInput as error:
             fault(path, error.message)
             continue
-        ids[memory["memory_id"]] = None
+        statuses[memory["memory_id"]] = memory["status"]
+        new, known = new + memory["is_new"], known + (not memory["is_new"])
         note(f"{path}: {'added' if memory['is_new'] else 'already a memory'}")
         if not (wait and as_json):
             print_id(memory, as_json)
-    if not (ids or faults):
+    if not (statuses or faults):
         raise BadInput("There is no file to add. Hidden and temporary files are left out.")
-    unread = _follow(client, list(ids), owner, as_json) if wait else 0
-    if ids and not wait:
+    unread = _follow(client, list(statuses), owner, as_json) if wait else 0
+    if new + known + len(faults) > 1:
+        counts = {"Added": new, "Already there": known, "Refused": len(faults), "Not read": unread}
+        note(" ".join(f"{name}: {count}." for name, count in counts.items() if count))
+    if known and (title or date or tags):
+        note("A file that was already there keeps its title, date and tags: `deck memory edit`.")
+    if not wait and {"waiting", "reading"} & {*statuses.values()}:
         note("Reading goes on in the background. `deck memory list` shows how far it is.")
     raise typer.Exit(bool(faults or unread))
 

@@ -151,7 +151,9 @@ def ask(
     if reply["answer"]:
         print(plain(reply["answer"]), end="\n\n")
     numbers = {each["memory_id"]: each["number"] for each in reply["citations"]}
-    for each in reply["citations"]:
+    if reply["nearest"]:
+        note("The nearest:")
+    for each in reply["citations"] or reply["nearest"]:
         facts = [each["title"] or each["kind"], each["date"], place_of(each), each["memory_id"]]
         if older := numbers.get(each["updates"]):
             facts.append(f"may update [{older}]")
@@ -188,6 +190,8 @@ def _print_memories(reply: Json, as_json: bool) -> None:
         if each["file"] and each["file"]["name"] != name_of(each):
             facts.append(f"({each['file']['name']})")
         facts += [*(f"#{tag}" for tag in each["tags"]), place_of(each)]
+        if each["sensitivity"] == "HIGH":
+            facts.append("HIGH")
         if each["memory_type"] != "episodic":
             facts.append(each["memory_type"])
         if each.get("similarity") is not None:

@@ -97,6 +97,7 @@ def export(
         Literal["txt", "md", "srt", "vtt", "docx", "original", "xlsx", "csv"] | None,
         typer.Option("--format", case_sensitive=False, help="Default: the suffix of PATH."),
     ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace a file that is there.")] = False,
     since: Since = None,
     until: Until = None,
     issuer: Issuer = None,
@@ -111,6 +112,9 @@ def export(
         raise BadInput("--since, --until, --issuer and --tag go with `deck memory export invoices`")
     if as_json and not path:
         raise BadInput("--json needs a PATH to write to")
+    # The name that comes first to mind is often the original's.
+    if path and path.is_file() and path.stat().st_size and not force:
+        raise BadInput(f"{path} exists. Choose another name, or add --force to replace it.")
     client = connect()
     owner = whose(client, user, product)
     chosen = format_ or (path and path.suffix.lower()[1:]) or ("csv" if is_table else "txt")

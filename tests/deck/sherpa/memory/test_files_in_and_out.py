@@ -75,6 +75,8 @@ def test_a_folder_is_added_and_each_failure_is_named(cli, ana, tmp_path):
         "lease.pdf: already a memory",
         "empty.txt: The file is empty",
         "cut.pdf: failed: ",
+        "Added: 2. Already there: 1. Refused: 1. Not read: 1.",
+        "keeps its title, date and tags",
     ):
         assert line in done.err
     (failed,) = ana.memories(status="failed")
@@ -92,10 +94,9 @@ def test_a_folder_is_added_and_each_failure_is_named(cli, ana, tmp_path):
     assert lease in cli("memory", "list", "--until", "2020-05-31").out
     assert lease not in cli("memory", "list", "--tag", "shop").out
     cli("memory", "export", lease, "back.pdf")
-    assert (
-        "Only a recording"
-        in cli("memory", "export", lease, "back.pdf", "--format=srt", status=1).err
-    )
+    over_it = "memory", "export", lease, "back.pdf"
+    assert "--force" in cli(*over_it, "--format=txt", status=1).err
+    assert "Only a recording" in cli(*over_it, "--format=srt", "--force", status=1).err
     assert (tmp_path / "back.pdf").read_bytes() == LEASE
 
 
@@ -245,6 +246,19 @@ def test_a_question_is_as_strict_as_what_it_reads(deck, ana, api, label, provide
     assert reply["answer"] == "Five milligrams. [1]"
     assert reply.items() >= label.items()
     assert api.calls[-1].body["model"] == "m"
+
+
+def test_with_nothing_close_only_an_answer_that_quotes_a_memory_counts(
+    cli, ana, api, provider_chosen
+):
+    ana.remember("Our accountant is Marta Vidal")
+    api.chat = says((1, "Marta Vidal", "Es Marta Vidal."))
+    assert cli("ask", "¿Quién es el contable?").out.startswith("Es Marta Vidal. [1]")
+    api.chat = says((1, "Ulan Bator", "Ulan Bator."))
+    reply = ana.call("POST", "/memories/ask", question="Capital of Mongolia?")
+    assert (reply["answer"], reply["citations"]) == (None, [])
+    assert [each["code"] for each in reply["warnings"]] == ["NOTHING_CLOSE"]
+    assert "Marta Vidal" in cli("ask", "¿Quién es el contable?", "--passages").out
 
 
 def test_with_no_model_a_question_gets_passages(deck, ana):
