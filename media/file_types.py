@@ -4,6 +4,7 @@ import re
 from pathlib import PurePath
 
 HEAD_BYTES = 4096
+UNKNOWN_TYPE = "application/octet-stream"
 
 # Audio and video, in the containers that media/audio/source.py opens.
 _RECORDING = re.compile(
@@ -49,4 +50,4 @@ def is_recording(head: bytes) -> bool:
 
 
 def media_type(name: str) -> str:
-    return _MEDIA_TYPES.get(PurePath(name).suffix.lower(), "application/octet-stream")
+    return _MEDIA_TYPES.get(PurePath(name).suffix.lower(), UNKNOWN_TYPE)

@@ -6,6 +6,7 @@ from uuid import UUID
 from fastapi import APIRouter, Response
 
 from contract.base import Record
+from contract.errors import BadInput
 from deck.api.openapi.described import ABOUT_A_USER, BYTES, FILE, RUNS_A_MODULE, described
 from deck.api.sherpa_requests import ForSherpa
 from deck.sherpa import inputs
@@ -77,6 +78,8 @@ async def add_file(caller: ForSherpa) -> files.AddedFile:
     memory's `status`. The same file twice is one memory.
     """
     subject, body = await caller.about(inputs.NewFile, body_is_json=False)
+    if caller.http.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        raise BadInput("Send the file itself as the body, not a form: curl --data-binary @FILE")
     chunks = caller.stream(caller.config.limits.upload_mb, "upload_mb")
     return await files.add(caller.sherpa, subject, body, chunks)
 

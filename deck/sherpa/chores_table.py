@@ -86,6 +86,10 @@ async def drop(transaction: Transaction, user_id: UUID, memory_id: UUID, *kinds:
     await transaction.run("drop_chores", user_id=user_id, memory_id=memory_id, kinds=list(kinds))
 
 
+async def restart_reading(transaction: Transaction, user_id: UUID, memory_id: UUID) -> None:
+    await transaction.run("restart_file_chores", user_id=user_id, memory_id=memory_id)
+
+
 async def next_user(transaction: Transaction, kind: str) -> UUID | None:
     row = await transaction.first("user_with_chores", kind=kind)
     return row["user_id"] if row else None

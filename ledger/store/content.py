@@ -132,10 +132,6 @@ class ContentStore:
         """It expires now, unless a memory keeps it."""
         await transaction.run("discard_blob", user_id=user_id, ref=ref)
 
-    async def is_sound(self, transaction: Transaction, ref: str) -> bool:
-        """Whether it is recorded, and no check has found it missing or damaged."""
-        return bool(await transaction.all("sound_blob", ref=ref))
-
     async def takes_results(self, user_id: UUID) -> bool:
         """Whether the internal store can be written now. Nothing is left in it."""
         try:

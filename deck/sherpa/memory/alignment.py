@@ -6,10 +6,9 @@ from collections.abc import Iterator
 
 from rapidfuzz.distance import Indel
 
-from deck.sherpa.memory.details import Line, TimedWord
+from deck.sherpa.memory.details import SENTENCE_ENDS, Line, TimedWord
 
 _WORD = re.compile(r"\S+")
-_SENTENCE_ENDS = (".", "?", "!", "…")
 
 
 def _blocks(old: list[str], new: list[str]) -> Iterator[tuple[range, range]]:
@@ -30,7 +29,7 @@ def moved(old: str, new: str, places: list[int]) -> list[int]:
     becomes: dict[int, int] = {}
     for before, after in _blocks(old_texts, new_texts):
         # Words that are added after the end of a sentence begin the next line.
-        if not before and before.start and old_texts[before.start - 1].endswith(_SENTENCE_ENDS):
+        if not before and before.start and old_texts[before.start - 1].endswith(SENTENCE_ENDS):
             becomes[before.start] = after.start
         for step, word in enumerate(before):
             becomes.setdefault(word, after.start + step * len(after) // len(before))

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from datetime import date
+from decimal import Decimal
 from itertools import pairwise
 from typing import Annotated, Any, Literal
 
@@ -10,13 +11,19 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from contract.base import Block, validate
 from contract.errors import BadInput, LimitExceeded
+from contract.modules.field_extractor import INVOICE_FIELDS, Confirmation
+from deck.modules.field_extractor.invoice.checks import terms_of_total
+from deck.modules.field_extractor.invoice.record import Found, Record
+from deck.modules.field_extractor.invoice.result import as_result
 from deck.sherpa.inputs import MEMORY_CHARACTERS, LineEdit, MemoryEdit, OwnDate, Title
 from deck.sherpa.memory import naming
 from deck.sherpa.memory.alignment import moved, reworded
 from deck.sherpa.memory.details import Details, KeptField, PageSpan
-from deck.sherpa.memory.memories_table import Draft
+from deck.sherpa.memory.memories_table import Draft, InvoiceHead
 from media.text.passages import Span
 
+_AMOUNTS = ("subtotal", "tax", "withholding", "total")
+_WRONG_SUM = "The subtotal plus tax, less withholding, is not the total"
 _AMOUNT = re.compile(r"(-?(?:\d+|[1-9]\d{0,2}(?:([., ])\d{3})(?:\2\d{3})*))(?:(?!\2)[.,](\d+))?")
 
 
@@ -33,7 +40,10 @@ def _amount(typed: object) -> object:
 
 def _day(typed: object) -> object:
     """Pydantic would take a bare number for a Unix time."""
-    return date.fromisoformat(str(typed).strip())
+    try:
+        return date.fromisoformat(str(typed).strip())
+    except ValueError:
+        raise ValueError("write a day as year-month-day, such as 2026-03-24") from None
 
 
 Amount = Annotated[float, Field(gt=-1e15, lt=1e15), BeforeValidator(_amount)]
@@ -88,6 +98,9 @@ def apply(draft: Draft, details: Details, edit: MemoryEdit) -> tuple[Draft, Deta
         _follow(details, content, content := edit.content)
     if len(content) > MEMORY_CHARACTERS:
         raise LimitExceeded(f"A memory may hold {MEMORY_CHARACTERS} characters at most")
+    name = draft.source.get("name") or ""
+    if draft.title == naming.title(name, draft.content):
+        draft = naming.named(draft, naming.title(name, content), draft.date)
     draft = replace(draft, content=content, marks=details.marks(content), speakers=details.speakers)
     if edit.fields:
         draft = _set_fields(draft, details, edit.invoice, edit.fields)
@@ -96,8 +109,10 @@ def apply(draft: Draft, details: Details, edit: MemoryEdit) -> tuple[Draft, Deta
 
 def _rename(details: Details, names: dict[str, str]) -> None:
     """Giving two speakers one name merges them."""
-    if names.keys() - set(details.speakers):
-        raise BadInput("speakers: the memory has no speaker of that name", code="NO_SUCH_SPEAKER")
+    if unknown := sorted(names.keys() - set(details.speakers)):
+        known = ", ".join(details.speakers) or "none"
+        message = f"speakers: the memory has no speaker {unknown[0]}. It has {known}"
+        raise BadInput(message, code="NO_SUCH_SPEAKER")
     details.segments = [
         each.model_copy(update={"speaker": names[each.speaker]}) if each.speaker in names else each
         for each in details.segments
@@ -142,23 +157,43 @@ def _set_fields(draft: Draft, details: Details, index: int, given: dict[str, Any
     invoices = details.invoices = list(details.invoices)
     if index >= len(invoices):
         raise BadInput(f"fields: the memory has {len(invoices)} invoices", code="NO_SUCH_INVOICE")
+    if given.keys() - set(INVOICE_FIELDS):
+        raise BadInput(f"fields: an invoice has only {', '.join(INVOICE_FIELDS)}")
     values = validate(_FieldValues, given, "fields").model_dump(mode="json", include=set(given))
-    fields = invoices[index].fields
+    fields = before = invoices[index].fields
     for name, value in values.items():
         # A value that a person only confirms is still where it was read.
         source = fields[name].source if value == fields[name].value else None
         fields = fields | {name: KeptField(value=value, source=source, corrected=True)}
+    changed = [name for name in _AMOUNTS if fields[name].value != before[name].value]
+    if changed:
+        fields |= _summed_again(fields, changed)
     invoices[index] = invoices[index].model_copy(update={"fields": fields})
-    settled = {
-        f"AMBIGUOUS_{name.upper()}"
-        for name in values
-        if not any(each.fields[name].warning for each in invoices)
-    }
     heads = [each.head for each in invoices]
-    draft = replace(
-        draft,
-        invoices=heads,
-        warnings=[each for each in draft.warnings if each.code not in settled],
-    )
+    _, doubts = as_result([_doubts_only(each) for each in heads])
+    codes = {f"AMBIGUOUS_{name.upper()}" for name in fields} | {each.code for each in doubts}
+    others = [each for each in draft.warnings if each.code not in codes]
+    draft = replace(draft, invoices=heads, warnings=doubts + others)
     day = heads[0].date if "date" in values else draft.date
     return naming.named(draft, naming.invoice_title(heads) or draft.title, day)
+
+
+def _doubts_only(head: InvoiceHead) -> Record:
+    return Record({name: Found(None, None, doubt=doubt) for name, doubt in head.doubts.items()})
+
+
+def _summed_again(fields: dict[str, KeptField], changed: list[str]) -> dict[str, KeptField]:
+    """A typing slip must not pass for a checked amount. Sending the same value again accepts it."""
+    amounts = {name: fields[name] for name in _AMOUNTS if fields[name].value is not None}
+    record = Record({name: Found(Decimal(str(each.value)), None) for name, each in amounts.items()})
+    terms = terms_of_total(record)
+    is_wrong = terms is None and {"subtotal", "total"} <= amounts.keys()
+    summed = {}
+    for name, field in amounts.items():
+        confirmed_by: list[Confirmation]
+        confirmed_by = [each for each in field.confirmed_by or [] if each != "arithmetic"]
+        warning = _WRONG_SUM if is_wrong and name in changed else field.warning
+        if terms is not None and name in ("subtotal", "total", *terms):
+            confirmed_by, warning = [*confirmed_by, "arithmetic"], None
+        summed[name] = field.model_copy(update={"confirmed_by": confirmed_by, "warning": warning})
+    return summed

@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 
 from contract.base import Record
 from contract.modules.asr_engine import Gap, Transcript
-from contract.modules.field_extractor import Extracted, Fields, Invoice
+from contract.modules.field_extractor import INVOICE_FIELDS, Extracted, Fields, Invoice
 from contract.modules.ocr_core import Page
 from deck.sherpa.inputs import tidy
 from deck.sherpa.memory import positions
@@ -23,6 +23,8 @@ from deck.sherpa.sherpa import Sherpa
 from ledger.db.database import Transaction
 from ledger.store.content import dated
 from media.text.passages import Span
+
+SENTENCE_ENDS = (".", "?", "!", "…")
 
 
 class TimedWord(TypedDict):
@@ -57,6 +59,15 @@ class KeptField(Extracted):
 
 class KeptInvoice(Invoice):
     fields: dict[str, KeptField]  # type: ignore[assignment]
+
+    @classmethod
+    def of_head(cls, head: InvoiceHead) -> Self:
+        values = head.model_dump(mode="json")
+        fields = {
+            name: KeptField(value=values.get(name), warning=head.doubts.get(name))
+            for name in INVOICE_FIELDS
+        }
+        return cls(pages=[head.page] if head.page else [], fields=fields)
 
     @property
     def head(self) -> InvoiceHead:
@@ -158,6 +169,7 @@ def _parsed(memory: Memory, stored: bytes, words: bool) -> Details:
             PageSpan(number=number, start=start, end=end)
             for (start, number), (end, _) in pairwise(marks)
         ]
+        details.invoices = details.invoices or list(map(KeptInvoice.of_head, memory.invoices))
     elif not memory.details_ref:
         details.duration_s = memory.source.get("duration_s")
         details.gaps = [Gap(**each) for each in memory.source.get("gaps", [])]
@@ -166,13 +178,27 @@ def _parsed(memory: Memory, stored: bytes, words: bool) -> Details:
 
 
 def _lines_from_marks(memory: Memory, duration_s: float) -> list[Line]:
-    """Version 0.1.0 kept only where each line starts, and let the transcript expire."""
+    """For a transcript that was lost, or that version 0.1.0 let expire.
+
+    That version marked each line. Marks of single words are joined into sentences.
+    """
     marks = [*positions.unpack(memory.marks), (memory.characters, round(1000 * duration_s))]
-    return [
-        Line(start=start_ms / 1000, end=max(start_ms, end_ms) / 1000, text=text)
-        for (start, start_ms), (end, end_ms) in pairwise(marks)
-        if (text := memory.content[start:end].strip())
-    ]
+    lines, words, first = [], list[TimedWord](), 0
+    for (start, start_ms), (end, end_ms) in pairwise(marks):
+        if not (text := memory.content[start:end].strip()):
+            continue
+        first = first if words else start
+        words.append(TimedWord(word=text, start=start_ms / 1000, end=max(start_ms, end_ms) / 1000))
+        if " " in text or text.endswith(SENTENCE_ENDS) or end == memory.characters:
+            line = Line(
+                start=words[0]["start"],
+                end=words[-1]["end"],
+                text=memory.content[first:end].strip(),
+                words=None if " " in text else words,
+            )
+            lines.append(line)
+            words = []
+    return lines
 
 
 async def store(

@@ -52,6 +52,7 @@ MOST_TRIES = 4
 MOST_STARTS = 8
 """A file that kills the daemon must not do so for ever."""
 LONGEST_PAUSE_S = 60
+_OWNERS_TO_MEND = ("NO_PERMITTED_TARGET", "NOT_INSTALLED", "BUDGET_EXCEEDED")
 
 
 class Lost(Exception):
@@ -133,6 +134,7 @@ class _Attempt:
         except asyncio.CancelledError:
             with contextlib.suppress(LedgerUnavailable):
                 await self._settle(None)
+                await self._tidy_up()
             raise
         except Lost:
             await self._tidy_up()
@@ -185,6 +187,8 @@ class _Attempt:
                     await chores_table.release(transaction, chore)
                 elif self._is_outage(error):
                     await chores_table.wait_for_model(transaction, chore.chore_id, timedelta())
+                    # Nothing is down, so nobody should wait for it, though it is tried again.
+                    status = "failed" if error.code in _OWNERS_TO_MEND else status
                 elif self._is_worth_another_try(error):
                     pause = timedelta(seconds=2**chore.tries)
                     await chores_table.postpone(transaction, [chore.chore_id], pause, None)
@@ -209,6 +213,8 @@ class _Attempt:
 
         A file that kills its worker looks like an outage, unless the worker was down before it.
         """
+        if error.code in _OWNERS_TO_MEND:
+            return True
         if isinstance(error, TargetUnavailable | TargetTimeout) and error.unbilled:
             return True
         if isinstance(error, TargetUnavailable | TargetTimeout | RouteNotFound):
@@ -233,7 +239,11 @@ class _Attempt:
             draft = Draft.of(memory, marks=await asyncio.to_thread(found.marks, memory.content))
         # What was read is kept and findable, while the rest of it waits.
         setback = next(filter(self._is_worth_another_try, reader.setbacks), None)
-        if not setback:
+        if setback and memory.status == "ready" and draft.content == memory.content:
+            raise setback
+        if setback and not (reader.is_usable and draft.content):
+            draft = replace(draft, status="reading")
+        else:
             draft = await reader.summarised(draft, found)
         await self._save(subject, draft, found, is_final=not setback)
         if setback:
@@ -248,19 +258,26 @@ class _Attempt:
             # A person may have changed any of these while it was being read.
             theirs = ("handling", "memory_type", "given", "file", "file_ref")
             latest = {name: getattr(old, name) for name in theirs}
-            status: Status = "ready" if is_final else "reading"
-            draft = replace(read, status=status, **latest).with_choices_of(old)
+            draft = replace(read, **latest).with_choices_of(old)
+            key = transaction, chore.user_id, old.memory_id
             if self._shows_status:
                 draft = named(draft, read.title, read.date)
+                # One that is under way would put the old text back.
+                await chores_table.drop(*key, "summarise")
+                if draft.date != read.date and draft.status == "ready":
+                    await chores_table.queue(*key, "summarise")
             if self._shows_status or not old.details_ref:
                 ref = await details.store(sherpa, transaction, chore.user_id, found)
                 draft = replace(draft, details_ref=ref)
             analysis = await memories.analyse(draft, extracted)
-            is_revision = self._shows_status and (is_final or draft.content != old.content)
+            has_changed = draft.status == "ready" or draft.content != old.content
+            is_revision = self._shows_status and has_changed
             await memories.put(
                 sherpa, transaction, subject, draft, analysis, is_revision=is_revision
             )
-            if old.summary and (old.summary, old.tasks) != (draft.summary, draft.tasks):
+            # What was drawn from words that a person has since corrected may quote them.
+            drawn = (old.summary, old.tasks, old.extracted)
+            if "content" in old.corrected and drawn != (draft.summary, draft.tasks, extracted):
                 await purging.queue(transaction, "memories")
             if self.reader and (ref := self.reader.transcript_ref):
                 await sherpa.ledger.content.discard(transaction, chore.user_id, ref)

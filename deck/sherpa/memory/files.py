@@ -20,6 +20,8 @@ from ledger.db.database import Transaction
 from ledger.store.blobs import Blob
 from media.file_types import HEAD_BYTES, is_recording
 
+MOST_OTHER_NAMES = 20
+
 
 class AddedFile(Memory):
     is_new: bool
@@ -93,10 +95,14 @@ async def same_file(
 async def _added_again(
     sherpa: Sherpa, transaction: Transaction, subject: Subject, old: Memory, added: Draft
 ) -> Memory:
-    """Nothing is overwritten. It may become stricter, and get back a file that it had lost."""
+    """Nothing that was read or corrected is overwritten. It may become stricter."""
     draft = Draft.of(old, handling=strictest([old.handling, added.handling]))
-    if not (old.file_ref and await sherpa.ledger.content.is_sound(transaction, old.file_ref)):
+    if old.status in ("ready", "failed"):
+        # The stored copy may be lost or damaged, also if no check has noticed yet.
         draft = replace(draft, file=old.file or added.file, file_ref=added.file_ref)
+    names, name = old.source.get("other_names", []), added.source["name"]
+    if draft.file and name not in (draft.file.name, *names) and len(names) < MOST_OTHER_NAMES:
+        draft = replace(draft, source=old.source | {"other_names": [*names, name]})
     if old.status == "failed":
         draft = _waiting(draft, added.source["reading"])
     if draft == Draft.of(old):

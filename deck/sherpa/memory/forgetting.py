@@ -60,7 +60,7 @@ async def _forget_conversation(transaction: Transaction, subject: Subject, memor
 
 
 async def forget_file(sherpa: Sherpa, transaction: Transaction, memory: Memory) -> None:
-    """Also removes the copies that requests hold of it, and a recording's every transcript."""
+    """Also removes the copies that requests hold of it, and all that they made from it."""
     user_id, transcript_hash = memory.user_id, memory.source.get("transcript_sha256")
     if not (memory.file_hash or transcript_hash):
         return
@@ -69,6 +69,6 @@ async def forget_file(sherpa: Sherpa, transaction: Transaction, memory: Memory) 
     transcript = forms(transcript_hash) if transcript_hash else []
     rows = await transaction.all("audio_hashes", user_id=user_id, transcript=transcript)
     hashes = filter(None, [memory.file_hash, *(row["input_hash"] for row in rows)])
-    audio = [form for each in hashes for form in forms(each)]
-    await transaction.run("forget_recording", user_id=user_id, transcript=transcript, audio=audio)
+    file = [form for each in hashes for form in forms(each)]
+    await transaction.run("forget_file", user_id=user_id, transcript=transcript, file=file)
     await purging.queue(transaction, *purging.CONTENT_TABLES)

@@ -72,6 +72,9 @@ async def put(
     key, spans = (transaction, new.user_id, new.memory_id), analysis.index.spans
     if old:
         await memories_table.release_blobs(transaction, old)
+    if old and old.handling != new.handling:
+        # A request that is under way would go on sending its pieces where they may no longer go.
+        await chores_table.restart_reading(*key)
     if old and old.content != new.content:
         await chores_table.drop(*key, "embed", "reembed")
         await memories_table.move_vectors(transaction, old, new.content, spans)
@@ -163,12 +166,13 @@ async def edit(sherpa: Sherpa, subject: Subject, memory_id: UUID, body: MemoryEd
         analysis = await analyse(draft, None if reworded and not was_read else old.extracted)
         new = await put(sherpa, transaction, subject, draft, analysis)
         is_redone = reworded or (new.details_ref, new.date) != (old.details_ref, old.date)
-        if was_read and is_redone and old.status == "ready":
+        if was_read and is_redone and new.status == "ready":
             key = transaction, old.user_id, memory_id
             await chores_table.drop(*key, "summarise")
             await chores_table.queue(*key, "summarise", delay=SUMMARISE_AFTER)
         lost_labels = set(Draft.of(old).labels) - set(draft.labels)
-        if reworded or lost_labels or old.given | new.given != new.given | old.given:
+        lost_values = old.invoices != new.invoices or old.given | new.given != new.given | old.given
+        if reworded or lost_labels or lost_values:
             await purging.queue(transaction, *purging.MEMORY_TABLES)
     await sherpa.wake("embed")
     return new
@@ -197,6 +201,7 @@ async def _corrected(
 ) -> Draft:
     if old.status in ("waiting", "reading"):
         raise Conflict("Its file is still being read. Correct it once it is", code="NOT_READY")
+    await chores_table.drop(transaction, old.user_id, old.memory_id, "transcribe", "read")
     before = await details.read(sherpa, old)
     draft, after = await asyncio.to_thread(corrections.apply, draft, before, body)
     ref = await details.store(sherpa, transaction, old.user_id, after)

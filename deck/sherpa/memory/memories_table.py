@@ -159,22 +159,30 @@ class Draft:
         return replace(same, **changes)
 
     def with_choices_of(self, memory: Memory) -> Self:
-        """With the title, date and tags that a person may have given that memory."""
-        names = ("title", "date", "tags", "corrected")
-        return replace(self, **{name: getattr(memory, name) for name in names})
+        """With the title, date, tags and names that a person may have given that memory."""
+        parts = ("title", "date", "tags", "corrected")
+        names = {key: value for key, value in memory.source.items() if key == "other_names"}
+        chosen = {part: getattr(memory, part) for part in parts}
+        return replace(self, source=self.source | names, **chosen)
 
     @property
     def labels(self) -> list[str]:
         """What it is found by, besides its content. A speaker with no name yet is one letter."""
         name = self.file.name if self.file else self.source.get("name")
+        names = list(filter(None, [name, *self.source.get("other_names", [])]))
         heads = (
             getattr(each, part)
             for each in self.invoices
             for part in ("issuer", "invoice_number", "tax_id", "customer")
         )
+        # A corrected total is not in the content. A small one would be taken for a day or a count.
+        wholes = (abs(int(each.total or 0)) for each in self.invoices)
+        totals = (str(each) for each in wholes if each >= 100)
         speakers = (each for each in self.speakers if len(each) > 1)
-        stem = name and PurePath(name).stem.replace("_", " ")
-        return list(filter(None, [self.title, name, stem, *speakers, *self.tags, *heads]))
+        stems = (PurePath(each).stem.replace("_", " ") for each in names)
+        return list(
+            filter(None, [self.title, *names, *stems, *speakers, *self.tags, *heads, *totals])
+        )
 
 
 @dataclass(frozen=True)

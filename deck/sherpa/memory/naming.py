@@ -7,7 +7,6 @@ from dataclasses import replace
 from datetime import date
 from email.utils import parsedate_to_datetime
 from itertools import islice
-from pathlib import PurePath
 
 from deck.modules.task_extractor.due_dates import Calendar, dates_in
 from deck.sherpa.inputs import TITLE_CHARACTERS, ReadingOptions
@@ -104,7 +103,8 @@ def _written_date(line: str, when: Calendar, anywhere: bool = False) -> date | N
 
 
 def _stem(name: str) -> str:
-    return re.sub(r"\.[A-Za-z]\w{0,4}$|\.3gp$", "", PurePath(name).name)
+    """Without its folders, whichever way their slashes lean."""
+    return re.sub(r"\.[A-Za-z]\w{0,4}$|\.3gp$", "", re.split(r"[/\\]", name)[-1])
 
 
 def _heading(text: str) -> list[str]:

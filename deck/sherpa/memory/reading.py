@@ -40,6 +40,7 @@ from deck.sherpa.memory.memories_table import Draft, Memory
 from deck.sherpa.periods import zone_named
 from deck.sherpa.sherpa import Sherpa
 from ledger.users import User
+from media.file_types import UNKNOWN_TYPE, media_type
 from media.text.clean import cleaned
 
 _INVOICE_HEAD = 20_000
@@ -50,6 +51,12 @@ _WORTH_WAITING = (TargetFailure, LedgerUnavailable, SetupError)
 _NO_SUMMARY, _NO_TASKS = "NO_SUMMARY", "NO_TASKS"
 _NO_TEXT = Notice(code="NO_TEXT", message="No text was found in the file")
 _NO_SPEECH = Notice(code="NO_SPEECH", message="No speech was found in the recording")
+_TEXT_FORMATS = ("text", "html", "xml")
+_MISNAMED = Notice(
+    code="MISNAMED",
+    message="The file is a web page or plain text, though its name says otherwise. "
+    "Its download may have failed",
+)
 _CUT = Notice(
     code="TEXT_CUT", message=f"Only its first {MEMORY_CHARACTERS:,} characters are searchable"
 )
@@ -65,8 +72,10 @@ class Reader:
     trace_id: UUID | None = None
     """Of the request that is running."""
     warnings: list[Notice] = field(default_factory=list)
-    setbacks: list[TargetFailure] = field(default_factory=list)
+    setbacks: list[DeckError] = field(default_factory=list)
     """The failures that left a result incomplete."""
+    is_usable: bool = True
+    """Whether those left out no more than the text in a document's pictures."""
     transcript_ref: str | None = None
     """The transcription's own copy, which is needless once the memory has one."""
 
@@ -94,6 +103,8 @@ class Reader:
         else:
             document, details = await self._read_document()
             kind, text = "invoice" if details.invoices else "document", document.text
+            if document.format in _TEXT_FORMATS and media_type(name) != UNKNOWN_TYPE:
+                self.warnings.append(_MISNAMED)
             headed = document.metadata.get("subject") or document.metadata.get("title")
             title = naming.title(name, headed or text)
             day = naming.document_date(text, document.metadata, today)
@@ -116,11 +127,16 @@ class Reader:
         # Its pieces are stored as they end, so that a kill loses only those under way.
         request["storage"] |= {"output_location": "internal"}
         reply = await self._execute(request)
+        self.is_usable = False
         self.transcript_ref = reply.response.storage.output_ref
         data = self._data(reply)
         details = await asyncio.to_thread(lambda: Details.of_transcript(Transcript(**data)))
         if any(each.code == "NO_SPEAKERS" for each in self.warnings):
             self.setbacks += [each for each in reply.failures if isinstance(each, ModelLoading)]
+        # The policy may have changed between two pieces.
+        plan = self.sherpa.alfred.plan(self.user, request, background=True)
+        if details.gaps and not plan.candidates:
+            self.setbacks.append(plan.refusal(None))
         self.warnings += [] if details.segments else [_NO_SPEECH]
         return details
 
@@ -237,6 +253,7 @@ class Reader:
             each for doubt in doubts if (each := Notice(**doubt)) not in self.warnings
         ]
         is_whole = reply.response.status.code is not StatusCode.PARTIAL
+        self.is_usable &= is_whole
         if not is_whole or any(each["code"].endswith("_NOT_READ") for each in doubts):
             self.setbacks += reply.failures
         return data

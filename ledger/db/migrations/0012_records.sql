@@ -48,40 +48,40 @@ CREATE INDEX memories_by_date ON memories (user_id, product, date) WHERE date IS
 CREATE INDEX memories_by_kind ON memories (user_id, product, kind, created_at);
 CREATE INDEX unready_memories ON memories (user_id, product, status) WHERE status <> 'ready';
 CREATE INDEX memories_with_facets ON memories (user_id, product) WHERE facets <> '{}';
+CREATE INDEX requests_by_input ON steps (input_hash) WHERE step_type = 'INIT';
 CREATE INDEX transcriptions_by_result ON steps (output_ref)
     WHERE module_name = 'ASR_ENGINE' AND step_type = 'COMPLETE';
 
 -- Only the terms whose weight changed are posted again, so a correction is cheap in a long text.
+-- A plan made while the tables were small would scan them once for each term.
 CREATE FUNCTION reindex_terms() RETURNS trigger
-LANGUAGE plpgsql AS $$
+LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
     stem text;
     old_weight smallint;
-    new_weight smallint;
 BEGIN
-    FOR stem, old_weight, new_weight IN
-        SELECT key, was.value::smallint, becomes.value::smallint
-        FROM jsonb_each(OLD.terms) AS was FULL JOIN jsonb_each(NEW.terms) AS becomes USING (key)
-        WHERE was.value IS DISTINCT FROM becomes.value
+    FOR stem, old_weight IN
+        SELECT * FROM jsonb_each_text(OLD.terms) EXCEPT SELECT * FROM jsonb_each_text(NEW.terms)
     LOOP
         DELETE FROM memory_terms
         WHERE (user_id, product, term, weight, place)
             = (OLD.user_id, OLD.product, stem, old_weight, OLD.place);
-        IF new_weight IS NULL THEN
-            DELETE FROM vocabulary
-            WHERE (user_id, product, term, memories) = (OLD.user_id, OLD.product, stem, 1);
-            UPDATE vocabulary SET memories = memories - 1
-            WHERE (user_id, product, term) = (OLD.user_id, OLD.product, stem);
-        ELSE
-            INSERT INTO memory_terms VALUES (NEW.user_id, NEW.product, stem, new_weight, NEW.place);
-        END IF;
-        IF old_weight IS NULL THEN
-            INSERT INTO vocabulary VALUES (NEW.user_id, NEW.product, stem, 1)
-            ON CONFLICT (user_id, product, term) DO UPDATE SET memories = vocabulary.memories + 1;
-        END IF;
+        DELETE FROM vocabulary
+        WHERE (user_id, product, term, memories) = (OLD.user_id, OLD.product, stem, 1);
+        UPDATE vocabulary SET memories = memories - 1
+        WHERE (user_id, product, term) = (OLD.user_id, OLD.product, stem);
     END LOOP;
+    WITH posted AS (
+        INSERT INTO memory_terms
+        SELECT NEW.user_id, NEW.product, key, value::smallint, NEW.place FROM (
+            SELECT * FROM jsonb_each_text(NEW.terms) EXCEPT SELECT * FROM jsonb_each_text(OLD.terms)
+        ) AS gained
+        RETURNING user_id, product, term)
+    INSERT INTO vocabulary SELECT user_id, product, term, 1 FROM posted
+    ON CONFLICT (user_id, product, term) DO UPDATE SET memories = vocabulary.memories + 1;
     RETURN NULL;
 END $$;
+ALTER FUNCTION unindex_terms SET enable_seqscan = off;
 CREATE TRIGGER reindex_terms AFTER UPDATE OF terms ON memories
     FOR EACH ROW EXECUTE FUNCTION reindex_terms();
 

@@ -46,6 +46,12 @@ VALUES (%(user_id)s, %(memory_id)s, %(kind)s, %(is_bulk)s, now() + %(delay)s);
 -- name: drop_chores
 DELETE FROM chores WHERE user_id = %(user_id)s AND memory_id = %(memory_id)s AND kind = ANY(%(kinds)s);
 
+-- name: restart_file_chores
+-- Under a new id, a chore is lost to whoever is doing it.
+UPDATE chores SET chore_id = DEFAULT, due_at = now(), tries = 0
+WHERE user_id = %(user_id)s AND memory_id = %(memory_id)s
+  AND kind IN ('transcribe', 'read', 'summarise');
+
 -- name: wait_for_model
 -- A call that never reached the model does not count as a try.
 UPDATE chores SET due_at = now() + %(delay)s, tries = tries - 1, set_aside = 'WAITING'

@@ -20,9 +20,6 @@ WHERE ref = %(ref)s AND user_id = %(user_id)s;
 -- name: discard_blob
 UPDATE blobs SET expires_at = 'epoch', is_unused = false WHERE ref = %(ref)s AND user_id = %(user_id)s;
 
--- name: sound_blob
-SELECT FROM blobs WHERE ref = %(ref)s AND damage IS NULL AND NOT is_expired(blobs);
-
 -- name: may_remove_content
 -- A backup holds this lock for as long as it copies what its snapshot names.
 SELECT pg_try_advisory_xact_lock_shared(hashtext('deck.backup')) AS allowed;

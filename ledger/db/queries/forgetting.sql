@@ -5,15 +5,14 @@ SELECT DISTINCT input_hash FROM steps
 WHERE user_id = %(user_id)s AND module_name = 'ASR_ENGINE' AND step_type = 'COMPLETE'
   AND output_hash = ANY(%(transcript)s::bpchar[]) AND input_hash IS NOT NULL;
 
--- name: forget_recording
--- Every transcription of that audio, failed ones included, and every request that read one's result
+-- name: forget_file
+-- Every request that read the file, failed ones included, and every request that read one's result
 -- or a result made from that, with whatever each stored.
 WITH RECURSIVE run AS (
     SELECT run_id, trace_id, module_name, timestamp_started, input_hash, human_readable,
            batch_id, batch_item_index
     FROM steps
-    WHERE user_id = %(user_id)s AND module_name = 'ASR_ENGINE' AND step_type = 'INIT'
-      AND input_hash = ANY(%(audio)s::bpchar[])
+    WHERE user_id = %(user_id)s AND step_type = 'INIT' AND input_hash = ANY(%(file)s::bpchar[])
     UNION
     SELECT reader.run_id, reader.trace_id, reader.module_name, reader.timestamp_started,
            reader.input_hash, reader.human_readable, reader.batch_id, reader.batch_item_index
@@ -36,11 +35,15 @@ WITH RECURSIVE run AS (
     UPDATE batch_items SET request = NULL, name = NULL
     WHERE user_id = %(user_id)s AND status <> 'PENDING'
       AND (batch_id, item_index) IN (SELECT batch_id, batch_item_index FROM run)
+), not_remembered_again AS (
+    DELETE FROM chores
+    WHERE user_id = %(user_id)s AND kind = 'remember'
+      AND (batch_id, item_index) IN (SELECT batch_id, batch_item_index FROM run)
 )
 -- No change of policy brings back a file whose date is before it was made.
 UPDATE blobs SET expires_at = 'epoch'
 WHERE user_id = %(user_id)s AND (
-    sha256 = ANY(%(audio)s::bpchar[] || %(transcript)s::bpchar[])
+    sha256 = ANY(%(file)s::bpchar[] || %(transcript)s::bpchar[])
     OR sha256 IN (SELECT output_hash FROM step WHERE module_name = 'ASR_ENGINE')
     -- By reference, since an unrelated request may have the same short result.
     OR ref IN (SELECT output_ref FROM step)

@@ -24,6 +24,7 @@ ORDER BY file_name DESC LIMIT %(limit)s;
 
 -- name: give_up_file
 -- A date from before it was stored, as forgotten content has, so that no longer retention revives it.
+WITH memory AS (UPDATE memories SET details_ref = NULL WHERE details_ref = %(ref)s)
 UPDATE blobs SET expires_at = 'epoch', is_unused = false, is_kept = false WHERE ref = %(ref)s;
 
 -- name: file_check_due

@@ -56,8 +56,9 @@ WHERE memory_id = %(memory_id)s AND user_id = %(user_id)s
   AND EXISTS (SELECT FROM chores WHERE chore_id = %(chore_id)s);
 
 -- name: set_memory_status
+-- One that is ready stays so while its pictures wait to be read.
 UPDATE memories SET status = %(status)s, progress = %(progress)s, error = %(error)s
-WHERE memory_id = %(memory_id)s AND user_id = %(user_id)s;
+WHERE memory_id = %(memory_id)s AND user_id = %(user_id)s AND status <> 'ready';
 
 -- name: embedded_passages
 SELECT DISTINCT starts_at, ends_at FROM memory_vectors

@@ -118,11 +118,16 @@ def test_a_field_takes_what_a_person_types(name, typed, value):
 
 @pytest.mark.parametrize(
     ("name", "typed"),
-    [("total", "1,210"), ("total", "nan"), ("total", "1.2.3"), ("date", "03/04/25"), ("iban", "x")],
+    [("total", "1,210"), ("total", "nan"), ("total", "1.2.3"), ("date", "03/04/25")],
 )
 def test_a_field_refuses_what_it_would_have_to_guess(name, typed):
     with pytest.raises(BadInput, match=name):
         field_typed_as(name, typed)
+
+
+def test_an_unknown_field_is_refused_with_those_that_there_are():
+    with pytest.raises(BadInput, match="due_date, issuer"):
+        field_typed_as("fecha", "2026-03-01")
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.deck.admin.support import file_of as stored_file
 from tests.deck.modules.documents.pages import one_page
-from tests.deck.modules.documents.samples import encrypted_pdf, picture, request, saved
+from tests.deck.modules.documents.samples import encrypted_pdf, pdf, picture, request, saved
+from tests.deck.modules.test_reading import BODY, LETTERHEAD
 from tests.deck.sherpa.memory.samples import (
     INVOICE_LINES,
     SAID,
@@ -83,7 +85,8 @@ def test_a_recording_is_read_kept_corrected_and_forgotten(deck, ana, ben, api):
 
     deck.sql("UPDATE chores SET due_at = now() WHERE user_id = %s", ana.user_id)
     settled(deck, ana, "summarise")
-    again = ana.add_file("copy.wav", sound)
+    again = ana.add_file("Duplicado.wav", sound)
+    assert ana.found("duplicado") == [first["memory_id"]]
     assert (again["is_new"], again["version"], again["title"]) == (False, third["version"], "Grúas")
     assert {"Nicolás Ferrer"} == {t["owner"] for t in again["tasks"] if "Guiomar" in t["task"]}
     path = f"/memories/{first['memory_id']}"
@@ -120,9 +123,17 @@ def test_documents_and_invoices_are_told_apart_named_dated_and_listed(ana):
     assert "thousands" in ana.edit(invoice, 400, fields={"total": "1.210"})["errors"][0]["message"]
     fixed = ana.edit(invoice, fields={"total": "121,00", "issuer": "Azulejos Ríos"})
     total = ana.memory(fixed, "/details")["invoices"][0]["fields"]["total"]
-    assert total == {"value": 121, "source": None, "corrected": True}
-    assert "AMBIGUOUS_TOTAL" not in codes(fixed)
-    assert fixed["title"] == "Azulejos Ríos 2025/0412"
+    assert total == {
+        "value": 121,
+        "source": None,
+        "corrected": True,
+        "confirmed_by": ["arithmetic"],
+    }
+    assert (codes(fixed), fixed["title"]) == ([], "Azulejos Ríos 2025/0412")
+    slip = ana.edit(fixed, fields={"total": "7431"})
+    assert (codes(slip), list(slip["invoices"][0]["doubts"])) == (["AMBIGUOUS_TOTAL"], ["total"])
+    assert ana.found("7431")[0] == slip["memory_id"]
+    assert codes(ana.edit(slip, fields={"total": "7431"})) == []
 
     def listed(**query):
         page = ana.get("/memories", params=query).raise_for_status().json()
@@ -144,6 +155,10 @@ def test_a_file_that_cannot_be_read_says_why_and_stays(ana):
     assert ana.add_file("none.txt", b"", 400)["errors"][0]["code"] == "EMPTY_INPUT"
     refused = ana.add_file("a.txt", b"a", 403, sensitivity="secret")
     assert refused["errors"][0]["code"] == "SECRET_NOT_REMEMBERED"
+    form = ana.post("/memories/files", params={"name": "a.txt"}, files={"file": b"A text"})
+    assert form.status_code == 400
+    page = ana.once_read(ana.add_file("C:\\Calls\\Lucía.mp3", b"<html><p>Not found</p></html>"))
+    assert (page["title"], codes(page)) == ("Lucía", ["MISNAMED"])
 
 
 def test_files_wait_for_a_worker_that_is_down_and_others_go_on(deck, ana, pod, api):
@@ -177,15 +192,54 @@ def test_a_proxys_errors_make_a_file_wait_but_one_that_fails_a_healthy_worker_en
     assert ana.once_read(ana.call("POST", f"/memories/{added['memory_id']}/retry"))["speakers"]
 
 
-def test_a_file_made_stricter_while_it_is_read_is_summarised_as_such(deck, ana, pod):
-    pod.delay_s = 1
+def test_a_file_made_stricter_while_it_is_read_is_read_again_as_such(deck, ana, pod):
+    pod.behaviour = "stuck"
     added = ana.add_file("a.wav", meeting())
-    eventually(lambda: pod.jobs)
+    eventually(lambda: len(pod.jobs) == 2 and ana.memory(added)["progress"] == 0)
+    pod.behaviour = "ok"
     ana.edit(ana.memory(added), sensitivity="HIGH", title="Mine")
-    pod.delay_s = 0
     assert ana.once_read(added)["title"] == "Mine"
-    query = "SELECT data_sensitivity FROM steps WHERE user_id = %s AND module_name = 'SUMMARIZER'"
+    query = "SELECT data_sensitivity FROM steps WHERE user_id = %s AND step_type = 'COMPLETE'"
     assert {row["data_sensitivity"] for row in deck.sql(query, ana.user_id)} == {"HIGH"}
+
+
+def test_a_file_that_policy_refuses_is_read_once_that_is_mended(deck, ana, pod, api):
+    deck.grace(mode="EXTERNAL")
+    added = ana.add_file("a.wav", meeting())
+    assert ana.once_read(added, "failed")["error"]["code"] == "NO_PERMITTED_TARGET"
+    deck.point_at(pod.url, api.url)
+    eventually(lambda: ana.memory(added)["status"] == "ready")
+
+
+def test_a_letter_is_ready_without_its_logo_which_is_read_later_unless_corrected(deck, ana, pod):
+    pod.results["OCR_CORE"] = one_page("Hierros Lucena")
+    pod.stop()
+    files = (pdf([LETTERHEAD, *BODY, (30, 150, f"Copy {n}")]) for n in (1, 2))
+    left, typed = (ana.once_read(ana.add_file("letter.pdf", each)) for each in files)
+    assert (codes(left)[-1], bool(left["summary"])) == ("PICTURES_NOT_READ", True)
+    typed = ana.edit(typed, content=typed["content"].replace("roof", "gate"))
+    pod.start()
+    eventually(lambda: not deck.sql("SELECT FROM chores WHERE kind = 'read'"))
+    assert ("Lucena" in ana.memory(left)["content"], codes(ana.memory(left))) == (True, [])
+    assert ana.memory(typed)["content"] == typed["content"]
+
+
+def test_a_memory_whose_stored_files_are_lost_is_still_corrected_and_gets_its_file_back(deck, ana):
+    files = {"REC_01.wav": meeting(), "f.pdf": paged(INVOICE_LINES)}
+    talk, invoice = (ana.once_read(ana.add_file(*each)) for each in files.items())
+    for ref in live_blobs(deck, ana):
+        stored_file(deck.home, ref).unlink()
+    ana.add_file("REC_01.wav", meeting())
+    assert file_of(ana, talk).content == meeting()
+    deck.sql("UPDATE blobs SET damage = 'missing' WHERE user_id = %s", ana.user_id)
+    deck.owner.post("/v1/gc", params={"lost": True}).raise_for_status()
+
+    talk = ana.edit(talk, content=talk["content"].replace("harbour", "quay"))
+    lines = ana.memory(talk, "/details")["segments"]
+    assert [each["start"] for each in lines] == [0, 2, 4, 4.2]
+    assert talk["title"].startswith("Good morning, this is about the quay contract.")
+    (head,) = ana.edit(invoice, fields={"total": "121"})["invoices"]
+    assert (head["issuer"], head["total"]) == ("Cerámicas Peñalba, S.L.", 121)
 
 
 def test_a_memory_whose_summary_fails_is_kept_and_says_so(deck, ana):

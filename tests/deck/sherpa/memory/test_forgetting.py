@@ -14,6 +14,8 @@ import pytest
 from ledger.db.database import POOL_SIZE
 from tests.deck.admin.support import fetch, file_of
 from tests.deck.admin.test_released import RELEASES, unpack
+from tests.deck.modules.documents.samples import request
+from tests.deck.sherpa.memory.samples import INVOICE_LINES, paged
 from tests.deck.sherpa.support import MODULE, Person, ago, settled
 from tests.support import audio
 from tests.support.batches import finished, submit
@@ -139,6 +141,24 @@ def test_a_recording_takes_what_was_made_from_its_transcript_and_its_name(deck, 
     purged(deck)
     assert not on_disk(deck, name)
     assert len(ana.steps(unrelated)) == steps
+    assert post(deck.owner, "/v1/verify")["ok"]
+
+
+def test_an_invoice_takes_its_name_and_the_results_of_requests_that_read_it(deck, ana):
+    name, number = word(), str(uuid4().int)[:12]
+    invoice = paged([INVOICE_LINES[0], f"Factura nº {number}", *INVOICE_LINES[2:]])
+    item = request("FIELD_EXTRACTOR", invoice, context={"human_readable": name})
+    finished(ana, submit(ana, [item], remember=True))
+    ana.execute(request("INPUT_NORMALIZER", invoice))
+    (memory,) = map(ana.once_read, eventually(ana.memories))
+    assert on_disk(deck, name, number) == {name, number}
+
+    ana.call("DELETE", f"/memories/{memory['memory_id']}")
+    deck.sql(AUDIT_NOW)
+    eventually(lambda: not deck.sql("SELECT FROM steps WHERE human_readable = %s", name))
+    purged(deck)
+    assert not deck.sql("SELECT ref FROM blobs WHERE user_id = %s", ana.user_id)
+    assert not on_disk(deck, name, number)
     assert post(deck.owner, "/v1/verify")["ok"]
 
 
