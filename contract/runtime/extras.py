@@ -52,6 +52,10 @@ def _advice(name: str) -> str:
     """By its source: DECK is on no index, so its name alone could install a stranger's package."""
     from importlib.metadata import distributions
 
+    from contract.runtime import installer
+
+    if installer.is_read_only():
+        return f"As a user who can write in your clone of DECK, run: ./run --install {name}"
     records = (each.read_text("direct_url.json") for each in distributions(name=_PROJECT))
     source = json.loads(next(records, None) or "{}")
     if vcs := source.get("vcs_info"):

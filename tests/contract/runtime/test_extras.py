@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from contract.runtime import installer
 from contract.runtime.extras import Extra
 
 ROOT = Path(__file__).parents[3]
@@ -49,14 +50,15 @@ def clone(tmp_path):
     (next(venv.glob("lib/*/site-packages")) / "toy.pth").write_text(f"{tmp_path}\n{libraries}\n")
     pins = 'echo "$PWD $(cat run pyproject.toml constraints.txt | cksum)" >.venv/pins'
     subprocess.run(pins, shell=True, cwd=tmp_path, check=True)
+    (venv / "constraints.txt").touch()
     (venv / "extras").write_text("worker\n")
     return tmp_path
 
 
-def start(clone, *command):
+def start(clone, *command, **variables):
     env = {"PATH": os.environ["PATH"], "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(clone)}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    return subprocess.Popen(["./run", *command], cwd=clone, env=env, **pipes)
+    return subprocess.Popen(["./run", *command], cwd=clone, env=env | variables, **pipes)
 
 
 def run(clone, *command):
@@ -81,6 +83,39 @@ def test_the_test_tools_bring_every_extra_and_other_commands_none(clone):
     assert "Installing the development tools" in run(clone, "python", "-m", "benchmarks")
     assert run(clone, "python", "-c", "import toy_voice, toy_dev") == ""
     assert "Installing" not in run(clone, "python", "-m", "benchmarks")
+
+
+def test_an_extra_that_was_cut_short_is_installed_again_at_the_environments_own_pins(clone):
+    wheel(clone, "toy_voice")
+    with zipfile.ZipFile(next(clone.glob("*.whl"))) as archive:
+        archive.extract("toy_voice-1.dist-info/METADATA", next(clone.glob(".venv/lib/*/site*")))
+    pulled = "echo toy_voice==2 >constraints.txt; python -m contract.runtime.installer voice"
+    assert run(clone, "sh", "-c", f"{pulled} && python -c 'import toy_voice'") == ""
+
+
+def test_an_environment_that_cannot_be_written_uses_what_it_has_or_names_the_command(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(installer, "_RECORD", tmp_path / "out of reach")
+    monkeypatch.setattr(installer, "_is_own_environment", lambda: True)
+    Extra("voice", ("json",)).require(pytest.fail)
+    assert Extra("voice", ("absent",)).missing().endswith("run: ./run --install voice")
+
+
+def test_an_upgrade_keeps_the_extras_and_first_commands_build_once(clone):
+    fake_pip = clone / "fakes/pip/__main__.py"
+    fake_pip.parent.mkdir(parents=True)
+    fake_pip.with_name("__init__.py").touch()
+    fake_pip.write_text("import sys; print(sys.argv[-1], file=open('calls', 'a'))")
+    (clone / "fakes/venv.py").touch()
+    (clone / ".venv/extras").write_text("voice\n")
+    (clone / "constraints.txt").write_text("toy_voice==2\n")
+    twins = [start(clone, "true", PYTHONPATH=str(clone / "fakes")) for _ in range(2)]
+    assert [twin.communicate() and twin.returncode for twin in twins] == [0, 0]
+    assert (clone / "calls").read_text() == f"{clone}[voice]\n"
+    assert (clone / ".venv/constraints.txt").read_text() == "toy_voice==2\n"
+    assert run(clone, "--install", "voice") == ""
+    assert "invalid choice" in run(clone, "--install", "vioce")
 
 
 def test_the_owners_own_environment_is_left_alone_and_told_the_command(clone):
