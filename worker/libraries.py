@@ -24,6 +24,8 @@ def configure_libraries(threads: int) -> None:
     # ONNX Runtime, which detects speech, would keep a database of its use and send it to its maker.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    # It would advise installing torch, which chat on a CPU does without.
+    os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
 
 
 def processor_flags() -> set[str]:

@@ -233,7 +233,7 @@ def read_messages(content: bytes, kind: PayloadType) -> list[Message]:
     return messages
 
 
-CHAT_EXTRA = Extra("chat", ("llguidance", "torch", "transformers"))
+CHAT_EXTRA = Extra("chat", ("llguidance", "transformers"))
 
 CHAT = Module(
     contract=m_contract(

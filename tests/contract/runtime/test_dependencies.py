@@ -21,7 +21,6 @@ BEHIND = {
     "chat": [
         "worker/engines/language/",
         "worker/models/convert/language.py",
-        "worker/models/convert/decoder.py",
     ],
     "documents": ["worker/engines/documents/recogniser.py"],
     "faces": ["worker/engines/faces/engine.py"],
@@ -50,6 +49,13 @@ def brought_by(line):
 def test_a_first_transcript_brings_no_torch_gpl_voice_or_test_tools():
     installed = set().union(*map(brought_by, BASE + EXTRAS["worker"]))
     assert not installed & {"torch", "transformers", "piper-tts", "pytest", "runpod", "scipy"}
+
+
+def test_only_the_extras_for_a_gpu_and_for_images_bring_torch():
+    brought = {
+        name: set().union(*map(brought_by, EXTRAS[name])) for name in EXTRAS.keys() - {"dev"}
+    }
+    assert {name for name in brought if "torch" in brought[name]} == {"torch", "images"}
 
 
 def test_each_file_imports_only_what_is_installed_by_then():

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 import sys
 
 import ml_dtypes
@@ -14,7 +15,7 @@ from contract.modules.embeddings import DEFAULT_EMBEDDING_MODEL
 from worker.engines.embeddings.encoders import ConvertedEncoder, unit_length
 from worker.engines.embeddings.recipe import Recipe
 from worker.engines.embeddings.windows import Splitter
-from worker.models.convert import embeddings, speech
+from worker.models.convert import embeddings, restart, speech
 from worker.models.convert.checkpoint import Weights
 from worker.models.convert.fetch import fetch
 from worker.models.store import converted_model
@@ -106,6 +107,32 @@ def test_another_model_is_told_the_command(tmp_path, no_torch):
     (tmp_path / "config.json").write_text('{"model_type": "mpnet"}')
     with pytest.raises(SetupError, match=r"pip install '\.\[torch\]'"):
         embeddings.convert(tmp_path, tmp_path / "converted", "int8", print)
+
+
+def test_a_conversion_starts_again_once_torch_has_come(monkeypatch):
+    monkeypatch.setattr(restart, "_BEGAN_WITH_TORCH", False)
+    with pytest.raises(restart.TorchArrived):
+        restart.require_torch(print)
+
+
+CHAT = """
+import sys
+from pathlib import Path
+sys.modules["torch"] = None
+from worker.engines.language import prompts
+assert "transformers" not in sys.modules, "it would never see a torch that came later"
+from worker.models.convert.language import convert
+convert(Path(sys.argv[1]), Path(sys.argv[2]), "int8", print)
+"""
+
+
+@pytest.mark.slow
+def test_a_chat_model_is_converted_with_no_torch(tmp_path):
+    name, target = "HuggingFaceTB/SmolLM2-135M-Instruct", tmp_path / "converted"
+    subprocess.run([sys.executable, "-c", CHAT, original(name), target], check=True)
+    usual = converted_model("language", name).folder
+    for file in ("model.onnx", "recipe.json", "tokenizer.json"):
+        assert (target / file).read_bytes() == (usual / file).read_bytes(), file
 
 
 def test_shards_in_bfloat16_are_read_and_stray_files_are_not(tmp_path, no_torch):

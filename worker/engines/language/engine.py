@@ -4,13 +4,14 @@ import numpy as np
 
 from contract.errors import Unsupported
 from contract.modules.chat import ChatOptions, read_messages
+from contract.runtime.extras import TORCH_EXTRA
 from worker.engines.base import Answer, Control, Engine, Host, Task
 from worker.engines.cpu_priority import SPEECH
 from worker.engines.language.generation import Generation, Sampler
 from worker.engines.language.networks import load_network
 from worker.engines.language.prompt_cache import PromptCache
 from worker.engines.language.prompts import Prompter
-from worker.engines.language.recipe import Recipe
+from worker.engines.language.recipe import ORIGINAL, Recipe
 from worker.engines.language.reply import Reply, callable_tools, must_call
 from worker.engines.language.vocabulary import Vocabulary
 from worker.models.store import converted_model
@@ -26,6 +27,8 @@ class LanguageEngine(Engine[ChatOptions]):
         settings, self.device = host.settings, host.device
         name = settings.chat_model or DEFAULT_CHAT_MODEL
         self.model = converted_model("language", name, host.device, host.report)
+        if (self.model.folder / ORIGINAL).exists():
+            TORCH_EXTRA.require(host.report)
         host.report(f"Loading {name}")
         self._recipe = Recipe.read(self.model.folder)
         wanted = settings.chat_context or _CONTEXT_TOKENS[host.device]

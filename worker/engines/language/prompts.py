@@ -1,8 +1,10 @@
 """A conversation as tokens, through the model's own template."""
 
 import json
+import sys
 from typing import Any
 
+from transformers.utils import is_torch_available
 from transformers.utils.chat_template_utils import render_jinja_template
 
 from contract.errors import Unsupported
@@ -10,6 +12,11 @@ from contract.modules.chat import Message, Tool
 from worker.engines.language.grammars import call_text
 from worker.engines.language.recipe import Recipe
 from worker.engines.language.vocabulary import CLOSE_CALL, OPEN_CALL, Vocabulary
+
+# transformers looks for torch once. An engine that brings torch later must import it afresh.
+if not is_torch_available():
+    for name in [name for name in list(sys.modules) if name.partition(".")[0] == "transformers"]:
+        del sys.modules[name]
 
 Turn = dict[str, str]
 

@@ -10,6 +10,7 @@ from filelock import FileLock
 
 from contract.errors import SetupError
 from worker.models.convert.fetch import fetch
+from worker.models.convert.restart import TorchArrived
 from worker.models.store import ORIGIN_FILE, Report, model_files
 from worker.parent_exit import exit_with_stdin
 
@@ -51,6 +52,9 @@ def main() -> int:
     kind, source, precision, folder = sys.argv[1:]
     try:
         prepare(kind, source, precision, Path(folder), lambda text: send(progress=text))
+    except TorchArrived:
+        os.dup2(reports.fileno(), 1)
+        os.execv(sys.executable, sys.orig_argv)  # noqa: S606
     except SetupError as error:
         send(error=error.message)
         return 1

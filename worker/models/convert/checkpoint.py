@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 from tokenizers import Tokenizer
 
-from contract.runtime.extras import TORCH_EXTRA
+from worker.models.convert.restart import require_torch
 from worker.models.store import Report
 
 Reader = Callable[[], NDArray[Any]]
@@ -32,7 +32,7 @@ class Weights:
                 with safe_open(path, "numpy") as file:
                     readers |= {name: partial(_stored, path, name) for name in file.keys()}  # noqa: SIM118
         elif files := weight_files(folder, "pytorch_model.bin"):
-            TORCH_EXTRA.require(report)
+            require_torch(report)
             import torch
 
             for path in files:
@@ -77,7 +77,7 @@ def settings(folder: Path, name: str) -> Any:
 def read_tokenizer(folder: Path, report: Report) -> Tokenizer:
     if (folder / "tokenizer.json").exists():
         return Tokenizer.from_file(str(folder / "tokenizer.json"))
-    TORCH_EXTRA.require(report)
+    require_torch(report)
     from transformers import AutoTokenizer
 
     built: Tokenizer = AutoTokenizer.from_pretrained(folder).backend_tokenizer

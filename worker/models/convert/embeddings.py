@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from contract.runtime.extras import TORCH_EXTRA
 from worker.engines.embeddings.encoders import ConvertedEncoder, Matrix
 from worker.engines.embeddings.recipe import RECIPE_FILE, WEIGHTS_FILE, Recipe
 from worker.engines.embeddings.windows import Splitter
 from worker.models.convert import recipes, specs
 from worker.models.convert.checkpoint import Weights, settings, weight_files
 from worker.models.convert.fetch import copy_converted
+from worker.models.convert.restart import require_torch
 from worker.models.store import Report, is_ctranslate2
 from worker.settings import PRECISION
 
@@ -40,7 +40,7 @@ def convert(source: Path, target: Path, precision: str, report: Report) -> None:
         except (ValueError, KeyError) as error:
             print(f"sentence-transformers will read this model: {error!s:.100}", file=sys.stderr)
             shutil.rmtree(target, ignore_errors=True)
-    TORCH_EXTRA.require(report)
+    require_torch(report)
     from worker.models.convert import sentence_models
 
     sentence_models.convert(source, target, precision)

@@ -3,11 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoConfig, AutoTokenizer, GenerationConfig
 from transformers.utils.logging import disable_progress_bar
 
 from worker.engines.language.recipe import ORIGINAL, RECIPE_FILE, TOKENIZER_FILE, Recipe
+from worker.models.convert.checkpoint import Weights
 from worker.models.convert.decoder import is_known, write_decoder
+from worker.models.convert.restart import require_torch
 from worker.models.store import Report
 from worker.settings import PRECISION
 
@@ -15,24 +17,33 @@ _LONGEST_CONTEXT = 131_072
 
 
 def convert(source: Path, target: Path, precision: str, report: Report) -> None:
-    disable_progress_bar()
     tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
     if not tokenizer.chat_template:
         raise ValueError("it has no chat template; name an instruction model")
-    # In the type that they were saved in, the weights are mapped and not read into memory.
-    model = AutoModelForCausalLM.from_pretrained(source, dtype="auto", trust_remote_code=False)
-    recipe = _recipe(model, tokenizer)
+    config = AutoConfig.from_pretrained(source, trust_remote_code=False)
+    has_advice = (source / "generation_config.json").exists()
+    advice = (
+        GenerationConfig.from_pretrained(source)
+        if has_advice
+        else GenerationConfig.from_model_config(config)
+    )
+    recipe = _recipe(config.get_text_config(), advice, tokenizer)
     target.mkdir()
-    if precision == PRECISION["cpu"] and is_known(model.config):
-        write_decoder(model, recipe.context_tokens, target)
+    if precision == PRECISION["cpu"] and is_known(config):
+        write_decoder(config, Weights.read(source, report), recipe.context_tokens, target)
     else:
+        require_torch(report)
+        from transformers import AutoModelForCausalLM
+
+        disable_progress_bar()
+        # In the type that they were saved in, the weights are mapped and not read into memory.
+        model = AutoModelForCausalLM.from_pretrained(source, dtype="auto", trust_remote_code=False)
         model.save_pretrained(target / ORIGINAL)
     tokenizer.backend_tokenizer.save(str(target / TOKENIZER_FILE))
     (target / RECIPE_FILE).write_text(recipe.model_dump_json(), encoding="utf-8")
 
 
-def _recipe(model: Any, tokenizer: Any) -> Recipe:
-    config, advice = model.config.get_text_config(), model.generation_config
+def _recipe(config: Any, advice: Any, tokenizer: Any) -> Recipe:
     ends = advice.eos_token_id if isinstance(advice.eos_token_id, list) else [advice.eos_token_id]
     named = tokenizer.special_tokens_map.items()
     return Recipe(

@@ -7,7 +7,8 @@ from tokenizers import Tokenizer, models
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
 from worker.engines.language.networks import load_network
-from worker.models.convert import decoder
+from worker.models.convert import decoder, rotations
+from worker.models.convert.checkpoint import Weights
 from worker.models.convert.language import convert
 from worker.settings import PRECISION
 
@@ -20,6 +21,12 @@ LLAMA_3 = {
     "low_freq_factor": 1.0,
     "high_freq_factor": 4.0,
     "original_max_position_embeddings": 16,
+}
+YARN = {
+    "rope_type": "yarn",
+    "rope_theta": 100.0,
+    "factor": 4.0,
+    "original_max_position_embeddings": 64,
 }
 GRANITE = {
     "attention_multiplier": 0.1,
@@ -49,6 +56,11 @@ def tiny(family, **changes):
     return model.eval()
 
 
+def write_decoder(model, folder):
+    model.save_pretrained(folder / "source")
+    decoder.write_decoder(model.config, Weights.read(folder / "source", print), 64, folder)
+
+
 def worst_error(model, folder):
     """Relative to transformers' logits, when the text is read in steps."""
     with torch.inference_mode():
@@ -75,13 +87,32 @@ def worst_error(model, folder):
 def test_the_graph_computes_what_transformers_does(tmp_path, family, changes):
     model = tiny(family, **changes)
     assert decoder.is_known(model.config)
-    decoder.write_decoder(model, 64, tmp_path)
+    write_decoder(model, tmp_path)
     assert worst_error(model, tmp_path) < 0.05
+    assert decoder._weight_count(model.config) == pytest.approx(model.num_parameters(), rel=0.02)
+
+
+@pytest.mark.parametrize(
+    "rope",
+    [
+        {"rope_type": "default", "rope_theta": 5e6},
+        {"rope_type": "linear", "rope_theta": 1e4, "factor": 4.0},
+        LLAMA_3,
+        YARN,
+        YARN | {"attention_factor": 1.5, "beta_fast": 4.0, "beta_slow": 2.0, "truncate": False},
+        YARN | {"mscale": 0.7, "mscale_all_dim": 1.0},
+    ],
+)
+def test_positions_are_rotated_as_transformers_rotates_them(rope):
+    model = tiny("llama", rope_parameters=dict(rope), max_position_embeddings=256)
+    expected = model.model.rotary_emb(torch.zeros(1), torch.arange(256)[None])
+    for table, wanted in zip(rotations.tables(model.config, 32, 256), expected, strict=True):
+        np.testing.assert_allclose(table, wanted[0, :, :16], atol=1e-4)
 
 
 @pytest.mark.parametrize("shared", [0, 1, 25])
 def test_a_copied_start_gives_what_reading_it_would(tmp_path, shared):
-    decoder.write_decoder(tiny("llama"), 64, tmp_path)
+    write_decoder(tiny("llama"), tmp_path)
     network = load_network(tmp_path, "cpu", 1)
     earlier, text = network.begin(35), network.begin(50)
     earlier(TOKENS[:shared] + [token ^ 1 for token in TOKENS[shared:30]])
@@ -99,7 +130,7 @@ def test_4_bit_weights_are_laid_out_as_the_runtime_reads_them(tmp_path, monkeypa
             levels[:, ::32] = -8
             values.data = levels * (torch.randint(2, (len(values), 1)) * 2 - 1) / 50
     monkeypatch.setattr(decoder, "_LEAST_WEIGHTS_FOR_4_BITS", 0)
-    decoder.write_decoder(model, 64, tmp_path)
+    write_decoder(model, tmp_path)
     assert worst_error(model, tmp_path) < 0.05
 
 
