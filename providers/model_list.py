@@ -36,6 +36,16 @@ def listed(provider: str, model: str) -> Mapping[str, Any]:
     return {}
 
 
+def without_prefix(provider: str, model: str) -> str:
+    """The provider's own name for a model that is written as in LiteLLM's docs, PROVIDER/MODEL.
+
+    A few models' own names start that way too, as `openrouter/auto` does.
+    """
+    bare = model.removeprefix(f"{provider}/")
+    is_prefixed = bare != model and f"{provider}/{model}" not in _entries()
+    return bare if is_prefixed and listed(provider, bare) else model
+
+
 @cache
 def _entries() -> dict[str, dict[str, Any]]:
     file = distribution("litellm").locate_file(_FILE)

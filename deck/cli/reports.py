@@ -73,7 +73,10 @@ def log(
 ) -> None:
     """List the latest requests, newest first."""
     path, show = ("/v1/external", _print_calls) if external else ("/v1/traces", _print_requests)
-    _report(connect().get(path, limit=limit), print_json if as_json else show)
+    reply = connect().get(path, limit=limit)
+    _report(reply, print_json if as_json else show)
+    if not as_json and len(reply["calls" if external else "requests"]) == limit:
+        note(f"These are the latest {limit}. Raise --limit for any before them.")
 
 
 def _report(reply: Json, show: Callable[[Json], None]) -> None:

@@ -72,8 +72,20 @@ def parse_config(source: bytes, environment: Mapping[str, str], name: str) -> Co
         where = tuple(part for part in fault["loc"] if part != "[key]")
         if isinstance(cause := fault.get("ctx", {}).get("error"), SettingError):
             where = cause.where
-        problem = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"]
+        problem = _unknown_key(where) if fault["type"] == "extra_forbidden" else fault["msg"]
         raise reader.error_at(where, problem.removeprefix("Value error, ")) from None
+
+
+def _unknown_key(where: Where) -> str:
+    """With a hint for the names that LiteLLM's and OpenAI's own settings have."""
+    match where:
+        case ("providers", name, "api_key" | "key"):
+            return f"unknown key. Store it with `deck vault set {name}`"
+        case ("providers", _, "base_url" | "endpoint" | "url"):
+            return "unknown key (is it api_base?)"
+        case ("providers", _, "model"):
+            return "unknown key. Write it as models: {CHAT: MODEL}"
+    return "unknown key"
 
 
 class _Reader:

@@ -38,6 +38,7 @@ SECRET_DAYS = 7
 
 # Each account has an address of its own.
 _NEED_ADDRESS = ("azure", "azure_ai", "cloudflare", "databricks", "heroku", "snowflake")
+_ALSO_CALLED = {"amazon": "bedrock", "aws": "bedrock", "claude": "anthropic", "google": "gemini"}
 
 Settings = TypeVar("Settings", bound=Block)
 
@@ -116,7 +117,8 @@ def _check_self_hosted(url: str, models: Models) -> None:
     raise ValueError(
         f"{host} is a commercial API, not a server of yours. Remove this endpoint, store its key "
         f"with `deck vault set {name}`, and write:\n"
-        f"services:\n  grace:\n    external:\n      providers_allowed: [{name}]\n"
+        f"services:\n  grace:\n    external:\n      providers_allowed: [{name}]"
+        f"  # and the others that you use; by default {', '.join(External().providers_allowed)}\n"
         f"providers:\n  {name}:\n{address}    models: {{{named}}}"
     )
 
@@ -528,7 +530,7 @@ class Config(Block):
 
 
 def _unknown_provider(name: str) -> str:
-    close = difflib.get_close_matches(name, HOSTS, n=1)
+    close = difflib.get_close_matches(_ALSO_CALLED.get(name, name), HOSTS, n=1)
     return (
         f"unknown provider{f' (is it {close[0]}?)' if close else ''}. Use LiteLLM's name for it, "
         f"or give an OpenAI-compatible address as providers.{name}.api_base"

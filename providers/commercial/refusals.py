@@ -21,6 +21,8 @@ _ADVICE = {
     "usage_limit_reached": _CHECK_ACCOUNT,
     "FAILED_PRECONDITION": _CHECK_ACCOUNT,
     "DeploymentNotFound": "name your deployment under its `models`",
+    "inference_profile_needed": "in this region, name an inference profile such as "
+    "eu.amazon.nova-lite-v1:0 under its `models`",
     "invalid_model": "check its model",
     "invalid_model_id": "check its model",
     "model_decommissioned": "check its model",
@@ -40,6 +42,7 @@ _CODES_BY_PHRASE = {
     "reached your specified API usage limits": "usage_limit_reached",
     "API key not valid": "invalid_api_key",
     "model identifier is invalid": "invalid_model",
+    "on-demand throughput": "inference_profile_needed",
     "context length": "context_length_exceeded",
     "prompt is too long": "context_length_exceeded",
     "--tool-call-parser": "no_tool_call_parser",
@@ -95,7 +98,7 @@ def _failure(target: Target, status: int, retry_after: str | None, body: bytes) 
         return TargetRefused(f"{message}: check its model", unbilled=True)
     # It may be this model's limit or this request's fault. So the next target is tried, and no
     # caller can open the breaker for the others.
-    return Unsupported(f"{message}: it does not take this job", unbilled=True)
+    return Unsupported(f"{message}: it does not take this job, or this model", unbilled=True)
 
 
 def _labels(body: bytes) -> set[str]:

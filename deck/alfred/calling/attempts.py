@@ -166,7 +166,10 @@ class Attempts:
             return plan.refusal(self._run.options)
         if plan.candidates and plan.problem:
             return NotInstalled(plan.problem)
-        causes = [f"{name}: {error.message}" for name, error in failures.items()]
+        causes = [
+            error.message if error.message.startswith(f"{name} ") else f"{name}: {error.message}"
+            for name, error in failures.items()
+        ]
         if all(isinstance(error, Unsupported) for error in failures.values()):
             rules = rules_for(self._run.module)
             return rules.unsupported_error(self._job.options, "; ".join(causes))

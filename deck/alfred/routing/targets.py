@@ -12,6 +12,7 @@ from deck.alfred.routing.rules import rules_for
 from deck.config.schema import LOCAL, Config, Endpoint, Service, is_loopback
 from providers.base import Target
 from providers.catalogue import default_model
+from providers.model_list import without_prefix
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,7 @@ def external_candidates(
     candidates = []
     for name in (name for name in names if name in able):
         provider = setup.config.provider(name)
-        rates = provider.usd_per_million_chat_tokens
+        model, rates = provider.models.get(module.name), provider.usd_per_million_chat_tokens
         target = Target(
             name=name,
             tier=Tier.EXTERNAL,
@@ -140,7 +141,7 @@ def external_candidates(
             provider=name,
             instance=module.instance(name),
             url=provider.api_base,
-            model=provider.models.get(module.name) or default_model(name, options),
+            model=without_prefix(name, model) if model else default_model(name, options),
             key=setup.key(scope, name),
             usd_per_hour=provider.usd_per_audio_hour,
             usd_per_million_tokens=provider.usd_per_million_tokens,

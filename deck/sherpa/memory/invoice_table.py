@@ -11,8 +11,6 @@ from typing import Literal
 from pydantic import Field
 
 from contract.modules.field_extractor import INVOICE_FIELDS
-from deck.batches import spreadsheet
-from deck.batches.spreadsheet import Row
 from deck.requests import Json
 from deck.sherpa.identity import Subject
 from deck.sherpa.inputs import Filtered, MemoryPage
@@ -47,7 +45,7 @@ class Sum:
 
 @dataclass(frozen=True)
 class Invoices:
-    rows: list[Row]
+    rows: list[Json]
     """Newest first."""
     sums: list[Sum]
     uncounted: int
@@ -85,6 +83,8 @@ async def invoice_table(sherpa: Sherpa, subject: Subject, asked: InvoiceQuery) -
         fields[memory.memory_id] = (await details.read(sherpa, memory)).invoices
 
     def write() -> bytes:
+        from deck.batches import spreadsheet  # Its libraries would slow the daemon's start.
+
         whole = [fields[each.memory.memory_id][each.index].model_dump() for each in entries]
         rows = _rows(entries, whole) or [_empty_row()]
         if asked.format == "xlsx":
@@ -132,7 +132,9 @@ def _from_its_head(head: InvoiceHead) -> Json:
     return {"pages": [head.page] if head.page else [], "fields": fields}
 
 
-def _rows(entries: list[_Entry], invoices: list[Json]) -> list[Row]:
+def _rows(entries: list[_Entry], invoices: list[Json]) -> list[Json]:
+    from deck.batches import spreadsheet
+
     for field in (each for invoice in invoices for each in invoice["fields"].values()):
         field.setdefault("confirmed_by", [])
     rows = spreadsheet.rows_of(
@@ -149,16 +151,18 @@ def _rows(entries: list[_Entry], invoices: list[Json]) -> list[Row]:
     ]
 
 
-def _empty_row() -> Row:
+def _empty_row() -> Json:
     """It gives a table with no invoices its header."""
+    from deck.batches import spreadsheet
+
     fields: Json = {name: {"value": None, "confirmed_by": []} for name in INVOICE_FIELDS}
     data = {"fields": fields, "invoices": [{"pages": [], "fields": fields}]}
     (row,) = spreadsheet.rows_of([{"name": "none", "data": data, "warnings": []}])
     return dict.fromkeys([*row, "tags", "memory_id"])
 
 
-def _sums(rows: list[Row]) -> list[Sum]:
-    by_currency: dict[str | None, list[Row]] = defaultdict(list)
+def _sums(rows: list[Json]) -> list[Sum]:
+    by_currency: dict[str | None, list[Json]] = defaultdict(list)
     for row in rows:
         by_currency[row["currency"]].append(row)
     amounts = ("subtotal", "tax", "withholding", "total")
@@ -168,7 +172,7 @@ def _sums(rows: list[Row]) -> list[Sum]:
     ]
 
 
-def _sum(rows: list[Row], name: str) -> Decimal:
+def _sum(rows: list[Json], name: str) -> Decimal:
     """A credit note that prints its total as positive prints its other amounts so too."""
     signs = (1 if row["signed_total"] == row["total"] else -1 for row in rows)
     values = (Decimal(str(row[name] or 0)) for row in rows)

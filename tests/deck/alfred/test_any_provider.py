@@ -57,6 +57,7 @@ def test_each_answers_at_its_price_and_is_logged_and_none_gets_high_content(deck
     for trace_id, name in traces.items():
         (line,) = [each for each in lines if trace_id in each]
         assert (name in line.split(), "$0.000" in line) == (True, True)
+    assert "--limit" in deck.cli("log", "--external", "-n", "2").stderr
 
 
 def test_a_module_that_asks_a_model_takes_it_in_its_chain(deck, user, api):
@@ -68,6 +69,22 @@ def test_a_module_that_asks_a_model_takes_it_in_its_chain(deck, user, api):
     )
     assert reply["status"]["module_instance"] == "SUMMARIZER_ACME_V1"
     assert {call.key for call in api.calls} == {"key-of-acme"}
+
+
+@pytest.mark.parametrize(
+    ("name", "written", "sent"),
+    [
+        ("mistral", "mistral/mistral-large-latest", "mistral-large-latest"),
+        ("openrouter", "openrouter/openai/gpt-oss-20b", "openai/gpt-oss-20b"),
+        ("openrouter", "openrouter/auto", "openrouter/auto"),
+    ],
+)
+def test_a_model_may_be_written_as_in_litellms_docs(deck, user, api, name, written, sent):
+    allow(deck, api, name)
+    deck.configure({"providers": {name: {"models": {"CHAT": written}}}})
+    deck.grace(mode="EXTERNAL", external={"max_cost_per_request": None})
+    user.execute(only(name, "MEDIUM"))
+    assert api.calls[0].body["model"] == sent
 
 
 def test_low_credit_falls_back(deck, user, api):

@@ -60,6 +60,9 @@ def test_a_rented_machine_is_an_endpoint_under_any_unused_name(url):
     ("settings", "problem"),
     [
         (allowing("deepgarm"), r"line 5: .*unknown provider \(is it deepgram\?\)"),
+        (allowing("google"), r"is it gemini\?"),
+        ({"providers": {"groq": {"api_key": "k"}}}, "`deck vault set groq`"),
+        ({"providers": {"groq": {"base_url": "https://a.example"}}}, r"is it api_base\?"),
         (allowing("cerebras"), "name a model, as in providers.cerebras.models"),
         (allowing("azure"), "providers.azure.api_base"),
         (allowing("vertex_ai"), "its OpenAI-compatible API"),

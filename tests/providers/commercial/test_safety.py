@@ -103,6 +103,7 @@ def says(message):
         (400, says("prompt is too long: 9 tokens > 8"), Unsupported, "(context_length_exceeded)"),
         (400, says("API key not valid. Please pass"), TargetRefused, "(invalid_api_key)"),
         (400, {"message": "The provided model identifier is invalid."}, TargetRefused, "its model"),
+        (400, {"message": "… with on-demand throughput isn't"}, TargetRefused, "inference profile"),
         (404, {"error": {"code": "DeploymentNotFound"}}, TargetRefused, "name your deployment"),
         (400, {"error": {"code": "content_filter"}}, BadInput, "moderation"),
     ],

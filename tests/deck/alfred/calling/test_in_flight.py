@@ -48,17 +48,17 @@ def test_the_owners_number_comes_before_the_workers(
 
 
 def test_a_batch_keeps_jobs_queued_as_workers_are_added(user, pod, api):
-    pod.add_worker(6)
-    pod.delay_s = 2
-    batch_id = submit(user, [speech(CLIP) for _ in range(120)])
+    pod.add_worker(3)
+    pod.delay_s = 4
+    batch_id = submit(user, [speech(CLIP) for _ in range(48)])
     for workers in (1, 2):
-        eventually(lambda workers=workers: pod.most_at_once >= 12 * workers)
-        assert pod.most_at_once == 12 * workers
-        pod.add_worker(6)
+        eventually(lambda workers=workers: pod.most_at_once >= 6 * workers)
+        assert pod.most_at_once == 6 * workers
+        pod.add_worker(3)
     assert set(statuses(finished(user, batch_id))) == {"SUCCESS"}
-    # On a busy machine, the first of the 36 may end before the last is sent.
-    assert 24 < pod.most_at_once <= 36
-    assert (len(pod.jobs), api.calls) == (120, [])
+    # On a busy machine, the first of the 18 may end before the last is sent.
+    assert 12 < pod.most_at_once <= 18
+    assert (len(pod.jobs), api.calls) == (48, [])
 
 
 def test_no_worker_can_ask_for_more_than_the_bound(deck, user, pod):
