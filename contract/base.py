@@ -100,7 +100,8 @@ def describe(error: ValidationError, within: str = "") -> str:
     faults = []
     for fault in error.errors(include_input=False, include_url=False)[:5]:
         path = ".".join(str(part)[:50] for part in (within, *fault["loc"]) if part != "")
-        faults.append(f"{path}: {fault['msg']}" if path else fault["msg"])
+        cause = fault["msg"].removeprefix("Value error, ")
+        faults.append(f"{path}: {cause}" if path else cause)
     return "; ".join(faults)
 
 

@@ -120,6 +120,8 @@ def make_plan(
         else:
             candidates.append(replace(candidate, level=level))
 
+    if named := rules.named(options, choices):
+        skipped = {name: reason for name, reason in skipped.items() if name in named}
     warnings = _warnings(request, mode, handling, cap, self_hosted)
     warnings += rules.warnings(options, choices)
     ceiling = config.security.external_ceiling

@@ -58,6 +58,10 @@ class RoutingRules(Generic[Options]):
         """Why a target that policy allows must not answer this request, or None."""
         return None
 
+    def named(self, options: Options, choices: Choices) -> list[str]:
+        """The names of the only targets that the request asks for. Empty if any will do."""
+        return []
+
     def warnings(self, options: Options, choices: Choices) -> list[Notice]:
         return []
 

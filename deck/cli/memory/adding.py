@@ -1,6 +1,7 @@
 """`deck memory add` and `retry`."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -65,6 +66,8 @@ def add(
             content, memory_type=type_, **shared, **whose(client, user, product)
         )
         print_id(added, as_json)
+        if not is_text and re.fullmatch(r"https?://\S+", content):
+            note("The address was kept as a note. To keep what is there, download it and add that.")
         return
     if type_:
         raise BadInput("--type is for notes")

@@ -21,9 +21,10 @@ def paths_among(arguments: list[str]) -> list[Path]:
     name, similar = missing[0], _similar(missing[0])
     if len(arguments) == 1 and not (similar or _looks_like_a_path(name)):
         return []
+    remedy = "put them in quotes or add --text" if arguments[1:] else "add --text"
     hint = f" Did you mean {similar}?" if similar else ""
     raise BadInput(
-        f"There is no file or folder {name}.{hint} To keep the words as a note, add --text.",
+        f"There is no file or folder {name}.{hint} To keep the words as a note, {remedy}.",
         code="FILE_NOT_FOUND",
     )
 

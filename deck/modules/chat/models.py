@@ -42,6 +42,9 @@ class ChatRouting(RoutingRules[ChatOptions]):
     def not_set_up(self, target: Target) -> str | None:
         return "has no chat model" if target.model == NO_MODEL else None
 
+    def named(self, options: ChatOptions, choices: Choices) -> list[str]:
+        return [each.target.name for each in choices.known if _is_named(each, options.model)]
+
     def unsuitable(
         self, candidate: Candidate, options: ChatOptions, choices: Choices
     ) -> str | None:
@@ -50,7 +53,7 @@ class ChatRouting(RoutingRules[ChatOptions]):
             return "has no language model that the owner configured"
         if options.has_images and (reason := _why_no_images(candidate, choices)):
             return reason
-        if any(_is_named(each, options.model) for each in choices.known):
+        if self.named(options, choices):
             return None if _is_named(candidate, options.model) else "runs another model"
         # Self-hosted endpoints share the load, so the small default model would otherwise answer
         # some of the requests that are meant for the owner's.
@@ -62,8 +65,7 @@ class ChatRouting(RoutingRules[ChatOptions]):
 
     def warnings(self, options: ChatOptions, choices: Choices) -> list[Notice]:
         """An unknown model is no error: OpenAI's clients must name one, and often hard-code it."""
-        wanted = options.model or ANY_MODEL
-        if wanted == ANY_MODEL or any(_is_named(each, wanted) for each in choices.known):
+        if (options.model or ANY_MODEL) == ANY_MODEL or self.named(options, choices):
             return []
         message = "No target runs the model that was named, so the owner's policy chose one"
         return [Notice(code="MODEL_SUBSTITUTED", message=message)]

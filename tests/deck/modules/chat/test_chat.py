@@ -167,6 +167,13 @@ def test_an_answer_that_fails_its_schema_falls_back(user, api, use, name):
     assert '"required": ["city"]' in json.dumps(asked)
 
 
+def test_a_refusal_for_a_named_model_is_only_about_that_one(user, use):
+    use("openai", "groq")
+    request = chat(options={"model": "groq"}, security={"data_sensitivity": "HIGH"})
+    (error,) = user.execute(request, 403)["errors"]
+    assert error["message"] == "No target may run this: groq may not see HIGH content"
+
+
 def test_a_structured_answer_holds_no_nul(user, api, use):
     use("openai")
     api.chat = json.dumps({"city": "Vi\0go \\u0000 \\\0"})
