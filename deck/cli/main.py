@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 from typing import Annotated
 
@@ -65,6 +66,9 @@ def main() -> None:
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     # Python's last collections would walk every imported object, only to exit.
     atexit.register(gc.freeze)
+    # Transcripts and JSON are UTF-8 whatever the locale, which may be unable to write them.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     try:
         app()
     except DeckError as error:
