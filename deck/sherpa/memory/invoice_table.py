@@ -15,6 +15,7 @@ from deck.requests import Json
 from deck.sherpa.identity import Subject
 from deck.sherpa.inputs import Filtered, MemoryPage
 from deck.sherpa.memory import details, memories
+from deck.sherpa.memory.details import KeptInvoice
 from deck.sherpa.memory.exports import Download
 from deck.sherpa.memory.memories_table import InvoiceHead, Memory
 from deck.sherpa.sherpa import Sherpa
@@ -68,7 +69,7 @@ async def invoices(sherpa: Sherpa, subject: Subject, asked: Filtered) -> Invoice
     entries = await _entries(sherpa, subject, asked)
 
     def tabulate() -> Invoices:
-        rows = _rows(entries, [_from_its_head(each.head) for each in entries])
+        rows = _rows(entries, [KeptInvoice.of_head(each.head).model_dump() for each in entries])
         for row, each in zip(rows, entries, strict=True):
             row.update(invoice=each.index, title=each.memory.title, tags=each.memory.tags)
         counted = [row for row in rows if row["signed_total"] is not None]
@@ -124,19 +125,9 @@ async def _memories(sherpa: Sherpa, subject: Subject, asked: Filtered) -> AsyncI
         page = page.model_copy(update={"offset": page.offset + _PAGE})
 
 
-def _from_its_head(head: InvoiceHead) -> Json:
-    values = head.model_dump(mode="json")
-    fields: Json = {name: {"value": values.get(name)} for name in INVOICE_FIELDS}
-    for name, doubt in head.doubts.items():
-        fields[name]["warning"] = doubt
-    return {"pages": [head.page] if head.page else [], "fields": fields}
-
-
 def _rows(entries: list[_Entry], invoices: list[Json]) -> list[Json]:
     from deck.batches import spreadsheet
 
-    for field in (each for invoice in invoices for each in invoice["fields"].values()):
-        field.setdefault("confirmed_by", [])
     rows = spreadsheet.rows_of(
         {
             "name": each.memory.file.name if each.memory.file else str(each.memory.memory_id),

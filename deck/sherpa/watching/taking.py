@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import BinaryIO
 
 from contract.base import Mode, validate
+from contract.errors import BadInput
 from deck.alfred.intake import too_large
 from deck.config.schema import MEGABYTE, WatchedFolder
 from deck.folders import storable_name
@@ -32,8 +33,6 @@ async def take(sherpa: Sherpa, subject: Subject, folder: WatchedFolder, arrival:
     if last and (last.size_bytes, last.modified_ns) == (size_bytes, modified_ns):
         return
     is_editable = versions.is_editable(arrival.path)
-    if last and is_editable and not earlier:
-        return  # An edit must not bring back what was forgotten.
     if size_bytes > (limit_mb := sherpa.config.limits.upload_mb) * MEGABYTE:
         raise too_large(limit_mb, "upload_mb")
 
@@ -45,6 +44,9 @@ async def take(sherpa: Sherpa, subject: Subject, folder: WatchedFolder, arrival:
             kept = copies and await memories_table.get(transaction, user_id, copies[0].memory_id)
         if copies and not kept:
             memory_id, made_memory = copies[0].memory_id, False
+        elif last and is_editable and not (earlier or kept):
+            # It may be an edit, which must not bring back what was forgotten.
+            raise BadInput("Its last version was forgotten. To have it taken, rename it")
         else:
             # Also a file that is kept already, since this folder may be stricter than its last.
             body = _body(folder, arrival, earlier)

@@ -12,6 +12,7 @@ from itertools import pairwise
 from pathlib import PurePath
 
 from contract.errors import NotFound
+from deck.sherpa.handling import labels, strictest
 from deck.sherpa.identity import Subject
 from deck.sherpa.inputs import MemoryEdit
 from deck.sherpa.memory import memories, memories_table, naming
@@ -79,6 +80,8 @@ async def replace(sherpa: Sherpa, subject: Subject, old: Taken, new: Taken) -> N
     if not (earlier and later and old.made_memory) or "content" in earlier.corrected or copies[1:]:
         return
     choices = {name: getattr(earlier, name) for name in {*earlier.corrected} - {*later.corrected}}
+    if (handling := strictest([earlier.handling, later.handling])) != later.handling:
+        choices |= labels(handling)
     try:
         if choices:
             await memories.edit(sherpa, subject, later.memory_id, MemoryEdit(**choices))

@@ -303,3 +303,12 @@ async def test_an_assistant_lists_reads_and_edits(deck, ana, meeting):
         assert "no such memory" in await refusal(
             client, "edit_memory", memory_id=high, version=1, title="x"
         )
+
+
+def test_output_is_utf8_in_any_locale(deck, ana, monkeypatch):
+    ana.remember("Íñigo pagó 20 €")
+    monkeypatch.setattr(
+        deck, "env", deck.env | {"PYTHONIOENCODING": "ascii", "DECK_TOKEN": ana.token}
+    )
+    (memory,) = json.loads(deck.cli("memory", "list", "--json").stdout)["memories"]
+    assert memory["content"] == "Íñigo pagó 20 €"

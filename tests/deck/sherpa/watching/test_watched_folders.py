@@ -80,6 +80,7 @@ def test_an_edit_replaces_its_memory_and_another_file_under_that_name_does_not(d
     assert sorted(e["content"] for e in ana.memories()) == sorted([*both, after["plan.txt"]])
     (edited,) = ana.memories(tag="shop")
     assert (edited["sensitivity"], edited["title"]) == ("HIGH", "Opening")
+    assert "regret.txt: Its last version was forgotten" in checks(deck)[0][1]
     watch(deck)
 
 
