@@ -9,6 +9,8 @@ _ACCENT = re.compile("[\u0300-\u036f]")
 
 def fold(text: str) -> str:
     """For comparing. The result may be of another length: "ß" becomes "ss"."""
+    if text.isascii():
+        return text.lower()
     return _ACCENT.sub("", unicodedata.normalize("NFKD", text)).casefold()
 
 

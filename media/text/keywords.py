@@ -29,6 +29,7 @@ _STOP_WORDS: dict[Language, str] = {
 STOP_WORDS = {language: frozenset(words.split()) for language, words in _STOP_WORDS.items()}
 
 _WORD = re.compile(rf"(?=\w)[{UNSPACED}]|[^\W_{UNSPACED}]{{1,40}}")
+_INSIDE_A_WORD = re.compile(rf"(?<=[^\W_{UNSPACED}])(?=[^\W_{UNSPACED}])")
 
 
 def words(text: str) -> list[str]:
@@ -42,7 +43,16 @@ def written_words(text: str) -> list[str]:
 
 def occurrences(wanted: Collection[str], text: str) -> list[re.Match[str]]:
     """Where the text has any of those `written_words`."""
-    return [found for found in _WORD.finditer(text) if found[0] in wanted] if wanted else []
+    if not wanted:
+        return []
+    any_of = re.compile("|".join(sorted(wanted, key=len, reverse=True)))
+    return [
+        found
+        for found in any_of.finditer(text)
+        if not (
+            _INSIDE_A_WORD.match(text, found.start()) or _INSIDE_A_WORD.match(text, found.end())
+        )
+    ]
 
 
 def languages(text: str) -> list[Language]:

@@ -13,6 +13,7 @@ from media.text.folding import fold
 REACH = 4
 """How many memories away a turn's context may be."""
 LONGEST_PAUSE_S = 12 * 3600
+LONGEST_UNLABELLED_PAUSE_S = 600
 
 # A chat's export may put a time before the name or after it.
 _LABEL = re.compile(
@@ -22,6 +23,10 @@ _LABEL = re.compile(
 )
 _ROLES = frozenset({"user", "assistant", "human", "ai", "usuario", "usuaria", "asistente"})
 _ADDRESSES = re.compile(r"\?|\b(?:your?|u|thanks|hi|hey|hello|tus?|ti|usted|vos|gracias|hola)\b")
+_CHATTY = re.compile(
+    r"\b(?:your?|u|thanks|hi|hey|hello|yeah|yep|yes|oh|wow|lol|(?:[hj][ae]){2,}|ok(?:ay)?|sorry|btw"
+    r"|t[uie]|tus|usted|vos|gracias|hola+|vale|oye|pues|ah|ay|uf|vaya|dale)\b"
+)
 _OF_ONESELF = re.compile(r"!|\b(?:i|me|my|we|our|yo|mis?|nos|estoy|soy|tengo|voy)\b")
 
 
@@ -48,13 +53,15 @@ def turns(notes: Iterable[Note]) -> dict[int, Turn]:
     labelled = [note for note in ordered if said[note.place].speaker]
     speakers = {
         speaker
-        for run in _runs(labelled)
+        for run in _runs(labelled, LONGEST_PAUSE_S)
         for speaker in _speakers([said[note.place] for note in run])
     }
+    bare = [note for note in ordered if not (note.session_id or _LABEL.match(note.opening))]
+    chat = {place for run in _runs(bare, LONGEST_UNLABELLED_PAUSE_S) for place in _chat_in(run)}
     return {
         note.place: said[note.place]
         for note in ordered
-        if note.session_id or said[note.place].speaker in speakers
+        if note.session_id or said[note.place].speaker in speakers or note.place in chat
     }
 
 
@@ -70,7 +77,7 @@ def places_around(notes: Iterable[Note]) -> set[int]:
     return {
         note.place + step
         for note in notes
-        if note.session_id or as_turn(note).speaker
+        if note.session_id or as_turn(note).speaker or _is_talk(fold(note.opening))
         for step in range(-REACH, REACH + 1)
     }
 
@@ -86,14 +93,35 @@ def as_turn(note: Note) -> Turn:
     return Turn(None, note.opening)
 
 
-def _runs(notes: list[Note]) -> Iterator[list[Note]]:
+def _runs(notes: list[Note], longest_pause_s: float) -> Iterator[list[Note]]:
     run = notes[:1]
     for before, note in pairwise(notes):
-        if note.place != before.place + 1 or not are_near(before, note):
+        is_next = note.place == before.place + 1 and note.session_id == before.session_id
+        if not is_next or abs(note.time - before.time) > longest_pause_s:
             yield run
             run = []
         run.append(note)
     yield run
+
+
+def _is_talk(folded: str) -> bool:
+    return "?" in folded or bool(_CHATTY.search(folded) or _OF_ONESELF.search(folded))
+
+
+def _chat_in(run: list[Note]) -> Iterator[int]:
+    """Notes with no speaker are turns where several are said to someone, and most are no question.
+
+    A list of things to do has none of the first, and a list of questions has no answers.
+    """
+    if len(run) <= REACH:
+        return
+    texts = [fold(note.opening) for note in run]
+    chatty = [bool(_CHATTY.search(text)) for text in texts]
+    asks = ["?" in text for text in texts]
+    for at, note in enumerate(run):
+        near = slice(max(0, at - REACH), at + REACH + 1)
+        if sum(chatty[near]) >= 2 and 3 * sum(asks[near]) < 2 * len(asks[near]):
+            yield note.place
 
 
 def _speakers(run: list[Turn]) -> set[str]:

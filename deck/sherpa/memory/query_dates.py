@@ -26,32 +26,40 @@ _UNITS: dict[str, Unit] = {
     "ano": "year",
 }
 _UNIT = rf"(?P<unit>{'|'.join(_UNITS)})(?:e?s)?"
-_LONG_UNIT = rf"(?!d){_UNIT}(?! of)"
+_LONG_UNIT = rf"(?!d){_UNIT}(?! of| de\b)"
 """In "the last day" and "the last week of school", nothing is counted from today."""
 _COUNT = rf"(?P<count>\d{{1,3}}|{any_of(NUMBERS)})"
 _WEEKDAY = rf"(?P<weekday>{any_of(WEEKDAYS)})"
 _MONTH = rf"(?P<month>{any_of(MONTHS)})"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|o)?"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
+_NO_AMOUNT = r"(?![.,]\d| ?(?:[€$£%]|(?:eur|usd|dol+ar|peso|pound|word|palabra|km|kilo|metr|unit)))"
 _OF_YEAR = rf"\.?,? ?(?:del? |of )?(?:{_YEAR}|(?P<last>last year|ano pasado))"
 _IN = r"(?:in|during|from|of|last|this|since|en|de|durante|desde|este)"
+_FROM = r"(?:from|between|del?|entre)(?: the| el)?"
+_TO = r"(?:to|and|al?|y)(?: the| el)?"
 _SINCE = re.compile(r"\b(?:since|desde)\b")
-# "Before 3 May" and "next Monday" name a day, but not the one that the memory is from.
+# "Before 3 May" and "next Monday" name a day that the memory is not from, and "Plaza de Mayo" none.
 _ANOTHER_TIME = re.compile(
-    r"\b(?:before|after|until|by|prior to|next|antes|despues|hasta|para|proxim[oa])"
+    r"\b(?:before|after|until|by|prior to|next|antes|despues|hasta|para|proxim[oa]"
+    r"|plaza|calle|avenida|avda?|paseo|parque|barrio|colonia)"
     r"(?: (?:del?|el|la|the))* $"
 )
+_ENDS_A_NAME = re.compile(r"\b[A-Z]\w+ (?:Today|Tonight|Yesterday|Hoy)$")
 _LEADS_IN = re.compile(r"(?:\b(?:in|on|from|during|since|the|en|el|la|l[oa]s|del?|desde) )*$")
 _OF_NOTING = re.compile(
     r"not(?:e[ds]?|as?)|wr[io]te|written|jot(?:ted)?|sa(?:y|id|ve|ved)|t(?:ell|old)|add(?:ed)?"
-    r"|record(?:ed|ings?)?|remember(?:ed)?|memor(?:y|ies|ias?)|happened|talk(?:ed)?|discuss(?:ed)?"
+    r"|record(?:ed)?|remember(?:ed)?|memor(?:y|ies|ias?)|happened|talk(?:ed)?|discuss(?:ed)?"
     r"|(?:apunt|anot|guard|grab|habl|coment|agreg)(?:es?|o|ado|amos|aste)|apuntes|escribi\w*"
-    r"|escrito|dij(?:e|imos)|dicho|anadi(?:do)?|recuerdos?|grabaci\w+|paso|hice|hicimos|hecho"
+    r"|escrito|dij(?:e|imos)|dicho|anadi(?:do)?|recuerdos?|paso|hice|hicimos|hecho"
+    r"|upload(?:ed|s)?|stored?|logged|mention(?:ed)?|subi(?:do|mos)?|meti(?:do)?|conte|contado"
 )
+_RECORDINGS = re.compile(r"recordings?|grabacion(?:es)?|audios?")
 _EMPTY = frozenset(
     words(
         """down show list give everything anything something things make made take took put please
-        muestra muestrame ensename dame dime lista cosas tome puse favor"""
+        new remind tell find get got stuff
+        muestra muestrame ensename dame dime lista cosas tome puse favor nuevo busca recuerdame"""
     )
 ).union(*STOP_WORDS.values())
 
@@ -70,6 +78,10 @@ class DatedQuery:
     period: NamedPeriod
     topic: str | None
     """What to search for. None if the query asks for everything from those days."""
+    of_recordings: bool
+    """Whether that is only their recordings."""
+    written: str
+    """The date as a memory's text may have it too: "3 mayo". Empty for one such as "yesterday"."""
 
 
 def _whole(unit: Unit, day: date, back: int = 0) -> Days:
@@ -114,9 +126,23 @@ def _calendar(found: Found, today: date) -> Days:
     return _whole(unit, date(int(found.get("year", today.year - last_year)), month, day))
 
 
+def _between_days(found: Found, today: date) -> Days:
+    last, end = _calendar(found, today)
+    return last.replace(day=min(int(found["first"]), last.day)), end
+
+
+def _between_months(found: Found, today: date) -> Days:
+    last, end = _calendar(found, today)
+    return start_of("month", last, -((last.month - MONTHS[found["first"]]) % 12)), end
+
+
 # Of two that match, the earlier holds.
 _RULES: dict[str, Callable[[Found, date], Days]] = {
     rf"{_YEAR}-(?P<month>\d\d)(?:-(?P<day>\d\d))?": _calendar,
+    rf"{_FROM} (?P<first>\d\d?)(?:st|nd|rd|th)? {_TO} {_DAY} (?:de |of )?{_MONTH}(?:{_OF_YEAR})?": (
+        _between_days
+    ),
+    rf"{_FROM} (?P<first>{any_of(MONTHS)}) {_TO} {_MONTH}(?:{_OF_YEAR})?": _between_months,
     rf"{_DAY} (?:de |of )?{_MONTH}(?:{_OF_YEAR})?": _calendar,
     rf"{_MONTH}\.? {_DAY}(?:{_OF_YEAR})?": _calendar,
     rf"{_MONTH}{_OF_YEAR}": _calendar,
@@ -125,9 +151,8 @@ _RULES: dict[str, Callable[[Found, date], Days]] = {
     ),
     r"yesterday|ayer": lambda _, today: _whole("day", today, 1),
     r"last night|anoche": lambda _, today: (start_of("day", today, -1), start_of("day", today, 1)),
-    r"today|tonight|this (?:morning|afternoon|evening)|hoy|esta (?:manana|tarde|noche)": (
-        lambda _, today: _whole("day", today)
-    ),
+    r"today|tonight|this (?:morning|afternoon|evening)|hoy(?! en dia)"
+    r"|esta (?:manana|tarde|noche)": lambda _, today: _whole("day", today),
     rf"{_WEEKDAY} (?:of )?(?:last week|de la semana pasada)": _of_last_week,
     r"(?:last|the|(?P<this>this|este)|el|pasado) (?:weekend|fin de semana|finde)(?: pasado)?": (
         _weekend
@@ -137,12 +162,12 @@ _RULES: dict[str, Callable[[Found, date], Days]] = {
     rf"{_COUNT} {_UNIT} ago": _ago,
     rf"hace {_COUNT} {_UNIT}": _ago,
     rf"(?:last|pasad[oa]) {_LONG_UNIT}": _ago,
-    rf"{_UNIT} pasad[oa]": _ago,
+    rf"{_UNIT} (?:pasad[oa]|anterior(?! al?\b))": _ago,
     rf"(?:this|est[ae]) {_UNIT}": lambda found, today: _whole(_UNITS[found["unit"]], today),
     rf"(?:(?P<last>last|pasado)|on|since|from|d?el) {_WEEKDAY}(?P<pasado> pasado)?": _weekday,
     # "Mar" and "may" are words too, so a month alone needs its whole name and a preposition.
     rf"(?!this may){_IN} (?=may|[a-z]{{4}}){_MONTH}": _calendar,
-    rf"{_IN} {_YEAR}": _calendar,
+    rf"{_IN} {_YEAR}{_NO_AMOUNT}": _calendar,
 }
 
 
@@ -152,7 +177,10 @@ def read(query: str, now: datetime, zone: tzinfo) -> DatedQuery | None:
         match = re.search(rf"(?<![\w/-])(?:{pattern})(?![\w/-])(?:'s)?", folded)
         if not match:
             continue
-        if _ANOTHER_TIME.search(folded, 0, match.start()):
+        is_written_out = rule in (_calendar, _weekday, _between_days, _between_months)
+        # A capital on "Today" in mid-sentence makes it a name, as in "USA Today".
+        is_name = not is_written_out and _ENDS_A_NAME.search(query, 0, match.end())
+        if is_name or _ANOTHER_TIME.search(folded, 0, match.start()):
             return None
         found = {name: value for name, value in match.groupdict().items() if value}
         try:
@@ -166,13 +194,22 @@ def read(query: str, now: datetime, zone: tzinfo) -> DatedQuery | None:
         since, until = midnight(first, zone), midnight(end, zone)
         period = NamedPeriod(words=query[start : match.end()], since=since, until=until)
         rest = query[:start].rstrip() + query[match.end() :]
-        return DatedQuery(period, _topic(query, rest, is_written_out=rule in (_calendar, _weekday)))
+        written = (found.get(part) for part in ("weekday", "day", "month", "year"))
+        return DatedQuery(
+            period,
+            _topic(query, rest, is_written_out and not found.keys() & {"last", "pasado"}),
+            of_recordings=bool(_RECORDINGS.search(fold_aligned(rest))),
+            written=" ".join(filter(None, written)),
+        )
     return None
 
 
 def _topic(query: str, rest: str, is_written_out: bool) -> str | None:
     """A memory's text may have "Monday" or "3 May", so those stay. "Yesterday" goes."""
     left = [word for word in words(rest) if word not in _EMPTY]
-    if all(map(_OF_NOTING.fullmatch, left)) and (left or not is_written_out):
+    has_subject = not all(
+        _OF_NOTING.fullmatch(each) or _RECORDINGS.fullmatch(each) for each in left
+    )
+    if not has_subject and (left or not is_written_out):
         return None
     return query if is_written_out else rest

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from deck.sherpa.memory import conversations
 from deck.sherpa.memory.conversations import REACH, Turn
-from deck.sherpa.memory.terms import NAME_WEIGHT, WEIGHT_UNIT, QueryTerms
+from deck.sherpa.memory.terms import NAME_WEIGHT, WEIGHT_UNIT, QueryTerms, query_words
 from media.text.folding import fold
 from media.text.keywords import words
 from media.text.passages import Span
@@ -22,8 +22,14 @@ from media.text.passages import Span
 KEYWORD_SHARE = 0.03
 NAMED = 0.4
 """For a memory whose title, file name, speakers or tags have all the query's words."""
+ALL_WORDS = (0.4, 0.27, 0.13)
+"""For the only memory with all the words of a query of one, two or three. Several gain less each.
+
+A name or a rare word says little to the model, so its cosines are mostly chance. A longer query's
+words are all in many a long document, far apart.
+"""
 IN_PERIOD = 0.3
-"""For a memory from the days that the query names."""
+"""For a memory from the days that the query names, or that names them too."""
 
 NEIGHBOUR_SHARE = 0.5
 """A turn rises this part of the way to a better turn within two of it."""
@@ -34,7 +40,7 @@ ANSWER_SHARE = 0.3
 SPEAKER_NAMED = 0.18
 TELLS_WHEN = 0.15
 BREVITY = 0.1
-"""What a turn loses for being e times shorter than a full one: "Wow, nice!" tells nothing."""
+"""What a turn loses for being e times shorter than most: "Wow, nice!" tells nothing."""
 FULL_TURN_WORDS = 40
 
 CLOSE = 0.36
@@ -82,6 +88,8 @@ class Candidate(NamedTuple):
 class Question:
     text: str
     terms: QueryTerms
+    date: str = ""
+    """The words of a date in it."""
 
 
 def ranked(question: Question, candidates: list[Candidate]) -> list[Candidate]:
@@ -91,16 +99,38 @@ def ranked(question: Question, candidates: list[Candidate]) -> list[Candidate]:
     by_words = KEYWORD_SHARE * terms.weigh(weights) / WEIGHT_UNIT
     by_meaning = _similarities(candidates)
     own = by_meaning + by_words
-    scores = own + NAMED * (terms.weigh(weights == NAME_WEIGHT) / terms.total) ** 2
-    scores += IN_PERIOD * np.array([each.in_period for each in candidates])
-    scores += _from_conversations(question, candidates, own, weights)
-    coverage = terms.weigh(weights > 0) / terms.total
+    scores = own + NAMED * terms.share(weights == NAME_WEIGHT) ** 2
+    scores += IN_PERIOD * (
+        np.array([each.in_period for each in candidates], bool) | _has_date(question, weights)
+    )
+    turns = conversations.turns(each for each in candidates if each.is_note)
+    scores += _from_conversations(question, candidates, turns, own, weights)
+    coverage = terms.share(weights > 0)
+    if 0 < len(terms.rarity) <= len(ALL_WORDS) and (has_all := np.isclose(coverage, 1)).any():
+        scores += has_all * ALL_WORDS[len(terms.rarity) - 1] / np.sqrt(has_all.sum())
+
+    covered = dict(zip((each.place for each in candidates), coverage.tolist(), strict=True))
+    close = {each.place for each in candidates if _is_close(each.similarity, covered[each.place])}
+    # "El alternador" is close to nothing, but answers the turn before it.
+    close |= {place + step for place in close & turns.keys() for step in (1, 2)} & turns.keys()
     hits = [
-        each._replace(score=score, close=_is_close(each.similarity, covered))
-        for each, score, covered in zip(candidates, scores.tolist(), coverage.tolist(), strict=True)
-        if covered or each.similarity is not None
+        each._replace(score=score, close=each.place in close)
+        for each, score in zip(candidates, scores.tolist(), strict=True)
+        if covered[each.place] or each.similarity is not None
     ]
     return sorted(hits, key=lambda hit: (-round(hit.score, 6), -hit.time, -hit.place))
+
+
+def is_named_by(hit: Candidate, terms: QueryTerms) -> bool:
+    """Whether its title, file name, speakers and tags have all the query's words."""
+    return bool(np.isclose(terms.share(terms.by_word([hit.weights]) == NAME_WEIGHT), 1).all())
+
+
+def _has_date(question: Question, weights: Scores) -> NDArray[np.bool_]:
+    """A note that says "el 3 de mayo" is meant as much as one from that day."""
+    date = query_words(question.date)
+    columns = [any(word & part for part in date) for word in question.terms.rarity]
+    return np.asarray((weights[:, columns] > 0).sum(axis=1) >= max(1, len(date)))
 
 
 def _is_close(similarity: float | None, coverage: float) -> bool:
@@ -119,10 +149,13 @@ def _similarities(candidates: list[Candidate]) -> Scores:
 
 
 def _from_conversations(
-    question: Question, candidates: list[Candidate], own: Scores, weights: Scores
+    question: Question,
+    candidates: list[Candidate],
+    turns: dict[int, Turn],
+    own: Scores,
+    weights: Scores,
 ) -> Scores:
     """An answer seldom repeats the question's words, but it stands near the turns that do."""
-    turns = conversations.turns(each for each in candidates if each.is_note)
     rows = {each.place: row for row, each in enumerate(candidates) if each.place in turns}
 
     def beside(turn: Candidate, step: int) -> int:
@@ -175,7 +208,7 @@ def _priors(query: str, turns: list[Turn]) -> Scores:
         SPEAKER_NAMED * np.array([turn.speaker in named for turn in turns])
         + TELLS_WHEN
         * np.array([bool(asks_when and _TELLS_WHEN.search(fold(t.said))) for t in turns])
-        + BREVITY * np.log((lengths + 1) / (FULL_TURN_WORDS + 1))
+        + BREVITY * np.log((lengths + 1) / (np.median(lengths) + 1))
     )
 
 

@@ -1,6 +1,7 @@
 """The order of a search's results: candidates from the indexes, ranked, with copies folded."""
 
 import asyncio
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ FIRST_BREADTH = 100
 WITH_CONTEXT = 30
 """How many of the best have the turns around them fetched."""
 CHECKED_FOR_UPDATES = 3
+AS_LIKELY = 0.3
+"""A fact that scores this much less than the best is not what was asked, so its updates are not."""
 MOST_UPDATES = 3
 RARE = 300
 """A word in more memories than this does not tie an update to a fact."""
@@ -67,6 +70,10 @@ class Retrieval:
             return [await search_table.newest(self.transaction, self.wanted, breadth)]
         sources, terms = [], self._terms
         for among in filter(None, (self.wanted, self.in_period)):
+            # The indexes would be read to their end to find that a filter leaves so few.
+            if len(few := await search_table.some(self.transaction, among, breadth)) < breadth:
+                sources.append(few)
+                continue
             sources.append(await search_table.by_words(self.transaction, among, terms, breadth))
             if self.vector:
                 sources.append(
@@ -101,7 +108,8 @@ class Retrieval:
         top: dict[int, Candidate] = {}
         checked: set[str] = set()
         for hit in hits:
-            if len(checked) == CHECKED_FOR_UPDATES or not hit.close:
+            is_likely = not checked or (hit.close and hit.score >= hits[0].score - AS_LIKELY)
+            if len(checked) == CHECKED_FOR_UPDATES or not is_likely:
                 break
             top.setdefault(hit.place, hit)
             if hit.opening not in checked:
@@ -116,29 +124,34 @@ class Retrieval:
         waiting = [fact]
         while waiting and len(found) < MOST_UPDATES:
             old = waiting.pop()
-            for new in await self._direct_updates(old):
+            for new in await self._direct_updates(old, hits):
                 if new.place not in found:
                     score = max(fact.score, scores.get(new.place, 0))
-                    found[new.place] = new._replace(score=score, close=True, updates=old.memory_id)
+                    found[new.place] = new._replace(
+                        score=score, close=fact.close, updates=old.memory_id
+                    )
                     waiting.append(found[new.place])
         return list(found.values())[:MOST_UPDATES]
 
-    async def _direct_updates(self, old: Candidate) -> list[Candidate]:
-        about = updates.subject_of(old, self._terms)
-        if not about:
+    async def _direct_updates(self, old: Candidate, hits: list[Candidate]) -> list[Candidate]:
+        """An update repeats a word of the fact's, or else is near the query."""
+        fact = updates.Fact.of(old, self._terms)
+        if fact is None:
             return []
         transaction, wanted = self.transaction, self.wanted
+        about = " ".join(sorted(fact.subject))
         subject = await search_table.terms_in(transaction, wanted, about, at_most=RARE)
         sharing = await search_table.by_words(transaction, wanted, subject, FIRST_BREADTH)
         found = await search_table.candidates(transaction, wanted, NO_TERMS, None, sharing)
-        places = [new.place for new in found if updates.may_update(new, old, subject)]
-        later = await self._candidates(places)
+        notes = {new.place: new for new in (*found, *hits[:WITH_CONTEXT])}
+        signs = {place: sign for place, new in notes.items() if (sign := fact.signs_in(new))}
+        later = await self._candidates(signs)
         near = {}
         if later and self.vector:
             near = await search_table.similarities(
-                transaction, wanted, self.vector.space_id, old.place, places
+                transaction, wanted, self.vector.space_id, old.place, list(signs)
             )
-        return updates.likeliest(later, subject, near)
+        return updates.likeliest(later, signs, near)
 
     async def _folded(self, hits: list[Candidate]) -> list[Result]:
         """The best of several memories with the same text stands for them all."""
@@ -147,6 +160,11 @@ class Retrieval:
         digests = await search_table.digests(self.transaction, self.wanted, alike) if alike else {}
         same: dict[object, list[Candidate]] = defaultdict(list)
         for hit in hits:
-            text = " ".join(hit.opening.casefold().split()).rstrip(".") if hit.is_whole else ""
+            text = _plainly(hit.opening) if hit.is_whole else ""
             same[text or digests.get(hit.place) or hit.place].append(hit)
         return [Result(best, copies) for best, *copies in same.values()]
+
+
+def _plainly(text: str) -> str:
+    """Less what differs between two typings of one note. "1.5", "A-" and "?" keep their meaning."""
+    return " ".join(re.sub(r"[¡¿]|[.,;:!]+(?!\S)", "", text.casefold()).split())

@@ -16,8 +16,8 @@ from deck.sherpa.inputs import Query
 from deck.sherpa.memory import memories, memories_table, query_dates, search_table, vectors_table
 from deck.sherpa.memory.excerpts import Excerpt, clauses, excerpt
 from deck.sherpa.memory.memories_table import Filter, Memory
-from deck.sherpa.memory.query_dates import NamedPeriod
-from deck.sherpa.memory.ranking import Question
+from deck.sherpa.memory.query_dates import DatedQuery, NamedPeriod
+from deck.sherpa.memory.ranking import Question, is_named_by
 from deck.sherpa.memory.retrieval import Result, Retrieval
 from deck.sherpa.memory.search_table import QueryVector
 from deck.sherpa.memory.terms import NO_TERMS
@@ -73,8 +73,8 @@ async def search(
     """It waits up to `patience_s` for new memories to get their vectors."""
     async with sherpa.database.transaction(subject.user_id) as transaction:
         wanted = await memories_table.filter_for(transaction, subject, asked)
-        topic, period = await _topic_and_period(sherpa, transaction, wanted, asked)
-    in_period = _narrowed(wanted, period) if period else None
+        dated = await _dated(sherpa, transaction, wanted, asked)
+    topic, in_period = (dated.topic, _narrowed(wanted, dated)) if dated else (asked.query, None)
     vector, warnings = None, list[Notice]()
     if topic:
         about = asked.model_copy(update={"query": topic})
@@ -84,7 +84,8 @@ async def search(
     async with sherpa.database.transaction(subject.user_id, limit_s=60) as transaction:
         if topic:
             terms = await search_table.terms_in(transaction, wanted, topic)
-            retrieval = Retrieval(transaction, wanted, Question(topic, terms), vector, in_period)
+            question = Question(topic, terms, dated.written if dated else "")
+            retrieval = Retrieval(transaction, wanted, question, vector, in_period)
         else:
             terms, retrieval = NO_TERMS, Retrieval(transaction, in_period or wanted, None)
         results = await retrieval.results(end + 1)
@@ -94,8 +95,12 @@ async def search(
     excerpts = await asyncio.to_thread(
         lambda: {m.place: excerpt(m.content, terms, page[m.place].hit.nearest) for m in found}
     )
+    vague = [m for m in found if m.kind == "recording" and excerpts[m.place].matched_at is None]
+    for memory in [m for m in vague if is_named_by(page[m.place].hit, terms)]:
+        # It is found whole, by its title or a speaker, so no moment in it is meant.
+        excerpts[memory.place] = excerpt(memory.content, NO_TERMS, None)
+        vague.remove(memory)
     if vector:
-        vague = [m for m in found if m.kind == "recording" and excerpts[m.place].matched_at is None]
         for memory in [m for m in vague if page[m.place].hit.close][:pinpointed]:
             part = excerpts[memory.place]
             excerpts[memory.place] = await _pinpoint(sherpa, subject, memory, part, vector)
@@ -103,7 +108,7 @@ async def search(
         memories=[_match(memory, page[memory.place], excerpts[memory.place]) for memory in found],
         next_offset=end if len(results) > end else None,
         nothing_close=not any(each.hit.close for each in results),
-        period=period,
+        period=dated.period if dated else None,
         search_mode="keyword" if topic and not vector else "hybrid",
         space=vector.space if vector else None,
         withheld=wanted.withheld,
@@ -111,24 +116,25 @@ async def search(
     )
 
 
-async def _topic_and_period(
+async def _dated(
     sherpa: Sherpa, transaction: Transaction, wanted: Filter, asked: Query
-) -> tuple[str | None, NamedPeriod | None]:
+) -> DatedQuery | None:
     """If no memory is from the days named, they are searched for as words like any others."""
     dated = query_dates.read(asked.query, sherpa.now(), asked.zone)
     if dated and (
-        dated.topic is None
-        or await search_table.any_matches(transaction, _narrowed(wanted, dated.period))
+        dated.topic is None or await search_table.some(transaction, _narrowed(wanted, dated), 1)
     ):
-        return dated.topic, dated.period
-    return asked.query, None
+        return dated
+    return None
 
 
-def _narrowed(wanted: Filter, period: NamedPeriod) -> Filter:
-    asked = wanted.asked
+def _narrowed(wanted: Filter, dated: DatedQuery) -> Filter:
+    asked, period = wanted.asked, dated.period
     since = max(period.since, asked.since or period.since)
     until = min(period.until, asked.until or period.until)
-    return replace(wanted, asked=asked.model_copy(update={"since": since, "until": until}))
+    kind = asked.kind or (["recording"] if dated.of_recordings and not dated.topic else None)
+    narrower = {"since": since, "until": until, "kind": kind}
+    return replace(wanted, asked=asked.model_copy(update=narrower))
 
 
 async def _embed_query(

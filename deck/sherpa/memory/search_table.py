@@ -30,7 +30,11 @@ async def terms_in(
     """The text's words, less those that more than `at_most` memories have."""
     words = query_words(text)
     counts = await transaction.rows(
-        TermCount, "term_counts", terms=terms_of(words), **wanted.parameters
+        TermCount,
+        "term_counts",
+        terms=terms_of(words),
+        withheld=wanted.withheld,
+        **wanted.parameters,
     )
     return QueryTerms.of(
         words, [row for row in counts if not at_most or row["memories"] <= at_most]
@@ -66,8 +70,9 @@ async def newest(transaction: Transaction, wanted: Filter, breadth: int) -> set[
     return {row["place"] for row in rows}
 
 
-async def any_matches(transaction: Transaction, wanted: Filter) -> bool:
-    return bool(await transaction.all("any_memory", **wanted.parameters))
+async def some(transaction: Transaction, wanted: Filter, most: int) -> set[int]:
+    rows = await transaction.all("some_places", most=most, **wanted.parameters)
+    return {row["place"] for row in rows}
 
 
 async def matching(transaction: Transaction, wanted: Filter, places: Collection[int]) -> set[int]:

@@ -1,6 +1,7 @@
 """Keywords: their BM25 weights in a memory, and their rarity in a query."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -24,6 +25,8 @@ NAME_WEIGHT = 250
 # Rarity is computed as if there were this many memories. Among a handful, no word would be rare.
 _SMALLEST_SHELF = 100
 
+_GROUPED = re.compile(r"(?<![\w.,])[1-9]\d{0,2}(?:([.,\xa0\u202f])\d{3})(?:\1\d{3})*(?!\d)")
+
 Word = frozenset[str]
 """A query word's stems, since its language may not be the memory's."""
 
@@ -38,7 +41,7 @@ class TermCount(TypedDict):
 def term_weights(content: str, names: Iterable[str] = ()) -> dict[str, int]:
     """`names` are what the memory is called by: its title, file name, speakers and tags."""
     spoken = languages(content)
-    found = keywords(content, spoken)
+    found = keywords(content, spoken) + _amounts(content)
     damping = _SATURATION * (1 + min(len(found), _LONGEST_LENGTH) / _USUAL_LENGTH) / 2
     counts = Counter(term for word in stems(found, spoken) for term in word)
     return {
@@ -48,7 +51,13 @@ def term_weights(content: str, names: Iterable[str] = ()) -> dict[str, int]:
 
 
 def query_words(query: str) -> list[Word]:
-    return list(dict.fromkeys(stems(keywords(query, languages(query)) or words(query))))
+    found = keywords(query, languages(query)) or words(query)
+    return list(dict.fromkeys(stems(found + _amounts(query))))
+
+
+def _amounts(text: str) -> list[str]:
+    """Numbers whose thousands are separated, as one word: 1210 for "1.210,00"."""
+    return ["".join(words(found[0])) for found in _GROUPED.finditer(text)]
 
 
 def terms_of(asked: list[Word]) -> list[str]:
@@ -99,10 +108,16 @@ class QueryTerms:
     def weigh(self, by_word: NDArray[np.float64] | NDArray[np.bool_]) -> NDArray[np.float64]:
         return np.asarray(by_word @ np.array(list(self.rarity.values()), float))
 
+    def share(self, has_word: NDArray[np.bool_]) -> NDArray[np.float64]:
+        """How much of the query each memory has, by rarity."""
+        return self.weigh(has_word) / self.total
+
     def found_in(self, text: str) -> list[tuple[Span, Word]]:
         """Each place where the text has one of the query's words, and which one it is."""
         word_of = {term: word for word in self.rarity for term in word}
-        distinct = list(set(written_words(text)))
+        # Stemming changes only a word's end, and takes most of the time in a long text.
+        starts = tuple({term[: max(1, min(4, len(term) - 2))] for term in word_of})
+        distinct = [each for each in set(written_words(text)) if fold(each).startswith(starts)]
         matched = {
             written: word_of[min(shared)]
             for written, stemmed in zip(distinct, stems(list(map(fold, distinct))), strict=True)

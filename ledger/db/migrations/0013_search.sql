@@ -12,7 +12,7 @@ CREATE OR REPLACE FUNCTION search_memories(
 LANGUAGE plpgsql AS $$
 DECLARE
     space spaces;
-    passages bigint;
+    effort float;
     places integer[];
     depth integer := 2 * match_count;
     scanned bigint;
@@ -23,10 +23,12 @@ DECLARE
 BEGIN
     SELECT * INTO space FROM spaces
     WHERE space_id = in_space OR (in_space IS NULL AND role = 'current');
-    EXECUTE 'SELECT sum(passages) FROM (SELECT passages FROM memories_matching($1, $2, $3) LIMIT $4) AS few'
-    INTO passages USING user_id_param, of_product, wanted, exact_up_to + 1;
+    -- A memory's further passages lie beside its first, and take a fifth of the time to compare.
+    EXECUTE 'SELECT sum(least(passages, 0.8 + 0.2 * passages))'
+        ' FROM (SELECT passages FROM memories_matching($1, $2, $3) LIMIT $4) AS few'
+    INTO effort USING user_id_param, of_product, wanted, exact_up_to + 1;
 
-    IF passages > exact_up_to AND space.dimensions <= 4000 THEN
+    IF effort > exact_up_to AND space.dimensions <= 4000 THEN
         PERFORM set_config('hnsw.iterative_scan', 'relaxed_order', true),
                 set_config('hnsw.ef_search', least(1000, 4 * match_count + 100)::text, true),
                 set_config('enable_sort', 'off', true);

@@ -1,12 +1,20 @@
 -- plan: afresh, since one kept from when the tables were small would scan them.
 
 -- name: term_counts
+-- Scores must not tell which words a withheld memory has. It hardly changes a common word's count.
 SELECT wanted AS term, known.memories, (
     SELECT memories FROM shelves WHERE user_id = %(user_id)s AND product = %(product)s) AS among
 FROM unnest(%(terms)s::text[]) AS wanted, LATERAL (
-    SELECT memories FROM vocabulary
+    SELECT memories - CASE WHEN %(withheld)s > 0 AND memories <= 300 THEN (
+        SELECT count(*) FROM memory_terms AS posting
+        WHERE user_id = %(user_id)s AND product = %(product)s AND term = wanted AND (
+            SELECT sensitivity = 'HIGH' FROM memories
+            WHERE user_id = %(user_id)s AND product = %(product)s AND place = posting.place)
+    ) ELSE 0 END AS memories
+    FROM vocabulary
     WHERE user_id = %(user_id)s AND product = %(product)s AND term = wanted OFFSET 0
-) AS known;
+) AS known
+WHERE known.memories > 0;
 
 -- name: places_by_meaning
 SELECT place FROM search_memories(
@@ -30,8 +38,9 @@ GROUP BY place ORDER BY sum(rarity * weight) DESC, place DESC LIMIT %(breadth)s;
 SELECT place FROM memories_matching(%(user_id)s, %(product)s, %(wanted)s::memory_filter)
 ORDER BY coalesce(date, created_at) DESC, place DESC LIMIT %(breadth)s;
 
--- name: any_memory
-SELECT FROM memories_matching(%(user_id)s, %(product)s, %(wanted)s::memory_filter) LIMIT 1;
+-- name: some_places
+SELECT place FROM memories_matching(%(user_id)s, %(product)s, %(wanted)s::memory_filter)
+LIMIT %(most)s;
 
 -- name: places_matching
 -- OFFSET 0 keeps each subquery a lookup by index, whatever the statistics say.
@@ -46,9 +55,11 @@ FROM unnest(%(places)s::int[]) AS wanted, LATERAL (
     SELECT memory_id, place, extract(epoch FROM coalesce(date, created_at))::float AS time,
            source_session_id AS session_id, kind = 'note' AS is_note,
            substr(content, 1, %(opening)s) AS opening, characters <= %(opening)s AS is_whole,
-           ARRAY(SELECT coalesce((terms -> term)::int, 0) FROM unnest(%(terms)s::text[]) AS term)
+           ARRAY(SELECT coalesce((own -> term)::int, 0) FROM unnest(%(terms)s::text[]) AS term)
                AS weights
-    FROM memories_matching(%(user_id)s, %(product)s, %(wanted)s::memory_filter)
+    FROM memories_matching(%(user_id)s, %(product)s, %(wanted)s::memory_filter),
+         -- A long memory's terms are decompressed once, and not for each lookup.
+         LATERAL (SELECT terms #> '{}' AS own OFFSET 0) AS whole
     WHERE place = wanted OFFSET 0
 ) AS memory;
 

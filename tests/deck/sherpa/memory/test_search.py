@@ -8,6 +8,7 @@ import pytest
 from deck.sherpa.memory import positions
 from media.text.passages import passages
 from tests.deck.sherpa.support import Person, ago, settled
+from tests.deck.sherpa.test_mcp import over_http, use
 
 NOTES = [
     "The boiler is serviced every October.",
@@ -38,6 +39,12 @@ def contents(reply):
             "Paco ya no trabaja; hay que llamar a Andrés",
             "¿Quién es el fontanero?",
         ),
+        (
+            "The project lead is Anil Rao",
+            "The project has a new logo",
+            "Anil handed the project over to Beth",
+            "Who leads the project?",
+        ),
     ],
 )
 def test_the_real_model_puts_an_update_beside_its_fact(local_deck, fact, aside, update, query):
@@ -56,7 +63,7 @@ def test_the_real_model_puts_an_update_beside_its_fact(local_deck, fact, aside, 
 
 def test_copies_take_one_place(ana):
     long = "The allergy clinic has a long leaflet. " * 20
-    copies = {ana.remember(text) for text in ["Allergy season", "allergy  season."] * 3}
+    copies = {ana.remember(text) for text in ["Allergy season!", "allergy,  season."] * 3}
     for text in ("Penicillin allergy", f"{long}One", f"{long}Two", f"{long}Two"):
         ana.remember(text)
     found = ana.search("allergy season")["memories"]
@@ -102,6 +109,18 @@ def test_a_querys_days_are_the_users(ana):
     assert (reply["memories"], reply["nothing_close"]) == ([], True)
 
 
+def test_a_memory_that_names_the_day_gains_like_one_from_it(ana):
+    july = datetime(datetime.now().year - 1, 7, 15).astimezone().isoformat()
+    ana.remember("La deuda del taller", created_at=july)
+    ana.remember(f"La deuda vence en julio de {july[:4]}")
+    ana.remember("La deuda del banco")
+    found = ana.search(f"la deuda de julio de {july[:4]}")["memories"]
+    gaining = {each["content"][9:12] for each in found if each["score"] > each["similarity"] + 0.3}
+    assert gaining == {"del", "ven"}
+    assert found[-1]["content"] == "La deuda del banco"
+    assert ana.search(f"mis grabaciones de julio de {july[:4]}")["memories"] == []
+
+
 def test_only_the_turns_of_one_conversation_lift_each_other(ana):
     question, session_id = "Where did you leave the blue ladder?", ana.start()
     lifts = {}
@@ -120,6 +139,26 @@ def test_only_the_turns_of_one_conversation_lift_each_other(ana):
         if each["memory_id"] in lifts:
             lifts[each["memory_id"]] = each["score"] != pytest.approx(each["similarity"])
     assert list(lifts.values()) == [True, False, True, False]
+
+
+async def test_a_withheld_memory_changes_nothing_in_a_reply_but_their_count(deck, ana):
+    hidden = {"sensitivity": "HIGH", "source_session_id": ana.start()}
+    ana.remember("Our accountant is Marta")
+    secrets = [
+        ana.remember(text, **hidden)
+        for text in ("Our accountant is Marta", "Marta retired; ask Jorge", "Is she on warfarin?")
+    ]
+    ana.remember("Yes, since the spring", source_session_id=hidden["source_session_id"])
+    queries = ("Who is our accountant?", "accountant warfarin", "What did I note today?")
+    async with over_http(deck, ana) as client:
+        before = [await use(client, "search_memories", query=query) for query in queries]
+        assert any(each["updates"] for each in ana.search(queries[0])["memories"])
+        for memory_id in secrets:
+            ana.call("DELETE", f"/memories/{memory_id}")
+        after = [await use(client, "search_memories", query=query) for query in queries]
+    assert [reply["withheld"] for reply in before] == [3] * 3
+    assert all("score" in each for each in before[0]["memories"])
+    assert [reply | {"withheld": 0, "warnings": []} for reply in before] == after
 
 
 def test_the_real_model_times_the_words_or_the_sentence_that_matched(local_deck):

@@ -43,6 +43,11 @@ WEDNESDAY = datetime(2026, 3, 10, 23, 30, tzinfo=UTC)
         ("¿Qué tengo el lunes?", "2026-03-09", "2026-03-09", "¿Qué tengo el lunes?"),
         ("May 2023", "2023-05-01", "2023-05-31", "May 2023"),
         ("lunch on May 8th, 2023", "2023-05-08", "2023-05-08", "lunch on May 8th, 2023"),
+        ("qué subí la semana anterior", "2026-03-02", "2026-03-08", None),
+        ("anything new today?", "2026-03-11", "2026-03-11", None),
+        ("last Tuesday", "2026-03-10", "2026-03-10", None),
+        ("notas del 1 al 15 de diciembre", "2025-12-01", "2025-12-15", None),
+        ("notes between November and January", "2025-11-01", "2026-01-31", None),
         ("facturas de 2025", "2025-01-01", "2025-12-31", "facturas de 2025"),
     ],
 )
@@ -63,6 +68,14 @@ def test_the_days_that_a_query_names(query, first, last, topic):
         "what happened before 3 May",
         "30 de febrero",
         "Julio y Domingo",
+        "May's report",
+        "Plaza de Mayo",
+        "avenida 9 de julio",
+        "the USA Today article",
+        "qué se lleva hoy en día",
+        "la última semana de embarazo",
+        "la factura de 2000 euros",
+        "un pago de 2020,50",
     ],
 )
 def test_words_that_only_look_like_a_date(query):
@@ -106,6 +119,22 @@ def test_notes_with_labels_make_none_unless_they_share_a_session(texts):
     assert len(conversations.turns(notes(*texts, session_id=uuid4()))) == len(texts)
 
 
+@pytest.mark.parametrize(
+    ("texts", "is_chat"),
+    [
+        ("oye, qué tal?|bien, y tú|pues liada|y eso?|el coche|vaya", True),
+        ("how was the race?|oh, fine|did you win|no lol|next time", True),
+        ("Buy milk|Call the bank?|Pay the rent|Is the car due?|I take sertraline", False),
+        ("Can you block it?|Do you charge?|Where is my card?|Are you open?|Is it free?", False),
+        ("TODO: thank you card|Idea: hi-fi|TODO: ok the plan|Idea: a boat|TODO: milk", False),
+    ],
+)
+def test_turns_with_no_speaker_are_told_from_lists(texts, is_chat):
+    texts = texts.split("|")
+    assert len(conversations.turns(notes(*texts))) == is_chat * len(texts)
+    assert conversations.turns(notes(*texts, apart_s=3600)) == {}
+
+
 def terms_for(query, *texts):
     stored = [term_weights(text) for text in texts]
     counts = [
@@ -144,6 +173,39 @@ def test_a_turn_gains_by_its_speaker_its_question_and_its_time():
     assert order.index(chat[3]) < order.index(chat[0])
 
 
+@pytest.mark.parametrize("query", ["Ottoline", "¿Quién es Ottoline Vance?"])
+def test_the_only_memory_with_a_name_beats_the_cosines_of_chance(query):
+    texts = ["Minutes. " * 200 + "The key is held by Ottoline Vance", "A draft about walruses"]
+    terms = terms_for(query, *texts)
+    found = [
+        each._replace(
+            weights=[term_weights(each.opening).get(term, 0) for term in terms.terms],
+            similarity=similarity,
+        )
+        for each, similarity in zip(notes(*texts), (0.1, 0.43), strict=True)
+    ]
+    assert ranked(Question(query, terms), found)[0].place == 0
+
+
+def test_the_answer_to_a_close_turn_is_close():
+    chat = notes("Ana: Hi", "Ana: What broke in your car?", "Tom: The belt", "Ana: Oh", "Ana: Bye")
+    found = [each._replace(similarity=0.6 * (each.place == 1)) for each in chat]
+    hits = ranked(Question("?", terms_for("?")), found)
+    assert {hit.place for hit in hits if hit.close} == {1, 2, 3}
+
+
+def test_short_turns_lose_only_to_longer_turns():
+    found = [each._replace(similarity=0.3) for each in notes("Ana: Hi, Tom", "Tom: Hi, you")]
+    scores = [hit.score for hit in ranked(Question("?", terms_for("?")), found)]
+    assert scores == [pytest.approx(0.3)] * 2
+
+
+@pytest.mark.parametrize("written", ["1.210,00", "1,210.00", "1\xa0210", "1210.00"])
+@pytest.mark.parametrize("query", ["1210", "1.210,00"])
+def test_an_amount_is_found_however_its_thousands_are_written(query, written):
+    assert "1210" in terms_for(query, f"Total: {written} €").terms
+
+
 def test_an_excerpt_is_where_the_words_stand_together():
     filler = "The committee went on to the next item. " * 40
     content = f"The budget comes later. {filler}Well, and so the piano budgets were cut. {filler}"
@@ -170,12 +232,24 @@ def test_an_excerpt_is_where_the_words_stand_together():
         ("Our accountant is Marta", "Has Marta retired?", False),
         ("Ana: Our accountant is Marta", "Ana: I left the keys at home", False),
         ("Ana: Our accountant is Marta", "Tom: Marta has a new car", False),
+        ("Our accountant is Marta", "Marta left.", True),
+        ("Our accountant is Marta", "Marta left her umbrella here", False),
+        ("Our accountant is Marta", "Marta now has a puppy", False),
+        ("Our accountant is Marta", "Marta isn't our accountant any more", True),
+        ("Our accountant is Marta", "Marta handed the books to Jorge", True),
+        ("Our accountant is Marta", "Marta came back from Lisbon", False),
+        ("Our accountant is Marta Vidal", "Our neighbour is Marta Gil", False),
+        ("Our accountant is Marta", "Our lawyer is Jorge", False),
+        ("Our accountant costs 90 euros", "The fee went up to 120", True),
+        ("Our accountant costs 90 euros", "The accountant has a new car", False),
+        ("Our accountant comes on Tuesdays", "El contable pasa a los jueves", True),
+        ("Tomo omeprazol", "He dejado el omeprazol", True),
+        ("Ana: I like hikes", "Tom: Hikes are fun. People are so closed-minded", False),
         ("Thanks, Marta, you are a great accountant", "Marta retired", False),
     ],
 )
-def test_an_update_tells_of_a_change_to_the_facts_subject(fact, later, expected):
+def test_an_update_ends_a_fact_or_gives_another_answer(fact, later, expected):
     old, new = notes(fact, later)
-    about = updates.subject_of(old, terms_for("Who is our accountant?", fact))
-    subject = terms_for(about, fact, later)
-    assert updates.may_update(new, old, subject) == expected
-    assert not updates.may_update(new._replace(time=-1), old, subject)
+    stated = updates.Fact.of(old, terms_for("Who is our accountant?", fact))
+    assert bool(stated and stated.signs_in(new)) == expected
+    assert not (stated and stated.signs_in(new._replace(time=-1)))
