@@ -128,6 +128,8 @@ async def _memories(sherpa: Sherpa, subject: Subject, asked: Filtered) -> AsyncI
 def _rows(entries: list[_Entry], invoices: list[Json]) -> list[Json]:
     from deck.batches import spreadsheet
 
+    for field in (each for invoice in invoices for each in invoice["fields"].values()):
+        field.setdefault("confirmed_by", [])
     rows = spreadsheet.rows_of(
         {
             "name": each.memory.file.name if each.memory.file else str(each.memory.memory_id),

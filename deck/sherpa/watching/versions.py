@@ -79,7 +79,8 @@ async def replace(sherpa: Sherpa, subject: Subject, old: Taken, new: Taken) -> N
         later = await memories_table.get(transaction, user_id, new.memory_id)
     if not (earlier and later and old.made_memory) or "content" in earlier.corrected or copies[1:]:
         return
-    choices = {name: getattr(earlier, name) for name in {*earlier.corrected} - {*later.corrected}}
+    parts = set[str](earlier.corrected) - set(later.corrected)
+    choices = {name: getattr(earlier, name) for name in parts}
     if (handling := strictest([earlier.handling, later.handling])) != later.handling:
         choices |= labels(handling)
     try:

@@ -77,7 +77,8 @@ def test_the_owner_and_a_service_may_name_a_user_until_revoked(deck, ana, hers):
             assert hers["memory_id"] not in caller.found("live")
             caller.refused("GET", f"/state/{uuid4()}", 404)
         for method, path, body in sum(routes(ana.user_id, hers), []):  # noqa: RUF017
-            service.call(method, path, user_id=ana.user_id, **body)
+            reply = service.request(method, path, json={"user_id": ana.user_id, **body})
+            assert reply.status_code == 200, reply.text
         service.refused("GET", "/v1/users", 403)
         deck.cli("user", "revoke", email)
         service.refused("GET", "/memories", 401)
