@@ -4,7 +4,7 @@ import copy
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
 
-from contract.errors import BadInput, TargetFailure
+from contract.errors import BadInput, TargetFailure, TargetTimeout, TargetUnavailable
 from contract.modules.embeddings import Vectors, overflow_warnings
 from contract.runtime.grouping import Groups
 from providers.base import Answer, EmbeddingJob, Job, Target, Timeouts
@@ -48,7 +48,11 @@ class SharedCalls:
         job = replace(first, texts=[each.texts[0] for each, _ in group])
         try:
             return list(_apart(target, job, await self._send(target, job, allowance)))
-        except BadInput:  # One text is at fault. Each will go alone, and only that one fails.
+        except (TargetUnavailable, TargetTimeout):
+            raise
+        except (BadInput, TargetFailure):
+            # One text may be at fault. Each will go alone, so that only that one fails, and the
+            # breaker counts one failure.
             return [None] * len(group)
 
 
