@@ -8,7 +8,6 @@ from pathlib import Path
 
 from ledger.db.database import Database
 from ledger.db.migrate import migrate
-from ledger.log.answers import Answers
 from ledger.log.commits import Commits
 from ledger.log.leases import Leases
 from ledger.log.spend import Spending
@@ -27,7 +26,6 @@ class Ledger:
     content: ContentStore
     leases: Leases
     commits: Commits
-    answers: Answers
     spending: Spending
 
 
@@ -57,7 +55,6 @@ async def open_ledger(
                 content,
                 leases,
                 Commits(database),
-                Answers(database),
                 Spending(database),
             )
         finally:

@@ -14,6 +14,7 @@ from ledger.db.database import as_json
 from ledger.ledger import Ledger
 from ledger.store import integrity
 from ledger.store.content import LONGEST_UPLOAD
+from ledger.store.packs import Span
 from ledger.store.places import INTERNAL, Found, Place, run_in
 from ledger.store.places.folder import AREAS
 
@@ -23,9 +24,10 @@ SWEEP_EVERY = timedelta(hours=6)
 ORPHAN_AGE = 2 * LONGEST_UPLOAD
 MOST_LISTED = 1000
 
-_CONTENT_FILE_NAME = re.compile(
-    rf"((archive|data)/)?({'|'.join(AREAS)})/([0-9a-f-]+/)*[0-9a-f]{{8}}(-[0-9a-f]{{4}}){{3}}-[0-9a-f]{{12}}"
-)
+_AREA = rf"((archive|data)/)?({'|'.join(AREAS)})"
+_ID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_CONTENT_FILE_NAME = re.compile(rf"{_AREA}/([0-9a-f-]+/)*{_ID}")
+_PACK_NAME = re.compile(rf"{_AREA}/packs/{_ID}")
 
 
 @dataclass
@@ -162,7 +164,19 @@ class Retention:
             for orphan in orphans:
                 report.add("orphans", place.address(orphan.name), orphan.size_bytes)
         if not report.dry_run:
+            await self._sweep_packs(place, before)
             await run_in(place, place.tidy, before)
+
+    async def _sweep_packs(self, place: Place, before: datetime) -> None:
+        folder = self._ledger.content.places.folder
+        old = (f for f in place.listing() if f.modified < before and _PACK_NAME.fullmatch(f.name))
+        while page := await run_in(place, _next_page, old):
+            for pack, found in page.items():
+                rows = await self._database.all("all", "pieces_of_pack", pack=pack)
+                if not (kept := [span for row in rows if (span := Span.of(row["version"]))]):
+                    await run_in(place, place.remove, [found.name])
+                elif place is folder:
+                    await run_in(place, folder.erase_all_but, found.name, kept)
 
 
 def _next_page(found: Iterator[Found]) -> dict[str, Found]:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from uuid import UUID, uuid4
 
 import orjson
@@ -74,6 +74,7 @@ class Execution:
         self._initiated = False
         self._fresh_input_refs: list[str] = []
         self._input_location = Location.INTERNAL
+        self._input_expiry = self._arrived
         self.progress = Progress(done_s=0, total_s=None, note="")
         trace_id = item.trace_id if item else record.claimed_trace_id(raw) or uuid4()
         opened_run = item.run_id if item else None
@@ -146,16 +147,14 @@ class Execution:
         )
         check_link(run.latest_plan.handling)
         await self._initiate(run, content)
-        # Commit now if it cannot wait: a replay's claim refers to this run's row, and stored input
-        # must have its stricter handling recorded before it is read.
-        if config.replay or isinstance(content.source, Blob):
-            await journal.commit()
+        key = stored = None
+        if config.replay:
+            key = replay.request_fingerprint(run, content.sha256, work.replay_terms(run))
+            stored = await replay.claim_or_replay(run, key)
+        elif isinstance(content.source, Blob):
+            await journal.commit()  # Its stricter handling must be recorded before it is read.
         else:
             journal.commit_soon()
-
-        terms = work.replay_terms(run)
-        key = replay.request_fingerprint(run, content.sha256, terms) if config.replay else None
-        stored = await replay.claim_or_replay(run, key) if key else None
         started = datetime.now(UTC)
         if not stored:
             async with deadline.enforced():
@@ -180,10 +179,11 @@ class Execution:
         await journal.load_hash_key()
         self._input_location = location = input_location(run.request.storage, content.source)
         handling = run.latest_plan.handling
+        self._input_expiry = run.expiry(location)
         input_ref = None
         if isinstance(content.source, Blob):
             input_ref = content.source.ref
-            restrict(journal, input_ref, handling.model_dump(), run.expiry(location))
+            restrict(journal, input_ref, handling.model_dump(), self._input_expiry)
             if content.source.is_unused:
                 self._fresh_input_refs.append(input_ref)
                 if key_name := run.request.security.key_vault_ref:
@@ -263,4 +263,7 @@ class Execution:
 
     def _count_retention_from_now(self) -> None:
         if (run := self._run) and self._fresh_input_refs:
-            run.set_expiry(self._fresh_input_refs, run.expiry(self._input_location))
+            expiry = run.expiry(self._input_location)
+            # A moment's difference is not worth writing the rows again.
+            if abs(expiry - self._input_expiry) > timedelta(seconds=1):
+                run.set_expiry(self._fresh_input_refs, expiry)

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 from typing import Any
-from uuid import UUID, uuid4
+from uuid import UUID
 
 from contract.base import Priority
 from contract.errors import BadInput, DeckError, NotFound
 from contract.request import Batch, BatchMode
 from ledger.batches import waits
 from ledger.db.database import Database, Row, Transaction
+from ledger.db.ids import ordered_id
 from ledger.ledger import Ledger
 from ledger.log.journal import Journal
 from ledger.store.cipher import Key, encrypt
@@ -263,9 +264,8 @@ def _item(batch: StoredBatch, row: _QueuedItem, its_waits: list[waits.Wait]) -> 
     )
     wait = next((each for each in its_waits if each.module_name == row.module_name), None)
     trial = Trial(wait.tries + 1, wait.trial, wait.lasted) if wait and wait.trial else None
-    return Item(
-        block, row.trace_id, uuid4(), row.module_name, row.name, row.starts + 1, row.failures, trial
-    )
+    run_id, starts = ordered_id(), row.starts + 1
+    return Item(block, row.trace_id, run_id, row.module_name, row.name, starts, row.failures, trial)
 
 
 def _next_columns(

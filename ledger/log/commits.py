@@ -1,5 +1,6 @@
 """Writing requests' commits. Those of one user that wait together share a transaction."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
@@ -7,7 +8,8 @@ from uuid import UUID
 import psycopg
 
 from contract.runtime.grouping import Groups
-from ledger.db.database import Database, StatementRefused, Transaction, as_json
+from ledger.db.database import Database, Row, StatementRefused, Transaction, as_json
+from ledger.log.answers import Answer
 from ledger.log.leases import close_runs
 
 Columns = dict[str, Any]
@@ -31,8 +33,21 @@ class Commit:
     """The final values for steps that were RUNNING."""
     blobs: list[Columns] = field(default_factory=list)
     expiries: list[Columns] = field(default_factory=list)
+    answers: list[Answer] = field(default_factory=list)
+    spend: list[Columns] = field(default_factory=list)
+    """Dollars to add to the user's spending, each with its day."""
+    claim: str | None = None
+    """The fingerprint of work that this run wants to be the only one to do."""
     statements: list[tuple[str, Columns]] = field(default_factory=list)
     """Named queries, with their values."""
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """What became of the claim of a commit that has landed."""
+
+    has_claim: bool = False
+    answer: Answer | None = None
 
 
 class Commits:
@@ -40,59 +55,74 @@ class Commits:
         self._database = database
         self._groups = Groups(self._together)
 
-    async def write(self, user_id: UUID, commit: Commit) -> bool:
-        """False if its run has been closed as dead."""
+    async def write(self, user_id: UUID, commit: Commit) -> Recorded | None:
+        """None if its run has been closed as dead."""
         # Commits with extra statements have a line of their own, since those may wait for any lock.
         recorded = await self._groups.join((user_id, bool(commit.statements)), commit)
         return recorded or await self._alone(user_id, commit)
 
-    async def _together(self, line: tuple[UUID, bool], commits: list[Commit]) -> list[bool]:
+    async def _together(
+        self, line: tuple[UUID, bool], commits: list[Commit]
+    ) -> Sequence[Recorded | None]:
         user_id, have_statements = line
-        # Every DECK locks traces in the same order, which prevents deadlocks.
-        ordered = sorted(commits, key=lambda commit: commit.trace_id.int)
         try:
             if have_statements:
                 async with self._database.transaction(user_id) as transaction:
-                    left_out = await self._record(transaction, "record_together", user_id, ordered)
+                    row = await self._record(transaction, "record_together", user_id, commits)
             else:
-                values = {"user_id": user_id, "commits": as_json(ordered)}
-                left_out = (await self._database.call("record_together", **values))["left_out"]
+                values = {"user_id": user_id, "commits": as_json(commits)}
+                row = await self._database.call("record_together", **values)
         except (psycopg.DatabaseError, StatementRefused, TypeError):
             # One of them is at fault or held up. Each will try alone, and only that one suffers.
-            return [False] * len(commits)
-        return [commit.run_id not in left_out for commit in commits]
+            return [None] * len(commits)
+        return _results(row, commits)
 
-    async def _alone(self, user_id: UUID, commit: Commit) -> bool:
+    async def _alone(self, user_id: UUID, commit: Commit) -> Recorded | None:
         async with self._database.transaction(user_id) as transaction:
-            if not await self._record(transaction, "record_commits", user_id, [commit]):
-                return True
+            row = await self._record(transaction, "record_commits", user_id, [commit])
+            if recorded := _results(row, [commit])[0]:
+                return recorded
             last = commit.steps[-1]["step_id"] if commit.steps else None
             state = await transaction.one(
                 "commit_landed", run_id=commit.run_id, commits=commit.number, last_step_id=last
             )
-            return bool(state["landed"])
+            return Recorded() if state["landed"] else None
 
     async def _record(
         self, transaction: Transaction, query: str, user_id: UUID, commits: list[Commit]
-    ) -> list[UUID]:
-        """Returns the runs whose commit had already landed, or that were closed as dead."""
+    ) -> Row:
         # The statements may need the run's row, so it is closed last.
         steps = as_json([vars(each) | {"statements": None, "closes": False} for each in commits])
         row = await transaction.one(query, role=self._database.role, user_id=user_id, commits=steps)
-        left_out: list[UUID] = row["left_out"]
-        recorded = [each for each in commits if each.run_id not in left_out]
+        recorded = [each for each in commits if each.run_id not in row["left_out"]]
         await transaction.run("plan_by_keys")
         for statement, values in _in_turns(user_id, recorded):
             await transaction.run_each(statement, values)
         if closing := [each.run_id for each in recorded if each.closes]:
             await close_runs(transaction, closing)
-        return left_out
+        return row
+
+
+def _results(row: Row, commits: list[Commit]) -> list[Recorded | None]:
+    """None for a commit that had already landed, or whose run was closed as dead."""
+    left_out, claimed = set(row["left_out"]), set(row["claimed"] or ())
+    answers = {
+        each["fingerprint"]: Answer(**each | {"trace_id": UUID(each["trace_id"])})
+        for each in row["answered"] or ()
+    }
+    return [
+        None
+        if each.run_id in left_out
+        else Recorded(each.run_id in claimed, answers.get(each.claim))
+        for each in commits
+    ]
 
 
 def _in_turns(user_id: UUID, commits: list[Commit]) -> list[tuple[str, list[Columns]]]:
     """The commits' statements, with like ones together and each commit's in their order."""
     turns: dict[tuple[int, str], list[Columns]] = {}
-    for commit in commits:
+    # Every DECK takes their locks in the same order, which prevents deadlocks.
+    for commit in sorted(commits, key=lambda commit: commit.trace_id.int):
         run = {"run_id": commit.run_id, "user_id": user_id, "trace_id": commit.trace_id}
         for turn, (query, values) in enumerate(commit.statements):
             turns.setdefault((turn, query), []).append(run | values)

@@ -3,14 +3,16 @@
 import asyncio
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
+from decimal import Decimal
 from typing import Literal
 from uuid import UUID
 
 from contract.errors import LedgerUnavailable
 from ledger.db.ids import ordered_id
 from ledger.ledger import Ledger
-from ledger.log.commits import Columns, Commit
+from ledger.log.answers import Answer
+from ledger.log.commits import Columns, Commit, Recorded
 from ledger.log.hashes import HashKey
 from ledger.log.leases import LEASE
 
@@ -68,7 +70,7 @@ class Journal:
         self._write_lock = asyncio.Lock()
         self._lost: LedgerUnavailable | None = None
         self._scheduled_commit: asyncio.Handle | None = None
-        self._background_commit: asyncio.Task[None] | None = None
+        self._background_commit: asyncio.Task[Recorded] | None = None
 
     async def load_hash_key(self) -> HashKey:
         self.hash_key = self.hash_key or await self._ledger.keys.for_hashes(self.user_id)
@@ -110,16 +112,27 @@ class Journal:
         """A file's expiry can be brought forward by any amount, but put off by `took_s` at most."""
         self._next.expiries.append({"ref": ref, "expires_at": expires_at, "took_s": took_s})
 
+    def keep_answer(self, fingerprint: str, ref: str, origin: object) -> None:
+        self._next.answers.append(Answer(fingerprint, ref, self.trace_id, origin))
+
+    def add_spend(self, day: date, usd: Decimal) -> None:
+        self._next.spend.append({"day": day, "usd": str(usd)})
+
     def add_query(self, query: str, /, **values: object) -> None:
         """Run a query in the same transaction as the next steps."""
         self._next.statements.append((query, values))
 
-    async def commit(self) -> None:
-        """Once begun, a commit goes through even if the request is cancelled."""
+    async def commit(self, claim: str | None = None) -> Recorded:
+        """Once begun, a commit goes through even if the request is cancelled.
+
+        With `claim`, it also asks to be the only run that does the work of that fingerprint.
+        """
         earlier, self._background_commit = self._background_commit, None
-        await asyncio.shield(self._begin_commit())
+        self._next.claim = claim
+        recorded = await asyncio.shield(self._begin_commit())
         if earlier:
             earlier.result()
+        return recorded
 
     def commit_soon(self) -> None:
         """Commit when the request next awaits anything. If it awaits `commit`, only one is made."""
@@ -133,7 +146,7 @@ class Journal:
         self._next.closes = True
         await self.commit()
 
-    def _begin_commit(self) -> asyncio.Task[None]:
+    def _begin_commit(self) -> asyncio.Task[Recorded]:
         if self._scheduled_commit:
             self._scheduled_commit.cancel()
         commit, self._next = self._next, Commit(self.run_id, self.trace_id)
@@ -141,7 +154,7 @@ class Journal:
         task.add_done_callback(lambda done: done.cancelled() or done.exception())
         return task
 
-    async def _write_in_turn(self, commit: Commit) -> None:
+    async def _write_in_turn(self, commit: Commit) -> Recorded:
         async with self._write_lock:
             give_up = time.monotonic() + (RETRY_FOR_S if self._commits else 0)
             while self._lost is None:
@@ -155,13 +168,14 @@ class Journal:
                         await asyncio.sleep(0.25)
             raise self._lost
 
-    async def _write(self, commit: Commit) -> None:
+    async def _write(self, commit: Commit) -> Recorded:
         key = await self.load_hash_key()
         commit.number, commit.common = self._commits + 1, _encrypted(key, self.common)
         commit.steps = [_encrypted(key, step) for step in commit.steps]
         commit.blobs = [_encrypted(key, blob) for blob in commit.blobs]
         if not self._opened:
             commit.holder, commit.lease = self._ledger.leases.holder, str(LEASE)
-        if not await self._ledger.commits.write(self.user_id, commit):
+        if not (recorded := await self._ledger.commits.write(self.user_id, commit)):
             raise LeaseLost("The ledger was out of reach for too long; send it again")
         self._opened, self._commits = True, commit.number
+        return recorded

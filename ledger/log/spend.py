@@ -8,7 +8,7 @@ from uuid import UUID
 
 from contract.errors import CostRefusal
 from contract.runtime.grouping import Groups
-from ledger.db.database import Database, Deferred
+from ledger.db.database import Database
 
 Budget = Literal["total_daily", "total_monthly", "user_daily", "user_monthly"]
 
@@ -24,10 +24,6 @@ class Reservation:
 
     day: date
     amount: Decimal
-
-    def settle(self, journal: Deferred, cost_usd: float) -> None:
-        if difference := usd(cost_usd) - self.amount:
-            journal.add_query("add_spend", day=self.day, usd=difference)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,10 @@
 """One piece of stored content: writing it under a key of its own, and reading it back checked."""
 
+import contextlib
 import hashlib
 import io
 import secrets
+import zlib
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, BinaryIO
@@ -11,6 +13,8 @@ from uuid import UUID
 from ledger.store.cipher import CHUNK_BYTES, Encryptor, Key, Undecryptable, decrypting, encrypt
 from ledger.store.files import Reader
 from ledger.store.places import EXTERNAL, INTERNAL, Sink
+
+WORTH_COMPRESSING_BYTES = 512
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,7 @@ class Blob:
     key_id: UUID
     wrapped_key: bytes = field(repr=False)
     version: str | None
+    """Its object's version in a bucket, or its span in a pack."""
     handling: dict[str, Any] | None = None
     is_unused: bool = False
     """An upload on which no request has started."""
@@ -60,18 +65,33 @@ class Writer:
         return Blob(self._ref, self._hash.hexdigest(), self._size, data_key.id, wrapped, version)
 
 
+def encrypted_whole(ref: str, data: bytes, data_key: Key) -> tuple[Blob, bytes]:
+    """For content of one chunk at most. It is compressed first, if that makes it shorter."""
+    secret, stored = secrets.token_bytes(32), data
+    if len(data) > WORTH_COMPRESSING_BYTES:
+        stored = min(data, zlib.compress(data, 1), key=len)
+    wrapped = encrypt(data_key, ref, secret)
+    blob = Blob(ref, hashlib.sha256(data).hexdigest(), len(data), data_key.id, wrapped, None)
+    return blob, encrypt(_file_key(ref, secret), ref, stored)
+
+
 class _Checked(Reader):
     """Checks the hash once reads have covered it all. Each chunk is authenticated before that."""
 
     def __init__(self, blob: Blob, file: BinaryIO) -> None:
-        self._blob, self._file = blob, file
-        super().__init__(file.seek(0, io.SEEK_END))
+        self._blob, self._file, self._plain = blob, file, file
+        if file.seek(0, io.SEEK_END) < blob.size_bytes <= CHUNK_BYTES:
+            # It was compressed. If it was not, the check of its size fails below.
+            file.seek(0)
+            with contextlib.suppress(zlib.error):
+                self._plain = io.BytesIO(zlib.decompress(file.read()))
+        super().__init__(self._plain.seek(0, io.SEEK_END))
         self._hash, self._hashed = hashlib.sha256(), 0
         self._check(self._size == blob.size_bytes)
 
     def read_at(self, position: int, most: int) -> bytes:
-        self._file.seek(position)
-        part = self._file.read(most)
+        self._plain.seek(position)
+        part = self._plain.read(most)
         if position <= self._hashed:
             self._hash.update(part[self._hashed - position :])
             self._hashed = max(self._hashed, position + len(part))

@@ -13,10 +13,11 @@ from contract.errors import LimitExceeded, NotFound, SetupError, StorageFailed
 from contract.request import Location
 from contract.runtime.grouping import Groups
 from ledger.db.database import Database, Deferred, Transaction, as_json
-from ledger.store.blobs import Blob, Writer, reading
+from ledger.store.blobs import Blob, Writer, encrypted_whole, reading
 from ledger.store.cipher import CHUNK_BYTES
 from ledger.store.data_keys import DataKeys
-from ledger.store.places import EXTERNAL, Layout, MemorySink, Places, run_in
+from ledger.store.packs import Span
+from ledger.store.places import EXTERNAL, Layout, Places, area_of, run_in
 
 __all__ = ["Blob", "ContentStore", "dated", "give_name", "restrict"]
 
@@ -45,7 +46,7 @@ class ContentStore:
         self.places = places
         self._database = database
         self._keys = keys
-        self._small_files = Groups(self._put_all)
+        self._packing = Groups(self._pack)
 
     @classmethod
     async def at(
@@ -74,12 +75,9 @@ class ContentStore:
         place, name = self.places.locate(ref)
         key = await self._keys.current(user_id, key_name)
         if place is self.places.folder and len(data) <= CHUNK_BYTES:
-            writer = Writer(ref, buffer := MemorySink())
-            writer.write(data)
-            blob = writer.finish(key)
-            parent, _, name = name.rpartition("/")
-            await self._small_files.join(parent, (name, buffer.getvalue()))
-            return blob
+            blob, encrypted = encrypted_whole(ref, data, key)
+            span = await self._packing.join(area_of(ref), encrypted)
+            return replace(blob, version=span.version)
 
         def write() -> Blob:
             sink = place.create(name)
@@ -93,9 +91,8 @@ class ContentStore:
 
         return await run_in(place, write)
 
-    async def _put_all(self, parent: str, files: list[tuple[str, bytes]]) -> list[None]:
-        await run_in(self.places.folder, self.places.folder.put_all, parent, files)
-        return [None] * len(files)
+    async def _pack(self, area: str, pieces: list[bytes]) -> list[Span]:
+        return await run_in(self.places.folder, self.places.folder.pack, area, pieces)
 
     async def upload(
         self, user_id: UUID, chunks: AsyncIterable[bytes], location: Location = Location.INTERNAL
@@ -136,7 +133,7 @@ class ContentStore:
         """Whether the internal store can be written now. Nothing is left in it."""
         try:
             trial = await self.write(user_id, dated("processed"), bytes(TRIAL_BYTES))
-            await self._remove([trial.ref])
+            await self._remove([(trial.ref, trial.version)])
         except StorageFailed:
             return False
         return True
@@ -156,10 +153,10 @@ class ContentStore:
         """For a reference that `find` has allowed. Reading may block, and raises on damage."""
         blob = await self.find(user_id, ref, even_expired=True)
         secret = await self._keys.decrypt(user_id, blob.ref, blob.wrapped_key)
-        place, name = self.places.locate(blob.ref)
+        place, _ = self.places.locate(blob.ref)
         try:
             return await run_in(
-                place, lambda: reading(blob, secret, place.open(name, blob.version))
+                place, lambda: reading(blob, secret, self.places.open(blob.ref, blob.version))
             )
         except FileNotFoundError:
             raise NotFound(
@@ -173,27 +170,26 @@ class ContentStore:
     async def remove_expired(self, *, wait_for_backup: bool = True) -> None:
         """Rows go first, with each file's key. A file that is left is later swept as an orphan."""
         failure: SetupError | None = None
-        while refs := await self._delete_expired_rows(wait_for_backup):
+        while gone := await self._delete_expired_rows(wait_for_backup):
             for external in (False, True):
                 try:
-                    await self._remove([r for r in refs if r.startswith(EXTERNAL) == external])
+                    await self._remove([x for x in gone if x[0].startswith(EXTERNAL) == external])
                 except SetupError as error:
                     failure = error
         if failure:
             raise failure
 
-    async def _delete_expired_rows(self, wait_for_backup: bool) -> list[str]:
+    async def _delete_expired_rows(self, wait_for_backup: bool) -> list[tuple[str, str | None]]:
         while True:
             async with self._database.transaction("all", limit_s=120) as transaction:
                 if (await transaction.one("may_remove_content"))["allowed"]:
-                    return [row["ref"] for row in await transaction.all("delete_expired_blobs")]
+                    rows = await transaction.all("delete_expired_blobs")
+                    return [(row["ref"], row["version"]) for row in rows]
             if not wait_for_backup:
                 return []
             await asyncio.sleep(0.5)
 
-    async def _remove(self, refs: list[str]) -> None:
-        """`refs` must be all internal or all external."""
-        if refs:
-            located = await asyncio.to_thread(lambda: list(map(self.places.locate, refs)))
-            place = located[0][0]
-            await run_in(place, place.remove, [name for _, name in located])
+    async def _remove(self, contents: list[tuple[str, str | None]]) -> None:
+        if contents:
+            place, _ = await asyncio.to_thread(self.places.locate, contents[0][0])
+            await run_in(place, self.places.remove, contents)

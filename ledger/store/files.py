@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING, BinaryIO
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
-_NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-
 
 class Reader(io.RawIOBase):
     """A seekable file of a known size, made from `read_at`."""
@@ -65,31 +63,6 @@ def sync_folder(folder: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
-
-
-def write_all(folder: Path, files: list[tuple[str, bytes]]) -> None:
-    """New files, by name, made durable together. If one fails, none is kept."""
-    _make_folder(folder)
-    within = os.open(folder, os.O_RDONLY)
-    try:
-        with contextlib.ExitStack() as closing:
-            written = []
-            for name, data in files:
-                written.append(descriptor := os.open(name, _NEW_FILE, 0o600, dir_fd=within))
-                closing.callback(os.close, descriptor)
-                while data:
-                    data = data[os.write(descriptor, data) :]
-                # This starts writing to disk now, so that the fsyncs below overlap.
-                os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
-            for descriptor in written:
-                os.fsync(descriptor)
-        os.fsync(within)
-    except OSError:
-        for name, _ in files:
-            (folder / name).unlink(missing_ok=True)
-        raise
-    finally:
-        os.close(within)
 
 
 @contextlib.contextmanager

@@ -14,7 +14,7 @@ import psycopg
 from psycopg.rows import class_row
 
 from contract.errors import StorageFailed
-from ledger.db.database import QUERIES
+from ledger.db.database import QUERIES, Row
 from ledger.ledger import Ledger
 from ledger.log.hashes import HashKey
 from ledger.store.blobs import Blob, reading
@@ -72,10 +72,10 @@ def checked_file(
     Unless `whole`, only its length and its end are checked. A bucket that is out of reach says
     nothing of the file, and raises StorageFailed.
     """
-    place, name = places.locate(file.ref)
+    place, _ = places.locate(file.ref)
     with contextlib.ExitStack() as stack:
         try:
-            stored = stack.enter_context(place.open(name, file.version))
+            stored = stack.enter_context(places.open(file.ref, file.version))
             plain = stack.enter_context(_plaintext(master, file, stored))
             while whole and plain.read(2**20):
                 pass
@@ -156,10 +156,10 @@ async def lost_files(ledger: Ledger) -> dict[str, int]:
     async for _ in _check(ledger, refs=list(await _known_damage(ledger, None))):
         pass
     lost = await _known_damage(ledger, None)
-    for ref in lost:
-        place, name = await asyncio.to_thread(ledger.content.places.locate, ref)
+    for ref, row in lost.items():
+        place, name = await asyncio.to_thread(ledger.content.places.holder, ref, row["version"])
         await run_in(place, _check_within_reach, place, name, ref)
-    return lost
+    return {ref: row["size_bytes"] for ref, row in lost.items()}
 
 
 def _check_within_reach(place: Place, name: str, ref: str) -> None:
@@ -203,9 +203,9 @@ def count_expired(connection: psycopg.Connection) -> int:
     return int(count)
 
 
-async def _known_damage(ledger: Ledger, limit: int | None) -> dict[str, int]:
+async def _known_damage(ledger: Ledger, limit: int | None) -> dict[str, Row]:
     rows = await ledger.database.all("all", "damaged_files", limit=limit)
-    return {row["ref"]: row["size_bytes"] for row in rows}
+    return {row["ref"]: row for row in rows}
 
 
 async def _check(

@@ -1,5 +1,6 @@
 """What one request has spent, checked against its cost cap and the budgets."""
 
+from datetime import UTC, datetime
 from decimal import Decimal
 
 from contract.errors import CostRefusal
@@ -46,6 +47,11 @@ class RequestBudget:
             )
         # Counted before the await, since the request's other pieces reserve concurrently.
         self._against_cap += spend.usd(estimate_usd)
+        if not limits:
+            # With nothing to check, it is recorded with the call's intent.
+            reservation = spend.Reservation(datetime.now(UTC).date(), spend.usd(estimate_usd))
+            self._journal.add_spend(reservation.day, reservation.amount)
+            return reservation
         try:
             return await self._spending.reserve(self._user.user_id, estimate_usd, limits)
         except CostRefusal:
@@ -56,8 +62,9 @@ class RequestBudget:
         """An unknown cost leaves the estimate standing against the cap and the budgets."""
         self._costs.append(cost_usd)
         if reservation and cost_usd is not None:
-            self._against_cap += spend.usd(cost_usd) - reservation.amount
-            reservation.settle(self._journal, cost_usd)
+            difference = spend.usd(cost_usd) - reservation.amount
+            self._against_cap += difference
+            self._journal.add_spend(reservation.day, difference)
 
 
 def budget_limits(budgets: Budgets, user: User) -> dict[spend.Budget, float]:

@@ -68,12 +68,12 @@ async def claim_or_replay(run: Run, key: str) -> Stored | None:
     """Wait while an identical request runs. Give its answer, or None if this one must run."""
     journal, pause_s = run.journal, 0.02
     while True:
-        claim = await run.services.ledger.answers.claim(journal.user_id, journal.run_id, key)
+        claim = await journal.commit(claim=key)
         if claim.answer and (stored := await _load(run, claim.answer)):
             # Whatever the first request met on its way, this one did not fall back.
             stored.outcome.origin.fallback_cause = None
             return stored
-        if claim.is_won:
+        if claim.has_claim:
             return None
         run.deadline.check()
         await asyncio.sleep(min(pause_s, run.deadline.remaining_s))
@@ -81,12 +81,12 @@ async def claim_or_replay(run: Run, key: str) -> Stored | None:
 
 
 async def stored_answers(run: Run, keys: list[str]) -> dict[str, Stored]:
-    rows = await run.services.ledger.answers.stored(run.journal.user_id, keys)
+    rows = await answers.stored(run.services.ledger.database, run.journal.user_id, keys)
     return {key: stored for key, row in rows.items() if (stored := await _load(run, row))}
 
 
 def keep(run: Run, key: str, ref: str, origin: Origin) -> None:
-    answers.keep(run.journal, key, ref, origin.model_dump())
+    run.journal.keep_answer(key, ref, origin.model_dump(exclude_defaults=True))
 
 
 def forget(run: Run, refs: list[str]) -> None:

@@ -89,7 +89,7 @@ WITH finished AS (
         (result_expires_at, has_warnings) = (
             SELECT min(expires_at), coalesce(bool_or(warnings <> '[]'), false) FROM blobs
             -- Row-level security lets no index serve a bare `coalesce`.
-        WHERE ref = (SELECT coalesce(%(output_ref)s, output_ref))),
+            WHERE ref = (SELECT coalesce(%(output_ref)s, output_ref))),
         result_is_lost = result_is_lost AND %(output_ref)s::text IS NULL,
         error_code = %(error_code)s, error_message = %(error_message)s,
         expires_at = now() + retention,

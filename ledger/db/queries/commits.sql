@@ -1,10 +1,11 @@
 -- name: record_commits
-SELECT deck.record_commits(%(role)s, %(user_id)s, %(commits)s) AS left_out;
+SELECT * FROM deck.record_commits(%(role)s, %(user_id)s, %(commits)s);
 
 -- name: record_together
 -- The short lock timeout is because the user's other requests are queued behind this one.
-SELECT deck.record_commits(%(role)s, %(user_id)s, %(commits)s) AS left_out
-FROM set_config('lock_timeout', '250ms', true);
+SELECT (recorded).* FROM (
+    SELECT deck.record_commits(%(role)s, %(user_id)s, %(commits)s) AS recorded
+    FROM set_config('lock_timeout', '250ms', true) OFFSET 0) AS once;
 
 -- name: plan_by_keys
 -- A commit's statements go by keys. A plan made while a table was small would go on scanning it.

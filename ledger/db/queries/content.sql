@@ -28,7 +28,7 @@ SELECT pg_try_advisory_xact_lock_shared(hashtext('deck.backup')) AS allowed;
 DELETE FROM blobs WHERE ref = ANY(ARRAY(
     SELECT ref FROM blobs WHERE expires_at <= now() AND NOT is_kept AND is_expired(blobs)
     LIMIT 1000 FOR UPDATE SKIP LOCKED))
-RETURNING ref;
+RETURNING ref, version;
 
 -- name: store_mark
 SELECT mark FROM content_store;

@@ -18,7 +18,7 @@ ORDER BY file_name DESC LIMIT %(limit)s;
 UPDATE blobs SET damage = %(damage)s WHERE ref = %(ref)s;
 
 -- name: damaged_files
-SELECT ref, damage, size_bytes, count(*) OVER () AS total FROM blobs
+SELECT ref, version, damage, size_bytes, count(*) OVER () AS total FROM blobs
 WHERE damage IS NOT NULL AND NOT is_expired(blobs)
 ORDER BY file_name DESC LIMIT %(limit)s;
 

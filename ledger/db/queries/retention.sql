@@ -43,6 +43,9 @@ ORDER BY ref LIMIT 10000;
 -- name: recorded_files
 SELECT file_name FROM blobs WHERE file_name = ANY(%(file_names)s);
 
+-- name: pieces_of_pack
+SELECT version FROM blobs WHERE pack = %(pack)s::uuid;
+
 -- name: sweep_is_due
 SELECT FROM content_store WHERE swept_at <= now() - %(every)s;
 

@@ -1,8 +1,16 @@
 """Where the bytes behind a reference lie: in the data folder, or in a bucket."""
 
-from ledger.store.places.base import Found, MemorySink, Place, Sink
+from ledger.store.places.base import Found, Place, Sink
 from ledger.store.places.bucket import BucketSettings
-from ledger.store.places.layout import EXTERNAL, INTERNAL, NO_BUCKET, Layout, Places, run_in
+from ledger.store.places.layout import (
+    EXTERNAL,
+    INTERNAL,
+    NO_BUCKET,
+    Layout,
+    Places,
+    area_of,
+    run_in,
+)
 
 __all__ = [
     "EXTERNAL",
@@ -11,9 +19,9 @@ __all__ = [
     "BucketSettings",
     "Found",
     "Layout",
-    "MemorySink",
     "Place",
     "Places",
     "Sink",
+    "area_of",
     "run_in",
 ]

@@ -1,6 +1,5 @@
 """What the data folder and a bucket have in common. Both hold only ciphertext."""
 
-import io
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from datetime import datetime
@@ -15,16 +14,6 @@ class Sink(Protocol):
 
     def discard(self) -> None:
         """Never raises: what it fails to remove is an orphan."""
-
-
-class MemorySink(io.BytesIO):
-    """A sink in memory, for a small file that is then written along with others."""
-
-    def finish(self) -> None:
-        pass
-
-    def discard(self) -> None:
-        pass
 
 
 class Found(NamedTuple):

@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from contract.errors import StorageFailed
-from ledger.store.files import create_private, sync, sync_folder, write_all
+from ledger.store import packs
+from ledger.store.files import create_private, sync, sync_folder
+from ledger.store.packs import PackWriter, Span
 from ledger.store.places.base import Found
 
 AREAS = ("original", "processed", "intermediate", "ephemeral")
@@ -53,6 +55,7 @@ class Folder:
 
     def __init__(self, root: Path) -> None:
         self.root = root
+        self._packs = PackWriter(root)
 
     def address(self, name: str) -> str:
         return str(self.root / name)
@@ -60,12 +63,20 @@ class Folder:
     def create(self, name: str) -> _NewFile:
         return _NewFile(self.root / name)
 
-    def put_all(self, folder: str, files: list[tuple[str, bytes]]) -> None:
+    def pack(self, area: str, pieces: list[bytes]) -> list[Span]:
         with _on_disk():
             try:
-                write_all(self.root / folder, files)
+                return self._packs.append(area, pieces)
             except FileNotFoundError:  # `tidy` took the empty folder just now
-                write_all(self.root / folder, files)
+                return self._packs.append(area, pieces)
+
+    def erase(self, name: str, spans: list[Span]) -> None:
+        with _on_disk():
+            packs.erase(self.root / name, spans)
+
+    def erase_all_but(self, name: str, kept: list[Span]) -> None:
+        with _on_disk(), contextlib.suppress(FileNotFoundError):
+            packs.erase_all_but(self.root / name, kept)
 
     def open(self, name: str, version: str | None = None) -> BinaryIO:
         with _on_disk(), contextlib.suppress(FileNotFoundError):

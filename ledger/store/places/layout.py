@@ -3,19 +3,24 @@
     hostinger://PATH               data/PATH in the home, or MARK/data/PATH in the bucket
     s3://BUCKET/MARK/archive/PATH  that object
 
+Small content of the data folder lies in a pack instead, which its row's `version` names.
 MARK is the id of a database's content store, so that unrelated DECKs may share a bucket. A marker
 file of that name in the store shows that it is the one which the database expects.
 """
 
 import asyncio
+import contextlib
+import io
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import BinaryIO, TypeVar
 
 from contract.errors import SetupError, StorageFailed
 from contract.request import Location
 from ledger.db.ids import ordered_id
+from ledger.store.packs import Span, pack_name
 from ledger.store.places.base import Place
 from ledger.store.places.bucket import Bucket, BucketSettings
 from ledger.store.places.folder import Folder
@@ -34,6 +39,10 @@ class Layout:
 
 
 NO_BUCKET = Layout(lambda: None)
+
+
+def area_of(ref: str) -> str:
+    return ref.removeprefix(INTERNAL).partition("/")[0]
 
 
 async def run_in(place: Place, work: Callable[..., T], *arguments: object) -> T:
@@ -65,6 +74,38 @@ class Places:
         if self.layout.internal_in_bucket:
             return self.bucket(), f"data/{name}"
         return self.folder, name
+
+    def holder(self, ref: str, version: str | None) -> tuple[Place, str]:
+        """The file that holds the content: its own, or a pack."""
+        if span := Span.of(version):
+            ref = INTERNAL + pack_name(area_of(ref), span.pack)
+        return self.locate(ref)
+
+    def open(self, ref: str, version: str | None) -> BinaryIO:
+        """The content as it is stored, still encrypted."""
+        place, name = self.locate(ref)
+        if (span := Span.of(version)) is None:
+            return place.open(name, version)
+        # The owner repairs a piece by copying its file from a restored backup.
+        with contextlib.suppress(FileNotFoundError):
+            return place.open(name)
+        with place.open(self.holder(ref, version)[1]) as pack:
+            pack.seek(span.start)
+            return io.BytesIO(pack.read(span.length))
+
+    def remove(self, contents: list[tuple[str, str | None]]) -> None:
+        """Each is a reference and its version. They must be all internal or all external."""
+        own, packed = [], defaultdict(list)
+        for ref, version in contents:
+            place, name = self.locate(ref)
+            own.append(name)
+            if span := Span.of(version):
+                packed[self.holder(ref, version)[1]].append(span)
+        place.remove(own)
+        # A pack that was copied to the bucket cannot be changed. It goes with its last piece.
+        if place is self.folder:
+            for name, spans in packed.items():
+                self.folder.erase(name, spans)
 
     def leave_mark(self) -> None:
         place, name = self.locate(INTERNAL + self._mark)

@@ -1,5 +1,7 @@
 """Working on a ledger directly."""
 
+import os
+
 import psycopg
 import yaml
 from psycopg import sql as compose
@@ -11,6 +13,8 @@ from deck.config.loader import ConfigFile
 from deck.config.vault import Vault
 from ledger.db.database import SEARCH_PATH
 from ledger.ledger import open_ledger
+from ledger.store.packs import Span, pack_name
+from ledger.store.places import area_of
 from tests.support.deck import contract
 from tests.support.seaweed import KEY_ID, SECRET
 
@@ -43,9 +47,15 @@ def sql(url, query, *values):
 
 def all_rows(connection):
     tables = connection.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'deck'")
-    query = compose.SQL("SELECT count(*), md5(string_agg(t::text, '' ORDER BY t::text)) FROM {} t")
+    query = compose.SQL(
+        "SELECT count(*), md5(string_agg(r, '' ORDER BY r)) FROM {} t, concat({}) r"
+    )
+    # A restore gives packed content a file of its own.
+    rows = {"blobs": compose.SQL("to_jsonb(t) - 'version' - 'pack'")}
     return {
-        name: connection.execute(query.format(compose.Identifier(name))).fetchone()
+        name: connection.execute(
+            query.format(compose.Identifier(name), rows.get(name, compose.SQL("t")))
+        ).fetchone()
         for (name,) in tables.fetchall()
     }
 
@@ -68,6 +78,27 @@ def expire(ledger, *refs):
 
 def file_of(home, ref):
     return home.data / ref.removeprefix("hostinger://")
+
+
+def stored_at(deck, ref):
+    """The file that holds the content, which may be a pack, and the content's part of it."""
+    (row,) = deck.sql("SELECT version FROM blobs WHERE ref = %s", ref)
+    if span := Span.of(row["version"]):
+        path = deck.home.data / pack_name(area_of(ref), span.pack)
+        return path, slice(span.start, span.start + span.length)
+    return (path := file_of(deck.home, ref)), slice(0, path.stat().st_size)
+
+
+def is_erased(path, part):
+    return not (path.exists() and any(path.read_bytes()[part]))
+
+
+def flip_stored(deck, ref):
+    """One bit in the middle. A second call undoes it."""
+    path, part = stored_at(deck, ref)
+    with path.open("r+b") as file:
+        middle = (part.start + part.stop) // 2
+        os.pwrite(file.fileno(), bytes([os.pread(file.fileno(), 1, middle)[0] ^ 1]), middle)
 
 
 def hashing(text=None, **blocks):

@@ -50,20 +50,15 @@ async def test_commits_with_statements_share_a_transaction_and_a_faulty_one_fail
 
 
 async def test_one_of_twins_wins_a_shared_claim_and_a_dead_run_harms_no_other(ledger):
-    owner, journals = ledger.users.owner.user_id, [journal_with_a_step(ledger) for _ in range(4)]
-    await asyncio.gather(*(each.commit() for each in journals))
-    first, twin, other, last = (each.run_id for each in journals)
-
-    def claims(*wanted):
-        made = (ledger.answers.claim(owner, run_id, mark * 64) for run_id, mark in wanted)
-        return asyncio.gather(*made, return_exceptions=True)
-
-    shared = await claims((first, "a"), (twin, "a"), (other, "b"))
-    assert sorted(each.is_won for each in shared[:2]) == [False, True]
-    assert shared[2].is_won
-    dead, alive = await claims((ordered_id(), "c"), (last, "d"))
-    assert isinstance(dead, psycopg.IntegrityError)
-    assert alive.is_won
+    dead = journal_with_a_step(ledger)
+    await dead.commit()
+    await ledger.leases.close_dead_runs(just_started=True)
+    journals = [dead, *(journal_with_a_step(ledger) for _ in range(3))]
+    claims = (each.commit(claim=mark * 64) for each, mark in zip(journals, "baab", strict=True))
+    lost, first, twin, other = await asyncio.gather(*claims, return_exceptions=True)
+    assert isinstance(lost, LeaseLost)
+    assert sorted([first.has_claim, twin.has_claim]) == [False, True]
+    assert other.has_claim
 
 
 async def test_runs_of_one_trace_are_numbered_without_a_gap(ledger):
@@ -131,7 +126,7 @@ async def test_a_commit_sent_twice_lands_once(ledger, closes):
     step = {"step_id": ordered_id(), "step_type": "INIT", "status_code": "SUCCESS"}
     common = {"run_id": run_id, "module_name": "HASHER"}
     commit = Commit(run_id, uuid4(), 1, "holder", "20 s", closes, common, [step])
-    assert [await ledger.commits.write(owner, commit) for _ in range(2)] == [True, True]
+    assert all([await ledger.commits.write(owner, commit) for _ in range(2)])
     assert rows(ledger, "SELECT step_count FROM traces") == [(1,)]
     assert len(rows(ledger, "SELECT FROM runs")) == (0 if closes else 1)
 

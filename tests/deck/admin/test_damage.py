@@ -20,6 +20,7 @@ from deck.notario.key_store import KeyStore
 from ledger.db import migrate
 from tests.deck.admin.support import (
     file_of,
+    flip_stored,
     get,
     give_bucket,
     hashing,
@@ -194,7 +195,7 @@ def test_a_batch_shows_a_lost_result_as_an_error_until_it_is_repaired(deck, user
     damaged, deleted = (item["output_ref"] for item in batch["items"])
     deck.sql("DELETE FROM blobs WHERE ref = %s", deleted)
     for counts in ({"ERROR": 2}, {"ERROR": 1, "SUCCESS": 1}):
-        flip(file_of(deck.home, damaged))
+        flip_stored(deck, damaged)
         deck.owner.get("/v1/doctor")
         shown = user.get(f"/v1/batches/{batch['batch_id']}").json()
         assert (shown["counts"], bool(shown["expires_at"])) == (counts, "SUCCESS" in counts)

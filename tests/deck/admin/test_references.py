@@ -5,7 +5,7 @@ from uuid import uuid4
 
 import pytest
 
-from tests.deck.admin.support import fetch, file_of, hashing
+from tests.deck.admin.support import fetch, flip_stored, hashing
 from tests.support import audio, batches
 from tests.support.deck import speech
 
@@ -65,14 +65,12 @@ def test_damage_is_an_error_and_a_damaged_answer_is_not_replayed(deck, user):
     request = hashing("hola")
     first = user.execute(request)
     ref = first["storage"]["output_ref"]
-    path = file_of(deck.home, ref)
-    whole = path.read_bytes()
-    path.write_bytes(whole[:-1] + bytes([whole[-1] ^ 1]))
+    flip_stored(deck, ref)
     assert fetch(user, ref).json()["errors"][0]["code"] == "UNDECRYPTABLE"
     again = user.execute(request)
     assert (data(again), again["metadata"]["replayed_from"]) == (data(first), None)
 
-    path.write_bytes(whole)
+    flip_stored(deck, ref)
     deck.sql("UPDATE blobs SET sha256 = %s WHERE ref = %s", hashlib.sha256().hexdigest(), ref)
     assert fetch(user, ref).json()["errors"][0]["code"] == "HASH_MISMATCH"
     reply = user.execute(hashing(storage={"input_ref": ref}), 500)

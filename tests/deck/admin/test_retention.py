@@ -10,7 +10,18 @@ from contract.errors import LimitExceeded, NotFound
 from deck.admin.retention import Retention
 from ledger.db import dump
 from ledger.store import content
-from tests.deck.admin.support import expire, fetch, file_of, get, hashing, open_home, put, sql
+from tests.deck.admin.support import (
+    expire,
+    fetch,
+    file_of,
+    get,
+    hashing,
+    is_erased,
+    open_home,
+    put,
+    sql,
+    stored_at,
+)
 from tests.support.deck import eventually
 
 
@@ -23,16 +34,17 @@ def aged(path):
 
 def test_gc_removes_content_replays_and_orphans_and_only_the_owner_may_run_it(deck, user):
     reply = user.execute(hashing("hola", storage={"output_ref": "hostinger://mine"}))
-    files = [file_of(deck.home, user.steps(reply)[-1][ref]) for ref in ("input_ref", "output_ref")]
+    places = [stored_at(deck, user.steps(reply)[-1][ref]) for ref in ("input_ref", "output_ref")]
     orphan = aged(deck.home.data / "original/2020/01/01" / str(uuid4()))
     assert str(orphan) in deck.cli("gc", "--dry-run").stdout
     assert user.post("/v1/gc").status_code == 403
-    assert all(path.exists() for path in (orphan, *files))
+    assert orphan.exists()
+    assert not any(is_erased(*each) for each in places)
 
     deck.sql("UPDATE blobs SET expires_at = now() WHERE user_id = %s", user.user_id)
     assert fetch(user, "hostinger://mine").status_code == 404
     assert json.loads(deck.cli("gc", "--json").stdout)["counts"]["orphans"] == 1
-    eventually(lambda: not any(path.exists() for path in (orphan, *files)))
+    eventually(lambda: not orphan.exists() and all(is_erased(*each) for each in places))
     for table in ("blobs", "answers", "blob_names"):
         assert not deck.sql(f"SELECT FROM {table} WHERE user_id = %s", user.user_id)
 

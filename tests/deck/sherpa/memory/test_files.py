@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.deck.admin.support import file_of as stored_file
+from tests.deck.admin.support import flip_stored, stored_at
 from tests.deck.modules.documents.pages import one_page
 from tests.deck.modules.documents.samples import encrypted_pdf, pdf, picture, request, saved
 from tests.deck.modules.test_reading import BODY, LETTERHEAD
@@ -228,7 +228,10 @@ def test_a_memory_whose_stored_files_are_lost_is_still_corrected_and_gets_its_fi
     files = {"REC_01.wav": meeting(), "f.pdf": paged(INVOICE_LINES)}
     talk, invoice = (ana.once_read(ana.add_file(*each)) for each in files.items())
     for ref in live_blobs(deck, ana):
-        stored_file(deck.home, ref).unlink()
+        if (path := stored_at(deck, ref)[0]).parent.name == "packs":
+            flip_stored(deck, ref)
+        else:
+            path.unlink()
     ana.add_file("REC_01.wav", meeting())
     assert file_of(ana, talk).content == meeting()
     deck.sql("UPDATE blobs SET damage = 'missing' WHERE user_id = %s", ana.user_id)

@@ -12,7 +12,7 @@ import orjson
 import pytest
 
 from ledger.db.database import POOL_SIZE
-from tests.deck.admin.support import fetch, file_of
+from tests.deck.admin.support import fetch, is_erased, stored_at
 from tests.deck.admin.test_released import RELEASES, unpack
 from tests.deck.modules.documents.samples import request
 from tests.deck.sherpa.memory.samples import INVOICE_LINES, paged
@@ -102,13 +102,14 @@ def test_a_recording_takes_its_audio_and_every_transcript_with_it(deck, ana, ben
     ana.post("/v1/content", content=clip).raise_for_status()
     query = "SELECT ref, wrapped_key FROM blobs WHERE user_id = %s"
     doomed = deck.sql(query, ana.user_id)
+    places = [stored_at(deck, each["ref"]) for each in doomed]
     kept = [(ana, ana.execute(speech(other))), (ben, ben.execute(speech(clip)))]
     memory = post(ana, "/memories/recordings", transcript_ref=heard["storage"]["output_ref"])
 
     ana.call("DELETE", f"/memories/{memory['memory_id']}")
     assert [fetch(ana, each["ref"]).status_code for each in doomed] == [404] * 6
     purged(deck)
-    assert not any(file_of(deck.home, each["ref"]).exists() for each in doomed)
+    assert all(is_erased(*each) for each in places)
     files = b"".join(path.read_bytes() for path in deck.home.postgres.rglob("*") if path.is_file())
     assert not any(each["wrapped_key"] in files for each in doomed)
     for person, reply in kept:
