@@ -1,4 +1,7 @@
-"""The session's cookie, and telling the console's own pages from anyone else's."""
+"""The console's cookies, and telling the console's own pages from anyone else's."""
+
+import functools
+from zoneinfo import ZoneInfo, available_timezones
 
 from starlette.requests import HTTPConnection
 
@@ -8,6 +11,8 @@ from deck.web.authentication import authenticate
 from deck.web.parts import parts_of
 from ledger.sign_ins import SignIns
 from ledger.users import User
+
+_zones = functools.cache(available_timezones)
 
 
 def sign_ins(connection: HTTPConnection) -> SignIns:
@@ -22,6 +27,12 @@ def cookie_name(root: str) -> str:
 
 def session_secret(connection: HTTPConnection) -> str:
     return connection.cookies.get(cookie_name(root_of(connection)), "")
+
+
+def zone_of(connection: HTTPConnection) -> ZoneInfo:
+    """The browser's time zone, which its first page leaves in a cookie."""
+    name = connection.cookies.get("zone", "")
+    return ZoneInfo(name if name in _zones() else "UTC")
 
 
 async def signed_in_user(connection: HTTPConnection) -> User:

@@ -6,7 +6,6 @@ from datetime import datetime
 from fastapi import Response
 
 from contract.base import Block, Tier
-from contract.errors import SetupError
 from deck.console import wording
 from deck.console.budgets import budgets_for
 from deck.console.charts import Chart, chart
@@ -44,19 +43,15 @@ async def overview(visitor: SignedIn) -> Response:
         charts=_charts(times, figures),
         latency={row.tier: row for row in figures.latencies if row.starts_at is None},
         external=await tallies.latest(external, LATEST_EXTERNAL),
-        **await _by_policy(visitor),
+        **({} if visitor.setup_error else await _by_policy(visitor)),
     )
 
 
 async def _by_policy(visitor: Visitor) -> dict[str, object]:
-    """The rest of the page needs no policy, so it shows while deployment.yaml has a mistake."""
-    try:
-        limits = visitor.config.budgets
-        allowed = targets(visitor.alfred, visitor.parts.services.health, visitor.user)
-    except SetupError as error:
-        return {"setup_error": error}
-    budgets = await budgets_for(visitor.ledger.database, limits, visitor.user)
-    return {"setup_error": None, "targets": allowed, "budgets": budgets}
+    return {
+        "targets": targets(visitor.alfred, visitor.parts.services.health, visitor.user),
+        "budgets": await budgets_for(visitor.ledger.database, visitor.config.budgets, visitor.user),
+    }
 
 
 @router.get("/console/checks")

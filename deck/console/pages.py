@@ -1,5 +1,6 @@
 """Rendering pages, and the headers and error pages that every route of the console has."""
 
+import logging
 from collections.abc import Callable, Coroutine
 from typing import Any
 from urllib.parse import urlencode
@@ -9,6 +10,8 @@ from fastapi import APIRouter, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.routing import APIRoute
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from contract.errors import DeckError, NotFound, Unauthorized
 from deck.console import wording
@@ -18,6 +21,8 @@ from deck.console.messages import explain
 from deck.console.paging import PAGE_ROWS
 from deck.console.roots import current_root, root_of
 from deck.web.caller import json_reply
+
+log = logging.getLogger(__name__)
 
 SIGN_IN = "/console/sign-in"
 
@@ -143,6 +148,11 @@ class _ConsoleRoute(APIRoute):
                 response = _error_reply(http, NotFound("The console has no such page"))
             except DeckError as error:
                 response = _error_reply(http, error)
+            except (HTTPException, ClientDisconnect):
+                raise
+            except Exception:
+                log.exception("A page of the console failed")
+                response = _error_reply(http, DeckError("DECK's log has the place of the fault"))
             if response.status_code == 303 and _is_from_script(http):
                 response = _as_json(response)
             for name, value in _HEADERS.items():

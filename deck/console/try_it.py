@@ -11,7 +11,7 @@ from pydantic import Field, Json
 from contract.base import Block, Mode, Sensitivity
 from contract.boundary import check_json
 from contract.errors import DeckError
-from contract.modules import module_named
+from contract.modules import MODULES, module_named
 from contract.payload import sha256_of
 from deck.alfred.execution import Reply
 from deck.batches.submission import submit
@@ -60,9 +60,14 @@ async def form(visitor: SignedIn) -> Response:
             shown |= await (await Result.of(visitor, trace_id)).shown()
         except DeckError as error:
             shown["problem"] = error
-    modules = visitor.parts.doctor.modules(visitor.user)
+    offered = [] if visitor.setup_error else visitor.parts.doctor.modules(visitor.user)
     return await asyncio.to_thread(
-        visitor.page, "try.html", modules=modules, options_of=options_of, **shown
+        visitor.page,
+        "try.html",
+        modules=[module.contract for module in MODULES.values()],
+        unavailable=[each for each in offered if each.reason],
+        options_of=options_of,
+        **shown,
     )
 
 

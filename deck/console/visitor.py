@@ -1,32 +1,30 @@
 """A request from a signed-in browser."""
 
-import functools
 import hmac
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from typing import Annotated
 from urllib.parse import parse_qsl
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from fastapi import Depends, Request, Response
 
 from contract.base import M
 from contract.boundary import check_json
-from contract.errors import BadInput, PolicyRefusal
+from contract.errors import BadInput, PolicyRefusal, SetupError
+from deck.config.schema import Limits
 from deck.console import mistakes
-from deck.console.cookies import check_origin, session_secret, signed_in_user
+from deck.console.cookies import check_origin, session_secret, signed_in_user, zone_of
 from deck.console.messages import explain
 from deck.console.mistakes import Mistake
 from deck.console.pages import address, page
 from deck.console.roots import root_of
 from deck.sherpa.sherpa import Sherpa
 from deck.web.caller import Caller
-from deck.web.parts import parts_of
+from deck.web.parts import Parts, parts_of
 from ledger.sign_ins import pepper_for
 
 _MOST_FIELDS = 200
-
-_zones = functools.cache(available_timezones)
 
 
 @dataclass(frozen=True)
@@ -35,17 +33,22 @@ class Visitor(Caller):
     """Of the query and the form, without the blank ones."""
     mistakes: list[Mistake] = field(default_factory=list)
     """In the page's address. Its filters show them."""
+    setup_error: SetupError | None = None
+    """A mistake in deployment.yaml. No work can run, and every page says so."""
 
     @property
     def zone(self) -> ZoneInfo:
-        """The browser's time zone, which its first page leaves in a cookie."""
-        name = self.http.cookies.get("zone", "")
-        return ZoneInfo(name if name in _zones() else "UTC")
+        return zone_of(self.http)
 
     @property
     def csrf_token(self) -> str:
         secret = session_secret(self.http)
         return hmac.new((secret + pepper_for(secret)).encode(), b"csrf", "sha256").hexdigest()
+
+    async def body(self) -> bytes:
+        """Forms that bring no work, such as signing out, must not need deployment.yaml."""
+        limits = Limits() if self.setup_error else self.config.limits
+        return b"".join([chunk async for chunk in self.stream(limits.json_mb, "json_mb")])
 
     @property
     def sherpa(self) -> Sherpa:
@@ -90,9 +93,18 @@ def read_fields(encoded: bytes) -> dict[str, str]:
     return fields
 
 
+def _setup_error(parts: Parts) -> SetupError | None:
+    try:
+        parts.services.setup()
+    except SetupError as error:
+        return error
+    return None
+
+
 async def _enter(http: Request) -> Visitor:
     """Every method but GET must bring the CSRF token, so no route can forget to ask for it."""
-    visitor = http.state.visitor = Visitor(http, parts_of(http), await signed_in_user(http))
+    parts, user = parts_of(http), await signed_in_user(http)
+    visitor = http.state.visitor = Visitor(http, parts, user, setup_error=_setup_error(parts))
     visitor.alfred.touch()
     visitor.fields.update(read_fields(http.scope["query_string"]))
     if http.method != "GET":

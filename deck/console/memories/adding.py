@@ -11,7 +11,7 @@ from fastapi import APIRouter, Response, WebSocket, WebSocketDisconnect
 from contract.base import validate
 from contract.boundary import check_json
 from deck.console import people
-from deck.console.cookies import socket_user
+from deck.console.cookies import socket_user, zone_of
 from deck.console.pages import address, console_router, see
 from deck.console.visitor import Working
 from deck.penny.listening import SAMPLE_RATE
@@ -59,7 +59,8 @@ async def captions(socket: WebSocket) -> None:
 async def speak(socket: WebSocket) -> None:
     """Takes samples, and keeps them as a recording however the socket ends, unless told not to."""
     parts, user = parts_of(socket), await socket_user(socket)
-    file, config = validate(inputs.NewFile, dict(socket.query_params)), parts.services.config
+    given = {**socket.query_params, "timezone": zone_of(socket).key}
+    file, config = validate(inputs.NewFile, given), parts.services.config
     storable(requested(file), config)  # A refusal at the end might find nobody there to see it.
     with parts.alfred.admitted():
         await socket.accept()

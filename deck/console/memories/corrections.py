@@ -19,8 +19,9 @@ from deck.sherpa.memory import details, memories
 router = console_router()
 
 _ITEM = {"description", "quantity", "unit_price", "amount"}
+_FIGURES = N_("Give figures alone, with no mark between thousands, such as 1210 or 1210.50.")
 _ADVICE = {
-    **dict.fromkeys((*AMOUNTS, "lines"), N_("Give the amount in figures alone, such as 1210.50.")),
+    **dict.fromkeys((*AMOUNTS, "lines"), _FIGURES),
     **dict.fromkeys(("date", "due_date"), N_("Give a date.")),
     "currency": N_("Give the currency's three letters, such as EUR or MXN."),
 }

@@ -6,6 +6,7 @@ from uuid import uuid4
 
 from fastapi import Response
 
+from contract.errors import DeckError
 from deck.console import people
 from deck.console.memories import search_words
 from deck.console.memories.wording import KINDS
@@ -13,6 +14,7 @@ from deck.console.pages import address, console_router, render, see
 from deck.console.paging import PAGE_ROWS
 from deck.console.visitor import SignedIn, Visitor, Working
 from deck.sherpa import inputs
+from deck.sherpa.identity import Subject
 from deck.sherpa.memory import asking, memories
 from deck.sherpa.memory.asking import Citation
 from deck.sherpa.memory.facets_table import facets_of
@@ -32,24 +34,21 @@ _CITATION = re.compile(r"( ?\[\d+\])")
 async def home(visitor: SignedIn) -> Response:
     if "span" in visitor.fields:  # The overview was once at this address.
         return see("/console/overview", span=visitor.fields["span"])
-    about, query = await people.subject_or_self(visitor), await search_words.from_address(visitor)
+    about, words = await people.subject_or_self(visitor), await search_words.from_address(visitor)
     visitor.fields.update(timezone=visitor.zone.key, limit=str(PAGE_ROWS))
     asked = visitor.read_filters(inputs.MemoryPage)
-    found: Matches | memories.Memories
-    if query:
-        mode = visitor.read_filters(inputs.RestrictedInput).mode
-        same = {name: each for name, each in asked if name in inputs.Query.model_fields}
-        with visitor.alfred.admitted():
-            found = await search(
-                visitor.sherpa, about, inputs.Query(query=query, mode=mode, **same)
-            )
-    else:
-        asked.excerpt = _EXCERPT_CHARACTERS
-        found = await memories.recent(visitor.sherpa, about, asked)
+    try:
+        matches, problem = await _search(visitor, about, words, asked) if words else None, None
+    except DeckError as error:
+        matches, problem = None, error
+    query, asked.excerpt = words if matches else "", _EXCERPT_CHARACTERS
+    found = matches or await memories.recent(visitor.sherpa, about, asked)
     facets = await facets_of(visitor.sherpa, about)
     is_question = bool(query) and "ask" in visitor.fields
     return visitor.page(
         "memories/home.html",
+        words=words,
+        problem=problem,
         query=query,
         longest_query=search_words.LONGEST,
         is_question=is_question,
@@ -64,6 +63,15 @@ async def home(visitor: SignedIn) -> Response:
         link_to=partial(_link, visitor),
         new_id=uuid4(),
     )
+
+
+async def _search(
+    visitor: Visitor, about: Subject, words: str, asked: inputs.MemoryPage
+) -> Matches:
+    mode = visitor.read_filters(inputs.RestrictedInput).mode
+    same = {name: each for name, each in asked if name in inputs.Query.model_fields}
+    with visitor.alfred.admitted():
+        return await search(visitor.sherpa, about, inputs.Query(query=words, mode=mode, **same))
 
 
 @router.get("/console/memories")

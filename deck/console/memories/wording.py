@@ -116,11 +116,13 @@ def amount(value: float | Decimal, currency: str | None) -> str:
     return f"{number(value, '#,##0.00#')} {currency or ''}".strip()
 
 
-def typed(value: str | float | None) -> str:
+def typed(value: str | float | None, is_money: bool = False) -> str:
     """A value as a person would type it. Three decimals could be taken for thousands."""
     if value is None or isinstance(value, str):
         return value or ""
-    return number(value, "0.##" if round(value, 2) == value else "0.0000##")
+    if round(value, 2) != value:
+        return number(value, "0.0000##")
+    return number(value, "0.00" if is_money else "0.##")
 
 
 def iso_day(written: str) -> str:

@@ -16,11 +16,23 @@ function close(fold) {
   fold.querySelector("summary").focus({ preventScroll: true });
 }
 
+// A list names its items in data-list. One that has gained or lost some is renewed whole.
+function renewLists(page) {
+  for (const list of document.querySelectorAll("[data-list]")) {
+    const fresh = page.getElementById(list.id)?.cloneNode(true);
+    const count = (root) => root.querySelectorAll(list.dataset.list).length;
+    if (!fresh || count(fresh) === count(list)) continue;
+    list.replaceChildren(...fresh.childNodes);
+    list.dispatchEvent(new Event("replaced"));
+  }
+}
+
 // Renews each part marked data-part, except a form that is `kept` or has been typed in.
 // False if the page now has other parts.
 async function renew(kept) {
   const reply = await send(location.href, undefined, { method: "GET" });
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+  renewLists(page);
   const parts = document.querySelectorAll("[data-part]");
   const fresh = [...parts].map((part) => page.getElementById(part.id));
   if (fresh.includes(null) || page.querySelectorAll("[data-part]").length !== parts.length) return false;
@@ -75,6 +87,11 @@ document.addEventListener("keydown", ({ key, target }) => {
   if (!fold) return;
   fold.querySelector(":scope > form")?.reset();
   close(fold);
+});
+
+addEventListener("beforeunload", (event) => {
+  const isUnsaved = (form) => form.checkVisibility() && isTypedIn(form);
+  if ([...document.querySelectorAll("[data-edit]")].some(isUnsaved)) event.preventDefault();
 });
 
 // Toggles do not bubble either.

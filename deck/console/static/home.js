@@ -88,26 +88,35 @@ function offerFiles() {
   addEventListener("beforeunload", (event) => unsent && event.preventDefault());
 }
 
-// A stricter choice must not lapse unseen when the page is next loaded.
+// A stricter choice must not lapse unseen when the page is next loaded. Files and notes share it.
 function keepTerms() {
-  const lists = [adding.sensitivity, adding.mode];
-  for (const list of lists) list.value = localStorage.getItem(list.name) ?? list.value;
-  adding.onchange = () => {
-    for (const list of lists) {
-      localStorage.setItem(list.name, list.value);
-      byId("writing").elements[list.name].value = list.value;
-    }
-    const [sensitivity, mode] = lists.map((list) => list.selectedOptions[0].text);
+  const lists = document.querySelectorAll("#adding select, #writing select");
+  const show = () => {
+    for (const list of lists) list.value = localStorage.getItem(list.name) ?? list.value;
+    const [sensitivity, mode] = [...lists].map((list) => list.selectedOptions[0].text);
     byId("terms").textContent = _("Sensitivity: %(sensitivity)s · Runs on: %(mode)s", { sensitivity, mode });
   };
-  adding.onchange();
+  for (const list of lists) {
+    list.onchange = () => {
+      localStorage.setItem(list.name, list.value);
+      show();
+    };
+  }
+  // Going back, the page may return with its forms reset.
+  addEventListener("pageshow", () => setTimeout(show));
+  show();
 }
 
 function keepDraft() {
   const form = byId("writing");
   const key = `draft ${ROOT} ${form.elements.user?.value ?? ""}`;
+  const label = byId("write").textContent;
   form.content.value = sessionStorage.getItem(key) ?? "";
-  form.content.oninput = () => sessionStorage.setItem(key, form.content.value);
+  form.content.oninput = () => {
+    sessionStorage.setItem(key, form.content.value);
+    byId("write").textContent = form.content.value.trim() ? _("Go on writing") : label;
+  };
+  form.content.oninput();
   form.onreset = () => sessionStorage.removeItem(key);
 }
 

@@ -17,6 +17,7 @@ let words = [];
 let current = null;
 let word = null;
 let isFollowing = true;
+let editedStart = null;
 
 function lineAt(seconds) {
   let [low, high] = [0, lines.length];
@@ -104,17 +105,31 @@ function edit(line) {
   if (!editor.hidden && editor.text.value !== editor.text.defaultValue) return editor.text.focus();
   editor.reset();
   editor.index.value = numberOf(line);
+  editedStart = line.dataset.start;
   editor.text.defaultValue = line.querySelector("p").textContent;
   if (editor.speaker) editor.speaker.value = line.dataset.speaker;
   clearMistakes(editor);
   line.after(editor);
   editor.hidden = false;
-  editor.text.focus();
+  showEditor();
+}
+
+function showEditor() {
+  editor.text.focus({ preventScroll: true });
+  editor.scrollIntoView({ block: "nearest" });
+}
+
+// Removing a line gives the later ones new numbers. If the editor's own is gone, it names no line.
+function replaceEditor() {
+  const line = lineAt(Number(editedStart));
+  editor.index.value = line?.dataset.start === editedStart ? numberOf(line) : lines.length;
+  (line ?? byId("lines").lastElementChild).after(editor);
+  if (!editor.hidden) showEditor();
 }
 
 function closeEditor() {
   editor.hidden = true;
-  editor.previousElementSibling.querySelector(".correct").focus({ preventScroll: true });
+  editor.previousElementSibling.querySelector(".correct")?.focus({ preventScroll: true });
 }
 
 function clickedTime(line, { clientX, clientY }) {
@@ -147,6 +162,7 @@ editor.onkeydown = (event) => {
   }
 };
 editor.addEventListener("saved", closeEditor);
+byId("lines").addEventListener("replaced", replaceEditor);
 byId("leave-line").onclick = closeEditor;
 byId("hear-line").onclick = () => {
   audio.currentTime = editor.previousElementSibling.dataset.start;

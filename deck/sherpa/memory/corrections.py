@@ -7,7 +7,8 @@ from decimal import Decimal
 from itertools import pairwise
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from babel.numbers import is_currency
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from contract.base import Block, validate
 from contract.errors import BadInput, LimitExceeded
@@ -46,6 +47,12 @@ def _day(typed: object) -> object:
         raise ValueError("write a day as year-month-day, such as 2026-03-24") from None
 
 
+def _currency(code: str) -> str:
+    if not is_currency(code):
+        raise ValueError("give an ISO 4217 code, such as EUR or MXN")
+    return code
+
+
 Amount = Annotated[float, Field(gt=-1e15, lt=1e15), BeforeValidator(_amount)]
 Day = Annotated[OwnDate, BeforeValidator(_day)]
 
@@ -72,7 +79,7 @@ class _FieldValues(Block):
     tax: Amount | None = None
     withholding: Amount | None = None
     total: Amount | None = None
-    currency: Annotated[str, Field(pattern="^[A-Z]{3}$")] | None = None
+    currency: Annotated[str, AfterValidator(_currency)] | None = None
     lines: list[_Item] | None = None
 
     @model_validator(mode="before")

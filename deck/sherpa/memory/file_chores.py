@@ -175,7 +175,8 @@ class _Attempt:
         async with self._while_ours() as transaction:
             if self._shows_status:
                 progress = self.reader.progress if self.reader else None
-                await memories_table.set_status(transaction, self.chore, "reading", progress)
+                delay = self.reader.delay if self.reader else None
+                await memories_table.set_status(transaction, self.chore, "reading", progress, delay)
 
     async def _settle(self, error: DeckError | None) -> None:
         """With no error, the daemon is stopping."""

@@ -88,6 +88,14 @@ class Reader:
             else None
         )
 
+    @property
+    def delay(self) -> Notice | None:
+        """Why nothing is being read yet: a model's first download can take minutes."""
+        running = self.trace_id and self.sherpa.alfred.progress(self.user, self.trace_id)
+        if running and running.note:
+            return Notice(code=ModelLoading.code, message="A model is being downloaded or loaded")
+        return None
+
     async def read(self) -> tuple[Draft, Details]:
         memory, options = self.memory, reading_options(self.memory)
         name = memory.file.name if memory.file else ""

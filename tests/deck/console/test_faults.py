@@ -9,7 +9,15 @@ from uuid import uuid4
 
 from playwright.sync_api import expect
 
-from tests.deck.console.support import OVERVIEW, Session, assert_accessible, follow, press, visit
+from tests.deck.console.support import (
+    OVERVIEW,
+    PAGES,
+    Session,
+    assert_accessible,
+    follow,
+    press,
+    visit,
+)
 from tests.support import audio
 from tests.support.batches import finished, submit
 from tests.support.deck import contract, eventually, speech
@@ -92,7 +100,9 @@ def test_try_it_keeps_mistakes_files_and_its_result_and_runs_once(deck, page, po
     expect(page.locator("#job .mistake")).to_contain_text("DECK is not answering")
 
 
-def test_a_mistake_stays_in_its_form_and_a_broken_policy_leaves_the_overview(deck, open_page, user):
+def test_a_mistake_stays_in_its_form_and_a_broken_policy_leaves_the_pages(
+    deck, open_page, user, session
+):
     user.execute(hashing())
     page = open_page(deck.owner.token, locale="es-ES")
     for path in ("/console/state", "/console/traces"):
@@ -111,6 +121,13 @@ def test_a_mistake_stays_in_its_form_and_a_broken_policy_leaves_the_overview(dec
         visit(page, OVERVIEW)
         expect(page.locator("#setup")).to_contain_text(re.compile("configuración.*line 1", re.S))
         expect(page.locator("#totals")).to_contain_text("Solicitudes")
+        for path in PAGES:
+            assert "No work can run" in session.text(path, "setup"), path
+        found = session.submit("/console/memories/search", query="keys").headers["location"]
+        assert "The search could not run" in session.text(found)
+        assert session.page(found).xpath("//@value[../@type='search']") == ["keys"]
+        press(page, "Cerrar sesión")
+        expect(page.locator("[name=token]")).to_be_visible()
     finally:
         deck.home.config.write_text(policy)
 

@@ -76,7 +76,8 @@ def test_every_error_and_warning_that_work_can_meet_has_a_sentence():
     parts = ["contract", "media", "providers", "worker/engines"]
     parts += [f"deck/{name}" for name in ("alfred", "console", "modules", "sherpa")]
     sources = "".join(path.read_text() for part in parts for path in (root / part).rglob("*.py"))
-    codes = set(re.findall(r'\bcode ?= ?"([A-Z_0-9]+)"', sources)) - {"DECK_UNREACHABLE"}
+    given = r'(?:\bcode ?= ?|\b_warned\(\s*\w+,\s+)"([A-Z_0-9]+)"'
+    codes = set(re.findall(given, sources)) - {"DECK_UNREACHABLE"}
     unknown = explain({"code": "NEVER_SEEN", "message": ""}).text
     assert len(codes) > 100
     assert not [code for code in codes if explain({"code": code, "message": ""}).text == unknown]

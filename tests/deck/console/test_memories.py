@@ -11,9 +11,11 @@ from contract.modules.ocr_core import Line, Page
 from deck.console.memories import wording
 from deck.console.memories.marks import Finder
 from deck.modules import field_extractor
-from tests.deck.console.memories import add, invoice, invoice_pdf, path_of
+from tests.deck.console.memories import add, invoice, invoice_pdf, meeting, path_of, when_read
 from tests.deck.console.support import HOSTILE, Session
 from tests.deck.modules.documents import samples
+from tests.support import audio
+from tests.support.deck import eventually
 from tests.support.ledgers import post
 
 
@@ -141,8 +143,29 @@ def test_each_invoice_of_a_file_is_corrected_and_summed_by_its_currency(user, se
     correct("field", field="document_type", value="credit_note")
     correct("item", index=1, description="Portes", amount="1.000,50")
     correct("item", index=0)
+    correct("field", field="currency", value="XYZ")
     assert "Portes 1,000.50" in session.text(path, "field-1-lines")
     assert "Baldosas" not in session.text(path, "field-1-lines")
     sums = session.page("/console/invoices").xpath("//*[@class='sums']//strong/text()")
     assert sorted(sums) == ["-£121.00", "€121.00"]
     assert session.get("/console/invoices.xlsx").content.startswith(b"PK")
+
+
+def test_a_search_that_is_close_to_nothing_shows_the_nearest(local_deck, user, session):
+    post(user, "/memories", content="The keys are in the drawer")
+    eventually(lambda: not local_deck.sql("SELECT FROM chores WHERE user_id = %s", user.user_id))
+    found = session.submit("/console/memories/search", query="stegosaurus").headers["location"]
+    assert "These are the nearest. Show all The keys" in session.text(found)
+
+
+def test_a_recording_with_no_speakers_can_be_read_again(user, session, pod):
+    def without_voices(flac, options):
+        return {} if options.get("voice_key") else meeting(flac, options)
+
+    pod.results["ASR_ENGINE"] = without_voices
+    memory = add(user, "call.wav", audio.wav(audio.speech(9)[0]))
+    assert "Read it again" in session.text(path_of(memory), "warnings")
+    pod.results["ASR_ENGINE"] = meeting
+    session.submit(f"{path_of(memory)}/retry")
+    assert when_read(user, memory["memory_id"])["speakers"] == ["A", "B"]
+    assert not session.text(path_of(memory), "warnings")

@@ -59,6 +59,8 @@ def test_real_models_read_dropped_files_and_a_search_opens_at_its_moment(local_d
     drop(page, "empty.txt", b"")
     expect(page.locator("#outcomes li")).to_contain_text(["Already in your memories", "is empty"])
     expect(page.locator(".entries > li")).to_have_count(3)
+    expect(page.get_by_role("heading", name="No memories yet")).to_be_hidden()
+    expect(page.get_by_text("Filters")).to_be_visible()
     expect(page.locator(".entries")).to_contain_text("needs a password")
     expect(page.locator("li.kind-invoice")).to_contain_text("€1,234.56")
     expect(page.locator("li.kind-recording")).to_contain_text("0:13")
@@ -85,12 +87,14 @@ def test_real_models_read_dropped_files_and_a_search_opens_at_its_moment(local_d
     assert (total["y"] - sheet["y"]) / sheet["height"] == pytest.approx(120 / 160, abs=0.05)
 
 
-def test_a_spoken_note_has_captions_and_is_kept_when_the_page_is_left(local_deck, page, user):
+def test_a_spoken_note_has_captions_and_is_kept_when_the_page_is_left(local_deck, open_page, user):
+    page = open_page(user.token, timezone_id="America/Chicago")
     press(page, "Record")
     expect(page.get_by_role("log")).to_contain_text("station early in the morning")
     follow(page, "Traces")
     (note,) = eventually(lambda: remembered(user))
     assert "station early in the morning" in when_read(user, note["memory_id"])["content"]
+    assert note["source"]["reading"]["timezone"] == "America/Chicago"
     page.go_back()
     expect(page.get_by_text("You left while recording")).to_be_visible()
     expect(page.locator(".entries > li")).to_contain_text("train arrives")
@@ -106,7 +110,7 @@ def test_a_spoken_note_outlives_its_connection_and_may_be_discarded(deck, page, 
     page.route_web_socket("**/console/**", lambda socket: socket.close())
     page.reload()
     page.locator("#terms").click()
-    page.get_by_label("Sensitivity").select_option("High")
+    page.locator("#adding").get_by_label("Sensitivity").select_option("High")
     press(page, "Record")
     expect(page.get_by_text("Live captions are not available")).to_be_visible()
     expect(page.get_by_role("timer")).to_have_text("0:01")
@@ -149,11 +153,26 @@ def test_a_recording_is_corrected_while_it_plays(deck, pod, open_page, user):
         follow(page, "SRT")
     assert re.search("00:00:04,000 --> .*\n.*Marta.*Ojo", saved.value.path().read_text())
 
+    # A line that is removed somewhere else gives the open one a new number.
+    page.locator("#line-5").get_by_role("button", name="Correct this line").click()
+    page.locator("#line-editor textarea").fill("The sixth line")
+    removal = {"lines": [{"index": 2, "text": ""}], "version": user.get(path).json()["version"]}
+    user.patch(path, json=removal).raise_for_status()
+    page.keyboard.press("Enter")
+    expect(page.locator("#line-editor")).to_contain_text("the page now shows that")
+    page.keyboard.press("Enter")
+    expect(page.locator("#line-4")).to_contain_text(re.compile("0:20.*The sixth line"))
+    page.locator("#line-0").get_by_role("button", name="Correct this line").click()
+    page.locator("#line-editor textarea").fill("")
+    page.keyboard.press("Enter")
+    expect(page.locator(".line")).to_have_count(13)
+    assert page.locator("audio").evaluate("(audio) => audio.played.length == 1")
+
     press(page, "Pause")
     page.get_by_label("Position").fill("41")
     page.reload()
-    expect(page.locator("#line-10")).to_have_attribute("aria-current", "true")
-    expect(page.locator("#line-10")).to_be_in_viewport()
+    expect(page.locator("#line-8")).to_have_attribute("aria-current", "true")
+    expect(page.locator("#line-8")).to_be_in_viewport()
     assert heard_at(page) == 41
     assert fits(page)
     assert_accessible(page)
@@ -164,7 +183,7 @@ def test_an_invoices_doubt_is_settled_in_place_and_the_sums_follow(deck, open_pa
     add(user, "b.pdf", invoice_pdf(invoice("B-7", "Vidrios Lago, S.L.", "171,00 €")))
     page = open_page(user.token, locale="es-ES")
     follow(page, "Facturas")
-    expect(page.locator(".sums")).to_contain_text("292,00")
+    expect(page.locator(".sums")).to_contain_text(re.compile("292,00.*no cuadran", re.S))
     assert_accessible(page)
     page.get_by_label("Emisor").fill("lago")
     press(page, "Aplicar")
@@ -174,6 +193,7 @@ def test_an_invoices_doubt_is_settled_in_place_and_the_sums_follow(deck, open_pa
     expect(page.locator(".field").first).to_contain_text("no da el total")
     page.locator("[data-source=field-0-total]").last.click()
     expect(page.get_by_role("textbox", name="Total", exact=True)).to_be_focused()
+    expect(page.get_by_role("textbox", name="Total", exact=True)).to_have_value("171,00")
     page.get_by_role("textbox", name="Total", exact=True).fill("ciento")
     page.keyboard.press("Enter")
     expect(page.locator("#field-0-total")).to_contain_text("solo con cifras")
@@ -203,11 +223,13 @@ def test_a_note_is_written_once_and_forgotten_once_and_the_list_keeps_its_place(
     press(page, "Remember")
     expect(page.locator("#writing")).to_contain_text("cannot be left blank")
     page.get_by_label("A note").fill("The keys are in the drawer")
+    page.locator("#writing").get_by_label("Sensitivity").select_option("High")
     page.reload()
-    press(page, "Write")
+    press(page, "Go on writing")
     page.get_by_role("button", name="Remember").dblclick()
     expect(page.get_by_text("Remembered.")).to_be_visible()
-    assert [each["content"] for each in remembered(user)] == ["The keys are in the drawer"]
+    (note,) = remembered(user)
+    assert (note["content"], note["sensitivity"]) == ("The keys are in the drawer", "HIGH")
 
     for number in range(27):
         post(user, "/memories", content=f"Lap {number}", tags=["running"])
@@ -227,6 +249,7 @@ def test_a_note_is_written_once_and_forgotten_once_and_the_list_keeps_its_place(
 
 
 def test_a_question_is_answered_once_with_a_link_to_its_source(deck, api, page, user):
+    deck.grace(external={"llm_provider": "groq"})
     statement = {"source": 1, "quote": "in the drawer", "text": "In the <i>drawer</i>."}
     api.chat = json.dumps({"has_answer": True, "statements": [statement]})
     post(user, "/memories", content="The keys are in the drawer")
