@@ -8,6 +8,10 @@ from typing import Any
 
 import orjson
 
+from contract.provider_hosts import LITELLM_PROVIDERS
+
+# Some models are named after these, as groq/compound is, and openai/gpt-oss-20b at a gateway.
+_PUBLISHERS = ("deepinfra", "groq", "openai", "openrouter", "perplexity", "replicate")
 _FILE = "litellm/model_prices_and_context_window_backup.json"
 _USED = (
     "litellm_provider",
@@ -37,13 +41,12 @@ def listed(provider: str, model: str) -> Mapping[str, Any]:
 
 
 def without_prefix(provider: str, model: str) -> str:
-    """The provider's own name for a model that is written as in LiteLLM's docs, PROVIDER/MODEL.
-
-    A few models' own names start that way too, as `openrouter/auto` does.
-    """
+    """The provider's own name for a model that is written as in LiteLLM's docs, PROVIDER/MODEL."""
     bare = model.removeprefix(f"{provider}/")
-    is_prefixed = bare != model and f"{provider}/{model}" not in _entries()
-    return bare if is_prefixed and listed(provider, bare) else model
+    if bare == model or provider not in LITELLM_PROVIDERS:
+        return model
+    may_be_its_name = provider in _PUBLISHERS and "/" not in bare and not listed(provider, bare)
+    return model if may_be_its_name or f"{provider}/{model}" in _entries() else bare
 
 
 @cache

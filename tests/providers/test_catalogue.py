@@ -5,6 +5,7 @@ from contract.modules.asr_engine import AsrOptions
 from contract.modules.embeddings import EmbeddingOptions
 from contract.providers import PROVIDERS
 from providers.catalogue import can_serve, default_model, embedding_models
+from providers.model_list import without_prefix
 
 ROUTED = {name: module for name, module in MODULES.items() if not module.in_deck}
 
@@ -41,3 +42,22 @@ def test_only_the_embedding_model_that_was_named_can_serve(name, asked):
 def test_ada_has_one_size():
     options = EmbeddingOptions(dimensions=256)
     assert not can_serve("litellm", "openai", "text-embedding-ada-002", options)
+
+
+@pytest.mark.parametrize(
+    ("name", "written", "sent"),
+    [
+        ("mistral", "mistral/mistral-large-latest", "mistral-large-latest"),
+        ("mistral", "mistral/ft:my-own", "ft:my-own"),
+        ("azure", "azure/my-deployment", "my-deployment"),
+        ("groq", "groq/whisper-large-v3", "whisper-large-v3"),
+        ("groq", "groq/compound", "groq/compound"),
+        ("openrouter", "openrouter/openai/gpt-oss-20b", "openai/gpt-oss-20b"),
+        ("openrouter", "openrouter/auto", "openrouter/auto"),
+        ("openai", "openai/gpt-6-luna", "gpt-6-luna"),
+        ("openai", "openai/openai/gpt-6-luna", "openai/gpt-6-luna"),
+        ("acme", "acme/large", "acme/large"),
+    ],
+)
+def test_litellms_prefix_is_dropped_unless_it_is_part_of_the_name(name, written, sent):
+    assert without_prefix(name, written) == sent
