@@ -1,4 +1,6 @@
-"""What a provider's error means. Its text may quote the key or the content, so none is repeated."""
+"""What a provider's error means. Its text may quote the key or the content, so it is not copied."""
+
+from typing import Any
 
 import aiohttp
 import orjson
@@ -7,6 +9,7 @@ from contract.errors import BadInput, DeckError, TargetRefused, Unsupported
 from providers import failures
 from providers.base import Target
 from providers.chat import SchemaMismatch
+from providers.commercial.reasons import abridged
 from providers.replies import read_body
 
 _CHECK_ACCOUNT = "check its key and its account"
@@ -47,6 +50,7 @@ _CODES_BY_PHRASE = {
     "prompt is too long": "context_length_exceeded",
     "--tool-call-parser": "no_tool_call_parser",
 }
+_TEXT_FIELDS = ("message", "msg", "err_msg", "detail", "errors")
 _REPEATED = {
     *_ADVICE,
     *_BAD_INPUT,
@@ -98,18 +102,42 @@ def _failure(target: Target, status: int, retry_after: str | None, body: bytes) 
         return TargetRefused(f"{message}: check its model", unbilled=True)
     # It may be this model's limit or this request's fault. So the next target is tried, and no
     # caller can open the breaker for the others.
-    return Unsupported(f"{message}: it does not take this job, or this model", unbilled=True)
+    reason = abridged(_text(_error(body)), target.model)
+    said = f'it says "{reason}"' if reason else "it does not take this job, or this model"
+    return Unsupported(f"{message}: {said}", unbilled=True)
+
+
+def _error(body: bytes) -> Any:
+    """OpenAI's `error`, ElevenLabs' `detail`, or the top level."""
+    try:
+        reply = orjson.loads(body)
+    except ValueError:
+        return None
+    # Gemini's streams put it in a list.
+    reply = reply[0] if reply and isinstance(reply, list) else reply
+    if not isinstance(reply, dict):
+        return None
+    return reply.get("error") or reply.get("detail") or reply
+
+
+def _text(error: Any) -> str:
+    """Only its start, since what follows may be the caller's own words."""
+    where = ""
+    # Mistral, for one, has a list of pydantic's faults under `message` and `detail`.
+    while error and isinstance(error, dict | list):
+        if isinstance(error, list):
+            error = error[0]
+            continue
+        if (place := error.get("loc")) and isinstance(place, list):
+            where = f"{place[-1]}: "
+        error = next(filter(None, map(error.get, _TEXT_FIELDS)), None)
+    return f"{where}{error}"[:200] if isinstance(error, str) else ""
 
 
 def _labels(body: bytes) -> set[str]:
-    """The error's code and type, from OpenAI's `error`, ElevenLabs' `detail`, or the top level."""
-    try:
-        reply = orjson.loads(body)
-        error = reply.get("error") or reply.get("detail") or reply
-        labels = [error.get(name) for name in ("code", "type", "status", "param", "name")]
-        # Only its start, since what follows may be the caller's own words.
-        message = str(error.get("message"))[:200]
-    except (ValueError, AttributeError):
-        return set()
-    labels += [code for phrase, code in _CODES_BY_PHRASE.items() if phrase in message]
+    """The error's code and type."""
+    error = _error(body)
+    fields = error if isinstance(error, dict) else {}
+    labels = [fields.get(name) for name in ("code", "type", "status", "param", "name")]
+    labels += [code for phrase, code in _CODES_BY_PHRASE.items() if phrase in _text(error)]
     return {label for label in labels if isinstance(label, str)}

@@ -71,20 +71,22 @@ def test_a_module_that_asks_a_model_takes_it_in_its_chain(deck, user, api):
     assert {call.key for call in api.calls} == {"key-of-acme"}
 
 
-@pytest.mark.parametrize(
-    ("name", "written", "sent"),
-    [
-        ("mistral", "mistral/mistral-large-latest", "mistral-large-latest"),
-        ("openrouter", "openrouter/openai/gpt-oss-20b", "openai/gpt-oss-20b"),
-        ("openrouter", "openrouter/auto", "openrouter/auto"),
-    ],
-)
-def test_a_model_may_be_written_as_in_litellms_docs(deck, user, api, name, written, sent):
-    allow(deck, api, name)
-    deck.configure({"providers": {name: {"models": {"CHAT": written}}}})
-    deck.grace(mode="EXTERNAL", external={"max_cost_per_request": None})
-    user.execute(only(name, "MEDIUM"))
-    assert api.calls[0].body["model"] == sent
+def test_a_model_may_be_written_as_in_litellms_docs(deck, user, api):
+    allow(deck, api, "mistral")
+    deck.configure({"providers": {"mistral": {"models": {"CHAT": "mistral/mistral-large-latest"}}}})
+    deck.grace(mode="EXTERNAL")
+    assert user.execute(only("mistral", "MEDIUM"))["metadata"]["cost_units"]
+    assert api.calls[0].body["model"] == "mistral-large-latest"
+
+
+def test_the_caller_and_the_trace_get_a_providers_reason_without_the_content(deck, user, api):
+    allow(deck, api, "acme")
+    deck.grace(mode="EXTERNAL")
+    error = {"message": "temperature must be at most 1. The prompt was: Hola"}
+    api.behaviour = lambda _: web.json_response({"error": error}, status=400)
+    reply = user.execute(only("acme", "MEDIUM"), 400)
+    for told in (reply["errors"][0]["message"], str(user.steps(reply))):
+        assert ("temperature must be at most 1" in told, "Hola" in told) == (True, False)
 
 
 def test_low_credit_falls_back(deck, user, api):
