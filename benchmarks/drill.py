@@ -6,4 +6,4 @@ from tests.support.drill import run_drill
 
 
 def run(data: Path) -> dict:
-    return run_drill(requests=1000, rounds=3)
+    return run_drill(requests=100_000, rounds=3, clients=32, long_outages=True)

@@ -189,10 +189,16 @@ async def _execute_first(
     pool: Pool, statement: bytes | sql.Composed, values: Row | None, limit_s: float
 ) -> AsyncIterator[AsyncCursor[Row]]:
     """Take a connection and run its first statement, with another connection if it is stale."""
-    give_up = time.monotonic() + 5
+    give_up, is_renewed = time.monotonic() + 5, False
     try:
         while True:
             async with pool.connection(timeout=5) as connection:
+                setting = connection.pgconn.parameter_status(b"default_transaction_read_only")
+                if setting == b"on" and not is_renewed:
+                    # It stays read-only after the database has been put right.
+                    await pool.drain()
+                    is_renewed = True
+                    continue
                 with _disconnect_after(connection, limit_s):
                     cursor = None
                     try:
@@ -206,7 +212,7 @@ async def _execute_first(
                         if cursor is not None or time.monotonic() > give_up:
                             raise
     except ReadOnlySqlTransaction as error:
-        # A connection may stay read-only after the database has been put right, or failed over.
+        # After a failover, new connections may reach a server that can be written.
         await pool.drain()
         raise LedgerUnavailable(
             "The ledger's database is read-only, and DECK does no work that it cannot record"

@@ -1,7 +1,6 @@
 """A read-only database, a killed worker, and parts of the daemon that fail by themselves."""
 
 import asyncio
-import contextlib
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -11,22 +10,7 @@ from contract.errors import SetupError
 from deck.api import mcp
 from tests.support.batches import finished, statuses, submit
 from tests.support.deck import embedding, eventually
-
-
-@contextlib.contextmanager
-def read_only(deck):
-    """As a host does it: for new connections, which stay so until they are closed."""
-    with deck.connect() as admin:
-        name = admin.info.dbname
-        admin.execute(f"ALTER DATABASE {name} SET default_transaction_read_only = on")
-        admin.execute(
-            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
-            " WHERE datname = current_database() AND pid <> pg_backend_pid()"
-        )
-        try:
-            yield
-        finally:
-            admin.execute(f"ALTER DATABASE {name} RESET default_transaction_read_only")
+from tests.support.faults import read_only
 
 
 def test_a_read_only_database_is_named_and_work_goes_on_after_it(deck, pod):
