@@ -35,7 +35,7 @@ def browser(tmp_path_factory):
 
 @pytest.fixture
 def open_page(browser, shared_deck):
-    """Signs in, by the keyboard alone. Settings are a Playwright context's, such as `locale`.
+    """Signs in, and opens `path`. Settings are a Playwright context's, such as `locale`.
 
     An error in a page's log, such as a CSP violation, fails the test. A refused request does not.
     """
@@ -46,7 +46,7 @@ def open_page(browser, shared_deck):
         if message.type == "error" and (not is_refusal or "/static/" in message.location["url"]):
             faults.append(message.text)
 
-    def signed_in(token, **settings):
+    def signed_in(token, path="/", **settings):
         context = stack.enter_context(browser.new_context(base_url=shared_deck.url, **settings))
         context.set_default_timeout(PATIENCE_MS)
         page = context.new_page()
@@ -54,12 +54,8 @@ def open_page(browser, shared_deck):
         page.on("pageerror", faults.append)
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         page.on("request", lambda sent: shared_deck.url in sent.url or faults.append(sent))
-        page.goto("/")
-        expect(page.locator("[name=token]")).to_be_focused()
-        page.keyboard.insert_text(token)
-        page.keyboard.press("Enter")
-        expect(page.locator(".signed-in")).to_be_visible()
-        page.wait_for_load_state()
+        reply = context.request.post("/console/sign-in", form={"token": token}, max_redirects=0)
+        page.goto(reply.headers["location"].removesuffix("/") + path)
         return page
 
     with ExitStack() as stack:

@@ -22,6 +22,14 @@ PAGES = [
     "/console/audit",
 ]
 HOSTILE = """</textarea></title>"'><img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}"""
+# The address bar's menus are web pages, which take half a second to load for each context.
+# This list replaces Playwright's, so it repeats those that reach the network or upset automation.
+_UNWANTED = [
+    *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "SpareRendererForSitePerProcess"),
+    *("AimEnabled", "HttpsUpgrades", "LensOverlay", "MediaRouter", "NetworkTimeServiceQuerying"),
+    *("OptimizationHints", "PreconnectToSearch", "DestroyProfileOnBrowserClose", "PaintHolding"),
+    "AvoidUnnecessaryBeforeUnloadCheckSync",
+]
 
 
 class Session(httpx.Client):
@@ -84,6 +92,7 @@ def chromium(microphone=None):
     flags = [
         *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
         *("--disable-background-networking", "--disable-component-update"),
+        f"--disable-features={','.join(_UNWANTED)}",
         *("--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream"),
         *([f"--use-file-for-fake-audio-capture={microphone}%noloop"] if microphone else []),
     ]

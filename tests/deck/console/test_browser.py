@@ -13,8 +13,8 @@ from tests.deck.console.support import HOSTILE, PAGES, SENTENCE, follow, press, 
 from tests.support.deck import eventually
 
 
-def test_from_an_upload_to_its_transcript_trace_and_memory(local_deck, page):
-    visit(page, "/console/try")
+def test_from_an_upload_to_its_transcript_trace_and_memory(local_deck, open_page, user):
+    page = open_page(user.token, "/console/try")
     with page.expect_file_chooser() as chooser:
         press(page, "Choose files")
     chooser.value.set_files(SENTENCE.path)
@@ -39,7 +39,10 @@ def test_from_an_upload_to_its_transcript_trace_and_memory(local_deck, page):
     follow(page, "Overview")
     expect(page.locator("#totals")).to_contain_text("100%")
     press(page, "Sign out")
-    expect(page.get_by_label("Token")).to_be_visible()
+    expect(page.get_by_label("Token")).to_be_focused()
+    page.keyboard.insert_text(user.token)
+    page.keyboard.press("Enter")
+    expect(page.locator(".entries")).to_contain_text("station early in the morning")
 
 
 class _EchoCookies(BaseHTTPRequestHandler):
@@ -81,9 +84,9 @@ def test_hostile_text_stays_text_and_fits_a_phone(deck, page, pod):
         assert page.evaluate("document.documentElement.scrollWidth") == 360, path
 
 
-def test_dropped_files_become_a_batch_whose_page_follows_it(deck, page, pod):
+def test_dropped_files_become_a_batch_whose_page_follows_it(deck, open_page, user, pod):
     pod.behaviour = "stuck"
-    visit(page, "/console/try")
+    page = open_page(user.token, "/console/try")
     page.get_by_label("Module").select_option("EMBEDDINGS")
     dropped = page.evaluate_handle(
         """() => {
@@ -102,9 +105,9 @@ def test_dropped_files_become_a_batch_whose_page_follows_it(deck, page, pod):
     expect(page.locator("#progress")).to_contain_text("2 done")
 
 
-def test_cancel_stops_the_remote_work(deck, page, pod, user):
+def test_cancel_stops_the_remote_work(deck, open_page, pod, user):
     pod.behaviour = "stuck"
-    visit(page, "/console/try")
+    page = open_page(user.token, "/console/try")
     page.get_by_label("Module").select_option("EMBEDDINGS")
     page.get_by_label("Or write").fill("hola")
     press(page, "Run")
@@ -128,8 +131,8 @@ def test_a_page_in_view_keeps_in_touch_and_says_when_it_cannot(deck, page, user)
 
 
 @pytest.mark.slow
-def test_a_recorded_note_is_transcribed(local_deck, page):
-    visit(page, "/console/try")
+def test_a_recorded_note_is_transcribed(local_deck, open_page, user):
+    page = open_page(user.token, "/console/try")
     press(page, "Record a note")
     page.get_by_role("button", name="Stop recording · 6 s").click()
     press(page, "Run")
@@ -139,7 +142,7 @@ def test_a_recorded_note_is_transcribed(local_deck, page):
         assert file.getnframes() == (len(recorded) - 44) // 2 >= 6 * file.getframerate()
 
 
-def test_penny_hears_the_microphone_and_answers(deck, page, pod):
+def test_penny_hears_the_microphone_and_answers(deck, open_page, user, pod):
     pod.text = HOSTILE
     pod.results["CHAT"] = {"text": "At seven, <b>sharp</b>.", "finish_reason": "stop"}
     sound = base64.b64encode(b"\1\0" * 4800).decode()
@@ -149,7 +152,7 @@ def test_penny_hears_the_microphone_and_answers(deck, page, pod):
         "duration_s": 0.2,
         "language": "en",
     }
-    visit(page, "/console/talk")
+    page = open_page(user.token, "/console/talk")
     press(page, "Start talking")
     expect(page.locator(".you").first).to_have_text(HOSTILE)
     expect(page.locator(".penny").last).to_contain_text("At seven, <b>sharp</b>. Heard by worker")
