@@ -8,6 +8,7 @@ from pydantic_core import ErrorDetails
 from contract.base import M
 from contract.errors import BadInput
 from deck.console.language import N_, _
+from deck.sherpa.periods import OUT_OF_ORDER
 
 _NOT_VALID = N_("That value is not valid here.")
 _FAULTS = {
@@ -46,7 +47,10 @@ def read(model: type[M], fields: Mapping[str, object], prefix: str = "") -> M:
     except ValidationError as error:
         fault = error.errors()[0]
         if not fault["loc"]:
-            raise BadInput(fault["msg"].removeprefix("Value error, ")) from None
+            message = fault["msg"].removeprefix("Value error, ")
+            if message == OUT_OF_ORDER:
+                raise Mistake(_("The last day is before the first."), "until") from None
+            raise BadInput(message) from None
         raise Mistake(_advice(fault), f"{prefix}{fault['loc'][0]}") from None
 
 

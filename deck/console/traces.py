@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 from uuid import UUID
 
 from fastapi import Response
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from contract.base import Block
 from contract.errors import NotFound
@@ -18,6 +18,7 @@ from deck.console.paging import PAGE_ROWS, PinnedWindow, Window
 from deck.console.periods import SPANS, SpanName
 from deck.console.visitor import SignedIn, Visitor
 from deck.notario import damage
+from deck.sherpa.periods import OUT_OF_ORDER
 from deck.web.caller import json_reply
 from ledger.log import history
 from ledger.log.tallies import END_OF_TIME, START_OF_TIME, RequestKind, Tallies
@@ -35,15 +36,24 @@ _Day = Annotated[date, Field(ge=date(1970, 1, 1), le=date(9000, 1, 1))]
 class _Filters(Block):
     module_name: str | None = None
     status_code: str | None = None
+    """FAILED stands for an error or a timeout, as on the overview."""
     tier: str | None = None
     sent_by: Literal["people", "deck", "all"] = "people"
     day: _Day | None = None
     until: _Day | None = None
     span: SpanName | None = None
 
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.day and self.until and self.day > self.until:
+            raise ValueError(OUT_OF_ORDER)
+        return self
+
     def admit(self, kind: RequestKind) -> bool:
         """Whoever sent it."""
         facets = self.model_dump(include={"module_name", "status_code", "tier"}, exclude_none=True)
+        if self.status_code == "FAILED" and kind.status_code in ("ERROR", "TIMEOUT"):
+            del facets["status_code"]
         return facets.items() <= vars(kind).items()
 
     def days(self, visitor: Visitor) -> tuple[datetime, datetime]:

@@ -39,6 +39,7 @@ STATUSES = {
     "DAMAGED": N_("Damaged"),
     "ERROR": N_("Error"),
     "EXPIRED": N_("Expired"),
+    "FAILED": N_("Failed"),
     "FALLBACK": N_("Fell back"),
     "FLAGGED": N_("Flagged"),
     "PARTIAL": N_("Partial"),

@@ -19,6 +19,8 @@ from contract.base import Block
 
 Unit = Literal["day", "week", "month", "year"]
 
+OUT_OF_ORDER = "since is later than until"
+
 _PLAIN_DATE = re.compile(r"(?P<year>\d{4})(?:-(?P<month>\d\d?)(?:-(?P<day>\d\d?))?)?")
 
 
@@ -95,5 +97,5 @@ class Period(Block):
     @model_validator(mode="after")
     def _in_order(self) -> Self:
         if self.since and self.until and self.since > self.until:
-            raise ValueError("since is later than until")
+            raise ValueError(OUT_OF_ORDER)
         return self

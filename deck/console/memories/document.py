@@ -74,10 +74,18 @@ def shown(memory: Memory, read: Details, place: Place) -> dict[str, object]:
         "sheets": list(sheets.values()),
         "is_text": is_text,
         "runs": list(_runs(memory.content, invoices, place)) if is_text else [],
-        "hit": memory.content[place.start : place.end],
+        "hit": _hit(memory, read, place),
         "hit_page": place.page,
         "document_types": {each: wording.document_type(each) for each in wording.DOCUMENT_TYPES},
     }
+
+
+def _hit(memory: Memory, read: Details, place: Place) -> str:
+    """A passage may run over several pages. This is its part on the one that matched."""
+    start, end = place.start, place.end
+    if page := next((each for each in read.pages if each.number == place.page), None):
+        start, end = max(start, page.start), min(end, page.end)
+    return memory.content[start:end]
 
 
 def _page_count(memory: Memory, read: Details) -> int:

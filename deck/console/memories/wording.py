@@ -154,10 +154,14 @@ def said_at(memory: Memory, words: str) -> float | None:
 def described(memory: Memory) -> dict[str, object]:
     """Its metadata, but for what only a program would read. A file has its summary instead."""
     shown = memory.given if memory.file else memory.metadata
+    # DECK's own `type` only says which of the lists are there.
+    hidden = {"extracted_by", "source_session_id"}
+    if "extracted_by" in shown:
+        hidden.add("type")
     return {
         _(_METADATA[key]) if key in _METADATA else key: value
         for key, value in shown.items()
-        if value and key not in ("extracted_by", "source_session_id")
+        if value and key not in hidden
     }
 
 

@@ -94,6 +94,11 @@ addEventListener("beforeunload", (event) => {
   if ([...document.querySelectorAll("[data-edit]")].some(isUnsaved)) event.preventDefault();
 });
 
+// Going back, the browser restores what was typed, but not that its editor was open.
+addEventListener("pageshow", () => setTimeout(() => {
+  for (const fold of document.querySelectorAll(".editable")) fold.open ||= isTypedIn(fold);
+}));
+
 // Toggles do not bubble either.
 document.addEventListener("toggle", ({ target }) => {
   if (target.matches(".editable[open]")) target.querySelector(":scope > form [data-first]")?.focus();

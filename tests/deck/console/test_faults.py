@@ -35,10 +35,10 @@ def text_file(name):
     return {"name": name, "mimeType": "text/plain", "buffer": name.encode()}
 
 
-def test_back_reload_and_links_keep_the_place_in_a_list(deck, page, user):
+def test_back_reload_and_links_keep_the_place_in_a_list(deck, open_page, user):
     copy_trace(deck, trace_of(user.execute(hashing())), 59)
     user.execute(speech(b"not audio"), 400)
-    visit(page, f"{OVERVIEW}?span=week")
+    page = open_page(user.token, f"{OVERVIEW}?span=week")
     follow(page, "Hash")
     expect(page.locator("#traces h2")).to_contain_text("60 requests · Last 7 days")
     follow(page, "Next →")
@@ -63,10 +63,13 @@ def test_back_reload_and_links_keep_the_place_in_a_list(deck, page, user):
     page.go_back()
     expect(rows.first).to_have_text("Hash")
     expect(page.get_by_label("Work")).to_have_value("HASHER")
+    follow(page, "Overview")
+    follow(page, "1 failed")
+    expect(rows).to_have_text(["Transcription"])
 
 
-def test_try_it_keeps_mistakes_files_and_its_result_and_runs_once(deck, page, pod, user):
-    visit(page, "/console/try")
+def test_try_it_keeps_mistakes_files_and_its_result_and_runs_once(deck, open_page, pod, user):
+    page = open_page(user.token, "/console/try")
     page.set_input_files("#files", {"name": "a.wav", "mimeType": "audio/wav", "buffer": CLIP})
     page.get_by_text("Options", exact=True).click()
     temperature = page.locator("[name='option.temperature']:enabled")
@@ -139,8 +142,7 @@ def test_traces_go_by_the_readers_day_and_leave_out_decks_own(deck, open_page, u
         copy_trace(deck, trace_id, 1, timestamp_created=f"'{moment}'::timestamptz")
     post(user, "/memories", content="The keys are in the drawer")
     eventually(lambda: "EMBEDDINGS" in user.get("/v1/traces").text)
-    page = open_page(user.token, timezone_id="America/Mexico_City")
-    visit(page, "/console/traces")
+    page = open_page(user.token, "/console/traces", timezone_id="America/Mexico_City")
     expect(page.locator(".whole-row")).to_have_text(["Hash"] * 4)
     page.get_by_role("link", name="Show DECK's own").click()
     expect(page.locator("tbody tr").first).to_contain_text("Embeddings DECK itself")
@@ -157,8 +159,7 @@ def test_the_owner_opens_the_trace_of_the_user_whose_row_it_is(deck, open_page):
             request = hashing(name, context={"human_readable": name})
             request["envelope"]["trace_id"] = trace_id
             sender.execute(request)
-        page = open_page(deck.owner.token)
-        visit(page, "/console/traces")
+        page = open_page(deck.owner.token, "/console/traces")
         page.locator("tr", has_text=email).get_by_role("link").click()
         expect(page.locator("main")).to_contain_text(re.compile(f"User: {email}.*Ana's", re.S))
         with Session(deck.url, ana.token) as session:
@@ -166,14 +167,14 @@ def test_the_owner_opens_the_trace_of_the_user_whose_row_it_is(deck, open_page):
             assert "the owner's" not in session.text(f"/console/traces/{trace_id}", of=owner_id)
 
 
-def test_a_batch_downloads_as_files_and_shows_a_retry(deck, page, user, session, pod):
+def test_a_batch_downloads_as_files_and_shows_a_retry(deck, open_page, user, session, pod):
     def named(request, name):
         return request | {"context": {"human_readable": name}}
 
     clips = [named(speech(CLIP, {"prompt": str(each)}), "../a.wav") for each in range(2)]
     batch_id = submit(user, [*clips, named(speech(b"not audio"), "broken.wav")])
     finished(user, batch_id)
-    visit(page, f"/console/batches/{batch_id}")
+    page = open_page(user.token, f"/console/batches/{batch_id}")
     page.get_by_text("Download results").click()
     assert_accessible(page)
     with page.expect_download() as saved:
@@ -205,8 +206,7 @@ def test_the_budget_that_blocks_a_user_is_shown_to_both(deck, open_page, owner):
     deck.configure({"budgets": {"per_user": {"daily": 1e-6}, "total": {"monthly": 900}}})
     with deck.add_user(email) as ana:
         ana.execute(speech(CLIP, **external), 402)
-        page = open_page(ana.token)
-        visit(page, OVERVIEW)
+        page = open_page(ana.token, OVERVIEW)
         budgets = page.locator("#budgets li")
         expect(budgets.first).to_contain_text(re.compile("Too little left.*refused until", re.S))
         expect(budgets.last).to_have_text("This month · shared by everyone limit of $900.00")
@@ -247,7 +247,7 @@ def test_an_answer_that_cannot_be_spoken_is_shown_within_a_phones_screen(
     expect(page.locator("#state")).to_have_text("Ended")
 
 
-def test_state_finds_the_product_and_says_why(deck, page, user):
+def test_state_finds_the_product_and_says_why(deck, open_page, user):
     def event(event_type, days_ago, **payload):
         created_at = (datetime.now(UTC) - timedelta(days=days_ago)).isoformat()
         fields = {"event_type": event_type, "payload": payload, "created_at": created_at}
@@ -261,7 +261,7 @@ def test_state_finds_the_product_and_says_why(deck, page, user):
     deck.owner.post("/playbooks", json=playbook).raise_for_status()
     event("module_started", 50, playbook_id=playbook["id"], answers=[True, False])
     event("blocker_detected", 40, blocker_type="budget", blocker_text="No money until May")
-    visit(page, "/console/state")
+    page = open_page(user.token, "/console/state")
     expect(page.locator(".totals")).to_contain_text("No activity for over two weeks")
     expect(page.locator("#advice")).to_contain_text("Budget: No money until May")
     expect(page.locator("#advice")).to_contain_text("Pricing basics")

@@ -82,6 +82,9 @@ def test_filters_narrow_the_list_and_a_mistake_in_one_leaves_the_page(user, sess
     assert shown(since="2024-04-01") == ["New"]
     assert shown(kind="recording") == []
     assert shown(since="soon", offset="-1", kind="song", t="x") == ["New", "Old"]
+    for path, first in (("/", "since"), ("/console/invoices", "since"), ("/console/traces", "day")):
+        backwards = session.text(path, **{first: "2024-06-01", "until": "2024-01-01"})
+        assert "The last day is before the first" in backwards
     assert session.page("/", since="soon").xpath("//form//*[@data-field='since']")
     assert session.page("/").xpath("//select[@name='tag']/option/@value") == ["", "Año"]
 
@@ -125,7 +128,7 @@ def test_a_documents_pages_are_pictures_and_a_match_opens_on_its_page(user, sess
     found = session.submit("/console/memories/search", query="boiler").headers["location"]
     (link,) = session.page(found).xpath("//a[@class='whole-row']/@href")
     assert link.endswith("#page-3")
-    assert "boiler" in session.text(link, "page-3")
+    assert "Found on this page: The boiler is serviced" in session.text(link, "page-3")
 
 
 def test_each_invoice_of_a_file_is_corrected_and_summed_by_its_currency(user, session):
@@ -169,3 +172,11 @@ def test_a_recording_with_no_speakers_can_be_read_again(user, session, pod):
     session.submit(f"{path_of(memory)}/retry")
     assert when_read(user, memory["memory_id"])["speakers"] == ["A", "B"]
     assert not session.text(path_of(memory), "warnings")
+
+
+def test_a_fault_of_decks_own_is_a_page_in_the_readers_language(deck, user, session):
+    memory = post(user, "/memories", content="The keys are in the drawer")
+    deck.sql("UPDATE memories SET warnings = '[7]' WHERE user_id = %s", user.user_id)
+    reply = session.get(path_of(memory), headers={"Accept-Language": "es"})
+    deck.sql("UPDATE memories SET warnings = '[]' WHERE user_id = %s", user.user_id)
+    assert (reply.status_code, "Ir a tus recuerdos" in reply.text) == (500, True)

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.deck.console.memories import add, invoice, invoice_pdf, meeting, path_of, when_read
-from tests.deck.console.support import assert_accessible, follow, press, visit
+from tests.deck.console.support import assert_accessible, follow, press
 from tests.deck.modules.documents import samples
 from tests.support import audio
 from tests.support.deck import eventually
@@ -127,8 +127,7 @@ def test_a_recording_is_corrected_while_it_plays(deck, pod, open_page, user):
     pod.results["ASR_ENGINE"] = meeting
     memory = add(user, "Planning.wav", audio.wav(audio.speech(60)[0]))
     path = f"/memories/{memory['memory_id']}"
-    page = open_page(user.token, viewport=PHONE, color_scheme="dark")
-    visit(page, path_of(memory))
+    page = open_page(user.token, path_of(memory), viewport=PHONE, color_scheme="dark")
     press(page, "0:04")
     page.wait_for_function("() => [...CSS.highlights.get('heard') ?? []][0]?.startOffset > 0")
 

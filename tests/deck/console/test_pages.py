@@ -225,6 +225,12 @@ def test_the_chosen_terms_keep_a_file_from_providers(session, pod, api, terms):
             {"today": "2030-01-01"},
             "Jan 2, 2030",
         ),
+        (
+            "FIELD_EXTRACTOR",
+            "Invoice 7\nDescription    Qty    Amount\nTiles    2    $1,160.00\nTotal: $1,160.00",
+            {"rules_only": "true"},
+            "Tiles × 2 1,160.00",  # noqa: RUF001
+        ),
         ("CLASSIFIER", "A bill", {"labels": '["bills", "pets"]'}, "pets"),
         ("EMBEDDINGS", '["uno", "dos"]', {}, "384 numbers"),
         ("OUTPUT_ADAPTER", '[{"a": 1}]', {"format": "csv"}, "CSV file"),
