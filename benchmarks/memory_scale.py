@@ -25,6 +25,7 @@ import orjson
 from benchmarks.memory_recall import read
 from benchmarks.processes import memory_mb
 from deck.sherpa.events.catalogue import CATEGORIES
+from deck.sherpa.memory import chance
 from deck.sherpa.memory.ranking import KEYWORD_SHARE
 from deck.sherpa.memory.terms import WEIGHT_UNIT, QueryTerms, query_words, term_weights, terms_of
 from media.text.passages import sentences
@@ -207,7 +208,8 @@ def measure(data: Path, folder: Path) -> dict:
     warm_up, queries = asked[:20], asked[20:]
     with decks(folder) as made:
         people = {name: Person(made[name].url, *tokens[name]) for name in SIZES}
-        query_vectors = embed(made["small"], queries)
+        meaningless = embed(made["small"], chance.MEANINGLESS)
+        query_vectors = [chance.understood(v, meaningless) for v in embed(made["small"], queries)]
         alternately(people, Person.search, warm_up)
         search, replies = alternately(people, lambda p, query: p.search(query, limit=10), queries)
         sessions = {person: person.start(playbook_id=PLAYBOOK) for person in people.values()}

@@ -25,7 +25,9 @@ _ROLES = frozenset({"user", "assistant", "human", "ai", "usuario", "usuaria", "a
 _ADDRESSES = re.compile(r"\?|\b(?:your?|u|thanks|hi|hey|hello|tus?|ti|usted|vos|gracias|hola)\b")
 _CHATTY = re.compile(
     r"\b(?:your?|u|thanks|hi|hey|hello|yeah|yep|yes|oh|wow|lol|(?:[hj][ae]){2,}|ok(?:ay)?|sorry|btw"
-    r"|t[uie]|tus|usted|vos|gracias|hola+|vale|oye|pues|ah|ay|uf|vaya|dale)\b"
+    r"|ur|yours|yup|nope|nah|omg|ugh|hm+|lmao|thx|pls|idk|cool|nice|sure|t[uie]|tus|usted|vos"
+    r"|gracias|hola+|vale|oye|pues|ah|ay|uf+|vaya|dale|claro|venga|genial|por cierto|contigo"
+    r"|eres|estas|tienes|puedes|quieres|sabes|has \w+[ai]do|(?:dij|hic|fu|estuv|tuv|v)iste)\b"
 )
 _OF_ONESELF = re.compile(r"!|\b(?:i|me|my|we|our|yo|mis?|nos|estoy|soy|tengo|voy)\b")
 
@@ -118,9 +120,12 @@ def _chat_in(run: list[Note]) -> Iterator[int]:
     texts = [fold(note.opening) for note in run]
     chatty = [bool(_CHATTY.search(text)) for text in texts]
     asks = ["?" in text for text in texts]
+    answered = [one and not following for one, following in pairwise(asks)]
     for at, note in enumerate(run):
         near = slice(max(0, at - REACH), at + REACH + 1)
-        if sum(chatty[near]) >= 2 and 3 * sum(asks[near]) < 2 * len(asks[near]):
+        # Questions that get answers stand in for one such word.
+        signs = sum(chatty[near]) + (sum(answered[near]) >= 2)
+        if signs >= 2 and 3 * sum(asks[near]) < 2 * len(asks[near]):
             yield note.place
 
 

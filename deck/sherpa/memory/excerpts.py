@@ -44,7 +44,7 @@ def excerpt(content: str, terms: QueryTerms, nearest: Span | None) -> Excerpt:
     found = _within(passage, found)
     phrase = _best_phrase(terms, found)
     matched_at = phrase.span.start if phrase.share >= TELLING_SHARE else None
-    return Excerpt(passage, [span for span, _ in found], matched_at)
+    return Excerpt(passage, list(dict.fromkeys(span for span, _ in found)), matched_at)
 
 
 def clauses(content: str, passage: Span) -> list[Span]:

@@ -13,10 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deck.sherpa.memory import conversations
+from deck.sherpa.memory.codes import codes
 from deck.sherpa.memory.conversations import REACH, Turn
-from deck.sherpa.memory.terms import NAME_WEIGHT, WEIGHT_UNIT, QueryTerms, query_words
+from deck.sherpa.memory.terms import NAME_WEIGHT, WEIGHT_UNIT, QueryTerms, Word, query_words
 from media.text.folding import fold
-from media.text.keywords import words
+from media.text.keywords import stems, words
 from media.text.passages import Span
 
 KEYWORD_SHARE = 0.03
@@ -28,6 +29,12 @@ ALL_WORDS = (0.4, 0.27, 0.13)
 A name or a rare word says little to the model, so its cosines are mostly chance. A longer query's
 words are all in many a long document, far apart.
 """
+HAS_CODE = 0.5
+"""For the only memory with the query's amounts and references. Several gain less each."""
+HAS_NAME = 0.1
+"""Likewise, for the names in a query, among whatever other words."""
+MEANING_OF_CODES = 0.2
+"""The part of a cosine that counts if the query has only codes, which are alike to a model."""
 IN_PERIOD = 0.3
 """For a memory from the days that the query names, or that names them too."""
 
@@ -47,6 +54,8 @@ CLOSE = 0.36
 COVERAGE_SHARE = 0.45
 """A memory is close if its cosine, plus this times its share of the query's words, is CLOSE."""
 
+_NAME = re.compile(r"(?<=[\w,] )[A-ZÀ-ÖØ-Þ][^\W\d_]{2,}")
+_YEAR = re.compile(r"(?:19|20)\d\d")
 _ASKS_WHEN = re.compile(
     r"^\W*(?:when|cuando)\b|\b(?:how long|cuanto tiempo|hace cuanto|desde cuando"
     r"|(?:what|which|que) (?:day|date|month|year|dia|fecha|mes|ano))\b"
@@ -59,6 +68,7 @@ _TELLS_WHEN = re.compile(
 )
 
 Scores = NDArray[np.float64]
+Flags = NDArray[np.bool_]
 
 
 class Candidate(NamedTuple):
@@ -76,8 +86,10 @@ class Candidate(NamedTuple):
     """Whether `opening` is all of it."""
     in_period: bool = False
     similarity: float | None = None
+    meaning: float | None = None
+    """That cosine, less what it owes to the model's not understanding the texts."""
     nearest: Span | None = None
-    """The passage that has that similarity."""
+    """The passage that has them."""
     score: float = 0
     close: bool = False
     updates: UUID | None = None
@@ -97,7 +109,8 @@ def ranked(question: Question, candidates: list[Candidate]) -> list[Candidate]:
     terms = question.terms
     weights = terms.by_word([each.weights for each in candidates])
     by_words = KEYWORD_SHARE * terms.weigh(weights) / WEIGHT_UNIT
-    by_meaning = _similarities(candidates)
+    trust = MEANING_OF_CODES if _has_only_codes(question.text) else 1
+    by_meaning = trust * _meanings(candidates)
     own = by_meaning + by_words
     scores = own + NAMED * terms.share(weights == NAME_WEIGHT) ** 2
     scores += IN_PERIOD * (
@@ -108,9 +121,16 @@ def ranked(question: Question, candidates: list[Candidate]) -> list[Candidate]:
     coverage = terms.share(weights > 0)
     if 0 < len(terms.rarity) <= len(ALL_WORDS) and (has_all := np.isclose(coverage, 1)).any():
         scores += has_all * ALL_WORDS[len(terms.rarity) - 1] / np.sqrt(has_all.sum())
+    for_codes = _for_having(_with_codes(question, candidates, weights), len(candidates))
+    for_names = _for_having(_with_names(question, weights), len(candidates))
+    scores += HAS_CODE * for_codes + HAS_NAME * for_names
 
     covered = dict(zip((each.place for each in candidates), coverage.tolist(), strict=True))
-    close = {each.place for each in candidates if _is_close(each.similarity, covered[each.place])}
+    close = {
+        each.place
+        for each, is_meant in zip(candidates, (for_codes > 0) | (for_names > 0.5), strict=True)
+        if is_meant or _is_close(each.meaning and trust * each.meaning, covered[each.place])
+    }
     # "El alternador" is close to nothing, but answers the turn before it.
     close |= {place + step for place in close & turns.keys() for step in (1, 2)} & turns.keys()
     hits = [
@@ -126,26 +146,67 @@ def is_named_by(hit: Candidate, terms: QueryTerms) -> bool:
     return bool(np.isclose(terms.share(terms.by_word([hit.weights]) == NAME_WEIGHT), 1).all())
 
 
-def _has_date(question: Question, weights: Scores) -> NDArray[np.bool_]:
+def _has_date(question: Question, weights: Scores) -> Flags:
     """A note that says "el 3 de mayo" is meant as much as one from that day."""
     date = query_words(question.date)
     columns = [any(word & part for part in date) for word in question.terms.rarity]
     return np.asarray((weights[:, columns] > 0).sum(axis=1) >= max(1, len(date)))
 
 
-def _is_close(similarity: float | None, coverage: float) -> bool:
-    if similarity is None:
+def _has_only_codes(query: str) -> bool:
+    coded = {word for span, _ in codes(query) for word in words(span.of(query))}
+    return bool(coded) and coded.issuperset(words(query))
+
+
+def _with_codes(question: Question, candidates: list[Candidate], weights: Scores) -> list[Flags]:
+    """For each, which memories have it. A date, a year or a small count is in too many to tell."""
+    text, found = question.text, []
+    are_notes = np.array([each.is_note for each in candidates], bool)
+    coded = {span: forms[0] for span, forms in codes(text)}
+    for span, plain in coded.items():
+        written = span.of(text)
+        is_part = any(
+            each.start <= span.start and span.end <= each.end for each in coded.keys() - {span}
+        )
+        if is_part or len(written) <= 2 or _YEAR.fullmatch(written) or written in question.date:
+            continue
+        has = _with_word(Word([plain]), question.terms, weights)
+        if not has.any():
+            # A note may have it with spaces, or be from when only its parts were indexed.
+            parts = [_with_word(part, question.terms, weights) for part in stems(words(written))]
+            has = are_notes & np.all(parts, axis=0)
+        found.append(has)
+    return found
+
+
+def _with_names(question: Question, weights: Scores) -> list[Flags]:
+    names = {fold(name) for name in _NAME.findall(question.text) if name not in question.date}
+    return [_with_word(name, question.terms, weights) for name in stems(sorted(names))]
+
+
+def _with_word(wanted: Word, terms: QueryTerms, weights: Scores) -> Flags:
+    return np.asarray(weights[:, [bool(word & wanted) for word in terms.rarity]].any(axis=1))
+
+
+def _for_having(having: list[Flags], size: int) -> Scores:
+    """Up to 1, which is for the only memory that has them all."""
+    gains = np.zeros(size)
+    for has in having:
+        gains += has / np.sqrt(max(1, has.sum())) / len(having)
+    return gains
+
+
+def _is_close(meaning: float | None, coverage: float) -> bool:
+    if meaning is None:
         return coverage >= 1 / 3
-    return max(similarity, 0) + COVERAGE_SHARE * coverage >= CLOSE
+    return max(meaning, 0) + COVERAGE_SHARE * coverage >= CLOSE
 
 
-def _similarities(candidates: list[Candidate]) -> Scores:
+def _meanings(candidates: list[Candidate]) -> Scores:
     """A memory with no vector is taken to be as near as the fifth nearest."""
-    known = [each.similarity for each in candidates if each.similarity is not None]
+    known = [each.meaning for each in candidates if each.meaning is not None]
     assumed = min(sorted(known, reverse=True)[:5], default=0)
-    return np.array(
-        [assumed if each.similarity is None else each.similarity for each in candidates]
-    )
+    return np.array([assumed if each.meaning is None else each.meaning for each in candidates])
 
 
 def _from_conversations(

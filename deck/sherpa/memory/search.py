@@ -10,10 +10,18 @@ import orjson
 
 from contract.base import Notice, Record
 from contract.errors import DeckError, LedgerUnavailable
+from contract.modules.embeddings import DEFAULT_EMBEDDING_MODEL, same_model
 from deck.sherpa.handling import requested
 from deck.sherpa.identity import Subject
 from deck.sherpa.inputs import Query
-from deck.sherpa.memory import memories, memories_table, query_dates, search_table, vectors_table
+from deck.sherpa.memory import (
+    chance,
+    memories,
+    memories_table,
+    query_dates,
+    search_table,
+    vectors_table,
+)
 from deck.sherpa.memory.excerpts import Excerpt, clauses, excerpt
 from deck.sherpa.memory.memories_table import Filter, Memory
 from deck.sherpa.memory.query_dates import DatedQuery, NamedPeriod
@@ -22,6 +30,7 @@ from deck.sherpa.memory.retrieval import Result, Retrieval
 from deck.sherpa.memory.search_table import QueryVector
 from deck.sherpa.memory.terms import NO_TERMS
 from deck.sherpa.memory.vectors_table import Role
+from deck.sherpa.models import Space
 from deck.sherpa.sherpa import Sherpa
 from ledger.db.database import Transaction
 
@@ -30,6 +39,8 @@ CATCH_UP_S = 60
 PINPOINTED = 3
 """How many of a page's recordings may each cost a call to the model, to find the sentence meant."""
 PINPOINT_TTL_MS = 2000
+
+_meaningless: dict[Space, chance.Vector] = {}
 
 
 class MemoryMatch(Memory):
@@ -162,12 +173,33 @@ async def _embed_query(
             live = await sherpa.embedder.adopt(embedded.space)
         if live[role].space != embedded.space:
             continue
-        vector = QueryVector(embedded.vectors[0], live[role].space_id, embedded.space.name)
+        (plain,), used = embedded.vectors, embedded.space
+        understood = await _understood(sherpa, subject, asked, plain, used, ttl_ms)
+        vector = QueryVector(plain, live[role].space_id, used.name, understood)
         if role == "current" and await sherpa.embedder.catch_up(subject, patience_s):
             return vector, []
         message = "Some memories have no vector from this model, so only keywords find them"
         return vector, [Notice(code="PARTLY_EMBEDDED", message=message)]
     return None, [_keyword_only(f"the query could not be embedded: {cause}")]
+
+
+async def _understood(
+    sherpa: Sherpa, subject: Subject, asked: Query, vector: str, space: Space, ttl_ms: int
+) -> str:
+    if not same_model(space.name, DEFAULT_EMBEDDING_MODEL):
+        return vector
+    if space not in _meaningless:
+        try:
+            embedded = await sherpa.models.embed(
+                subject.user, chance.MEANINGLESS, requested(asked), space, "query", ttl_ms
+            )
+        except LedgerUnavailable:
+            raise
+        except DeckError:
+            return vector
+        _meaningless[space] = np.array(list(map(orjson.loads, embedded.vectors)))
+    rest = chance.understood(orjson.loads(vector), _meaningless[space])
+    return orjson.dumps(rest.tolist()).decode()
 
 
 def _keyword_only(reason: str) -> Notice:
@@ -191,7 +223,7 @@ async def _pinpoint(
     except DeckError:
         return part
     vectors = np.array(list(map(orjson.loads, embedded.vectors)))
-    similarities = vectors @ orjson.loads(query.vector) / np.linalg.norm(vectors, axis=1)
+    similarities = vectors @ orjson.loads(query.understood) / np.linalg.norm(vectors, axis=1)
     return part._replace(matched_at=spans[similarities.argmax()].start)
 
 

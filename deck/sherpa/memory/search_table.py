@@ -18,6 +18,8 @@ class QueryVector:
     vector: str
     space_id: int
     space: str
+    understood: str
+    """Less what the model does not understand of it, as in chance.py. Memories are ranked by it."""
 
 
 async def vectors_are_locked(transaction: Transaction) -> bool:
@@ -94,7 +96,11 @@ async def candidates(
     if vector:
         for row in await transaction.all("nearest_passages", **vars(vector), **values):
             span = Span(row["starts_at"], row["ends_at"])
-            nearest[row["place"]] = {"similarity": row["similarity"], "nearest": span}
+            nearest[row["place"]] = {
+                "similarity": row["similarity"],
+                "meaning": row["meaning"],
+                "nearest": span,
+            }
     rows = await transaction.all(
         "evidence", terms=terms.terms, opening=OPENING_CHARACTERS, **values
     )

@@ -10,6 +10,8 @@ from typing import Self, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
+from deck.sherpa.memory.codes import codes
+from deck.sherpa.memory.translations import equivalents
 from media.text.folding import fold
 from media.text.keywords import keywords, languages, occurrences, stems, words, written_words
 from media.text.passages import Span
@@ -25,10 +27,10 @@ NAME_WEIGHT = 250
 # Rarity is computed as if there were this many memories. Among a handful, no word would be rare.
 _SMALLEST_SHELF = 100
 
-_GROUPED = re.compile(r"(?<![\w.,])[1-9]\d{0,2}(?:([.,\xa0\u202f])\d{3})(?:\1\d{3})*(?!\d)")
+_JOINT = re.compile(r"(?<=[a-zà-ÿ])(?=[A-ZÀ-Þ\d])")
 
 Word = frozenset[str]
-"""A query word's stems, since its language may not be the memory's."""
+"""The stems of a query word and its translations, since its language may not be the memory's."""
 
 
 class TermCount(TypedDict):
@@ -41,23 +43,30 @@ class TermCount(TypedDict):
 def term_weights(content: str, names: Iterable[str] = ()) -> dict[str, int]:
     """`names` are what the memory is called by: its title, file name, speakers and tags."""
     spoken = languages(content)
-    found = keywords(content, spoken) + _amounts(content)
+    found = keywords(content, spoken)
     damping = _SATURATION * (1 + min(len(found), _LONGEST_LENGTH) / _USUAL_LENGTH) / 2
     counts = Counter(term for word in stems(found, spoken) for term in word)
+    counts |= Counter(form for _, forms in codes(content) for form in forms)
     return {
         term: round(WEIGHT_UNIT * count * (_SATURATION + 1) / (count + damping))
         for term, count in counts.items()
-    } | {term: NAME_WEIGHT for name in names for term in terms_of(query_words(name))}
+    } | {term: NAME_WEIGHT for name in names for term in _name_terms(name)}
+
+
+def _name_terms(name: str) -> set[str]:
+    """A file called MarchReport is also found by either word."""
+    found = _telling(name) + _telling(_JOINT.sub(" ", name))
+    return {form for _, forms in codes(name) for form in forms}.union(*stems(found))
+
+
+def _telling(text: str) -> list[str]:
+    return keywords(text, languages(text)) or words(text)
 
 
 def query_words(query: str) -> list[Word]:
-    found = keywords(query, languages(query)) or words(query)
-    return list(dict.fromkeys(stems(found + _amounts(query))))
-
-
-def _amounts(text: str) -> list[str]:
-    """Numbers whose thousands are separated, as one word: 1210 for "1.210,00"."""
-    return ["".join(words(found[0])) for found in _GROUPED.finditer(text)]
+    found, spoken = _telling(query), languages(query)
+    plain = (own | equivalents(word, spoken) for word, own in zip(found, stems(found), strict=True))
+    return list(dict.fromkeys([*plain, *(Word(forms[:1]) for _, forms in codes(query))]))
 
 
 def terms_of(asked: list[Word]) -> list[str]:
@@ -123,7 +132,18 @@ class QueryTerms:
             for written, stemmed in zip(distinct, stems(list(map(fold, distinct))), strict=True)
             if (shared := stemmed & word_of.keys())
         }
-        return [(Span(*each.span()), matched[each[0]]) for each in occurrences(matched, text)]
+        found = [(Span(*each.span()), matched[each[0]]) for each in occurrences(matched, text)]
+        if all(map(str.isalpha, word_of)):
+            return found
+        # An amount or a reference is one match, in place of its parts.
+        whole = [
+            (span, word_of[form])
+            for span, forms in codes(text)
+            for form in forms
+            if form in word_of and not form.isalpha()
+        ]
+        spans = {at: span for span, _ in whole for at in range(*span)}
+        return sorted({(spans.get(span.start, span), word) for span, word in found + whole})
 
 
 NO_TERMS = QueryTerms.of([], [])

@@ -18,7 +18,7 @@ WHERE known.memories > 0;
 
 -- name: places_by_meaning
 SELECT place FROM search_memories(
-    %(vector)s::vector, %(user_id)s, %(breadth)s, %(product)s,
+    %(understood)s::vector, %(user_id)s, %(breadth)s, %(product)s,
     %(wanted)s::memory_filter, %(space_id)s);
 
 -- name: places_by_words
@@ -78,12 +78,14 @@ SELECT other AS place, similarity FROM unnest(%(others)s::int[]) AS other, LATER
 ) AS nearest;
 
 -- name: nearest_passages
-SELECT wanted AS place, best.* FROM unnest(%(places)s::int[]) AS wanted, LATERAL (
-    SELECT 1 - (embedding <=> %(vector)s::vector) AS similarity, starts_at, ends_at
+SELECT wanted AS place, starts_at, ends_at, 1 - (embedding <=> %(vector)s::vector) AS similarity,
+       (1 - distance) * vector_norm(%(understood)s::vector) AS meaning
+FROM unnest(%(places)s::int[]) AS wanted, LATERAL (
+    SELECT embedding <=> %(understood)s::vector AS distance, embedding, starts_at, ends_at
     FROM memory_vectors
     WHERE user_id = %(user_id)s AND product = %(product)s AND place = wanted
       AND space_id = %(space_id)s
-    ORDER BY 1 DESC LIMIT 1
+    ORDER BY 1 LIMIT 1
 ) AS best;
 
 -- name: vectors_are_locked

@@ -63,7 +63,7 @@ def test_an_edit_replaces_words_and_vectors_and_keeps_what_was_given(ana):
     (hit,) = ana.search("Lunch with Peter")["memories"]
     assert (hit["memory_id"], hit["similarity"]) == (memory_id, pytest.approx(1, abs=1e-5))
     (hit,) = ana.search("Susan")["memories"]
-    assert hit["score"] == hit["similarity"]
+    assert hit["score"] <= hit["similarity"] + 0.05
 
 
 def test_forgetting_leaves_no_copy(deck, ana):
@@ -111,12 +111,12 @@ def test_a_small_shelf_among_many_vectors_gets_its_true_nearest(deck, ana, ben):
         ana.remember(text)
     ben.remember("mine")
     settled(deck, ben)
-    # Each counts as 25 passages, which takes the shelf past what is compared exactly.
+    # Each counts as 100 passages, which takes the shelf past what is compared exactly.
     crowd = [f"crowd {n}" for n in range(400)]
     deck.sql(
         """WITH copies AS (
             INSERT INTO memories SELECT (jsonb_populate_record(memories, jsonb_build_object(
-                'memory_id', gen_random_uuid(), 'place', n + 1, 'passages', 25,
+                'memory_id', gen_random_uuid(), 'place', n + 1, 'passages', 100,
                 'content', 'crowd ' || n - 1))).*
             FROM memories, generate_series(1, %s::int) AS n WHERE user_id = %s RETURNING *)
         INSERT INTO memory_vectors

@@ -7,6 +7,7 @@ import pytest
 
 from deck.sherpa.memory import positions
 from media.text.passages import passages
+from tests.deck.sherpa.memory.samples import word_file
 from tests.deck.sherpa.support import Person, ago, settled
 from tests.deck.sherpa.test_mcp import over_http, use
 
@@ -59,6 +60,35 @@ def test_the_real_model_puts_an_update_beside_its_fact(local_deck, fact, aside, 
         reply = ana.search("What is the capital of Mongolia?")
         assert reply["nothing_close"]
         assert [each["close"] for each in reply["memories"]] == [False] * 5
+
+
+def test_the_real_model_is_not_misled_by_words_that_it_does_not_know(local_deck):
+    report = "El comité pasó al punto siguiente. " * 30 + "Urdangarain firmó el EXP-77/3419."
+    accountant = "Our accountant is Marta Vidal"
+    with Person.of(local_deck) as ana:
+        for text in (report, accountant, "ok", "Kowalczyk", "Pedido 88213", *NOTES):
+            ana.remember(text)
+        for query, meant in {
+            "urdangarain": report,
+            "señor Urdangarain": report,
+            "EXP-77/3419": report,
+            "¿Quién es nuestro contable?": accountant,
+            "¿Cuándo se revisa la caldera?": NOTES[0],
+        }.items():
+            first = ana.search(query)["memories"][0]
+            assert (first["content"], first["close"]) == (meant, True), query
+        for query in ("Zabaleta", "55102"):
+            assert ana.search(query)["nothing_close"], query
+
+
+def test_a_file_is_found_by_a_name_that_it_was_added_again_under(ana):
+    file = word_file("The parties agree on forty chairs.")
+    memory = ana.once_read(ana.add_file("scan0001.docx", file))
+    ana.add_file("ContratoTrastero.docx", file)
+    ana.remember("The contract is due")
+    for query in ("ContratoTrastero.docx", "trastero", "scan0001"):
+        first = ana.search(query)["memories"][0]
+        assert (first["memory_id"], first["close"]) == (memory["memory_id"], True)
 
 
 def test_copies_take_one_place(ana):
@@ -172,7 +202,7 @@ def test_the_real_model_times_the_words_or_the_sentence_that_matched(local_deck)
         marks = positions.pack((character, 10 * character) for character in range(len(said)))
         as_recording = "UPDATE memories SET kind = 'recording', marks = %s WHERE memory_id = %s"
         local_deck.sql(as_recording, marks, memory_id)
-        for query, words in (("flowerpots", "flowerpot"), ("¿Dónde está la llave?", "The spare")):
+        for query, words in (("flowerpots", "flowerpot"), ("¿Qué escondimos debajo de la maceta de flores?", "The spare")):
             (hit,) = ana.search(query)["memories"]
             assert hit["offset_s"] == said.index(words) / 100
 

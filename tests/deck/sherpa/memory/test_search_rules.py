@@ -124,6 +124,8 @@ def test_notes_with_labels_make_none_unless_they_share_a_session(texts):
     [
         ("oye, qué tal?|bien, y tú|pues liada|y eso?|el coche|vaya", True),
         ("how was the race?|oh, fine|did you win|no lol|next time", True),
+        ("has llevado el coche?|esta mañana|y qué tenía?|el embrague|640 pavos", True),
+        ("whos got the cat when ur away|my brother|cool|what time is it|half 7", True),
         ("Buy milk|Call the bank?|Pay the rent|Is the car due?|I take sertraline", False),
         ("Can you block it?|Do you charge?|Where is my card?|Are you open?|Is it free?", False),
         ("TODO: thank you card|Idea: hi-fi|TODO: ok the plan|Idea: a boat|TODO: milk", False),
@@ -152,6 +154,7 @@ def best(query, *texts):
         each._replace(
             weights=[term_weights(each.opening).get(term, 0) for term in terms.terms],
             similarity=0.3,
+            meaning=0.3,
         )
         for each in notes(*texts)
     ]
@@ -181,6 +184,7 @@ def test_the_only_memory_with_a_name_beats_the_cosines_of_chance(query):
         each._replace(
             weights=[term_weights(each.opening).get(term, 0) for term in terms.terms],
             similarity=similarity,
+            meaning=similarity,
         )
         for each, similarity in zip(notes(*texts), (0.1, 0.43), strict=True)
     ]
@@ -189,13 +193,14 @@ def test_the_only_memory_with_a_name_beats_the_cosines_of_chance(query):
 
 def test_the_answer_to_a_close_turn_is_close():
     chat = notes("Ana: Hi", "Ana: What broke in your car?", "Tom: The belt", "Ana: Oh", "Ana: Bye")
-    found = [each._replace(similarity=0.6 * (each.place == 1)) for each in chat]
+    found = [each._replace(similarity=0, meaning=0.6 * (each.place == 1)) for each in chat]
     hits = ranked(Question("?", terms_for("?")), found)
     assert {hit.place for hit in hits if hit.close} == {1, 2, 3}
 
 
 def test_short_turns_lose_only_to_longer_turns():
-    found = [each._replace(similarity=0.3) for each in notes("Ana: Hi, Tom", "Tom: Hi, you")]
+    chat = notes("Ana: Hi, Tom", "Tom: Hi, you")
+    found = [each._replace(similarity=0.3, meaning=0.3) for each in chat]
     scores = [hit.score for hit in ranked(Question("?", terms_for("?")), found)]
     assert scores == [pytest.approx(0.3)] * 2
 
@@ -204,6 +209,37 @@ def test_short_turns_lose_only_to_longer_turns():
 @pytest.mark.parametrize("query", ["1210", "1.210,00"])
 def test_an_amount_is_found_however_its_thousands_are_written(query, written):
     assert "1210" in terms_for(query, f"Total: {written} €").terms
+
+
+@pytest.mark.parametrize(
+    ("query", "written", "rival"),
+    [
+        ("1234.56", "1.234,56", "1.234,20 y 56"),
+        ("1.234,56", "1234.56", "1, 234 y 56"),
+        ("factura de 1234,5", "$1,234.50", "factura de 1234 y 5"),
+        ("15.125,00", "15 125,00", "15 y 125,00"),
+        ("612 345 678", "612345678", "612, 345"),
+        ("nw5521", "NW-5521", "nw 5522"),
+        ("ZK-99812", "ZK99812", "ZK-99813"),
+        ("factura 412", "2025/0412", "factura 2025/0413"),
+    ],
+)
+def test_an_amount_or_a_reference_is_one_word(query, written, rival):
+    text = f"Total: {written} €"
+    assert best(query, text, rival)[0] == text
+    highlights = excerpt(text, terms_for(query, text), None).highlights
+    assert [span.of(text) for span in highlights] == [written.lstrip("$")]
+
+
+def test_a_note_of_which_only_a_references_parts_are_indexed_is_close():
+    terms = terms_for("INV-20931", "INV 20931")
+    note = notes("Paid INV-20931")[0]._replace(weights=[100, 100], similarity=0.1, meaning=0.1)
+    assert ranked(Question("INV-20931", terms), [note])[0].close
+
+
+def test_a_file_is_found_by_the_words_inside_its_name():
+    named = term_weights("", ["PresupuestoSillas2025.docx"]).keys()
+    assert all(word & named for word in query_words("sillas 2025"))
 
 
 def test_an_excerpt_is_where_the_words_stand_together():
