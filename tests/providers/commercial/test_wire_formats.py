@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -92,6 +93,26 @@ async def test_no_other_responses_api_stores_the_content(api, commercial, at, na
     await commercial.call(at(name, model=model), chat(), AMPLE)
     (call,) = api.calls
     assert (call.path.endswith("/responses"), call.body["store"]) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("name", "jobs"),
+    [
+        ("gemini", (chat, speech, texts, voice, picture)),
+        ("mistral", (chat, speech, texts, voice)),
+        ("azure", (chat, speech, texts)),
+        ("bedrock", (chat, texts)),
+        ("deepgram", (speech,)),
+        ("acme", (chat, speech, texts, voice, picture)),
+    ],
+)
+async def test_an_api_base_may_end_in_a_slash(api, commercial, at, name, jobs):
+    for job in jobs:
+        for target in (at(name), replace(at(name), url=f"{at(name).url}/")):
+            await commercial.call(target, job(), AMPLE)
+    paths = [call.path for call in api.calls]
+    assert paths[1::2] == paths[::2]
+    assert name != "gemini" or all(re.match("/v1beta/(models/|interactions$)", p) for p in paths)
 
 
 async def test_gemini_and_deepgram_are_told_not_to_keep_a_recording(api, commercial, at):
