@@ -15,7 +15,7 @@ def run(data: Path) -> dict:
     with (data / "banking77/test.csv").open(encoding="utf-8") as file:
         texts = [row["text"] for row in csv.DictReader(file)]
     requests = [embedding(f"{index}. {texts[index % len(texts)]}") for index in range(ITEMS)]
-    with running_deck({"replay": False}) as deck:
+    with running_deck({}) as deck:
         deck.owner.execute(embedding("warm"))
         pids = {"daemon": deck.process.pid, "worker": deck.child("worker").pid}
         idle_mb = memory_mb(deck.process.pid, "VmRSS")

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import itertools
 import json
 import random
 import statistics
@@ -12,6 +13,7 @@ from pathlib import Path
 import httpx
 import numpy as np
 
+from benchmarks.gateway import audited
 from benchmarks.infinity import ENGINES, infinity
 from benchmarks.sentences import LANGUAGES, cosines, read_pairs
 from benchmarks.wrk import Load, ask_for_embeddings
@@ -24,27 +26,31 @@ CLIENTS = 32
 
 def run(data: Path, engines: Sequence[str] = ENGINES, rounds: int = 3, seconds: int = 4) -> dict:
     texts = [text for language in LANGUAGES for text in read_pairs(data, language)[0]]
-    chance = random.Random(0)
+    chance, numbers = random.Random(0), itertools.count()
     loads: dict[str, list[Load]] = defaultdict(list)
     with contextlib.ExitStack() as running:
-        deck = running.enter_context(running_deck({"replay": False}))
-        running.enter_context(rounds_held(deck))  # The audit would fall in any side's turn.
+        deck = running.enter_context(running_deck({}))
+        running.enter_context(rounds_held(deck))
+        user = deck.add_user()
         urls = {"deck": deck.url} | {
             each: running.enter_context(infinity(each)) for each in engines
         }
 
         def vectors(side: str) -> np.ndarray:
             """Asking also waits out what a side still has in its queue."""
-            with httpx.Client(headers=deck.owner.headers, timeout=600, trust_env=False) as client:
+            with httpx.Client(headers=user.headers, timeout=600, trust_env=False) as client:
                 bodies = ({"model": DEFAULT_EMBEDDING_MODEL, "input": text} for text in sample)
                 replies = [client.post(f"{urls[side]}/v1/embeddings", json=each) for each in bodies]
             return np.array([reply.json()["data"][0]["embedding"] for reply in replies])
 
         def load(side: str, seconds: int) -> Load:
-            token, model = deck.owner.token, DEFAULT_EMBEDDING_MODEL
-            found = ask_for_embeddings(urls[side], token, model, CLIENTS, seconds, texts)
+            token, model = user.token, DEFAULT_EMBEDDING_MODEL
+            # DECK would answer a text that it has seen from its ledger.
+            new = [f"{text} {next(numbers)}" for text in texts * 10]
+            found = ask_for_embeddings(urls[side], token, model, CLIENTS, seconds, new)
+            assert found.statuses.total() < len(new), "The texts ran out"
             assert cosines(vectors(side), expected).min() > 0.9, f"{side} gives other vectors"
-            return found
+            return audited(deck, found) if side == "deck" else found
 
         sample = chance.sample(texts, 4)
         expected = vectors("deck")

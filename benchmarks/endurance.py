@@ -20,7 +20,7 @@ def run(data: Path | None = None, minutes: int = 10) -> dict:
     with instant_upstream() as upstream, new_deck() as deck, ThreadPoolExecutor(1) as thread:
         model = take_route(deck, "worker", upstream)
         deck.start()
-        asking = (deck.url, deck.owner.token, model)
+        asking = (deck.url, deck.add_user().token, model)
         holding = thread.submit(ask_for_embeddings, *asking, CONNECTIONS, minutes * 60)
         resident = []
         for _ in range(minutes):

@@ -5,8 +5,10 @@ import contextlib
 import json
 import statistics
 import tempfile
+import time
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.peers import peer_programs, peer_server
@@ -45,7 +47,6 @@ def litellm_proxy(upstream: str) -> Iterator[str]:
 def take_route(deck: Deck, route: str, upstream: str) -> str:
     """Point DECK at the upstream. Returns the model to ask for."""
     deck.point_at(f"{upstream}/runsync", f"{upstream}/v1")
-    deck.configure({"replay": False})
     if route == "openai_server":
         server = {"endpoint": f"{upstream}/v1", "protocol": "openai"}
         deck.grace(self_hosted=server | {"models": {"EMBEDDINGS": MODEL}})
@@ -57,21 +58,33 @@ def take_route(deck: Deck, route: str, upstream: str) -> str:
     return MODEL
 
 
+def audited(deck: Deck, load: Load) -> Load:
+    """With the time that it takes to audit and seal those requests.
+
+    The periodic audit could fall in any side's turn, so it is held, and DECK pays for it here.
+    """
+    began = time.perf_counter()
+    deck.owner.post("/v1/seal").raise_for_status()
+    return replace(load, seconds=load.seconds + time.perf_counter() - began)
+
+
 def run(data: Path | None = None, rounds: int = 3, seconds: int = 4) -> dict:
     loads: dict[tuple[str, int], list[Load]] = defaultdict(list)
     with instant_upstream() as upstream, litellm_proxy(upstream) as peer, new_deck() as deck:
         take_route(deck, ROUTES[0], upstream)
         deck.start()
+        user = deck.add_user()
 
         def load(side: str, connections: int, seconds: int) -> Load:
             if side == "peer":
                 return ask_for_embeddings(peer, PEER_KEY, MODEL, connections, seconds)
             model = take_route(deck, side, upstream)
-            deck.owner.post("/v1/embeddings", json={"model": model, "input": "Ready?"})
-            return ask_for_embeddings(deck.url, deck.owner.token, model, connections, seconds)
+            user.post("/v1/embeddings", json={"model": model, "input": "Ready?"})
+            return audited(
+                deck, ask_for_embeddings(deck.url, user.token, model, connections, seconds)
+            )
 
         sides = ["peer", *ROUTES]
-        # The five-minute audit would fall in any side's turn. `endurance` has it in.
         with rounds_held(deck):
             for side in sides:
                 load(side, 8, 2)
@@ -81,6 +94,7 @@ def run(data: Path | None = None, rounds: int = 3, seconds: int = 4) -> dict:
                     for side in sides:
                         loads[side, connections].append(load(side, connections, seconds))
         (ledger,) = deck.sql("SELECT count(*) FROM steps WHERE step_type = 'COMPLETE'")
+        on_disk = _disk_bytes(deck)
 
     figures = {
         side: {
@@ -97,7 +111,18 @@ def run(data: Path | None = None, rounds: int = 3, seconds: int = 4) -> dict:
         each.statuses["200"] for (side, _), all in loads.items() for each in all if side != "peer"
     )
     assert ledger["count"] >= answered, "A request was answered and not recorded"
-    return figures
+    return figures | {
+        "kb_each": {x: round(n / ledger["count"] / 1000, 1) for x, n in on_disk.items()}
+    }
+
+
+def _disk_bytes(deck: Deck) -> dict[str, int]:
+    (tables,) = deck.sql(
+        "SELECT sum(pg_total_relation_size(oid))::bigint AS bytes FROM pg_class"
+        " WHERE relnamespace = 'deck'::regnamespace AND relkind = 'r'"
+    )
+    files = sum(path.stat().st_blocks * 512 for path in deck.home.data.rglob("*"))
+    return {"tables": tables["bytes"], "files": files}
 
 
 if __name__ == "__main__":

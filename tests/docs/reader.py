@@ -106,7 +106,9 @@ class Reader:
                 raise AssertionError("Nothing checks JSON of this shape")
 
     async def _use_mcp(self, server: dict) -> None:
-        async with httpx2.AsyncClient(headers=server.get("headers"), trust_env=False) as http:
+        async with httpx2.AsyncClient(
+            headers=server.get("headers"), timeout=60, trust_env=False
+        ) as http:
             transport = (
                 streamable_http_client(server["url"], http_client=http)
                 if "url" in server

@@ -13,7 +13,6 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from contract.base import Block, validate
 from contract.errors import BadInput, LimitExceeded
 from contract.modules.field_extractor import INVOICE_FIELDS, Confirmation
-from deck.modules.field_extractor.invoice.checks import terms_of_total
 from deck.modules.field_extractor.invoice.record import Found, Record
 from deck.modules.field_extractor.invoice.result import as_result
 from deck.sherpa.inputs import MEMORY_CHARACTERS, LineEdit, MemoryEdit, OwnDate, Title
@@ -191,6 +190,9 @@ def _doubts_only(head: InvoiceHead) -> Record:
 
 def _summed_again(fields: dict[str, KeptField], changed: list[str]) -> dict[str, KeptField]:
     """A typing slip must not pass for a checked amount. Sending the same value again accepts it."""
+    # Its libraries would slow the daemon's start.
+    from deck.modules.field_extractor.invoice.checks import terms_of_total
+
     amounts = {name: fields[name] for name in _AMOUNTS if fields[name].value is not None}
     record = Record({name: Found(Decimal(str(each.value)), None) for name, each in amounts.items()})
     terms = terms_of_total(record)

@@ -119,10 +119,8 @@ def test_each_example_works_and_its_reply_is_as_described(enclosed, document):
     described = dict(operations(strict))
     for name in in_order(described):
         reply = walk.send(name, walk.example(described[name]))
-        # Nothing is running by now, and no example is an invoice.
-        assert reply.is_success != name.endswith(("/progress", "/invoices")), (
-            f"{name}: {reply.text}"
-        )
+        # Nothing is running by now.
+        assert reply.is_success != name.endswith("/progress"), f"{name}: {reply.text}"
         if name == "POST /memories/{memory_id}/retry":  # A later example corrects that memory.
             with Person(enclosed.url, enclosed.owner.token) as owner:
                 owner.once_read(reply.json())

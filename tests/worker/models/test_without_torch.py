@@ -46,7 +46,7 @@ def test_whisper_is_what_ctranslate2s_own_converter_writes(tmp_path, request):
     assert config == {name: value for name, value in expected.items() if name != "loader"}
 
 
-def plain_bert(folder, spread, **pooling):
+def plain_bert(folder, spread, outliers, **pooling):
     """In the layout of most published models, which sentence-transformers no longer writes."""
     import torch
     from transformers import BertConfig, BertModel, BertTokenizer
@@ -56,7 +56,12 @@ def plain_bert(folder, spread, **pooling):
     pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{c}" for c in letters)]
     sizes = {"hidden_size": 64, "intermediate_size": 64, "num_attention_heads": 2}
     config = BertConfig(vocab_size=200, num_hidden_layers=2, initializer_range=spread, **sizes)
-    BertModel(config).save_pretrained(folder)
+    model = BertModel(config).requires_grad_(False)
+    for layer in model.encoder.layer if outliers else ():
+        # They meet an input that is always zero, but leave int8 no steps for the other weights.
+        layer.intermediate.dense.bias[0] = -100
+        layer.output.dense.weight[:, 0] = 1000
+    model.save_pretrained(folder)
     vocabulary = {piece: index for index, piece in enumerate(pieces)}
     BertTokenizer(vocab=vocabulary, do_lower_case=False).save_pretrained(folder)
     paths = {"Transformer": "", "Pooling": "1_Pooling", "Normalize": "2_Normalize"}
@@ -79,7 +84,7 @@ def plain_bert(folder, spread, **pooling):
     ("spread", "pooling", "float32"),
     [
         (0.08, {"pooling_mode_mean_tokens": True, "include_prompt": False}, False),
-        (0.6, {"pooling_mode_cls_token": True, "pooling_mode_max_tokens": True}, True),
+        (0.3, {"pooling_mode_cls_token": True, "pooling_mode_max_tokens": True}, True),
     ],
     ids=["in int8", "one that int8 would spoil"],
 )
@@ -88,7 +93,10 @@ def test_a_plain_bert_gives_the_vectors_of_sentence_transformers(
 ):
     from sentence_transformers import SentenceTransformer
 
-    source, target = plain_bert(tmp_path / "bert", spread, **pooling), tmp_path / "converted"
+    source, target = (
+        plain_bert(tmp_path / "bert", spread, float32, **pooling),
+        tmp_path / "converted",
+    )
     expected = SentenceTransformer(str(source), device="cpu").encode_query(TEXTS)
     request.getfixturevalue("no_torch")
     embeddings.convert(source, target, "int8", print)
