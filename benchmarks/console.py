@@ -42,6 +42,19 @@ _BATCHES = """
     SELECT *, 'ASR_ENGINE', '1 day', CASE place %% 30 WHEN 0 THEN 'ERROR' ELSE 'SUCCESS' END
     FROM item
 """
+_FAILURES = """
+    WITH batch AS (
+        INSERT INTO batches (batch_id, user_id, digest, mode, priority, items_total)
+        VALUES (gen_random_uuid(), %s, '', 'PARALLEL', 'NORMAL', %s) RETURNING *
+    ), item AS (
+        INSERT INTO batch_items (batch_id, user_id, item_index, trace_id, module_name, retention,
+                                 status, request, expires_at)
+        SELECT batch_id, user_id, place, %s, 'HASHER', '1 day', 'ERROR', '', now() + '1 day'
+        FROM batch, generate_series(0, items_total - 1) AS place
+    )
+    SELECT batch_id FROM batch
+"""
+ALL_FAILED = "a batch whose items all failed"
 
 
 def _fill(stack: contextlib.ExitStack, deck: Deck, rows: int) -> dict[str, tuple[Session, str]]:
@@ -57,7 +70,7 @@ def _fill(stack: contextlib.ExitStack, deck: Deck, rows: int) -> dict[str, tuple
         return trace_id
 
     requests = rows // 6
-    copy(rare, hashing(), RARE_COPIES, columns=_OLDEST)
+    rare_trace = copy(rare, hashing(), RARE_COPIES, columns=_OLDEST)
     copy(owner, speech(b"not audio"), RARE_COPIES, 400, _OLDEST)
     for _ in range(USERS):
         copy(deck.add_user(), embedding("hola"), requests // 2 // USERS)
@@ -71,6 +84,7 @@ def _fill(stack: contextlib.ExitStack, deck: Deck, rows: int) -> dict[str, tuple
         post(owner, "/events", event_type="task_completed", payload={})
     deck.sql(_FINDINGS, rare.user_id)
     deck.sql(_BATCHES, deck.sql("SELECT user_id FROM users WHERE is_owner")[0]["user_id"])
+    (failed,) = deck.sql(_FAILURES, rare.user_id, rows // 10, rare_trace)
 
     everyone, one = (stack.enter_context(Session(deck.url, each.token)) for each in (owner, rare))
     batch = f"/console/batches/{owner.get('/v1/batches').json()['batches'][0]['batch_id']}"
@@ -93,7 +107,7 @@ def _fill(stack: contextlib.ExitStack, deck: Deck, rows: int) -> dict[str, tuple
     theirs = {
         f"{path} for the rare user": path
         for path in (OVERVIEW, "/console/traces", "/console/audit")
-    }
+    } | {ALL_FAILED: f"/console/batches/{failed['batch_id']}"}
     return {name: (everyone, path) for name, path in owners.items()} | {
         name: (one, path) for name, path in theirs.items()
     }
@@ -118,5 +132,6 @@ def run(data: Path, small: int = 10_000, large: int = 1_000_000) -> dict:
             rounds = [[_milliseconds(*each[name]) for each in ledgers] for _ in range(ROUNDS)]
             few, many = map(statistics.median, zip(*rounds, strict=True))
             pages[name] = {"ms": [round(few, 1), round(many, 1)], "ratio": round(many / few, 2)}
+    all_failed = pages.pop(ALL_FAILED)
     worst = max(page["ratio"] for page in pages.values())
-    return {"rows": rows, "worst_ratio": worst, "pages": pages}
+    return {"rows": rows, "worst_ratio": worst, "all_failed": all_failed, "pages": pages}

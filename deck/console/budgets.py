@@ -36,6 +36,10 @@ class BudgetUse:
         return self.share >= 1 or self.spent + self.refused_usd > spend.usd(self.limit)
 
     @property
+    def has_refused(self) -> bool:
+        return self.is_blocking and self.refused_usd > 0
+
+    @property
     def renews_at(self) -> datetime:
         today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
         if self.period == "daily":
@@ -58,8 +62,9 @@ async def budgets_for(database: Database, budgets: Budgets, visitor: User) -> li
         for use in _uses(budgets, User(row.user_id, row.email, is_owner=False), [row])
         if use.is_blocking or use.share >= NEARLY_SPENT
     ]
-    others.sort(key=lambda use: (use.is_blocking, use.share), reverse=True)
-    return shared + [use for use in mine if use.limit is not None] + others[:MOST_OTHERS]
+    others.sort(key=lambda use: (use.has_refused, use.is_blocking, use.share), reverse=True)
+    most = max(MOST_OTHERS, sum(use.has_refused for use in others))
+    return shared + [use for use in mine if use.limit is not None] + others[:most]
 
 
 def _uses(

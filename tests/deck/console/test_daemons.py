@@ -7,7 +7,7 @@ import time
 import httpx
 import pytest
 
-from tests.deck.console.support import Session
+from tests.deck.console.support import SENTENCE, Session
 from tests.support.deck import Deck, eventually, new_deck, running_deck
 from tests.support.ledgers import hashing
 
@@ -53,3 +53,13 @@ def test_a_background_daemon_stays_while_a_page_asks_and_then_leaves():
             eventually(lambda: deck.process.poll() == 0)
             with pytest.raises(httpx.TransportError):
                 session.get("/")
+
+
+def test_the_first_file_says_that_it_waits_for_its_model():
+    with running_deck({}) as deck, Session(deck.url, deck.owner.token) as session:
+        deck.owner.post(
+            "/memories/files", params={"name": "a.ogg"}, content=SENTENCE.path.read_bytes()
+        )
+        eventually(lambda: "A model is being made ready" in session.text("/"))
+        eventually(lambda: "train arrives" in session.text("/"))
+        assert "A model" not in session.text("/")

@@ -9,6 +9,7 @@ from uuid import uuid4
 
 from playwright.sync_api import expect
 
+from deck.console.budgets import MOST_OTHERS
 from tests.deck.console.support import (
     OVERVIEW,
     PAGES,
@@ -124,6 +125,7 @@ def test_a_mistake_stays_in_its_form_and_a_broken_policy_leaves_the_pages(
         visit(page, OVERVIEW)
         expect(page.locator("#setup")).to_contain_text(re.compile("configuración.*line 1", re.S))
         expect(page.locator("#totals")).to_contain_text("Solicitudes")
+        assert_accessible(page)
         for path in PAGES:
             assert "No work can run" in session.text(path, "setup"), path
         found = session.submit("/console/memories/search", query="keys").headers["location"]
@@ -213,6 +215,11 @@ def test_the_budget_that_blocks_a_user_is_shown_to_both(deck, open_page, owner):
         assert_accessible(page)
         visit(page, "/console/traces")
         expect(page.locator(".reason")).to_contain_text("the user's daily budget of $0.000001")
+    # More users than the page lists have spent their limit, and none of them was refused.
+    today = datetime.now(UTC).date()
+    for _ in range(MOST_OTHERS):
+        with deck.add_user() as other:
+            deck.sql("INSERT INTO spend VALUES (%s, %s, 2e-6)", today, other.user_id)
     assert f"Today · {email} Too little left" in owner.text(OVERVIEW, "budgets")
     deck.configure({"budgets": {"per_user": {"daily": 5}}})
     assert email not in owner.text(OVERVIEW, "budgets")

@@ -62,6 +62,7 @@ def test_an_open_tab_shows_no_page_of_theirs_and_a_bookmark_lasts(deck):
         page = browser.new_page()
         sign_in(page)
         bookmark = f"{page.url}console/traces?tier=NONE"
+        page.goto(bookmark)  # A page that refreshes itself.
         deck.stop()
         try:
             with Stranger(deck.port) as stranger:

@@ -58,9 +58,8 @@ def left(deck, pod, owner):
 
 
 def notices(page):
-    return [
-        each.split()[1] for each in page.xpath("//p[not(@hidden)]/@class[contains(., 'notice')]")
-    ]
+    shown = "//p[not(@hidden or ancestor::noscript)]/@class[contains(., 'notice')]"
+    return [each.split()[1] for each in page.xpath(shown)]
 
 
 def audit_now(owner):
