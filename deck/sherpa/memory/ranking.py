@@ -32,7 +32,7 @@ words are all in many a long document, far apart.
 HAS_CODE = 0.5
 """For the only memory with the query's amounts and references. Several gain less each."""
 HAS_NAME = 0.1
-"""Likewise, for the names in a query, among whatever other words."""
+"""Likewise for a query's names, if nothing is close in meaning: the rest then tells little."""
 MEANING_OF_CODES = 0.2
 """The part of a cosine that counts if the query has only codes, which are alike to a model."""
 IN_PERIOD = 0.3
@@ -123,7 +123,7 @@ def ranked(question: Question, candidates: list[Candidate]) -> list[Candidate]:
         scores += has_all * ALL_WORDS[len(terms.rarity) - 1] / np.sqrt(has_all.sum())
     for_codes = _for_having(_with_codes(question, candidates, weights), len(candidates))
     for_names = _for_having(_with_names(question, weights), len(candidates))
-    scores += HAS_CODE * for_codes + HAS_NAME * for_names
+    scores += HAS_CODE * for_codes + HAS_NAME * for_names * (by_meaning.max(initial=0) < CLOSE)
 
     covered = dict(zip((each.place for each in candidates), coverage.tolist(), strict=True))
     close = {

@@ -202,7 +202,10 @@ def test_the_real_model_times_the_words_or_the_sentence_that_matched(local_deck)
         marks = positions.pack((character, 10 * character) for character in range(len(said)))
         as_recording = "UPDATE memories SET kind = 'recording', marks = %s WHERE memory_id = %s"
         local_deck.sql(as_recording, marks, memory_id)
-        for query, words in (("flowerpots", "flowerpot"), ("¿Qué escondimos debajo de la maceta de flores?", "The spare")):
+        for query, words in (
+            ("flowerpots", "flowerpot"),
+            ("¿Qué escondimos debajo de la maceta de flores?", "The spare"),
+        ):
             (hit,) = ana.search(query)["memories"]
             assert hit["offset_s"] == said.index(words) / 100
 
