@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import json
+import os
 import subprocess
 import time
 from collections import Counter, defaultdict
@@ -27,6 +28,13 @@ Timed = Callable[[list[str]], tuple[np.ndarray, float]]
 """Gives the vectors, and the seconds that they took."""
 
 TEXTS_PER_CALL = 500
+# For torch, CTranslate2, and the two libraries that multiply their matrices. It rules out VNNI too.
+ONLY_AVX2 = {
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "CT2_FORCE_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+}
 
 
 @contextmanager
@@ -70,7 +78,9 @@ def bare_engine() -> Timed:
     return timed(lambda texts: asyncio.run(embed(texts, options, Control())).data["embeddings"])
 
 
-def run(data: Path, rounds: int = 2) -> dict:
+def run(data: Path, rounds: int = 2, avx2: bool = False) -> dict:
+    if avx2:
+        os.environ.update(ONLY_AVX2)
     seconds: Counter[str] = Counter()
     agreement, spearman = [], {}
     # The peer and the daemon start first, so that neither inherits the bare engine's settings.
@@ -112,4 +122,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with stsb/en.csv and stsb/es.csv")
     parser.add_argument("--rounds", type=int, default=2, help="times through the sentences")
+    parser.add_argument("--avx2", action="store_true", help="hold every side to AVX2")
     print(json.dumps(run(**vars(parser.parse_args())), indent=2))
