@@ -240,7 +240,7 @@ class Provider(Block):
     region: Annotated[str, StringConstraints(pattern=r"^[a-z0-9-]{1,40}$")] | None = None
     api_version: Annotated[str, StringConstraints(pattern=r"^[\w.-]{1,40}$")] | None = None
     voice: Annotated[str, StringConstraints(pattern=r"^\w[\w.:-]{0,99}$")] | None = None
-    max_in_flight: Positive = 8
+    max_in_flight: Positive | None = None
     usd_per_audio_hour: Usd | None = None
     usd_per_million_tokens: Usd | None = None
     usd_per_million_chat_tokens: ChatPrices | None = None

@@ -35,6 +35,9 @@ class Choices(NamedTuple):
 class RoutingRules(Generic[Options]):
     """A module names its subclass in `Module.routing`. One instance serves all requests."""
 
+    provider_in_flight = 8
+    """How many calls a provider gets at once, until the owner gives a number."""
+
     def apply_config(self, options: Options, config: Config) -> None:
         """Change the options as the owner's file says, such as by resolving a model's alias."""
 

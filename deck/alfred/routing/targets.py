@@ -152,7 +152,8 @@ def external_candidates(
             api_version=provider.api_version,
             voice=provider.voice,
         )
+        in_flight = provider.max_in_flight or rules_for(module).provider_in_flight
         candidates.append(
-            Candidate(target, provider.max_in_flight, external.timeout_ms, retries=external.retries)
+            Candidate(target, in_flight, external.timeout_ms, retries=external.retries)
         )
     return candidates

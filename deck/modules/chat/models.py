@@ -35,6 +35,8 @@ def _why_no_images(candidate: Candidate, choices: Choices) -> str | None:
 
 
 class ChatRouting(RoutingRules[ChatOptions]):
+    provider_in_flight = 32
+
     def max_in_flight(self, endpoint: Endpoint) -> int:
         """A server such as vLLM answers many chats in one batch."""
         return 32 if endpoint.protocol == "openai" else super().max_in_flight(endpoint)

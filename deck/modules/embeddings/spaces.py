@@ -25,6 +25,8 @@ from providers.catalogue import embedding_models, space_of
 
 
 class EmbeddingRouting(RoutingRules[EmbeddingOptions]):
+    provider_in_flight = 32
+
     def apply_config(self, options: EmbeddingOptions, config: Config) -> None:
         options.model = config.embedding_aliases.get(options.model or "", options.model)
 

@@ -1,5 +1,6 @@
 """How much work DECK keeps at a worker, and that a deep queue sends none to a provider."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -88,3 +89,16 @@ def test_nor_does_it_within_a_ttl(deck, user, pod, api):
     pod.one_at_a_time, pod.delay_s = True, 0.5
     requests = [speech(CLIP, envelope={"ttl_ms": 14_000}) for _ in range(16)]
     assert (set(at_once(user, requests)), api.calls) == ({"SUCCESS"}, [])
+
+
+@pytest.mark.parametrize(("setting", "calls"), [(None, 32), (3, 3)])
+def test_a_provider_gets_many_texts_at_once(deck, user, api, setting, calls):
+    deck.grace(mode="EXTERNAL", external={"providers_allowed": ["openai"]})
+    deck.configure({"providers": {"openai": {"max_in_flight": setting}}})
+    api.delay_s = 3
+    with ThreadPoolExecutor(1) as pool:
+        codes = pool.submit(at_once, user, [embedding("hola") for _ in range(calls + 2)])
+        eventually(lambda: api.calls)
+        time.sleep(2)
+        assert len(api.calls) == calls
+        assert set(codes.result()) == {"SUCCESS"}
