@@ -24,7 +24,7 @@ def page_of(memory: Json, details: Json, start: int) -> Json:
     end = start + PAGE_CHARACTERS
     # A transcript that came with no times is one line, however long.
     if details["segments"] and all(len(e["text"]) < PAGE_CHARACTERS for e in details["segments"]):
-        lines, end = _lines(details["segments"], start, end)
+        lines, end = _lines(content, details["segments"], start, end)
         part: Json = {"lines": lines, "gaps": details["gaps"]}
     else:
         if end < len(content):
@@ -39,14 +39,13 @@ def page_of(memory: Json, details: Json, start: int) -> Json:
     return named | part | {"start": start, "next_start": end if end < len(content) else None}
 
 
-def _lines(segments: list[Json], start: int, end: int) -> tuple[list[Json], int]:
-    """And where the next line starts. The content is the lines joined by spaces."""
-    lines, at = [], 0
+def _lines(content: str, segments: list[Json], start: int, end: int) -> tuple[list[Json], int]:
+    """And where the next line starts. A person's own paragraphs may stand between two."""
+    lines, after = [], 0
     for index, line in enumerate(segments):
-        if at >= end:
-            break
-        at += len(line["text"]) + 1
-        if at > start:
+        if (at := max(content.find(line["text"], after), after)) >= end:
+            return lines, at
+        if (after := at + len(line["text"])) > start:
             said = {"speaker": line.get("speaker"), "text": line["text"]}
             lines.append({"index": index, "offset_s": line["start"], **said})
-    return lines, at
+    return lines, len(content)

@@ -225,7 +225,7 @@ def build_server(connect: Connect, *, reads_files: bool) -> MCPServer:
         if old_text is not None and new_text is not None:
             details = await call(ctx, "GET", f"{path}/details", words=False, **whose)
             try:
-                changes |= replacing(old_text, new_text, memory, details)
+                changes |= replacing({old_text: new_text}, memory, details)
             except DeckError as error:
                 raise ToolError(error.message) from None
         changes |= dict.fromkeys(("memory_id", "old_text", "new_text"))

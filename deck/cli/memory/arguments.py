@@ -29,6 +29,10 @@ def paths_among(arguments: list[str]) -> list[Path]:
     )
 
 
+def is_a_path(text: str) -> bool:
+    return os.path.lexists(text) or _looks_like_a_path(text)
+
+
 def _looks_like_a_path(text: str) -> bool:
     words = text.split()
     if not words or "\n" in text or len(text) > _LONGEST_PATH or _ADDRESS.search(words[-1]):

@@ -20,9 +20,11 @@ app = typer.Typer()
 @app.command()
 def edit(
     memory_id: MemoryId,
-    text: Annotated[str | None, typer.Argument(help="The whole new text; - is stdin.")] = None,
+    text: Annotated[
+        str | None, typer.Argument(help="A note's whole new text, or - for any memory's on stdin.")
+    ] = None,
     replace: Annotated[
-        str | None, typer.Option(metavar="OLD=NEW", help="Replace these words throughout.")
+        list[str] | None, typer.Option(metavar="OLD=NEW", help="Replace these words throughout.")
     ] = None,
     line: Annotated[
         list[str] | None,
@@ -73,13 +75,15 @@ def edit(
     client = connect()
     owner = whose(client, user)
     memory = client.memory(memory_id, excerpt=None if replace else 0, **owner)
+    if text and text != "-":
+        _check_is_meant(text, memory, follows_words=bool(title or tag or untag))
     if lines and version is None and "content" in memory["corrected"]:
         raise BadInput(
             "It has been corrected, so its lines may have other numbers. Add the --version that "
             "`deck memory show` prints with them."
         )
-    for old, new in _pairs("--replace", [replace] if replace else None).items():
-        changes |= replacing(old, new, memory, client.memory_details(memory_id, **owner))
+    if pairs := _pairs("--replace", replace):
+        changes |= replacing(pairs, memory, client.memory_details(memory_id, **owner))
     if tag or untag:
         changes["tags"] = _tags(memory["tags"], tag or [], untag or [])
     changes["version"] = memory["version"] if version is None else version
@@ -93,6 +97,17 @@ def forget(memory_id: MemoryId, user: User = None, as_json: AsJson = False) -> N
     """Delete a memory for good, with DECK's copy of its file and all that was read from it."""
     client = connect()
     print_id(client.forget_memory(memory_id, **whose(client, user)), as_json)
+
+
+def _check_is_meant(text: str, memory: Json, follows_words: bool) -> None:
+    """The old text goes for good, so a slip must not replace it, as in `--title Two words`."""
+    from deck.cli.memory.arguments import is_a_path
+
+    if follows_words or is_a_path(text) or memory["kind"] not in ("note", "conversation"):
+        raise BadInput(
+            f'"{text}" would replace the whole text, so nothing was changed. Put a value with '
+            "spaces in quotes. To replace the text, give it on stdin: deck memory edit ID - < FILE"
+        )
 
 
 def _pairs(option: str, typed: list[str] | None) -> dict[str, str]:

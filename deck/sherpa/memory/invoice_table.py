@@ -17,9 +17,8 @@ from deck.sherpa.inputs import Filtered, MemoryPage
 from deck.sherpa.memory import details, memories
 from deck.sherpa.memory.details import KeptInvoice
 from deck.sherpa.memory.exports import Download
-from deck.sherpa.memory.memories_table import InvoiceHead, Memory
+from deck.sherpa.memory.memories_table import InvoiceHead, Memory, name_words
 from deck.sherpa.sherpa import Sherpa
-from media.text.keywords import words
 
 MEDIA_TYPES = {
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
@@ -104,11 +103,11 @@ async def _entries(sherpa: Sherpa, subject: Subject, asked: Filtered) -> list[_E
     last = datetime.date.max
     if asked.until:
         last = (asked.until - datetime.timedelta.resolution).astimezone(zone).date()
-    issuer, entries = set(words(asked.issuer or "")), []
+    issuer, entries = asked.issuer and name_words(asked.issuer), []
     async for memory in _memories(sherpa, subject, asked):
         for index, head in enumerate(memory.invoices):
             day = head.date or memory.date or memory.created_at.astimezone(zone).date()
-            is_theirs = not issuer or issuer <= {*words(f"{head.issuer or ''} {head.tax_id or ''}")}
+            is_theirs = not issuer or issuer <= name_words(head.issuer or "")
             if first <= day <= last and is_theirs:
                 entries.append(_Entry(memory, index, day))
     return sorted(entries, key=lambda each: (each.day, each.memory.place, each.index))

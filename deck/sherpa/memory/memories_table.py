@@ -197,10 +197,13 @@ def _facets(tags: list[str], speakers: list[str], issuers: list[str]) -> list[st
     """A tag matches whole, and a name by its words."""
     found = {f"tag:{fold(tag)}" for tag in tags}
     for role, names in (("speaker", speakers), ("issuer", issuers)):
-        for name in names:
-            words = re.findall(r"\w+", fold(name).replace(".", "")) or [name]
-            found.update(f"{role}:{word}" for word in words)
+        found.update(f"{role}:{word}" for name in names for word in name_words(name))
     return sorted(found)
+
+
+def name_words(name: str) -> set[str]:
+    """What a filter matches it by. "S.L." and "SL" are the same."""
+    return set(re.findall(r"\w+", fold(name).replace(".", "")) or [name])
 
 
 @dataclass(frozen=True)

@@ -48,11 +48,15 @@ _ANOTHER_TIME = re.compile(
 _ENDS_A_NAME = re.compile(r"\b[A-Z]\w+ (?:Today|Tonight|Yesterday|Hoy)$")
 _LEADS_IN = re.compile(r"(?:\b(?:in|on|from|during|since|the|en|el|la|l[oa]s|del?|desde) )*$")
 _OF_NOTING = re.compile(
-    r"not(?:e[ds]?|as?)|wr[io]te|written|jot(?:ted)?|sa(?:y|id|ve|ved)|t(?:ell|old)|add(?:ed)?"
+    r"not(?:e[ds]?|as?)|wr[io]te|written|jot(?:ted)?|sa(?:y|id)|t(?:ell|old)"
     r"|record(?:ed)?|remember(?:ed)?|memor(?:y|ies|ias?)|happened|talk(?:ed)?|discuss(?:ed)?"
     r"|(?:apunt|anot|guard|grab|habl|coment|agreg)(?:es?|o|ado|amos|aste)|apuntes|escribi\w*"
-    r"|escrito|dij(?:e|imos)|dicho|anadi(?:do)?|recuerdos?|paso|hice|hicimos|hecho"
-    r"|upload(?:ed|s)?|stored?|logged|mention(?:ed)?|subi(?:do|mos)?|meti(?:do)?|conte|contado"
+    r"|escrito|dij(?:e|imos)|dicho|recuerdos?|paso|hice|hicimos|hecho"
+    r"|logged|mention(?:ed)?|conte|contado"
+)
+_OF_ADDING = re.compile(
+    r"\b(?:add(?:ed)?|upload(?:ed|s)?|saved?|stored?|subi(?:do|mos)?|meti(?:do|mos)?"
+    r"|anadi(?:do|mos)?|(?:guard|agreg)(?:u?e|ado|amos|aste))\b"
 )
 _RECORDINGS = re.compile(r"recordings?|grabacion(?:es)?|audios?")
 _EMPTY = frozenset(
@@ -80,6 +84,8 @@ class DatedQuery:
     """What to search for. None if the query asks for everything from those days."""
     of_recordings: bool
     """Whether that is only their recordings."""
+    of_adding: bool
+    """Whether that is what was added on them, whatever its own date."""
     written: str
     """The date as a memory's text may have it too: "3 mayo". Empty for one such as "yesterday"."""
 
@@ -199,6 +205,7 @@ def read(query: str, now: datetime, zone: tzinfo) -> DatedQuery | None:
             period,
             _topic(query, rest, is_written_out and not found.keys() & {"last", "pasado"}),
             of_recordings=bool(_RECORDINGS.search(fold_aligned(rest))),
+            of_adding=bool(_OF_ADDING.search(fold_aligned(rest))),
             written=" ".join(filter(None, written)),
         )
     return None
@@ -207,9 +214,8 @@ def read(query: str, now: datetime, zone: tzinfo) -> DatedQuery | None:
 def _topic(query: str, rest: str, is_written_out: bool) -> str | None:
     """A memory's text may have "Monday" or "3 May", so those stay. "Yesterday" goes."""
     left = [word for word in words(rest) if word not in _EMPTY]
-    has_subject = not all(
-        _OF_NOTING.fullmatch(each) or _RECORDINGS.fullmatch(each) for each in left
-    )
+    generic = (_OF_NOTING, _OF_ADDING, _RECORDINGS)
+    has_subject = not all(any(each.fullmatch(word) for each in generic) for word in left)
     if not has_subject and (left or not is_written_out):
         return None
     return query if is_written_out else rest

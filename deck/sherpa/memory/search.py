@@ -98,7 +98,9 @@ async def search(
             question = Question(topic, terms, dated.written if dated else "")
             retrieval = Retrieval(transaction, wanted, question, vector, in_period)
         else:
-            terms, retrieval = NO_TERMS, Retrieval(transaction, in_period or wanted, None)
+            added = dated.period if dated and dated.of_adding else None
+            retrieval = Retrieval(transaction, in_period or wanted, None, added_in=added)
+            terms = NO_TERMS
         results = await retrieval.results(end + 1)
         page = {each.hit.place: each for each in results[asked.offset : end]}
         found = await memories_table.at_places(transaction, wanted, list(page))
@@ -144,7 +146,8 @@ def _narrowed(wanted: Filter, dated: DatedQuery) -> Filter:
     since = max(period.since, asked.since or period.since)
     until = min(period.until, asked.until or period.until)
     kind = asked.kind or (["recording"] if dated.of_recordings and not dated.topic else None)
-    narrower = {"since": since, "until": until, "kind": kind}
+    days = {} if dated.of_adding and not dated.topic else {"since": since, "until": until}
+    narrower = {"kind": kind, **days}
     return replace(wanted, asked=asked.model_copy(update=narrower))
 
 

@@ -77,7 +77,9 @@ async def replace(sherpa: Sherpa, subject: Subject, old: Taken, new: Taken) -> N
         copies = await watched_files_table.with_content(transaction, user_id, old.content_hash)
         earlier = await memories_table.get(transaction, user_id, old.memory_id)
         later = await memories_table.get(transaction, user_id, new.memory_id)
-    if not (earlier and later and old.made_memory) or "content" in earlier.corrected or copies[1:]:
+    if not (earlier and later and old.made_memory) or "content" in earlier.corrected:
+        return
+    if copies[1:] or earlier.source.get("other_names"):
         return
     parts = set[str](earlier.corrected) - set(later.corrected)
     choices = {name: getattr(earlier, name) for name in parts}

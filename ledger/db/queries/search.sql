@@ -36,6 +36,7 @@ GROUP BY place ORDER BY sum(rarity * weight) DESC, place DESC LIMIT %(breadth)s;
 
 -- name: newest_places
 SELECT place FROM memories_matching(%(user_id)s, %(product)s, %(wanted)s::memory_filter)
+WHERE %(since)s::timestamptz IS NULL OR created_at >= %(since)s AND created_at < %(until)s
 ORDER BY coalesce(date, created_at) DESC, place DESC LIMIT %(breadth)s;
 
 -- name: some_places

@@ -128,6 +128,32 @@ def test_a_recording_is_corrected_and_exported_with_its_times(cli, meeting, tmp_
     assert "Íñigo (0:01): Marta Vidal signs the lease." in written
 
 
+def test_a_stray_argument_replaces_no_text(cli, ana, meeting):
+    note = ana.remember("Call the notary")
+    before = ana.memories()
+    for slip in (
+        (meeting, "--speaker", "B=Marta", "Vidal"),
+        (meeting, "A better title"),
+        (note, "--title", "Two", "words"),
+        (note, "--tag", "home", "urgent"),
+        (note, "meeting.wav"),
+        (note, "corrected.txt"),
+    ):
+        assert "would replace the whole text" in cli("memory", "edit", *slip, status=1).err
+    assert [(e["content"], e["version"]) for e in ana.memories()] == [
+        (e["content"], e["version"]) for e in before
+    ]
+    cli("memory", "edit", note, "Call the bank")
+    assert ana.memories()[0]["content"] == "Call the bank"
+
+
+def test_every_replacement_is_made_or_none(cli, ana, meeting):
+    edit = "memory", "edit", meeting, "--replace", "Bidal=Vidal", "--replace"
+    assert '"harps"' in cli(*edit, "harps=organs", status=1).err
+    cli(*edit, "pianos=organs")
+    assert "Marta Vidal signs the lease. The organs" in ana.memories()[0]["content"]
+
+
 def test_invoices_are_one_spreadsheet(cli, ana, tmp_path):
     march = invoice("A-17", "31/03/2025", "Cerámicas Peñalba, S.L.", "100,00")
     april = invoice("B-950", "14/04/2025", "Talleres Olmo, S.A.", "20,50")
@@ -149,7 +175,7 @@ def test_invoices_are_one_spreadsheet(cli, ana, tmp_path):
     assert totals() == [1210, 20.5, ""]
     assert totals("--until", "2025-03-31") == [1210]
     assert totals("--since", "2025-04", "--tag", "shop") == [20.5]
-    assert totals("--issuer", "penalba") == [1210]
+    assert totals("--issuer", "penalba") == totals("--issuer", "Peñalba SL") == [1210]
     empty = cli("memory", "export", "invoices", "--since", "2026")
     assert empty.out.splitlines() == cli("memory", "export", "invoices").out.splitlines()[:1]
     assert "No invoice" in empty.err
@@ -303,6 +329,16 @@ async def test_an_assistant_lists_reads_and_edits(deck, ana, meeting):
         assert "no such memory" in await refusal(
             client, "edit_memory", memory_id=high, version=1, title="x"
         )
+
+
+async def test_an_assistant_reaches_the_end_of_a_transcript_in_paragraphs(deck, ana, meeting):
+    content = "\n\n\n".join(text for *_, text in SAID)
+    ana.call("PATCH", f"/memories/{meeting}", content=content)
+    async with over_http(deck, ana) as client:
+        whole = await use(client, "read_memory", memory_id=meeting)
+        assert (len(whole["lines"]), whole["next_start"]) == (3, None)
+        rest = await use(client, "read_memory", memory_id=meeting, start=content.index("se."))
+        assert [each["index"] for each in rest["lines"]] == [1, 2]
 
 
 def test_output_is_utf8_in_any_locale(deck, ana, monkeypatch):

@@ -139,6 +139,15 @@ def test_a_querys_days_are_the_users(ana):
     assert (reply["memories"], reply["nothing_close"]) == ([], True)
 
 
+def test_what_was_added_on_a_day_is_listed_whatever_its_own_date(ana):
+    ana.remember("An old lease", date="2020-05-31", created_at=ago(days=2))
+    ana.remember("An older note", created_at=ago(days=20))
+    for query in ("What did I upload in the last 5 days?", "¿Qué agregué los últimos 5 días?"):
+        assert contents(ana.search(query)) == ["An old lease"]
+    assert contents(ana.search("What did I add in the last 5 days?", since="2021")) == []
+    assert contents(ana.search("What happened in May 2020?")) == ["An old lease"]
+
+
 def test_a_memory_that_names_the_day_gains_like_one_from_it(ana):
     july = datetime(datetime.now().year - 1, 7, 15).astimezone().isoformat()
     ana.remember("La deuda del taller", created_at=july)

@@ -84,6 +84,19 @@ def test_an_edit_replaces_its_memory_and_another_file_under_that_name_does_not(d
     watch(deck)
 
 
+def test_a_version_that_was_also_added_by_hand_outlives_an_edit(deck, ana, tmp_path):
+    offer = "We offer to paint the whole shop and its two store rooms for {} euros."
+    (tmp_path / "offer.txt").write_text(offer.format(900))
+    watch(deck, {"folder": str(tmp_path), "user": ana.user_id})
+    ana.once_read(files_of(ana, once_it_has="offer.txt")["offer.txt"])
+    ana.add_file("offer as signed.txt", offer.format(900).encode())
+    (tmp_path / "offer.txt").write_text(offer.format(1200))
+    eventually(lambda: offer.format(1200) in {each["content"] for each in ana.memories()})
+    eventually(lambda: not deck.sql("SELECT FROM watched_files WHERE to_compare"))
+    assert len(ana.memories()) == 2
+    watch(deck)
+
+
 def test_doctor_names_what_keeps_files_out(deck, ana, tmp_path):
     folder, nobodys = tmp_path / "share", {"folder": str(tmp_path), "user": "no@example.com"}
     deck.configure({"limits": {"upload_mb": 1}})
