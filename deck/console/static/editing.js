@@ -27,7 +27,19 @@ function renewLists(page) {
   }
 }
 
-// Renews each part marked data-part, except a form that is `kept` or has been typed in.
+// A form sends all its controls, so one that was left alone would undo a change from elsewhere.
+function renewUntouched(form, fresh) {
+  for (const control of form.querySelectorAll(`${TYPED}, select`)) {
+    const isUntouched = control.selectedOptions?.[0].defaultSelected ?? control.value === control.defaultValue;
+    const newer = fresh.elements[control.name];
+    if (!isUntouched || !newer || control.isEqualNode(newer)) continue;
+    const isFocused = control === document.activeElement;
+    control.replaceWith(newer);
+    if (isFocused) newer.focus();
+  }
+}
+
+// Renews each part marked data-part. A form that is `kept`, or has been typed in, keeps its changes.
 // False if the page now has other parts.
 async function renew(kept) {
   const reply = await send(location.href, undefined, { method: "GET" });
@@ -38,7 +50,8 @@ async function renew(kept) {
   if (fresh.includes(null) || page.querySelectorAll("[data-part]").length !== parts.length) return false;
   localiseTimes(page);
   parts.forEach((part, place) => {
-    if (part !== kept && !part.isEqualNode(fresh[place]) && !isTypedIn(part)) part.replaceWith(fresh[place]);
+    if (part === kept || isTypedIn(part)) renewUntouched(part, fresh[place]);
+    else if (!part.isEqualNode(fresh[place])) part.replaceWith(fresh[place]);
   });
   heading.dataset.version = page.getElementById("heading").dataset.version;
   document.title = page.title;

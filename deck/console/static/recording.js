@@ -18,6 +18,7 @@ let current = null;
 let word = null;
 let isFollowing = true;
 let editedStart = null;
+let chosenSpeaker = null;
 
 function lineAt(seconds) {
   let [low, high] = [0, lines.length];
@@ -107,11 +108,18 @@ function edit(line) {
   editor.index.value = numberOf(line);
   editedStart = line.dataset.start;
   editor.text.defaultValue = line.querySelector("p").textContent;
-  if (editor.speaker) editor.speaker.value = line.dataset.speaker;
+  chosenSpeaker = null;
+  showSpeaker();
   clearMistakes(editor);
   line.after(editor);
   editor.hidden = false;
   showEditor();
+}
+
+// A list that has been renewed would give the line to its first speaker.
+function showSpeaker() {
+  const isOffered = [...editor.speaker.options].some(({ value }) => value === chosenSpeaker);
+  editor.speaker.value = isOffered ? chosenSpeaker : lines[editor.index.value]?.dataset.speaker;
 }
 
 function showEditor() {
@@ -161,6 +169,9 @@ editor.onkeydown = (event) => {
     editor.requestSubmit();
   }
 };
+editor.onchange = ({ target }) => {
+  if (target === editor.speaker) chosenSpeaker = target.value;
+};
 editor.addEventListener("saved", closeEditor);
 byId("lines").addEventListener("replaced", replaceEditor);
 byId("leave-line").onclick = closeEditor;
@@ -168,6 +179,7 @@ byId("hear-line").onclick = () => {
   audio.currentTime = editor.previousElementSibling.dataset.start;
   play();
 };
+document.addEventListener("refreshed", showSpeaker);
 document.addEventListener("refreshed", fetchWords);
 
 byId("play").onclick = toggle;

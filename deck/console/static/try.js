@@ -11,6 +11,8 @@ let files = [];
 // So that correcting an option does not send the files again.
 const uploaded = new Map();
 let endRecording = null;
+// Until it has a result, a spoken note is only in this page.
+let spoken = null;
 let cancelling = null;
 
 // Back and a reload show what the address names.
@@ -71,7 +73,8 @@ async function record() {
     stop();
     endRecording = null;
     button.textContent = label;
-    choose([wavFile(chunks, "note.wav")]);
+    spoken = wavFile(chunks, "note.wav");
+    choose([spoken]);
     byId("run").focus();
   };
 }
@@ -120,6 +123,7 @@ async function run(signal) {
   byId("result").replaceChildren();
   keepInAddress({ module: body.get("module"), result: null });
   const outcome = await outcomeOf(reply);
+  if (outcome.open || outcome.html) spoken = null;
   if (outcome.open) {
     location.assign(outcome.open);
     return true;
@@ -187,6 +191,7 @@ for (const kind of ["dragover", "dragleave", "drop"]) {
     if (kind === "drop") choose(event.dataTransfer.files);
   });
 }
+addEventListener("beforeunload", (event) => (endRecording || files.includes(spoken)) && event.preventDefault());
 showModule();
 // Going back, the browser restores the chosen module with no event.
 addEventListener("pageshow", () => setTimeout(showModule));

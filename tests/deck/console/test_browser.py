@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 import threading
 import wave
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -140,6 +141,23 @@ def test_a_recorded_note_is_transcribed(local_deck, open_page, user):
     recorded = page.request.get(page.locator("audio").get_attribute("src")).body()
     with wave.open(io.BytesIO(recorded)) as file:
         assert file.getnframes() == (len(recorded) - 44) // 2 >= 6 * file.getframerate()
+
+
+def test_try_it_asks_before_a_spoken_note_is_left_untranscribed(deck, open_page, user):
+    def asks():
+        return page.evaluate("!dispatchEvent(new Event('beforeunload', { cancelable: true }))")
+
+    page = open_page(user.token, "/console/try")
+    assert not asks()
+    press(page, "Record a note")
+    stop = page.get_by_role("button", name=re.compile("Stop recording · [1-9]"))
+    expect(stop).to_be_visible()
+    assert asks()
+    stop.click()
+    assert asks()
+    press(page, "Run")
+    expect(page.locator(".result")).to_be_visible()
+    assert not asks()
 
 
 def test_penny_hears_the_microphone_and_answers(deck, open_page, user, pod):

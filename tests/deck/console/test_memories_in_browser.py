@@ -21,14 +21,15 @@ def seek(page, words):
     page.keyboard.press("Enter")
 
 
-def drop(page, name, content):
+def drop(page, name, content, changed_at="2025-01-01"):
     page.evaluate(
-        """([name, bytes]) => {
+        """([name, bytes, changedAt]) => {
             const dataTransfer = new DataTransfer();
-            dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
+            const lastModified = Date.parse(changedAt);
+            dataTransfer.items.add(new File([new Uint8Array(bytes)], name, { lastModified }));
             document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
         }""",
-        [name, list(content)],
+        [name, list(content), changed_at],
     )
 
 
@@ -175,6 +176,62 @@ def test_a_recording_is_corrected_while_it_plays(deck, pod, open_page, user):
     assert heard_at(page) == 41
     assert fits(page)
     assert_accessible(page)
+
+
+def test_an_open_line_keeps_its_speaker_while_the_speakers_change(deck, pod, open_page, user):
+    pod.results["ASR_ENGINE"] = meeting
+    memory = add(user, "Planning.wav", audio.wav(audio.speech(17)[0]))
+    path = f"/memories/{memory['memory_id']}"
+    page = open_page(user.token, path_of(memory))
+    line, editor = page.locator("#line-1"), page.locator("#line-editor")
+
+    def save_after(**changes):
+        user.patch(path, json=changes | {"version": user.get(path).json()["version"]})
+        editor.get_by_role("button", name="Save").click()
+        expect(editor).to_contain_text("the page now shows that")
+
+    line.get_by_role("button", name="Correct this line").click()
+    editor.get_by_label("Text").fill("Mine")
+    page.locator("summary", has_text="Speaker B").click()
+    page.get_by_label("Name").last.fill("Marta")
+    page.keyboard.press("Enter")
+    expect(line).to_contain_text("Marta")
+    assert editor.get_by_label("Speaker").input_value() == "Marta"
+
+    editor.get_by_label("Speaker").select_option("A")
+    save_after(speakers={"Marta": "Eva"}, lines=[{"index": 1, "text": "Theirs"}])
+    expect(line).to_contain_text(re.compile("Eva.*Theirs"))
+    assert editor.get_by_label("Speaker").input_value() == "A"
+
+    save_after(speakers={"A": "Eva"})
+    expect(editor.get_by_label("Speaker")).to_be_hidden()
+    editor.get_by_label("Text").press("Enter")
+    expect(line).to_contain_text("Mine")
+    assert user.get(path).json()["speakers"] == ["Eva"]
+
+
+def test_saving_again_does_not_undo_the_change_from_elsewhere(deck, open_page, user):
+    memory = post(user, "/memories", content="The keys are in the drawer", title="Keys")
+    path = f"/memories/{memory['memory_id']}"
+    page = open_page(user.token, path_of(memory))
+    press(page, "Edit details")
+    page.get_by_label("Tags").fill("home")
+    theirs = {"title": "Spare keys", "memory_type": "identity"}
+    user.patch(path, json=theirs).raise_for_status()
+    page.keyboard.press("Enter")
+    expect(page.locator("#labels")).to_contain_text("the page now shows that")
+    page.keyboard.press("Enter")
+    expect(page.locator("#saved")).to_have_text("Saved.")
+    kept = user.get(path).json()
+    assert {name: kept[name] for name in (*theirs, "tags")} == theirs | {"tags": ["home"]}
+
+
+def test_a_dropped_recording_has_the_readers_day(deck, pod, open_page, user):
+    pod.results["ASR_ENGINE"] = meeting
+    page = open_page(user.token, timezone_id="America/Mexico_City")
+    # There, it is late on 1 March.
+    drop(page, "call.wav", audio.wav(audio.speech(5)[0]), changed_at="2025-03-02T05:30Z")
+    expect(page.locator(".entries .about")).to_contain_text("Mar 1, 2025")
 
 
 def test_an_invoices_doubt_is_settled_in_place_and_the_sums_follow(deck, open_page, user):
