@@ -41,7 +41,8 @@ def page_of(memory: Json, details: Json, start: int) -> Json:
 
 def _lines(content: str, segments: list[Json], start: int, end: int) -> tuple[list[Json], int]:
     """And where the next line starts. A person's own paragraphs may stand between two."""
-    lines, after = [], 0
+    lines: list[Json] = []
+    after = 0
     for index, line in enumerate(segments):
         if (at := max(content.find(line["text"], after), after)) >= end:
             return lines, at

@@ -111,6 +111,7 @@ class Deck:
         self.vault = Vault(self.home.vault, self.home.master_key())
         self.policy: Json = {}
         self.process: subprocess.Popen[bytes] | None = None
+        self.started_at = 0.0
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
@@ -135,6 +136,7 @@ class Deck:
             self.vault.set(name, key)
 
     def start(self, *options: str) -> None:
+        self.started_at = time.time()
         with self.home.log.open("ab") as log:
             self.process = process = subprocess.Popen(
                 [*COMMAND, "serve", "--port", str(self.port), *options],
@@ -191,7 +193,12 @@ class Deck:
 
     def drop_chores(self) -> None:
         """Embeddings that an earlier test left queued would call the next one's stand-ins."""
-        busy = "SELECT FROM procrastinate_jobs WHERE queue_name = 'sherpa' AND status = 'doing'"
+        # The job of a daemon that was killed stays "doing" for minutes.
+        busy = (
+            "SELECT FROM procrastinate_jobs JOIN procrastinate_workers w ON w.id = worker_id"
+            " WHERE queue_name = 'sherpa' AND status = 'doing'"
+            f" AND last_heartbeat > to_timestamp({self.started_at})"
+        )
         give_up = time.monotonic() + 15
         with self.connect() as db:
             db.execute("DELETE FROM chores")

@@ -10,6 +10,7 @@ from media.text.passages import passages
 from tests.deck.sherpa.memory.samples import word_file
 from tests.deck.sherpa.support import Person, ago, settled
 from tests.deck.sherpa.test_mcp import over_http, use
+from tests.support.deck import running_deck
 
 NOTES = [
     "The boiler is serviced every October.",
@@ -19,6 +20,13 @@ NOTES = [
     "Our office is on the third floor",
     "The accounts close in December",
 ]
+
+
+@pytest.fixture(scope="module")
+def real_deck():
+    """The shared daemon caches the stand-in's vectors under the real model's name."""
+    with running_deck({}) as deck:
+        yield deck
 
 
 def contents(reply):
@@ -48,8 +56,8 @@ def contents(reply):
         ),
     ],
 )
-def test_the_real_model_puts_an_update_beside_its_fact(local_deck, fact, aside, update, query):
-    with Person.of(local_deck) as ana:
+def test_the_real_model_puts_an_update_beside_its_fact(real_deck, fact, aside, update, query):
+    with Person.of(real_deck) as ana:
         for text in (fact, *NOTES, aside, update):
             ana.remember(text)
         reply = ana.search(query)
@@ -62,10 +70,10 @@ def test_the_real_model_puts_an_update_beside_its_fact(local_deck, fact, aside, 
         assert [each["close"] for each in reply["memories"]] == [False] * 5
 
 
-def test_the_real_model_is_not_misled_by_words_that_it_does_not_know(local_deck):
+def test_the_real_model_is_not_misled_by_words_that_it_does_not_know(real_deck):
     report = "El comité pasó al punto siguiente. " * 30 + "Urdangarain firmó el EXP-77/3419."
     accountant = "Our accountant is Marta Vidal"
-    with Person.of(local_deck) as ana:
+    with Person.of(real_deck) as ana:
         for text in (report, accountant, "ok", "Kowalczyk", "Pedido 88213", *NOTES):
             ana.remember(text)
         for query, meant in {
@@ -200,17 +208,17 @@ async def test_a_withheld_memory_changes_nothing_in_a_reply_but_their_count(deck
     assert [reply | {"withheld": 0, "warnings": []} for reply in before] == after
 
 
-def test_the_real_model_times_the_words_or_the_sentence_that_matched(local_deck):
+def test_the_real_model_times_the_words_or_the_sentence_that_matched(real_deck):
     said = (
         "Good morning to everybody. First we looked at the sales of the last quarter. "
         "Then somebody brought coffee. The spare key is hidden under the flowerpot. See you soon."
     )
-    with Person.of(local_deck) as ana:
+    with Person.of(real_deck) as ana:
         memory_id = ana.remember(said)
         # A hundredth of a second for each character.
         marks = positions.pack((character, 10 * character) for character in range(len(said)))
         as_recording = "UPDATE memories SET kind = 'recording', marks = %s WHERE memory_id = %s"
-        local_deck.sql(as_recording, marks, memory_id)
+        real_deck.sql(as_recording, marks, memory_id)
         for query, words in (
             ("flowerpots", "flowerpot"),
             ("¿Qué escondimos debajo de la maceta de flores?", "The spare"),
