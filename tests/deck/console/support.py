@@ -110,10 +110,13 @@ def visit(page, path):
 
 def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
+    page.wait_for_load_state()
 
 
 def follow(page, name):
     page.get_by_role("link", name=name, exact=True).click()
+    # A page shows before its scripts have run.
+    page.wait_for_load_state()
 
 
 def assert_accessible(page):
