@@ -15,7 +15,14 @@ from numpy.typing import NDArray
 from deck.sherpa.memory import conversations
 from deck.sherpa.memory.codes import codes
 from deck.sherpa.memory.conversations import REACH, Turn
-from deck.sherpa.memory.terms import NAME_WEIGHT, WEIGHT_UNIT, QueryTerms, Word, query_words
+from deck.sherpa.memory.terms import (
+    NAME_WEIGHT,
+    WEIGHT_UNIT,
+    QueryTerms,
+    Word,
+    only_translated,
+    query_words,
+)
 from media.text.folding import fold
 from media.text.keywords import stems, words
 from media.text.passages import Span
@@ -119,8 +126,8 @@ def ranked(question: Question, candidates: list[Candidate]) -> list[Candidate]:
     turns = conversations.turns(each for each in candidates if each.is_note)
     scores += _from_conversations(question, candidates, turns, own, weights)
     coverage = terms.share(weights > 0)
-    if 0 < len(terms.rarity) <= len(ALL_WORDS) and (has_all := np.isclose(coverage, 1)).any():
-        scores += has_all * ALL_WORDS[len(terms.rarity) - 1] / np.sqrt(has_all.sum())
+    if 0 < len(terms.rarity) <= len(ALL_WORDS):
+        scores += ALL_WORDS[len(terms.rarity) - 1] * _for_all_words(question, candidates)
     for_codes = _for_having(_with_codes(question, candidates, weights), len(candidates))
     for_names = _for_having(_with_names(question, weights), len(candidates))
     scores += HAS_CODE * for_codes + HAS_NAME * for_names * (by_meaning.max(initial=0) < CLOSE)
@@ -144,6 +151,16 @@ def ranked(question: Question, candidates: list[Candidate]) -> list[Candidate]:
 def is_named_by(hit: Candidate, terms: QueryTerms) -> bool:
     """Whether its title, file name, speakers and tags have all the query's words."""
     return bool(np.isclose(terms.share(terms.by_word([hit.weights]) == NAME_WEIGHT), 1).all())
+
+
+def _for_all_words(question: Question, candidates: list[Candidate]) -> Scores:
+    """Memories with the words as typed share their gain apart, since a translation is looser."""
+    terms, weights = question.terms, [each.weights for each in candidates]
+    having = (
+        np.isclose(terms.share(terms.by_word(weights, without) > 0), 1)
+        for without in (set(), only_translated(question.text))
+    )
+    return np.asarray(np.max([_for_having([has], len(candidates)) for has in having], axis=0))
 
 
 def _has_date(question: Question, weights: Scores) -> Flags:

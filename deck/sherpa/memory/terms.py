@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from typing import Self, TypedDict
 
@@ -69,6 +69,12 @@ def query_words(query: str) -> list[Word]:
     return list(dict.fromkeys([*plain, *(Word(forms[:1]) for _, forms in codes(query))]))
 
 
+def only_translated(query: str) -> set[str]:
+    """The terms that a query has from translations, and not as it was typed."""
+    found, spoken = _telling(query), languages(query)
+    return {term for word in found for term in equivalents(word, spoken)}.difference(*stems(found))
+
+
 def terms_of(asked: list[Word]) -> list[str]:
     return sorted(set().union(*asked))
 
@@ -108,9 +114,12 @@ class QueryTerms:
         """One for each of `terms`."""
         return [rarity for word, rarity in self.rarity.items() for _ in word]
 
-    def by_word(self, weights: list[list[int]]) -> NDArray[np.float64]:
+    def by_word(
+        self, weights: list[list[int]], without: Container[str] = ()
+    ) -> NDArray[np.float64]:
         """Given each memory's weight for each of `terms`, its weight for each word."""
         by_term = np.array(weights, float).reshape(len(weights), len(self.terms))
+        by_term *= [term not in without for term in self.terms]
         firsts = np.cumsum([0, *map(len, self.rarity)])[:-1]
         return np.maximum.reduceat(by_term, firsts, axis=1) if self.rarity else by_term
 

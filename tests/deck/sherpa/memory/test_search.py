@@ -89,6 +89,14 @@ def test_the_real_model_is_not_misled_by_words_that_it_does_not_know(real_deck):
             assert ana.search(query)["nothing_close"], query
 
 
+def test_the_real_model_puts_a_word_as_typed_before_its_translations(real_deck):
+    with Person.of(real_deck) as ana:
+        for bank in ("North", "Harbour", "Union", "City"):
+            ana.remember(f"Invoice for your account with {bank} Bank. Account number and billing.")
+        ana.remember("Nuestra contable es Marta Vidal")
+        assert contents(ana.search("contable"))[0] == "Nuestra contable es Marta Vidal"
+
+
 def test_a_file_is_found_by_a_name_that_it_was_added_again_under(ana):
     file = word_file("The parties agree on forty chairs.")
     memory = ana.once_read(ana.add_file("scan0001.docx", file))
