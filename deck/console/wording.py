@@ -77,13 +77,17 @@ def percent(share: float) -> str:
     return sign + format_percent(shown, locale=current_locale.get(), decimal_quantization=False)
 
 
+def in_currency(value: float | Decimal, currency: str) -> str:
+    """Babel leaves out the space after a code, and gives "USD4.11" in Mexico."""
+    text = format_currency(value, currency, locale=current_locale.get(), decimal_quantization=False)
+    return re.sub(r"(?<=[A-Z])(?=\d)", "\N{NO-BREAK SPACE}", text)
+
+
 def money(usd: float | Decimal | None, unknown_costs: int = 0) -> str:
     if usd is None or (unknown_costs and not usd):
         return _("unknown")
     rounded = Decimal(f"{usd:.2f}" if usd >= 0.1 else f"{usd:.2g}")
-    amount = format_currency(
-        rounded, "USD", locale=current_locale.get(), decimal_quantization=False
-    )
+    amount = in_currency(rounded, "USD")
     return f"≥ {amount}" if unknown_costs else amount
 
 

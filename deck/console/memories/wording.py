@@ -7,10 +7,10 @@ from decimal import Decimal
 from typing import Any
 
 from babel.dates import format_interval
-from babel.numbers import format_currency, is_currency
+from babel.numbers import is_currency
 
 from deck.console.language import N_, _, current_locale
-from deck.console.wording import day, number
+from deck.console.wording import day, in_currency, number
 from deck.sherpa.memory.memories_table import Memory
 from deck.sherpa.memory.query_dates import NamedPeriod
 from deck.sherpa.memory.search import MemoryMatch
@@ -110,9 +110,7 @@ def speaker(label: str) -> str:
 
 def amount(value: float | Decimal, currency: str | None) -> str:
     if currency and is_currency(currency):
-        return format_currency(
-            value, currency, locale=current_locale.get(), decimal_quantization=False
-        )
+        return in_currency(value, currency)
     return f"{number(value, '#,##0.00#')} {currency or ''}".strip()
 
 

@@ -114,7 +114,7 @@ def test_the_browser_chooses_the_language(accepted, locale):
     [
         ("en-US", "12,345 | $1,234.50 | 12.5% | 1.25 s | Mar 4, 2026"),
         ("es-ES", "12.345 | 1.234,50 US$ | 12,5 % | 1,25 s | 4 mar 2026"),
-        ("es-MX", "12,345 | USD1,234.50 | 12.5% | 1.25 s | 4 mar 2026"),
+        ("es-MX", "12,345 | USD 1,234.50 | 12.5% | 1.25 s | 4 mar 2026"),
     ],
 )
 def test_figures_take_the_readers_form(reader, accepted, shown):
