@@ -62,9 +62,8 @@ class Users:
 
     async def _look_up(self, digest: bytes, callers: list[None]) -> list[User | None]:
         """One query for the callers who wait. Nothing is cached, so revocation is immediate."""
-        return [await self._database.row("all", User, "user_by_token", digest=digest)] * len(
-            callers
-        )
+        row = await self._database.call("user_by_token", digest=digest)
+        return [User(**row) if row["user_id"] else None] * len(callers)
 
     async def add(self, email: str, is_service: bool = False) -> tuple[User, str]:
         user = User(uuid4(), email.lower(), False, is_service)

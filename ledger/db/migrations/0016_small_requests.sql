@@ -183,3 +183,16 @@ LANGUAGE sql STABLE AS $$
     LATERAL (SELECT * FROM answers WHERE (user_id, fingerprint) = (of_user, asked) OFFSET 0) AS answer
     WHERE (SELECT expires_at FROM blobs WHERE (ref, user_id) = (answer.ref, of_user)) > now()
 $$;
+
+-- A token's user in one round trip, or nulls. Like record_commits, it begins as a transaction does.
+CREATE FUNCTION user_of_token(
+    as_role text, of_digest bytea,
+    OUT user_id uuid, OUT email text, OUT is_owner boolean, OUT is_service boolean)
+LANGUAGE plpgsql
+SET search_path FROM CURRENT
+AS $$
+BEGIN
+    PERFORM set_config('role', as_role, true), set_config('deck.user_id', 'all', true);
+    SELECT u.user_id, u.email, u.is_owner, u.is_service INTO user_id, email, is_owner, is_service
+    FROM tokens AS t JOIN users AS u ON u.user_id = t.user_id WHERE t.digest = of_digest;
+END $$;

@@ -24,7 +24,7 @@ SELECT user_id, email, is_owner, is_service FROM users
 WHERE user_id = %(user_id)s AND NOT is_stand_in;
 
 -- name: user_by_token
-SELECT user_id, email, is_owner, is_service FROM tokens JOIN users USING (user_id) WHERE digest = %(digest)s;
+SELECT * FROM deck.user_of_token(%(role)s, %(digest)s);
 
 -- name: replace_token
 WITH revoked AS (DELETE FROM tokens WHERE user_id = %(user_id)s)
