@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import AsyncIterator
 from functools import partial
 from urllib.parse import unquote
+from uuid import uuid5
 
 from fastapi import APIRouter, Response, WebSocket, WebSocketDisconnect
 
@@ -34,7 +35,11 @@ _PADDING_S = 0.1
 @router.post("/console/memories/new")
 async def write(visitor: Working) -> Response:
     about, memory = await people.subject(visitor), visitor.read(inputs.NewMemory)
-    await memories.add(visitor.sherpa, about, memory)
+    kept = await memories.add(visitor.sherpa, about, memory)
+    if kept.content != memory.content:
+        # The form's id is taken: it was sent before with other words, and its page stayed.
+        memory.memory_id = uuid5(kept.memory_id, memory.content)
+        await memories.add(visitor.sherpa, about, memory)
     return see("/", done="remembered", **people.named(visitor))
 
 

@@ -304,6 +304,18 @@ def test_a_note_is_written_once_and_forgotten_once_and_the_list_keeps_its_place(
     expect(page.locator(".pager")).to_contain_text("26 of 26")
 
 
+def test_words_added_to_a_note_whose_reply_was_lost_are_kept(deck, page, user):
+    page.route("**/memories/new", lambda route: (route.fetch(), route.abort()), times=3)
+    press(page, "Write")
+    for words in ("Buy milk", "Buy milk and eggs", "Buy milk and eggs"):
+        page.get_by_label("A note").fill(words)
+        press(page, "Remember")
+        expect(page.locator("#writing .mistake")).to_contain_text("DECK is not answering")
+    press(page, "Remember")
+    expect(page.get_by_text("Remembered.")).to_be_visible()
+    assert [note["content"] for note in remembered(user)] == ["Buy milk and eggs", "Buy milk"]
+
+
 def test_a_question_is_answered_once_with_a_link_to_its_source(deck, api, page, user):
     deck.grace(external={"llm_provider": "groq"})
     statement = {"source": 1, "quote": "in the drawer", "text": "In the <i>drawer</i>."}
