@@ -5,7 +5,7 @@ One user's memories in one product are a shelf. A memory's place is its number t
 
 import re
 from dataclasses import dataclass, field, fields, replace
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from pathlib import PurePath
 from typing import Any, Literal, Self
 from uuid import UUID, uuid4
@@ -218,7 +218,9 @@ class Filter:
     @property
     def parameters(self) -> dict[str, object]:
         """`wanted` is the SQL type `memory_filter`."""
-        asked, since, until = self.asked, self.asked.since, self.asked.until
+        asked = self.asked
+        # Within a row they go as text, and Postgres reads no offset of 16 hours or more.
+        since, until = (each and each.astimezone(UTC) for each in (asked.since, asked.until))
         visible = [Sensitivity.LOW.value, Sensitivity.MEDIUM.value]
         speakers, issuers = ([name] if name else [] for name in (asked.speaker, asked.issuer))
         period = (

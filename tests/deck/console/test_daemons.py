@@ -25,7 +25,8 @@ def test_sessions_and_figures_hold_across_decks_and_a_crash():
         second = Deck(first.home.folder, {"DECK_DATABASE_URL": first.database_url})
         second.start()
         try:
-            assert session.text(f"{second.url}{session.root}/", "totals").startswith("Requests 1 ")
+            theirs = f"{second.url}{session.root}/console/overview"
+            assert session.text(theirs, "totals").startswith("Requests 1 ")
             second.owner.execute(hashing("left in the queue"))
         finally:
             second.kill()

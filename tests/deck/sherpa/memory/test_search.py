@@ -155,6 +155,11 @@ def test_a_querys_days_are_the_users(ana):
     assert (reply["memories"], reply["nothing_close"]) == ([], True)
 
 
+def test_a_filter_takes_any_offset(ana):
+    ana.remember("A lease")
+    assert contents(ana.search("lease", since="2001-01-01T00:00:00+23:59")) == ["A lease"]
+
+
 def test_what_was_added_on_a_day_is_listed_whatever_its_own_date(ana):
     ana.remember("An old lease", date="2020-05-31", created_at=ago(days=2))
     ana.remember("An older note", created_at=ago(days=20))
