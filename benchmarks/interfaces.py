@@ -104,7 +104,15 @@ def cases(data: Path) -> Iterator[Case]:
         "OUTPUT_ADAPTER": (records(3), records(20_000)),
         "ID_CONSOLIDATION": (records(3), records(20_000)),
     }
-    options = {"CHAT": {"max_tokens": 8, "temperature": 0}, "OUTPUT_ADAPTER": {"format": "csv"}}
+    options = {
+        "CHAT": {"max_tokens": 8, "temperature": 0},
+        "OUTPUT_ADAPTER": {"format": "csv"},
+        "TTS_ENGINE": {"language": "en"},
+        # Otherwise these would go to the chat model, and time only that.
+        "SUMMARIZER": {"method": "extractive"},
+        "CLASSIFIER": {"method": "embeddings"},
+        "TASK_EXTRACTOR": {"method": "embeddings"},
+    }
     for module, pair in inputs.items():
         for size, given in zip(("small", "large"), pair, strict=True):
             yield Case(module, size, *given, options.get(module, {}))
@@ -225,8 +233,7 @@ class Interfaces:
         }
 
 
-def run(data: Path, modules: list[str] | None = None) -> dict:
-    figures: dict[str, dict] = {}
+def rows(data: Path, modules: list[str] | None = None) -> Iterator[tuple[str, dict]]:
     with ExitStack() as stack:
         through = Interfaces(stack)
         for case in cases(data):
@@ -239,18 +246,21 @@ def run(data: Path, modules: list[str] | None = None) -> dict:
             row = {name: seconds(work) for name, work in ways.items()}
             if "engine" not in row:
                 row["engine"] = ways["http"]()["metadata"]["processing_ms"] / 1000
-            figures[f"{case.module} {case.size}"] = row
+            yield f"{case.module} {case.size}", row
         passages = [each["text"] for each in read(data / "xquad/passages_en.jsonl")]
         for size, note in (("small", passages[0]), ("large", "\n\n".join(passages[:80]))):
             for action, ways in through.to_remember(note).items():
                 settled(through.deck, through.user)
-                figures[f"{action} {size}"] = {name: seconds(work) for name, work in ways.items()}
-    return figures
+                yield f"{action} {size}", {name: seconds(work) for name, work in ways.items()}
+
+
+def run(data: Path) -> dict:
+    return dict(rows(data))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--modules", nargs="+", choices=list(MODULES))
-    for name, row in run(**vars(parser.parse_args())).items():
-        print(name, json.dumps(row))
+    for name, row in rows(**vars(parser.parse_args())):
+        print(name, json.dumps(row), flush=True)
