@@ -112,6 +112,7 @@ def cases(data: Path) -> Iterator[Case]:
         "SUMMARIZER": {"method": "extractive"},
         "CLASSIFIER": {"method": "embeddings"},
         "TASK_EXTRACTOR": {"method": "embeddings"},
+        "FIELD_EXTRACTOR": {"rules_only": True},
     }
     for module, pair in inputs.items():
         for size, given in zip(("small", "large"), pair, strict=True):
