@@ -18,6 +18,8 @@ _STYLE = {
     # A keyword that no grammar can hold is left to DECK, which checks the finished answer.
     "lenient": True,
     "coerce_one_of": True,
+    # Otherwise a model that begins to write ñ as \u00f1 can only end it as a control character.
+    "json_allow_general_unicode_escapes": True,
 }
 _NO_ARGUMENTS = {"additionalProperties": False}
 # One token may hold a closing brace and a newline. Denied it, a model goes on adding properties.

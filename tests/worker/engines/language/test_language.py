@@ -260,6 +260,13 @@ def test_a_model_that_knows_tools_chooses_when_to_call(caller):
     assert (completion.text, completion.finish_reason) == (actor.script, "stop")
 
 
+def test_under_a_schema_a_letter_may_be_written_as_an_escape(caller):
+    engine, actor = caller
+    actor.script = json.dumps("Begoña")
+    _, completion = ask(engine, "?", response_schema={"type": "string"}, max_tokens=20)
+    assert completion.text == actor.script
+
+
 def test_under_a_schema_it_calls_or_answers(caller):
     engine, actor = caller
     actor.script = tagged("now", "{}")
