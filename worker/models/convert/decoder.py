@@ -24,7 +24,7 @@ _ROWS_AT_ONCE = 16
 _PAGE = 4096
 _INT8_ARITHMETIC = 4
 # 4 bits are faster, but cost a smaller model answers that its original gets right.
-_LEAST_WEIGHTS_FOR_4_BITS = 5_000_000_000
+_LEAST_WEIGHTS_FOR_4_BITS = 3_000_000_000
 
 
 def is_known(config: Any) -> bool:

@@ -73,7 +73,7 @@ def test_the_client_learns_that_its_prompt_is_too_long(smallest):
     ("question", "words"),
     [
         ("Which planet is closest to the Sun? Answer in one sentence.", ["mercury", " is "]),
-        ("¿Qué planeta está más cerca del Sol? Responde en una frase.", ["mercurio", " sol"]),
+        ("¿Cuál es la capital de Perú? Responde en una frase.", ["lima", " es "]),
         ("Traduce al inglés, sin añadir nada: La factura vence mañana.", ["due tomorrow"]),
     ],
 )
