@@ -127,7 +127,7 @@ def ranked(question: Question, candidates: list[Candidate]) -> list[Candidate]:
     scores += _from_conversations(question, candidates, turns, own, weights)
     coverage = terms.share(weights > 0)
     if 0 < len(terms.rarity) <= len(ALL_WORDS):
-        scores += ALL_WORDS[len(terms.rarity) - 1] * _for_all_words(question, candidates)
+        scores += ALL_WORDS[len(terms.rarity) - 1] * _for_all_words(question, candidates, coverage)
     for_codes = _for_having(_with_codes(question, candidates, weights), len(candidates))
     for_names = _for_having(_with_names(question, weights), len(candidates))
     scores += HAS_CODE * for_codes + HAS_NAME * for_names * (by_meaning.max(initial=0) < CLOSE)
@@ -153,14 +153,13 @@ def is_named_by(hit: Candidate, terms: QueryTerms) -> bool:
     return bool(np.isclose(terms.share(terms.by_word([hit.weights]) == NAME_WEIGHT), 1).all())
 
 
-def _for_all_words(question: Question, candidates: list[Candidate]) -> Scores:
+def _for_all_words(question: Question, candidates: list[Candidate], coverage: Scores) -> Scores:
     """Memories with the words as typed share their gain apart, since a translation is looser."""
-    terms, weights = question.terms, [each.weights for each in candidates]
-    having = (
-        np.isclose(terms.share(terms.by_word(weights, without) > 0), 1)
-        for without in (set(), only_translated(question.text))
-    )
-    return np.asarray(np.max([_for_having([has], len(candidates)) for has in having], axis=0))
+    terms, size = question.terms, len(candidates)
+    typed = terms.by_word([each.weights for each in candidates], only_translated(question.text))
+    in_any_form = _for_having([np.isclose(coverage, 1)], size)
+    as_typed = _for_having([np.isclose(terms.share(typed > 0), 1)], size)
+    return np.asarray(np.maximum(in_any_form, as_typed))
 
 
 def _has_date(question: Question, weights: Scores) -> Flags:
