@@ -248,6 +248,10 @@ class Transport(ABC):
         No timeout counts this time, and later calls return at once.
         """
 
+    async def prepare_for_live(self, target: Target, module: str, report: Report) -> None:
+        """Also load what only some jobs need, since live speech cannot wait for it then."""
+        await self.prepare(target, module, report)
+
     def estimate_usd(self, target: Target, job: Job) -> float | None:
         """The most that `call` should cost, or None if that is unknown. Follows `prepare`."""
         return None

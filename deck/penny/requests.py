@@ -75,7 +75,7 @@ class Requests:
                 transport = self._alfred.services.transports[first.target.protocol]
                 # The request that needs it will fall back, or give the cause.
                 with contextlib.suppress(TargetFailure):
-                    await transport.prepare(first.target, plan.module.name, report)
+                    await transport.prepare_for_live(first.target, plan.module.name, report)
 
     async def transcribe(self, pcm: bytes) -> tuple[Transcript, Json]:
         file = io.BytesIO()

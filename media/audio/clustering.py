@@ -22,7 +22,7 @@ _USUAL_LIKENESS, _USUAL_PAIRS = 0.55, 4
 _LEAST_LIKENESS = 0.45
 _CLEAR_S = 1
 # Laughter, coughs and shouts make groups of their own, and more of them in a longer recording.
-_LEAST_SHARE, _LEAST_S = 0.03, (2, 10)
+_LEAST_SHARE, _LEAST_S = 0.03, (_CLEAR_S, 10)
 _MINOR_S, _MINOR_SHARE, _MINOR_SAME_PERSON = 20, 0.2, 0.5
 # These bound the tables of similarities, whatever the recording's length.
 _BLOCK, _MOST_GROUPS = 400, 800

@@ -15,16 +15,22 @@ _CHANGE_S, _CHANGE_AT_BREAK_S = 0.35, 0.05
 _PAUSE_S = 0.3
 _PAUSE_IN_TURN_S = 0.5
 _MOST_WIDENING_S = 0.5
+# An echo or a noise passes for a second voice only briefly.
+_LEAST_INTERRUPTION_S = 1
 _SHORTEST_WORD_S = 0.08
 _SENTENCE_END = re.compile(r"[.?!\u2026\u3002\uff01\uff1f]\W*$")
 _OPENING_MARKS = re.compile(r"(?<!\S)[^\w\s]+$")
 
 
-def assigned(spans: list[Span], likeness: NDArray[np.float32]) -> list[SpeakerTurn]:
+def assigned(
+    spans: list[Span], likeness: NDArray[np.float32], most: int | None = None
+) -> list[SpeakerTurn]:
     """Each span goes to the speaker whom it is most like, unless they are already speaking.
 
-    Speakers are numbers, until `lettered` names them.
+    Someone who only ever talks over the others has no clear voiceprint, and so no column. They
+    become one more speaker, if `most` allows. Speakers are numbers, until `lettered` names them.
     """
+    known = likeness.shape[1]
     turns: list[SpeakerTurn] = []
     for row in np.argsort(-likeness.max(axis=1), kind="stable"):
         span = spans[row]
@@ -34,6 +40,8 @@ def assigned(spans: list[Span], likeness: NDArray[np.float32]) -> list[SpeakerTu
             if min(turn.end, span.end) - max(turn.start, span.start) > (span.end - span.start) / 2
         }
         ranked = [str(column) for column in np.argsort(-likeness[row])]
+        if known != most and span.end - span.start >= _LEAST_INTERRUPTION_S:
+            ranked.append(str(known))
         speaker = next((each for each in ranked if each not in busy), ranked[0])
         turns.append(SpeakerTurn(start=span.start, end=span.end, speaker=speaker))
     return turns

@@ -78,6 +78,10 @@ class LocalWorker(Transport):
         await _load(child, module, report)
         child.loaded_at[module] = monotonic()
 
+    async def prepare_for_live(self, target: Target, module: str, report: Report) -> None:
+        await self.prepare(target, module, report)
+        await _load(await self._running(), module, report, standby="1")
+
     async def call(self, target: Target, job: Job, allowance: Timeouts) -> Answer:
         return await self._shared.call(target, job, allowance)
 
@@ -150,12 +154,12 @@ async def _start() -> _Child:
         return _Child(process, f"http://127.0.0.1:{listener.getsockname()[1]}", key)
 
 
-async def _load(child: _Child, module: str, report: Report) -> None:
+async def _load(child: _Child, module: str, report: Report, **query: str) -> None:
     headers = {"Authorization": f"Bearer {child.key}"}
     try:
         async with aiohttp.ClientSession(headers=headers, timeout=_LOAD_POLL) as session:
             while True:
-                async with session.post(f"{child.url}/load/{module}") as reply:
+                async with session.post(f"{child.url}/load/{module}", params=query) as reply:
                     state = await reply.json()
                 if reply.status == 200:
                     return

@@ -66,6 +66,8 @@ class Engine(Generic[Options]):
     capacity = 1
     """How many jobs at once keep it busy."""
     deferred: Sequence[Deferred[Any]] = ()
+    standby: Deferred[Any] | None = None
+    """The deferred model that any job may turn out to need, whatever its options."""
 
     def run(self, task: Task[Options], control: Control) -> Answer:
         """On the engine's own thread, one task at a time."""

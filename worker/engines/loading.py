@@ -90,14 +90,21 @@ class Deferred(Generic[T]):
         self._is_loading = False
         self._failure = -math.inf, ""
 
-    async def get(self) -> T:
+    @property
+    def _has_just_failed(self) -> bool:
+        return time.monotonic() - self._failure[0] <= _RETRY_AFTER_S
+
+    def begin(self) -> None:
+        """The next call of `progress` starts the load."""
         # Or each job of a machine with no network would wait for the same failure.
-        if time.monotonic() - self._failure[0] > _RETRY_AFTER_S:
-            self._is_loading = True
-            while progress := await self.progress():
-                if self._caller_awaits:
-                    raise ModelLoading(progress)
-        if time.monotonic() - self._failure[0] <= _RETRY_AFTER_S:
+        self._is_loading = not self._has_just_failed
+
+    async def get(self) -> T:
+        self.begin()
+        while progress := await self.progress():
+            if self._caller_awaits:
+                raise ModelLoading(progress)
+        if self._has_just_failed:
             raise SetupError(self._failure[1])
         return await self._lazy.get()
 

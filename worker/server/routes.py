@@ -127,6 +127,8 @@ class Routes:
                 if not await lazy.is_ready(within_s=1):
                     return JSONResponse({"progress": lazy.progress}, 202)
                 engine = await lazy.get()
+                if engine.standby and "standby" in request.query_params:
+                    engine.standby.begin()
                 for model in engine.deferred:
                     if progress := await model.progress():
                         return JSONResponse({"progress": progress}, 202)

@@ -123,7 +123,7 @@ class Speakers:
         parts, latest = dict(parts), "0"
         for piece, each in heard.items():
             rows, table = np.split(table, [len(each.spans)])
-            turns = assigned(each.spans, rows)
+            turns = assigned(each.spans, rows, self._options.num_speakers)
             self._turns += [_on_the_recordings_clock(turn, piece) for turn in turns]
             # Speech too faint for the segmentation goes to whoever spoke last.
             turns = turns or [SpeakerTurn(start=0, end=0, speaker=latest)]

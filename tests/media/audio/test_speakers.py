@@ -46,6 +46,13 @@ def test_a_cough_is_no_speaker_unless_the_count_says_so():
     assert same_grouping(who, likeness(voiceprints(who), 3))
 
 
+def test_a_brief_remark_in_a_short_recording_is_a_speaker():
+    who = [0] * 14 + [1]
+    prints = voiceprints(who)
+    prints.seconds[-1] = 1.2
+    assert same_grouping(who, likeness(prints))
+
+
 def test_a_count_parts_similar_voices_and_caps_many():
     who = [0, 1] * 30
     alike = voiceprints(who, 0.75, 0.55)
@@ -58,6 +65,15 @@ def test_nobody_talks_over_themselves():
     spans = [Span(start=0, end=3), Span(start=1, end=2), Span(start=3, end=4)]
     turns = assigned(spans, np.array([[0.8, 0.1], [0.5, 0.3], [0.5, 0.3]]))
     assert [(turn.start, turn.speaker) for turn in turns] == [(0, "0"), (1, "1"), (3, "0")]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "most", "speaker"), [(2, None, "1"), (2, 2, "1"), (2, 1, "0"), (0.4, None, "0")]
+)
+def test_someone_who_only_talks_over_the_others_is_a_speaker(seconds, most, speaker):
+    spans = [Span(start=0, end=5), Span(start=1, end=1 + seconds)]
+    turns = assigned(spans, np.array([[0.8], [0.5]]), most)
+    assert [turn.speaker for turn in turns] == ["0", speaker]
 
 
 def said(text, words=None):

@@ -34,6 +34,8 @@ class Transcriber(Engine[AsrOptions]):
         self.deferred = list(self._whispers.values())
         self._speech = self._first_engine(*settings.speech_models(host.device))
         self.model, self.capacity = self._speech.recognizer.model, self._speech.capacity
+        if isinstance(self._speech.recognizer, ParakeetRecognizer):
+            self.standby = self._whispers[settings.asr_fallback_model]
 
     async def answer(self, task: Task[AsrOptions], control: Control) -> Answer:
         recognizer = await self._recognizer(task.options)

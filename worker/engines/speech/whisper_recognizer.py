@@ -22,6 +22,7 @@ from worker.engines.speech.windows import Window, read_windows
 from worker.models.store import Model
 from worker.settings import Device
 
+_SILENCE = np.zeros(SAMPLE_RATE, np.float32)
 _GROUP_WINDOWS = 4
 """Windows of one recording that go through the steps together. Twice as many when fitted."""
 
@@ -52,6 +53,8 @@ class WhisperRecognizer:
         self._groups = asyncio.Semaphore(max(2, self.batch))
         if device == "cuda":  # a GPU's faults show only when it is used
             asyncio.run(self._try_each_step())
+        elif self._fits:
+            asyncio.run(self._make_padding())
 
     async def transcribe(self, blocks: AsyncIterator[Samples], draft: Draft) -> None:
         options = draft.options
@@ -92,10 +95,14 @@ class WhisperRecognizer:
         draft.models[self.model.name] = None
         return Transcription(self._whisper, self.model.name, draft)
 
+    async def _make_padding(self) -> None:
+        """Or the first fitted window would wait for it."""
+        await self._whisper.detect_language(await self._whisper.encode(_SILENCE, True, Control()))
+
     async def _try_each_step(self) -> None:
         whisper, control = self._whisper, Control()
         task = whisper.task("en")
-        encoding = await whisper.encode(np.zeros(SAMPLE_RATE, np.float32), False, control)
+        encoding = await whisper.encode(_SILENCE, False, control)
         await whisper.decode([(encoding, task)], control)
         await whisper.align(encoding, task, task.tokenizer.encode(" Hello."), control)
 

@@ -331,6 +331,19 @@ def test_a_job_does_not_wait_for_a_model_whose_loading_the_caller_follows():
     assert (run(model.progress()), run(model.get())) == (None, True)
 
 
+def test_live_captions_load_whisper_before_they_listen(original):
+    env = {"WORKER_ASR_MODEL": str(original[0]), "WORKER_ASR_FALLBACK_MODEL": WHISPER}
+    ours = converted_model("speech", str(original[0])).folder
+    with running_deck({}, env) as deck:
+        silence = audio.wav(audio.silence(1))
+        deck.owner.execute(speech(silence))
+        before = deck.log
+        deck.cli("transcribe", "--live", stdin=silence)
+        after = deck.log
+    shutil.rmtree(ours)
+    assert [f"Loaded {WHISPER}" in log for log in (before, after)] == [False, True]
+
+
 @pytest.mark.slow
 def test_fetching_whisper_is_charged_to_no_timeout(original, tmp_path, monkeypatch):
     whisper = shutil.copytree(converted_model("speech", WHISPER).folder, tmp_path / "whisper")
