@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import contextlib
+import math
 import struct
 import subprocess
 import sys
@@ -13,7 +14,8 @@ import orjson
 import uvloop
 
 MODEL = "instant"
-VECTOR = list(struct.unpack("<384f", struct.pack("<384f", *(1 / (n + 2) for n in range(384)))))
+# Numbers as varied as a model's, and of length 1, so that they take as much disk.
+VECTOR = [math.sin(n * n) / math.sqrt(384 / 2) for n in range(384)]
 PACKED = base64.b64encode(struct.pack("<384f", *VECTOR)).decode()
 
 
@@ -30,7 +32,8 @@ def as_openai(request: dict) -> dict:
 def as_worker(job: dict) -> dict:
     envelope = job["input"]["envelope"]
     moment = "2026-01-01T00:00:00Z"
-    data = {"embeddings": [VECTOR], "dimensions": len(VECTOR), "space": MODEL}
+    packed = {"float32_base64": PACKED, "columns": len(VECTOR)}
+    data = {"embeddings": packed, "dimensions": len(VECTOR), "space": MODEL}
     output = {
         "contract_version": "2.1",
         "profile": "LITE",

@@ -23,6 +23,12 @@ def is_packed(value: object) -> bool:
     return isinstance(value, dict) and _KEY in value
 
 
+def as_lists(rows: NDArray[np.floating]) -> list[list[float]]:
+    """Rounded, because float32 widened to float64 gains eight meaningless digits in JSON."""
+    lists: list[list[float]] = rows.astype(float).round(9).tolist()
+    return lists
+
+
 def unpack(packed: dict[str, Any]) -> NDArray[np.float32]:
     """Raises ValueError or TypeError if it is malformed."""
     content = pybase64.b64decode(packed[_KEY], validate=True)

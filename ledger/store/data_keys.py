@@ -136,16 +136,17 @@ class DataKeys:
         return moved
 
     async def _move_files(self, user_id: UUID, old: Key, new: Key) -> int:
-        moved, after = 0, ""
+        moved, damaged = 0, list[str]()
         while True:
             async with self._database.transaction(user_id) as transaction:
-                rows = await transaction.all("blobs_under_key", key_id=old.id, after=after)
+                rows = await transaction.all("blobs_under_key", key_id=old.id, damaged=damaged)
                 if not rows:
                     return moved
                 wrapped = await asyncio.to_thread(_rewrapped, rows, old, new)
                 changes = {"refs": list(wrapped), "wrapped_keys": list(wrapped.values())}
                 await transaction.run("rewrap_blobs", key_id=new.id, **changes)
-            moved, after = moved + len(wrapped), rows[-1]["ref"]
+            moved += len(wrapped)
+            damaged += [row["ref"] for row in rows if row["ref"] not in wrapped]
 
     async def _fetch_or_make(self, user_id: UUID, name: str) -> Key:
         while not (key := await self._fetch("current_data_key", user_id, name=name)):

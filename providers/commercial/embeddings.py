@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from contract.arrays import as_lists
 from contract.base import Count
 from contract.modules.embeddings import Vectors
 from providers.base import Answer, EmbeddingJob, Target
@@ -80,7 +81,7 @@ def _answer(target: Target, model: str, job: EmbeddingJob, reply: object) -> Ans
     space = model if target.protocol == "openai" else space_of(target.provider, model)
     if job.options.dimensions:
         space += f"@{job.options.dimensions}"
-    vectors = Vectors(embeddings=matrix.tolist(), dimensions=matrix.shape[1], space=space)
+    vectors = Vectors(embeddings=as_lists(matrix), dimensions=matrix.shape[1], space=space)
     # A count of zero means that the server does not count tokens, so it is recorded as unknown.
     tokens = (embedded.usage and embedded.usage.prompt_tokens) or None
     return Answer(check_vectors(target, job, vectors), model, tokens_input=tokens)

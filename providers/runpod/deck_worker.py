@@ -8,7 +8,7 @@ import pybase64
 from cryptography.fernet import InvalidToken
 from pydantic import ValidationError
 
-from contract.arrays import ASK_FOR_PACKED, is_packed, unpack
+from contract.arrays import ASK_FOR_PACKED, as_lists, is_packed, unpack
 from contract.base import Block, Notice, Profile
 from contract.boundary import clean_text
 from contract.errors import (
@@ -129,8 +129,7 @@ def _unpacked(target: Target, data: dict[str, Any]) -> dict[str, Any]:
         arrays = {name: unpack(value) for name, value in data.items() if is_packed(value)}
     except (ValueError, TypeError):
         raise invalid(target, "a packed array is malformed") from None
-    # Rounded, because float32 widened to float64 gains eight meaningless digits in JSON.
-    return data | {name: rows.astype(float).round(9).tolist() for name, rows in arrays.items()}
+    return data | {name: as_lists(rows) for name, rows in arrays.items()}
 
 
 def part_reader(target: Target, job: ChatJob) -> Callable[[object], None]:

@@ -50,8 +50,8 @@ SELECT key_id, user_id, wrapped_key, name FROM data_keys
 WHERE retired_at IS NOT NULL AND EXISTS (SELECT FROM blobs WHERE key_id = data_keys.key_id);
 
 -- name: blobs_under_key
-SELECT ref, wrapped_key FROM blobs WHERE key_id = %(key_id)s AND ref > %(after)s
-ORDER BY ref LIMIT 500 FOR NO KEY UPDATE SKIP LOCKED;
+SELECT ref, wrapped_key FROM blobs WHERE key_id = %(key_id)s AND ref <> ALL(%(damaged)s)
+LIMIT 500 FOR NO KEY UPDATE SKIP LOCKED;
 
 -- name: rewrap_blobs
 UPDATE blobs SET key_id = %(key_id)s, wrapped_key = new.wrapped_key
