@@ -17,7 +17,7 @@ _DIGITS = (
     r"[1-9]\d?(?:,\d\d){1,3},\d{3}(?:\.\d\d)?"
     r"|[1-9]\d{0,2}(?:(?:[.,'] ?)\d{3}){1,4}(?:[.,'] ?\d\d|[.,]\d{1,6})?"
     r"|\d{1,12}(?:[.,']\d{1,6}|[.,] \d\d(?!\d))?"
-    r"|(?<![^\s$£€(-])\.\d\d"  # Tills print fifty cents as ".50".
+    r"|(?<![^\s$£€(-])[.,]\d\d"  # Tills print fifty cents as ".50".
 )
 _FORM = r"(?<!\d)(?<!\d[.,:/])(?:{})(?![\d:/]|[.,]\d|-\d| ?%)"
 _AMOUNT = re.compile(_FORM.format(_DIGITS))
@@ -77,6 +77,8 @@ class Amounts:
             is_negative = (
                 re.search(r"(?<![\w-])-\$? ?$|\$ ?- ?$|^- \$ ?$", bare_before)
                 or re.match(r"-(?!\S)", bare_after)
+                # Bills and statements mark a credit so.
+                or (has_marks and re.match(r" ?(?:\$ )?cr\.?$", bare_after))
                 or (
                     re.search(r"\(\$? ?$", bare_before)
                     and re.match(r" ?\$?\)", bare_after)
