@@ -214,6 +214,8 @@ class Filter:
     asked: Filtered
     withheld: int
     """How many HIGH memories the caller may not see."""
+    added: tuple[datetime, datetime] | None = None
+    """When they were added, as against their own dates. It applies to a search with no topic."""
 
     @property
     def parameters(self) -> dict[str, object]:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from deck.sherpa.memory import conversations, ranking, search_table, updates
 from deck.sherpa.memory.memories_table import Filter
-from deck.sherpa.memory.query_dates import NamedPeriod
 from deck.sherpa.memory.ranking import Candidate, Question
 from deck.sherpa.memory.search_table import QueryVector
 from deck.sherpa.memory.terms import NO_TERMS, QueryTerms
@@ -41,8 +40,6 @@ class Retrieval:
     vector: QueryVector | None = None
     in_period: Filter | None = None
     """`wanted`, narrowed to the days that the query names."""
-    added_in: NamedPeriod | None = None
-    """With no question, only what was added on those days is listed."""
 
     @property
     def _terms(self) -> QueryTerms:
@@ -70,9 +67,7 @@ class Retrieval:
 
     async def _sources(self, breadth: int) -> list[set[int]]:
         if self.question is None:
-            return [
-                await search_table.newest(self.transaction, self.wanted, breadth, self.added_in)
-            ]
+            return [await search_table.newest(self.transaction, self.wanted, breadth)]
         sources, terms = [], self._terms
         for among in filter(None, (self.wanted, self.in_period)):
             # The indexes would be read to their end to find that a filter leaves so few.

@@ -98,8 +98,7 @@ async def search(
             question = Question(topic, terms, dated.written if dated else "")
             retrieval = Retrieval(transaction, wanted, question, vector, in_period)
         else:
-            added = dated.period if dated and dated.of_adding else None
-            retrieval = Retrieval(transaction, in_period or wanted, None, added_in=added)
+            retrieval = Retrieval(transaction, in_period or wanted, None)
             terms = NO_TERMS
         results = await retrieval.results(end + 1)
         page = {each.hit.place: each for each in results[asked.offset : end]}
@@ -146,8 +145,10 @@ def _narrowed(wanted: Filter, dated: DatedQuery) -> Filter:
     since = max(period.since, asked.since or period.since)
     until = min(period.until, asked.until or period.until)
     kind = asked.kind or (["recording"] if dated.of_recordings and not dated.topic else None)
-    days = {} if dated.of_adding and not dated.topic else {"since": since, "until": until}
-    narrower = {"kind": kind, **days}
+    if dated.of_adding and not dated.topic:
+        of_kind = asked.model_copy(update={"kind": kind})
+        return replace(wanted, asked=of_kind, added=(period.since, period.until))
+    narrower = {"kind": kind, "since": since, "until": until}
     return replace(wanted, asked=asked.model_copy(update=narrower))
 
 

@@ -4,7 +4,6 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from deck.sherpa.memory.memories_table import Filter
-from deck.sherpa.memory.query_dates import NamedPeriod
 from deck.sherpa.memory.ranking import Candidate
 from deck.sherpa.memory.terms import QueryTerms, TermCount, query_words, terms_of
 from ledger.db.database import Transaction
@@ -68,11 +67,10 @@ async def by_meaning(
     }
 
 
-async def newest(
-    transaction: Transaction, wanted: Filter, breadth: int, added_in: NamedPeriod | None
-) -> set[int]:
-    added = {"since": added_in and added_in.since, "until": added_in and added_in.until}
-    rows = await transaction.all("newest_places", breadth=breadth, **added, **wanted.parameters)
+async def newest(transaction: Transaction, wanted: Filter, breadth: int) -> set[int]:
+    since, until = wanted.added or (None, None)
+    values = {"breadth": breadth, "since": since, "until": until}
+    rows = await transaction.all("newest_places", **values, **wanted.parameters)
     return {row["place"] for row in rows}
 
 
