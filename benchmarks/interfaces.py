@@ -180,8 +180,9 @@ class Interfaces:
                 )
             },
         }
+        body = json.dumps(case.request()).encode()
         ways: Ways = {
-            "http": lambda: self.user.execute(case.request()),
+            "http": lambda: self.user.post("/v1/execute", content=body).raise_for_status().json(),
             "cli": lambda: self.deck.cli("run", case.module, path, *options),
             "console": lambda: self.try_it(case),
         }

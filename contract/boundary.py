@@ -18,13 +18,23 @@ MAX_NESTING = 64
 MAX_VALUES = 4_000_000
 """Parsed, a body of nothing but `{},` would take 25 times its size."""
 
+_BLOCK_BYTES = 2**16
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _UP_TO_A_VALUE = re.compile(rb'(?s)(?:[^",\[{]++|"(?:[^"\\]++|\\.?)*+"?)*+.?')
 
 
+def may_hold_more_than(values: int, body: bytes) -> bool:
+    """Counting is ten times slower than looking, and base64 has no mark to count."""
+    if len(body) <= values:
+        return False
+    blocks = (body[start : start + _BLOCK_BYTES] for start in range(0, len(body), _BLOCK_BYTES))
+    return sum(each.count(mark) for each in blocks for mark in b",[{" if mark in each) > values
+
+
 def parse_json(body: bytes) -> Any:
-    might_be_over = len(body) > MAX_VALUES and sum(map(body.count, b",[{")) > MAX_VALUES
-    if might_be_over and next(islice(_UP_TO_A_VALUE.finditer(body), MAX_VALUES, None), None):
+    if may_hold_more_than(MAX_VALUES, body) and next(
+        islice(_UP_TO_A_VALUE.finditer(body), MAX_VALUES, None), None
+    ):
         raise LimitExceeded(f"JSON may hold {MAX_VALUES} values at most")
     try:
         return json.loads(body, parse_constant=_refuse_constant)

@@ -25,7 +25,7 @@ def inline_bytes(payload: Payload) -> bytes:
     if payload.encoding == "base64":
         try:
             # The base64 command and MIME libraries wrap their lines.
-            return pybase64.b64decode("".join(content.split()), validate=True)
+            return pybase64.b64decode(content, validate=True, ignorechars=b" \t\f\r\n")
         except ValueError:
             raise BadInput("payload.content is not valid base64", code="INVALID_BASE64") from None
     if payload.type not in ("text", "structured"):

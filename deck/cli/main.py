@@ -64,6 +64,8 @@ def _options(
 def main() -> None:
     # httpx would import a command line of its own, with rich and pygments, and does without.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    # Most of a command's time goes to imports, which leave little garbage to collect.
+    gc.set_threshold(100_000)
     # Python's last collections would walk every imported object, only to exit.
     atexit.register(gc.freeze)
     # Transcripts and JSON are UTF-8 whatever the locale, which may be unable to write them.

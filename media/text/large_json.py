@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from contract.boundary import check_json, parse_json
+from contract.boundary import check_json, may_hold_more_than, parse_json
 from contract.modules import MODULES
 from contract.payload import inline_bytes, read_json
 from contract.request import Payload
@@ -15,7 +15,7 @@ def check_is_json(content: bytes) -> None:
 
 
 def may_have_many_values(body: bytes) -> bool:
-    return len(body) > _MANY_VALUES and sum(map(body.count, b",[{")) > _MANY_VALUES
+    return may_hold_more_than(_MANY_VALUES, body)
 
 
 def parse_request(body: bytes, max_nesting: int) -> Any:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import cached_property
 from itertools import islice
 
 from deck.modules.people import People, is_attendance, is_field
@@ -74,7 +75,7 @@ class Clause:
     listener: str | None = None
     """The one person whom a mail is written to."""
 
-    @property
+    @cached_property
     def features(self) -> set[str]:
         return features(self.tokens)
 

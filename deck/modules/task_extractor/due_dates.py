@@ -192,11 +192,20 @@ _RULES: dict[str, Callable[[Found, Calendar], date | None]] = {
     ),
 }
 _PATTERNS = {re.compile(rf"\b(?:{rule})\b"): resolve for rule, resolve in _RULES.items()}
+# Every rule needs one of these. Most clauses have none, and the rules are slow.
+_CUES = frozenset(
+    """0 1 2 3 4 5 6 7 8 9 dia dias day days semana semanas week weeks weekend mes meses month
+    months manana tomorrow hoy today tonight tarde noche morning afternoon evening
+    eod""".split()  # noqa: SIM905
+).union(WEEKDAYS, MONTHS, _ORDINALS)
+_WORD_OR_DIGIT = re.compile("[a-z]+|[0-9]")
 
 
 def dates_in(text: str, when: Calendar) -> Iterator[Due]:
     """Each phrase that names a day to come, the more exact kinds first."""
     folded, taken = fold_aligned(text), set[int]()
+    if _CUES.isdisjoint(_WORD_OR_DIGIT.findall(folded)):
+        return
     for pattern, resolve in _PATTERNS.items():
         for match in pattern.finditer(folded):
             places = range(*match.span())

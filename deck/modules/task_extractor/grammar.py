@@ -37,7 +37,8 @@ _ENDINGS = {
     "we": "[aei]mos",
     **{f"-{ending}": ending for ending in "ed ing ly as es an en s o a e".split()},  # noqa: SIM905
 }
-_WORD_CLASSES = [(name, re.compile(rf"\w(?:{each})$")) for name, each in _ENDINGS.items()]
+_CLASS_NAMES = [f"<{name}>" for name in _ENDINGS]
+_CLASS = re.compile("|".join(rf"(.*\w(?:{each}))" for each in _ENDINGS.values()))
 _TOKEN = re.compile(rf"{DATE_MARK}+|{_NAME_MARK}+|[^\W_]+|[?,]")
 _OPENERS = re.compile(
     r"""(?:(?:
@@ -73,9 +74,10 @@ def word_class(token: str) -> str:
         return token
     if token.isdigit():
         return "NUMBER"
-    if fold(token) in _SMALL_WORDS:
-        return fold(token)
-    return next((f"<{name}>" for name, each in _WORD_CLASSES if each.search(token)), "<word>")
+    if (folded := fold(token)) in _SMALL_WORDS:
+        return folded
+    found = _CLASS.fullmatch(token)
+    return _CLASS_NAMES[found.lastindex - 1] if found and found.lastindex else "<word>"
 
 
 def features(said: list[str]) -> set[str]:
