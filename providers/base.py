@@ -257,7 +257,7 @@ class Transport(ABC):
         return None
 
     @abstractmethod
-    async def call(self, target: Target, job: Job, allowance: Timeouts) -> Answer:
+    async def call(self, target: Target, job: Job, timeouts: Timeouts) -> Answer:
         """Submit the job exactly once. On timeout or cancellation, cancel the remote work."""
 
     async def close(self) -> None:  # noqa: B027

@@ -66,11 +66,11 @@ class LiteLlmTransport(Transport):
             return 0.0 if target.usd_per_hour == 0 else None
         return ADAPTERS[job.module.name].price_usd(target, _model(target, job), job, None)
 
-    async def call(self, target: Target, job: Job, allowance: Timeouts) -> Answer:
+    async def call(self, target: Target, job: Job, timeouts: Timeouts) -> Answer:
         _check(target, job)
         if _needs_litellm(target, job.module.name):
             await library.load()
-        timer = _Timer(allowance)
+        timer = _Timer(timeouts)
         if target.protocol != "openai":
             return _priced(target, job, await self._call(target, job, timer))
         server, rate = self._servers[target.url], target.usd_per_hour
@@ -107,12 +107,12 @@ class LiteLlmTransport(Transport):
 
 
 class _Timer:
-    def __init__(self, allowance: Timeouts) -> None:
-        self._allowance = allowance
-        self._total_s = math.inf if allowance.total_s is None else allowance.total_s
+    def __init__(self, timeouts: Timeouts) -> None:
+        self._timeouts = timeouts
+        self._total_s = math.inf if timeouts.total_s is None else timeouts.total_s
         self._now = asyncio.get_running_loop().time
         self._started = self._now()
-        self.limit_s = min(allowance.run_s, self._total_s)
+        self.limit_s = min(timeouts.run_s, self._total_s)
         self.timeout = asyncio.timeout(self.limit_s)
         self.on_flow: Callable[[], None] = lambda: None
         """Called now and then while the answer is being streamed."""
@@ -121,11 +121,11 @@ class _Timer:
     def renew(self, later_s: float = 0) -> None:
         """Restart the timeout.
 
-        `later_s` extends the limit on the whole call, as far as the allowance lets it.
+        `later_s` extends the limit on the whole call, as far as `spare_s` lets it.
         """
         if not self.timeout.expired():
-            total_s = self._total_s + min(later_s, self._allowance.spare_s)
-            self.limit_s = max(self.limit_s, min(self.age_s + self._allowance.run_s, total_s))
+            total_s = self._total_s + min(later_s, self._timeouts.spare_s)
+            self.limit_s = max(self.limit_s, min(self.age_s + self._timeouts.run_s, total_s))
             self.timeout.reschedule(self._started + self.limit_s)
 
     @property

@@ -21,33 +21,33 @@ class SharedCalls:
         self._send = send
         self._groups = Groups(self._together)
 
-    async def call(self, target: Target, job: Job, allowance: Timeouts) -> Answer:
+    async def call(self, target: Target, job: Job, timeouts: Timeouts) -> Answer:
         """Only a single short text with no deadline shares a call. Other jobs go alone."""
         if (
             isinstance(job, EmbeddingJob)
             and len(job.texts) == 1
             and len(job.texts[0]) <= _MOST_CHARACTERS
-            and allowance.total_s is None
-            and allowance.run_s >= _UNHURRIED_S
+            and timeouts.total_s is None
+            and timeouts.run_s >= _UNHURRIED_S
         ):
             # A caller may ask for any timeout, and must not make the others wait that long.
-            terms = (target, job.options.model_dump_json(), allowance.run_s // _UNHURRIED_S)
+            terms = (target, job.options.model_dump_json(), timeouts.run_s // _UNHURRIED_S)
             try:
-                if answer := await self._groups.join(terms, (job, allowance)):
+                if answer := await self._groups.join(terms, (job, timeouts)):
                     return answer
             except TargetFailure as shared:
                 # A copy, because each request adds to its error's message.
                 raise copy.copy(shared) from None
-        return await self._send(target, job, allowance)
+        return await self._send(target, job, timeouts)
 
     async def _together(
         self, terms: tuple[Target, str, float], group: list[tuple[EmbeddingJob, Timeouts]]
     ) -> list[Answer | None]:
         target, *_ = terms
-        first, allowance = max(group, key=lambda each: each[1].run_s)
+        first, timeouts = max(group, key=lambda each: each[1].run_s)
         job = replace(first, texts=[each.texts[0] for each, _ in group])
         try:
-            return list(_apart(target, job, await self._send(target, job, allowance)))
+            return list(_apart(target, job, await self._send(target, job, timeouts)))
         except (TargetUnavailable, TargetTimeout):
             raise
         except (BadInput, TargetFailure):

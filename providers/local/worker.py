@@ -82,20 +82,20 @@ class LocalWorker(Transport):
         await self.prepare(target, module, report)
         await _load(await self._running(), module, report, standby="1")
 
-    async def call(self, target: Target, job: Job, allowance: Timeouts) -> Answer:
-        return await self._shared.call(target, job, allowance)
+    async def call(self, target: Target, job: Job, timeouts: Timeouts) -> Answer:
+        return await self._shared.call(target, job, timeouts)
 
-    async def _send(self, target: Target, job: Job, allowance: Timeouts) -> Answer:
+    async def _send(self, target: Target, job: Job, timeouts: Timeouts) -> Answer:
         child = await self._running()
         try:
-            return await self._runpod.call(child.reached_as(target), job, allowance)
+            return await self._runpod.call(child.reached_as(target), job, timeouts)
         except ModelLoading:
             child.loaded_at[job.module.name] = -math.inf
             raise
         except TargetTimeout:
             # A worker that times out with no deadline and then ignores a probe is stuck, so it is
             # replaced.
-            if allowance.total_s is None and not await self._responds(child, target):
+            if timeouts.total_s is None and not await self._responds(child, target):
                 await child.kill()
             raise
         except TargetUnavailable:

@@ -42,11 +42,11 @@ class Clock:
     Waiting behind DECK's other jobs does not count, so it never causes a paid fallback.
     """
 
-    def __init__(self, allowance: Timeouts, endpoint: Endpoint) -> None:
-        self.allowance = allowance
-        self.run_left = allowance.run_s
+    def __init__(self, timeouts: Timeouts, endpoint: Endpoint) -> None:
+        self.timeouts = timeouts
+        self.run_left = timeouts.run_s
         self.endpoint = endpoint
-        self._cold_start_left = allowance.cold_start_s
+        self._cold_start_left = timeouts.cold_start_s
         self._sharing_left: float = SHARING_S
         self._free_s = 0.0
         self._statuses: set[str] = set()
@@ -65,13 +65,13 @@ class Clock:
         return self._total_left(self._free_s)
 
     def _total_left(self, free_s: float) -> float:
-        allowance = self.allowance
-        if allowance.total_s is None:
+        timeouts = self.timeouts
+        if timeouts.total_s is None:
             return math.inf
         # A worker that finishes nothing may be stuck, and then the fallback needs its time.
         moving = self.endpoint.finished_at > self._started_at - MOVING_S
-        later_s = min(free_s, allowance.spare_s) if moving else 0
-        return self._started_at + allowance.total_s + later_s - monotonic()
+        later_s = min(free_s, timeouts.spare_s) if moving else 0
+        return self._started_at + timeouts.total_s + later_s - monotonic()
 
     @property
     def spent(self) -> bool:
@@ -127,16 +127,16 @@ class Clock:
 
     def longest_s(self) -> float:
         """The longest that the job could rightly live, behind every call now under way."""
-        allowance = self.allowance
-        turns = sum(clock.allowance.run_s + FRESH_S for clock in self.endpoint.clocks)
-        return min(allowance.cold_start_s + turns + SHARING_S, self.total_left + allowance.spare_s)
+        timeouts = self.timeouts
+        turns = sum(clock.timeouts.run_s + FRESH_S for clock in self.endpoint.clocks)
+        return min(timeouts.cold_start_s + turns + SHARING_S, self.total_left + timeouts.spare_s)
 
     def timeout(self) -> TargetTimeout:
         """Names the limit that was reached, which the owner can find in their settings."""
-        allowance = self.allowance
-        limit = allowance.run_s + allowance.cold_start_s - self._cold_start_left
-        if allowance.total_s is not None and (self.total_left < 0.01 or allowance.total_s < limit):
+        timeouts = self.timeouts
+        limit = timeouts.run_s + timeouts.cold_start_s - self._cold_start_left
+        if timeouts.total_s is not None and (self.total_left < 0.01 or timeouts.total_s < limit):
             # The caller's own limit may be too short for a healthy queue, so this is no outage.
-            return timed_out(allowance.total_s)
+            return timed_out(timeouts.total_s)
         error = timed_out(limit)
         return QueueTimeout(error.message) if self._statuses == {"IN_QUEUE"} else error

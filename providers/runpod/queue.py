@@ -41,9 +41,9 @@ class Queue:
         self._endpoints: defaultdict[URL, Endpoint] = defaultdict(Endpoint)
         self._cancellations: set[asyncio.Task[None]] = set()
 
-    async def run(self, api: Api, job_input: JobInput, allowance: Timeouts) -> JobState:
+    async def run(self, api: Api, job_input: JobInput, timeouts: Timeouts) -> JobState:
         """The job's final state."""
-        with Clock(allowance, self._endpoints[api.base]) as clock:
+        with Clock(timeouts, self._endpoints[api.base]) as clock:
             while True:
                 try:
                     return await self._run_once(api, job_input, clock)
@@ -88,7 +88,7 @@ def _body(api: Api, job_input: JobInput, clock: Clock) -> bytes:
 
 def _policy(clock: Clock) -> dict[str, int]:
     """The margin also meets RunPod's least values: 10 s for ttl and 5 s for execution."""
-    seconds = {"ttl": clock.longest_s(), "executionTimeout": clock.allowance.run_s + SHARING_S}
+    seconds = {"ttl": clock.longest_s(), "executionTimeout": clock.timeouts.run_s + SHARING_S}
     return {
         name: round(min(max(value, 0) + _POLICY_MARGIN_S, _WEEK_S) * 1000)
         for name, value in seconds.items()
@@ -96,7 +96,7 @@ def _policy(clock: Clock) -> dict[str, int]:
 
 
 async def _follow(api: Api, submission: asyncio.Task[JobState], clock: Clock) -> JobState:
-    # However short the allowance, only the first reply tells whether the job was merely queued.
+    # However short the timeouts, only the first reply tells whether the job was merely queued.
     await asyncio.wait([submission], timeout=clock.left(max(_FIRST_REPLY_S - clock.run_left, 0)))
     if not submission.done():
         raise clock.timeout()

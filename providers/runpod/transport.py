@@ -32,28 +32,28 @@ class RunPodTransport(Transport):
         # Time on the endpoint is what is paid for, and that is not known in advance.
         return 0.0 if target.usd_per_hour == 0 else None
 
-    async def call(self, target: Target, job: Job, allowance: Timeouts) -> Answer:
+    async def call(self, target: Target, job: Job, timeouts: Timeouts) -> Answer:
         if reason := why_unsupported(target.protocol, target.provider, target.model, job.options):
             raise Unsupported(f"{target.name} {reason}", unbilled=True)
         streams = isinstance(job, ChatJob) and job.listener and deck_worker.part_reader(target, job)
         if target.protocol == "runpod-faster-whisper" and isinstance(job, SpeechJob):
             given = partial(stock_worker.job_input, target, job)
-            state = await self._run(target, given, allowance, None)
+            state = await self._run(target, given, timeouts, None)
             answer = stock_worker.answer(target, job, _output(target, state))
         else:
             given = partial(deck_worker.job_input, job)
-            state = await self._run(target, given, allowance, streams or None)
+            state = await self._run(target, given, timeouts, streams or None)
             if state.status == "FAILED":
                 deck_worker.raise_fault(target, state.output)
             answer = deck_worker.answer(target, job, _output(target, state))
         return replace(answer, cost_usd=_cost(target, state, answer))
 
     async def _run(
-        self, target: Target, job_input: JobInput, allowance: Timeouts, on_part: OnPart
+        self, target: Target, job_input: JobInput, timeouts: Timeouts, on_part: OnPart
     ) -> JobState:
         if is_socket(target):
-            return await self._sockets.run(target, job_input, allowance, on_part)
-        return await self._queue.run(Api(self._http(), target, on_part), job_input, allowance)
+            return await self._sockets.run(target, job_input, timeouts, on_part)
+        return await self._queue.run(Api(self._http(), target, on_part), job_input, timeouts)
 
     async def probe(self, target: Target) -> None:
         """Check that the endpoint is there and takes the key. Starts no worker."""

@@ -48,11 +48,11 @@ class Sockets:
         self._closing: set[asyncio.Task[bool]] = set()
 
     async def run(
-        self, target: Target, job_input: JobInput, allowance: Timeouts, on_part: OnPart
+        self, target: Target, job_input: JobInput, timeouts: Timeouts, on_part: OnPart
     ) -> JobState:
         """The job's final state."""
         idle = self._idle[target.url, target.key, target.tls_bundle]
-        with Clock(allowance, self._endpoints[target.url]) as clock:
+        with Clock(timeouts, self._endpoints[target.url]) as clock:
             while True:
                 reused = self._reusable(idle)
                 socket = reused or await self._open_in_time(target, clock)
@@ -88,7 +88,7 @@ class Sockets:
     async def _open_in_time(self, target: Target, clock: Clock) -> Socket:
         """A load balancer holds the handshake while it starts a worker."""
         try:
-            async with asyncio.timeout(clock.left(clock.allowance.cold_start_s)):
+            async with asyncio.timeout(clock.left(clock.timeouts.cold_start_s)):
                 socket = await self._open(target)
         except TimeoutError:
             clock.charge(math.inf)

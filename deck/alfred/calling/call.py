@@ -163,11 +163,11 @@ class Call:
         """A job may turn out to need a further model. That loads off the clock too."""
         run = self._run
         while not self._prepare_error:
-            allowance = deadline.allowance(
+            timeouts = deadline.timeouts(
                 run.request, self._candidate, self._job, share_s, run.deadline
             )
             try:
-                return await self._transport.call(self._target, self._job, allowance)
+                return await self._transport.call(self._target, self._job, timeouts)
             except ModelLoading:
                 if self._target.protocol != "local":  # No other is asked how its load is going.
                     raise

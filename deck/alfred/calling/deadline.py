@@ -93,7 +93,7 @@ def share_s(deadline: Deadline, job: Job, fallback: Candidate | None) -> float:
     return remaining - (min(remaining / 2, owner_timeout_s(fallback, job)) if fallback else 0)
 
 
-def allowance(
+def timeouts(
     request: Request, candidate: Candidate, job: Job, share_s: float, deadline: Deadline
 ) -> Timeouts:
     asked_ms = None if candidate.is_external else request.deployment.self_hosted.timeout_ms

@@ -124,11 +124,11 @@ async def test_a_provider_that_is_down_costs_nothing(api, commercial, name, job)
     assert caught.value.unbilled
 
 
-@pytest.mark.parametrize("allowance", [Timeouts(0.3, cold_start_s=600), Timeouts(600, 0, 0.3)])
-async def test_a_hung_provider_times_out(api, commercial, allowance):
+@pytest.mark.parametrize("timeouts", [Timeouts(0.3, cold_start_s=600), Timeouts(600, 0, 0.3)])
+async def test_a_hung_provider_times_out(api, commercial, timeouts):
     api.behaviour = "hang"
     with pytest.raises(TargetTimeout, match=r"^Timeout after 300ms$") as caught:
-        await commercial.call(provider("groq", api.url), speech(), allowance)
+        await commercial.call(provider("groq", api.url), speech(), timeouts)
     assert not caught.value.unbilled
 
 

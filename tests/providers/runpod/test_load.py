@@ -37,8 +37,8 @@ def nap(module, seconds, padding=0):
     return ModuleJob(uuid4(), MODULES[module], "text", content, ToyOptions())
 
 
-async def together(transport, target, jobs, allowance=AMPLE):
-    return await asyncio.gather(*(transport.call(target, job, allowance) for job in jobs))
+async def together(transport, target, jobs, timeouts=AMPLE):
+    return await asyncio.gather(*(transport.call(target, job, timeouts) for job in jobs))
 
 
 async def test_the_worker_gives_each_engines_capacity(runpod, target):
@@ -81,18 +81,18 @@ async def test_waiting_in_the_workers_queue_is_not_timed(runpod, target):
 
 
 async def test_a_job_is_timed_by_its_share_of_the_worker(runpod, target):
-    allowance = Timeouts(run_s=2)
+    timeouts = Timeouts(run_s=2)
     jobs = [nap("NAP_TOGETHER", 3) for _ in range(6)]
-    assert len(await together(runpod, target, jobs, allowance)) == 6
+    assert len(await together(runpod, target, jobs, timeouts)) == 6
     with pytest.raises(TargetTimeout, match="2000ms"):
-        await together(runpod, target, jobs[:1], allowance)
+        await together(runpod, target, jobs[:1], timeouts)
 
 
 async def test_jobs_that_share_a_worker_and_all_end_late_keep_their_ttl(runpod, target):
     await together(runpod, target, [nap("NAP_TOGETHER", 0)])
     jobs = [nap("NAP_TOGETHER", 3) for _ in range(6)]
-    allowance = Timeouts(run_s=600, total_s=2, spare_s=600)
-    assert len(await together(runpod, target, jobs, allowance)) == 6
+    timeouts = Timeouts(run_s=600, total_s=2, spare_s=600)
+    assert len(await together(runpod, target, jobs, timeouts)) == 6
 
 
 async def test_a_stuck_worker_is_not_taken_for_a_shared_one_for_long(runpod, pod, monkeypatch):
@@ -108,11 +108,11 @@ async def test_the_time_kept_for_a_fallback_gives_way_only_while_jobs_finish(
     runpod, pod, monkeypatch
 ):
     monkeypatch.setattr(clock, "MOVING_S", 0)
-    allowance = Timeouts(run_s=600, total_s=2, spare_s=600)
+    timeouts = Timeouts(run_s=600, total_s=2, spare_s=600)
     pod.one_at_a_time, pod.delay_s = True, 0.5
-    assert len(await together(runpod, endpoint(pod.url), [texts()] * 8, allowance)) == 8
+    assert len(await together(runpod, endpoint(pod.url), [texts()] * 8, timeouts)) == 8
     pod.behaviour = "stuck"
-    calls = [runpod.call(endpoint(pod.url), texts(), allowance) for _ in range(4)]
+    calls = [runpod.call(endpoint(pod.url), texts(), timeouts) for _ in range(4)]
     async with asyncio.timeout(60):
         errors = await asyncio.gather(*calls, return_exceptions=True)
     assert {str(error) for error in errors} == {"Timeout after 2000ms"}

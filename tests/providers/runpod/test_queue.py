@@ -34,7 +34,7 @@ async def until(condition) -> None:
 
 @pytest.fixture
 def hasty(monkeypatch):
-    """Asks for a job's id at once, so that a short allowance has room on a slow machine."""
+    """Asks for a job's id at once, so that short timeouts have room on a slow machine."""
     monkeypatch.setattr("providers.runpod.api.WAIT_S", 0)
 
 
@@ -56,7 +56,7 @@ async def test_the_address_may_leave_out_runsync(pod, runpod, ending):
 
 
 @pytest.mark.parametrize("run_s", [2, 1e9])
-async def test_the_policy_outlasts_the_allowance_within_runpods_bounds(pod, runpod, run_s):
+async def test_the_policy_outlasts_the_timeouts_within_runpods_bounds(pod, runpod, run_s):
     await runpod.call(endpoint(pod.url), texts(), Timeouts(run_s, cold_start_s=60))
     policy, week_ms = pod.calls[0].body["policy"], 7 * 86_400_000
     assert 62_000 < policy["ttl"] <= week_ms
@@ -65,7 +65,7 @@ async def test_the_policy_outlasts_the_allowance_within_runpods_bounds(pod, runp
 
 @pytest.mark.usefixtures("hasty")
 @pytest.mark.parametrize(
-    ("behaviour", "allowance", "limit_ms"),
+    ("behaviour", "timeouts", "limit_ms"),
     [
         ("stuck", Timeouts(run_s=0.4, cold_start_s=600), 400),
         ("queued", Timeouts(run_s=0.3, cold_start_s=0.2), 500),
@@ -73,11 +73,11 @@ async def test_the_policy_outlasts_the_allowance_within_runpods_bounds(pod, runp
     ],
 )
 async def test_a_late_job_is_cancelled_before_the_timeout_is_raised(
-    pod, runpod, behaviour, allowance, limit_ms
+    pod, runpod, behaviour, timeouts, limit_ms
 ):
     pod.behaviour = behaviour
     with pytest.raises(TargetTimeout, match=f"^Timeout after {limit_ms}ms$") as caught:
-        await runpod.call(endpoint(pod.url), texts(), allowance)
+        await runpod.call(endpoint(pod.url), texts(), timeouts)
     assert len(pod.cancelled) == len(pod.jobs) == 1
     assert routes(pod).count("status") < 15
     assert not caught.value.unbilled
@@ -99,10 +99,10 @@ async def test_an_endpoint_that_falls_silent_loses_its_cold_start(pod, runpod, m
 
 
 @pytest.mark.usefixtures("hasty")
-async def test_a_cold_start_has_its_own_allowance(pod, runpod):
+async def test_a_cold_start_has_its_own_timeouts(pod, runpod):
     pod.behaviour = "queued"
-    allowance = Timeouts(run_s=0.2, cold_start_s=600)
-    call = asyncio.create_task(runpod.call(endpoint(pod.url), texts(), allowance))
+    timeouts = Timeouts(run_s=0.2, cold_start_s=600)
+    call = asyncio.create_task(runpod.call(endpoint(pod.url), texts(), timeouts))
     await until(lambda: call.done() or routes(pod).count("status") >= 5)
     assert not call.done()
     call.cancel()

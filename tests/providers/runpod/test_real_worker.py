@@ -64,9 +64,9 @@ async def test_its_refusals_keep_their_meaning(target, runpod, job, kind, code):
 async def test_texts_that_share_a_call_are_answered_as_they_would_be_alone(target, runpod):
     sizes = []
 
-    async def send(target, job, allowance):
+    async def send(target, job, timeouts):
         sizes.append(len(job.texts))
-        return await runpod.call(target, job, allowance)
+        return await runpod.call(target, job, timeouts)
 
     async def answers(call, *jobs):
         calls = (call(target, job, WITH_A_DOWNLOAD) for job in jobs)

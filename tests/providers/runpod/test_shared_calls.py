@@ -17,12 +17,12 @@ class Outage:
         self.calls, self.released = [], asyncio.Event()
         self._shared = SharedCalls(self._send)
 
-    async def ask(self, job, allowance=AMPLE):
-        task = asyncio.create_task(self._shared.call(TARGET, job, allowance))
+    async def ask(self, job, timeouts=AMPLE):
+        task = asyncio.create_task(self._shared.call(TARGET, job, timeouts))
         await asyncio.sleep(0.01)
         return task
 
-    async def _send(self, target, job, allowance):
+    async def _send(self, target, job, timeouts):
         self.calls.append(job.texts)
         await self.released.wait()
         raise TargetUnavailable("It is down", unbilled=True)
@@ -43,7 +43,7 @@ async def test_a_failure_reaches_each_caller_in_line():
 
 
 @pytest.mark.parametrize(
-    ("job", "allowance"),
+    ("job", "timeouts"),
     [
         (texts("b"), Timeouts(run_s=120, total_s=100)),
         (texts("b"), Timeouts(run_s=1)),
@@ -52,9 +52,9 @@ async def test_a_failure_reaches_each_caller_in_line():
     ],
     ids=["a deadline", "a short timeout", "a list", "a long text"],
 )
-async def test_other_jobs_do_not_wait_in_line(job, allowance):
+async def test_other_jobs_do_not_wait_in_line(job, timeouts):
     outage = Outage()
-    asked = [await outage.ask(texts("a")), await outage.ask(job, allowance)]
+    asked = [await outage.ask(texts("a")), await outage.ask(job, timeouts)]
     assert outage.calls == [["a"], job.texts]
     outage.released.set()
     await asyncio.gather(*asked, return_exceptions=True)
