@@ -12,27 +12,17 @@ settings.load_profile("seeded")
 # The tests start hundreds of processes, which take twice as long without cached bytecode.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
-_used_ports = set()
-
-
-def _on_a_new_port(kind):
-    """The shared daemon remembers a target's failures by its address."""
-    while True:
-        with kind() as fake:
-            if fake.port not in _used_ports:
-                _used_ports.add(fake.port)
-                yield fake
-                return
-
 
 @pytest.fixture
 def pod():
-    yield from _on_a_new_port(FakeRunPod)
+    with FakeRunPod() as fake:
+        yield fake
 
 
 @pytest.fixture
 def api():
-    yield from _on_a_new_port(FakeProvider)
+    with FakeProvider() as fake:
+        yield fake
 
 
 @pytest.fixture(scope="session")

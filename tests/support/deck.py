@@ -3,7 +3,6 @@
 import base64
 import json
 import os
-import socket
 import ssl
 import subprocess
 import sys
@@ -28,6 +27,7 @@ from deck.requests import build_request
 from ledger.db.database import SEARCH_PATH
 from ledger.embedded import EmbeddedPostgres
 from tests.support.merging import merged
+from tests.support.ports import new_port
 from tests.support.worker import worker_environment
 
 Json = dict[str, Any]
@@ -112,8 +112,7 @@ class Deck:
         self.policy: Json = {}
         self.process: subprocess.Popen[bytes] | None = None
         self.started_at = 0.0
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = new_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.owner = Caller(self.url, self.home.master_key().owner_token)
 

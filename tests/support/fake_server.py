@@ -13,6 +13,8 @@ import av
 import numpy as np
 from aiohttp import web
 
+from tests.support.ports import new_port
+
 Text = str | Callable[[bytes], str]
 
 DEFAULT_TEXT = "The quick brown fox jumps over the lazy dog."
@@ -41,7 +43,7 @@ class FakeServer:
     """Callables among its settings run on the server's event loop, so they must not block."""
 
     def __init__(self) -> None:
-        self.port = 0
+        self.port = new_port()
         self._thread: threading.Thread | None = None
         self.reset()
 
@@ -85,7 +87,6 @@ class FakeServer:
         self._listener = await self._loop.create_server(
             self._http, "127.0.0.1", self.port, backlog=1024
         )
-        self.port = self._listener.sockets[0].getsockname()[1]
 
     async def _die(self) -> None:
         self._listener.close()

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
@@ -19,6 +19,7 @@ from ledger.embedded import programs
 from ledger.store.places import BucketSettings
 from ledger.store.places.bucket import _client
 from tests.support.deck import eventually
+from tests.support.ports import new_port
 
 KEY_ID, SECRET = "deck-tests", "s3-5d1c08e7b2"
 _PORTS = [
@@ -103,11 +104,7 @@ def running_seaweed() -> Iterator[str]:
         credentials = [{"accessKey": KEY_ID, "secretKey": SECRET}]
         identity = {"name": "deck", "credentials": credentials, "actions": ["Admin"]}
         (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
-        with ExitStack() as probes:
-            ports = {
-                name: probes.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
-                for name in _PORTS
-            }
+        ports = {name: new_port() for name in _PORTS}
         options = ports | {
             "ip": "127.0.0.1",
             "ip.bind": "127.0.0.1",

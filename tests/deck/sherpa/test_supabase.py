@@ -21,6 +21,7 @@ from ledger.embedded import EmbeddedPostgres
 from tests.deck.sherpa.support import MODULE, Person, settled
 from tests.support.deck import embedding, eventually, policy, running_deck
 from tests.support.fake_server import FakeServer
+from tests.support.ports import new_port
 
 SUPABASE = """
 CREATE ROLE anon NOLOGIN; CREATE ROLE authenticated NOLOGIN;
@@ -51,8 +52,7 @@ def pooler(folder, database_url):
     """PgBouncer in transaction mode. It forgets each session's state, and takes no options."""
     program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
     assert program, "This test needs PgBouncer: apt-get install pgbouncer"
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = new_port()
     settings = folder / "pgbouncer.ini"
     settings.write_text(
         f"[databases]\ndeck = host={conninfo_to_dict(database_url)['host']} user=project_login\n"

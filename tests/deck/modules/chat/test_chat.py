@@ -163,8 +163,7 @@ def test_an_answer_that_fails_its_schema_falls_back(user, api, use, name):
     reply = user.execute(chat(options={"response_schema": CITY}))
     assert reply["result"]["data"]["parsed"] == {"city": "Vigo"}
     assert reply["status"]["deployment_used"]["fallback_reason"].endswith("INVALID_OUTPUT")
-    first = next(call for call in api.calls if call.body)
-    asked = {key: value for key, value in first.body.items() if key != "messages"}
+    asked = {key: value for key, value in api.calls[0].body.items() if key != "messages"}
     assert '"required": ["city"]' in json.dumps(asked)
 
 
