@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Any
 
 from pydantic import AliasChoices, Field
@@ -10,10 +10,12 @@ from pydantic import AliasChoices, Field
 from contract.base import Notice
 from contract.errors import Unsupported
 from contract.languages import language_code
-from contract.modules.asr_engine import Transcript
+from contract.loops import has_loop, said_once
+from contract.modules.asr_engine import Gap, Transcript
 from providers.base import Answer, SpeechJob, Target
 from providers.replies import Reply, check_transcript, parse
 
+_LOOPED = "The model repeated itself in place of some of this speech"
 _PAUSE_S = 1.0
 _LONGEST_SEGMENT_S = 15
 _SENTENCE_ENDS = tuple(".?!\N{IDEOGRAPHIC FULL STOP}\uff01\uff1f")
@@ -110,7 +112,24 @@ def speech_answer(target: Target, job: SpeechJob, heard: ServiceTranscript, mode
         "no_speech": not spoken,
     }
     transcript = check_transcript(target, job, parse(target, Transcript, data))
+    if has_loop(transcript.text):
+        _cut_loops(transcript, space)
     return Answer(transcript, model, confidence=_confidence(transcript), warnings=warnings)
+
+
+def _cut_loops(transcript: Transcript, space: str) -> None:
+    """A loop takes the place of what was said, so it becomes a gap. The words around it stay."""
+    kept = []
+    for _, alike in groupby(transcript.segments, lambda each: each.text.strip().lower()):
+        run = list(alike)
+        if has_loop(" ".join(each.text for each in run)):
+            transcript.gaps.append(Gap(start=run[0].start, end=run[-1].end, reason=_LOOPED))
+            run = [run[0].model_copy(update={"text": said_once(run[0].text), "words": None})]
+        kept += run
+    text = space.join(each.text.strip() for each in kept)
+    if has_loop(text):  # It runs across segments that differ.
+        transcript.gaps = [Gap(start=0, end=transcript.duration_s, reason=_LOOPED)]
+    transcript.segments, transcript.text = kept, said_once(text)
 
 
 def _place(words: list[ServiceWord], segments: list[ServiceSegment]) -> list[list[ServiceWord]]:

@@ -103,6 +103,24 @@ async def test_words_invented_from_silence_become_no_speech(api, commercial):
     assert (answer.data.text, answer.data.no_speech, answer.confidence) == ("", True, None)
 
 
+@pytest.mark.parametrize(
+    ("looped", "text", "gap"),
+    [
+        (["It is " + "no, " * 60 + "fine."], "It is no, fine.", (1, 2)),
+        (["Gracias."] * 25, "Gracias.", (1, 26)),
+        (["Sí, no."] * 10 + ["Sí, no. Sí, no."] * 8, "Sí, no.", (0, 30)),
+        (["No, no, no, no."], "No, no, no, no.", None),
+    ],
+)
+async def test_a_loop_is_cut_and_named_as_a_gap(api, commercial, looped, text, gap):
+    said = ["Hello.", *looped, "Bye."]
+    segments = [segment(at, at + 1, each) for at, each in enumerate(said)]
+    api.behaviour = web.json_response({"text": " ".join(said), "segments": segments})
+    transcript = (await commercial.call(provider("groq", api.url), speech(30), AMPLE)).data
+    assert transcript.text == f"Hello. {text} Bye."
+    assert [(each.start, each.end) for each in transcript.gaps] == ([gap] if gap else [])
+
+
 async def test_scribes_words_are_grouped_at_sentence_ends_and_pauses(api, commercial):
     words = [("Oui.", 0, 0.5), ("Je", 0.6, 0.8), ("pense", 0.8, 1), ("donc", 2.5, 3)]
     entries = [{"text": w, "start": a, "end": b, "type": "word"} for w, a, b in words]

@@ -13,6 +13,7 @@ from pathlib import Path
 import tokenizers
 from faster_whisper.tokenizer import Tokenizer
 
+from contract.loops import has_loop
 from media.audio.clips import SAMPLE_RATE, Samples
 from worker.engines.base import Control
 from worker.engines.batcher import Batcher, BatchLimits
@@ -20,7 +21,6 @@ from worker.engines.speech import fitting
 from worker.engines.speech.activity import WINDOW_S
 from worker.engines.speech.features import log_mel
 from worker.engines.speech.languages import Guess
-from worker.engines.speech.loops import has_loop
 from worker.engines.speech.network import TICK_S, TICKS, Encoding, KnownText, Network, Search
 
 MAX_PROMPT_TOKENS = 223

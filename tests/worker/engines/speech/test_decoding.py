@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from contract.errors import Cancelled
+from contract.loops import has_loop
 from contract.modules.asr_engine import AsrOptions
 from tests.support import audio
 from tests.support.audio import words
@@ -21,7 +22,6 @@ from worker.engines.speech.converted import ConvertedNetwork
 from worker.engines.speech.detector import FRAME
 from worker.engines.speech.engine import SpeechEngine
 from worker.engines.speech.languages import Guess, Languages
-from worker.engines.speech.loops import has_loop
 from worker.engines.speech.network import Search
 from worker.engines.speech.timing import TimedWord, in_order, split_lines
 from worker.engines.speech.whisper import Whisper

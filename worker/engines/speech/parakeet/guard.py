@@ -8,8 +8,8 @@ import math
 import re
 from enum import Enum, auto
 
+from contract.loops import has_loop
 from worker.engines.speech.draft import Draft
-from worker.engines.speech.loops import has_loop
 from worker.engines.speech.parakeet.stretches import LANGUAGES, Stretch
 
 # A token's mean probability. What Parakeet hears well, it gives nearly all of its probability.

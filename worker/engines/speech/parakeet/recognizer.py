@@ -12,13 +12,13 @@ from typing import NamedTuple
 import tokenizers
 
 from contract.errors import SetupError
+from contract.loops import has_loop
 from contract.modules.asr_engine import AsrOptions
 from media.audio.clips import Samples
 from media.text import language_id
 from worker.engines.batcher import Batcher, BatchLimits
 from worker.engines.speech.draft import Draft
 from worker.engines.speech.languages import LIKELY, Guess
-from worker.engines.speech.loops import has_loop
 from worker.engines.speech.parakeet.guard import (
     Verdict,
     is_flawless,
