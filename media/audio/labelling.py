@@ -27,8 +27,9 @@ def assigned(
 ) -> list[SpeakerTurn]:
     """Each span goes to the speaker whom it is most like, unless they are already speaking.
 
-    Someone who only ever talks over the others has no clear voiceprint, and so no column. They
-    become one more speaker, if `most` allows. Speakers are numbers, until `lettered` names them.
+    Someone who only ever talks over others has no clear voiceprint, and so no column. If every
+    known speaker is speaking, they become one more, as far as `most` allows. Speakers are numbers,
+    until `lettered` names them.
     """
     known = likeness.shape[1]
     turns: list[SpeakerTurn] = []

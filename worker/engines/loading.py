@@ -87,36 +87,36 @@ class Deferred(Generic[T]):
         """With `caller_awaits`, a job does not wait for it but ends with ModelLoading."""
         self._lazy = Lazy(name, load)
         self._caller_awaits = caller_awaits
-        self._is_loading = False
+        self._is_awaited = False
         self._failure = -math.inf, ""
 
     @property
     def _has_just_failed(self) -> bool:
         return time.monotonic() - self._failure[0] <= _RETRY_AFTER_S
 
-    def begin(self) -> None:
-        """The next call of `progress` starts the load."""
-        # Or each job of a machine with no network would wait for the same failure.
-        self._is_loading = not self._has_just_failed
-
     async def get(self) -> T:
-        self.begin()
-        while progress := await self.progress():
+        while progress := await self.load():
+            self._is_awaited = True
             if self._caller_awaits:
                 raise ModelLoading(progress)
         if self._has_just_failed:
             raise SetupError(self._failure[1])
         return await self._lazy.get()
 
-    async def progress(self) -> str | None:
-        """What it is doing, if it is still loading a second from now."""
+    async def load(self) -> str | None:
+        """Start or go on loading. Gives what it is doing, if it still is a second from now."""
         try:
-            if self._is_loading and not await self._lazy.is_ready(within_s=1):
+            # Or each job of a machine with no network would wait for the same failure.
+            if not self._has_just_failed and not await self._lazy.is_ready(within_s=1):
                 return self._lazy.progress
         except SetupError as error:
             self._failure = time.monotonic(), error.message
-        self._is_loading = False
+        self._is_awaited = False
         return None
+
+    async def progress(self) -> str | None:
+        """As `load`, but only while a job waits for the model."""
+        return await self.load() if self._is_awaited else None
 
     def drop(self) -> T | None:
         return self._lazy.drop()

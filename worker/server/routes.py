@@ -127,10 +127,11 @@ class Routes:
                 if not await lazy.is_ready(within_s=1):
                     return JSONResponse({"progress": lazy.progress}, 202)
                 engine = await lazy.get()
+                steps = [model.progress for model in engine.deferred]
                 if engine.standby and "standby" in request.query_params:
-                    engine.standby.begin()
-                for model in engine.deferred:
-                    if progress := await model.progress():
+                    steps.append(engine.standby.load)
+                for step in steps:
+                    if progress := await step():
                         return JSONResponse({"progress": progress}, 202)
         except (SetupError, Unsupported) as error:
             return JSONResponse({"error": error.message}, 500)

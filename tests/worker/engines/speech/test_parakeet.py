@@ -324,7 +324,7 @@ def test_without_parakeet_the_default_is_whisper(without_parakeet, hear):
 def test_a_job_does_not_wait_for_a_model_whose_loading_the_caller_follows():
     fetched = threading.Event()
     model = Deferred("Whisper", lambda report: fetched.wait(60), caller_awaits=True)
-    assert run(model.progress()) is None
+    assert (run(model.load()), run(model.progress())) == ("Loading Whisper", None)
     with pytest.raises(ModelLoading, match="Loading Whisper"):
         run(model.get())
     fetched.set()
