@@ -24,7 +24,8 @@ __all__ = ["Blob", "ContentStore", "dated", "give_name", "restrict"]
 UPLOAD_LIFETIME = timedelta(days=1)
 LONGEST_UPLOAD = timedelta(hours=12)
 """The limit lets retention delete a file that has had no row for twice as long."""
-TRIAL_BYTES = 2**20
+TRIAL_BYTES = 2**20, 1
+"""One gets a file of its own, and one goes into a pack."""
 
 
 def dated(area: str) -> str:
@@ -130,10 +131,11 @@ class ContentStore:
         await transaction.run("discard_blob", user_id=user_id, ref=ref)
 
     async def takes_results(self, user_id: UUID) -> bool:
-        """Whether the internal store can be written now. Nothing is left in it."""
+        """Whether the internal store can be written now. The trial is deleted."""
         try:
-            trial = await self.write(user_id, dated("processed"), bytes(TRIAL_BYTES))
-            await self._remove([(trial.ref, trial.version)])
+            for size in TRIAL_BYTES:
+                trial = await self.write(user_id, dated("processed"), bytes(size))
+                await self._remove([(trial.ref, trial.version)])
         except StorageFailed:
             return False
         return True

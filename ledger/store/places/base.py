@@ -5,6 +5,8 @@ from concurrent.futures import Executor
 from datetime import datetime
 from typing import BinaryIO, NamedTuple, Protocol
 
+from ledger.store.packs import Span
+
 
 class Sink(Protocol):
     def write(self, data: bytes, /) -> object: ...
@@ -34,6 +36,9 @@ class Place(Protocol):
     def open(self, name: str, version: str | None = None) -> BinaryIO: ...
 
     def remove(self, names: list[str]) -> None: ...
+
+    def erase(self, name: str, spans: list[Span]) -> None:
+        """Overwrite these pieces of a pack with zeros. The pack may be gone."""
 
     def listing(self) -> Iterator[Found]: ...
 

@@ -15,6 +15,7 @@ from typing import Any, BinaryIO
 
 from contract.errors import StorageFailed
 from ledger.store.files import Reader
+from ledger.store.packs import Span
 from ledger.store.places.base import Found
 
 PART_BYTES = 8 * 2**20
@@ -103,10 +104,30 @@ class Bucket:
         if not self._has_versions():
             self.call("delete_object", Key=key)
             return
-        for version in list(self._versions(key)):
-            if version["Key"] == key:
-                with contextlib.suppress(FileNotFoundError):
-                    self.call("delete_object", Key=key, VersionId=version["VersionId"])
+        self._remove_versions(key, self._version_ids(key))
+
+    def erase(self, name: str, spans: list[Span]) -> None:
+        """For a pack that the owner copied here. An object can only be written whole."""
+        key = self._prefix + name
+        # Listed first, so that two DECKs at once cannot each remove the other's new version.
+        older = self._version_ids(key) if self._has_versions() else set()
+        with contextlib.suppress(FileNotFoundError), self.open(name) as stored:
+            pack = io.BytesIO(stored.read())
+            for span in spans:
+                pack.seek(span.start)
+                pack.write(bytes(span.length))
+            sink = self.create(name)
+            sink.write(pack.getvalue())
+            # With versioning off, the new object takes over the id "null".
+            self._remove_versions(key, older - {sink.finish() or "null"})
+
+    def _version_ids(self, key: str) -> set[str]:
+        return {each["VersionId"] for each in self._versions(key) if each["Key"] == key}
+
+    def _remove_versions(self, key: str, ids: set[str]) -> None:
+        for version in ids:
+            with contextlib.suppress(FileNotFoundError):
+                self.call("delete_object", Key=key, VersionId=version)
 
     def listing(self) -> Iterator[Found]:
         for key, group in groupby(self._versions(self._prefix), lambda version: version["Key"]):

@@ -102,10 +102,8 @@ class Places:
             if span := Span.of(version):
                 packed[self.holder(ref, version)[1]].append(span)
         place.remove(own)
-        # A pack that was copied to the bucket cannot be changed. It goes with its last piece.
-        if place is self.folder:
-            for name, spans in packed.items():
-                self.folder.erase(name, spans)
+        for name, spans in packed.items():
+            place.erase(name, spans)
 
     def leave_mark(self) -> None:
         place, name = self.locate(INTERNAL + self._mark)

@@ -19,6 +19,7 @@ from ledger.store import integrity, packs
 from ledger.store.cipher import CHUNK_BYTES, Undecryptable
 from ledger.store.packs import Span
 from tests.deck.admin.support import expire, file_of, get, give_bucket, open_home, sql
+from tests.support.seaweed import Bucket
 
 NOISE = random.Random(0).randbytes(CHUNK_BYTES)
 
@@ -130,7 +131,9 @@ async def test_a_damaged_piece_is_repaired_with_a_file_from_a_restored_backup(
     assert await get(ledger, whole.ref) == b"whole"
 
 
-async def test_packs_that_were_copied_to_a_bucket_open_there(home, new_database, bucket):
+@pytest.mark.parametrize("versioned", [True, False])
+async def test_packs_copied_to_a_bucket_open_and_expire(home, new_database, s3, versioned):
+    bucket = Bucket(s3, versioned)
     async with open_home(home, url := new_database()) as ledger:
         kept, gone = await store(ledger, b"kept", b"gone")
     (mark,) = home.data.glob("store-*")
@@ -143,3 +146,14 @@ async def test_packs_that_were_copied_to_a_bucket_open_there(home, new_database,
         expire(ledger, gone.ref)
         await ledger.content.remove_expired()
         assert await get(ledger, kept.ref) == b"kept"
+    _, start, length = Span.of(gone.version)
+    stored = bucket.call("get_object", Key=key)["Body"].read()
+    assert (stored[start : start + length], bucket.keys().count(key)) == (bytes(length), 1)
+
+
+async def test_a_store_whose_packs_cannot_be_written_takes_no_results(ledger, home):
+    (home.data / "processed").mkdir(exist_ok=True)
+    (blocker := home.data / "processed/packs").touch()
+    assert not await ledger.content.takes_results(ledger.users.owner.user_id)
+    blocker.unlink()
+    assert await ledger.content.takes_results(ledger.users.owner.user_id)
