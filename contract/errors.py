@@ -99,6 +99,8 @@ class TargetFailure(DeckError):
     http_status = 502
     reason: ClassVar[str] = "ERROR"
     """The end of `fallback_reason`, as in SELF_HOSTED_ERROR."""
+    is_counted = False
+    """True if the call was shared, and another request holds its failure against the target."""
 
     def __init__(self, message: str, *, code: str | None = None, unbilled: bool = False) -> None:
         super().__init__(message, code=code)

@@ -37,7 +37,8 @@ class SharedCalls:
                     return answer
             except TargetFailure as shared:
                 # A copy, because each request adds to its error's message.
-                raise copy.copy(shared) from None
+                own, shared.is_counted = copy.copy(shared), True
+                raise own from None
         return await self._send(target, job, timeouts)
 
     async def _together(

@@ -148,9 +148,8 @@ class Call:
             own_key = self._target.name in (run.request.deployment.credentials or {})
             # A worker's death fails all its calls at once. Counting each would open the breaker.
             restarts = isinstance(error, WorkerDied) and not is_retry
-            if not (
-                hurried or own_key or restarts or isinstance(error, Unsupported | SchemaMismatch)
-            ):
+            is_excused = hurried or own_key or restarts or error.is_counted
+            if not (is_excused or isinstance(error, Unsupported | SchemaMismatch)):
                 self._health.failed(breaker, error.message, is_outage=self._is_outage(error))
             raise
         run.services.health.answered(self._target)

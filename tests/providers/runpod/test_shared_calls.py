@@ -36,7 +36,7 @@ async def test_a_failure_reaches_each_caller_in_line():
     outage.released.set()
     errors = await asyncio.gather(second, fourth, return_exceptions=True)
     assert [(error.message, error.unbilled) for error in errors] == [("It is down", True)] * 2
-    assert errors[0] is not errors[1]
+    assert [error.is_counted for error in errors] == [False, True]
     with pytest.raises(TargetUnavailable):
         await (await outage.ask(texts("e")))
     assert outage.calls == [["a"], ["e"]]
