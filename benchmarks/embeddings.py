@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import json
 import os
+import secrets
 import subprocess
 import time
 from collections import Counter, defaultdict
@@ -64,7 +65,14 @@ def timed(encode: Callable[[list[str]], object]) -> Timed:
 
 def daemon(deck: Deck) -> Timed:
     """The time includes the client's own: reading the JSON, and making an array of it."""
-    return timed(lambda texts: deck.owner.execute(embedding(texts))["result"]["data"]["embeddings"])
+    user = deck.add_user()
+
+    def encode(texts: list[str]) -> list[list[float]]:
+        # A new key, or a later round would be replayed.
+        request = embedding(texts, envelope={"idempotency_key": secrets.token_hex(32)})
+        return user.execute(request)["result"]["data"]["embeddings"]
+
+    return timed(encode)
 
 
 def bare_engine() -> Timed:
@@ -84,7 +92,7 @@ def run(data: Path, rounds: int = 2, avx2: bool = False) -> dict:
     seconds: Counter[str] = Counter()
     agreement, spearman = [], {}
     # The peer and the daemon start first, so that neither inherits the bare engine's settings.
-    with peer() as by_peer, running_deck({"replay": False}) as deck:
+    with peer() as by_peer, running_deck({}) as deck:
         sides = [("peer", by_peer), ("deck", daemon(deck)), ("engine", bare_engine())]
         for _, encode in sides:
             encode([f"Sentence {number} warms the model up." for number in range(64)])

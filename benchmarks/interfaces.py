@@ -148,8 +148,8 @@ class Interfaces:
     def tool(self, name: str, **arguments: object) -> dict:
         return self._portal.call(lambda: use(self._mcp, name, **arguments))
 
-    def straight_to_worker(self, case: Case) -> None:
-        reply = self.worker.post("/runsync", json={"input": case.request()}).json()
+    def straight_to_worker(self, job: bytes) -> None:
+        reply = self.worker.post("/runsync", content=job).json()
         assert reply["output"]["status"]["code"] == "SUCCESS", reply
 
     def try_it(self, case: Case) -> None:
@@ -187,7 +187,8 @@ class Interfaces:
             "console": lambda: self.try_it(case),
         }
         if MODULES[case.module].engine:
-            ways["engine"] = lambda: self.straight_to_worker(case)
+            job = b'{"input": %b}' % body
+            ways["engine"] = lambda: self.straight_to_worker(job)
         return ways | own.get(case.module, {})
 
     def to_remember(self, note: str) -> dict[str, Ways]:

@@ -111,8 +111,8 @@ def measure(url: str, token: str) -> dict:
 def run(data: Path | None = None, url: str | None = None) -> dict:
     if url:
         return measure(url, "none")
-    with running_deck({"replay": False}) as deck:
-        return measure(deck.url, deck.owner.token)
+    with running_deck({}) as deck:
+        return measure(deck.url, deck.add_user().token)
 
 
 if __name__ == "__main__":

@@ -9,8 +9,9 @@ from benchmarks.processes import memory_mb
 from tests.support import audio
 from tests.support.deck import running_deck, speech
 from tests.support.speaker_models import speaker_models
+from worker.settings import DEFAULT_ASR_MODEL
 
-MODEL = "openai/whisper-tiny"
+MODEL = DEFAULT_ASR_MODEL["cpu"]
 OPTIONS = {"speakers": True}
 
 
@@ -24,7 +25,9 @@ def recording(data: Path, minutes: int) -> bytes:
 def measure(file: bytes) -> dict:
     env = {"WORKER_ASR_MODEL": MODEL, "WORKER_SPEAKER_MODEL": str(speaker_models())}
     with running_deck({"replay": False}, env) as deck:
-        deck.owner.execute(speech(audio.SENTENCES[0].path.read_bytes(), OPTIONS))
+        # Asking for Catalan loads Whisper too, which either recording may turn out to need.
+        for more in ({}, {"language": "ca"}):
+            deck.owner.execute(speech(audio.SENTENCES[0].path.read_bytes(), OPTIONS | more))
         deck.owner.timeout = None
         began = time.perf_counter()
         ref = deck.owner.post("/v1/content", content=file).json()["ref"]

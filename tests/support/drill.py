@@ -17,6 +17,7 @@ import numpy as np
 import psutil
 
 from tests.support import faults
+from tests.support.batches import texts_sent
 from tests.support.deck import Caller, Deck, Json, embedding, eventually, running_deck
 from tests.support.fakes import FakeProvider, FakeRunPod, vector_of
 
@@ -137,7 +138,8 @@ class Drill:
         return not down & {"deck", "postgres"} and bool(targets - down)
 
     def violations(self, everything: list[Sent]) -> Iterator[str]:
-        left = {text for call in self.api.calls for text in call.body["input"]}
+        left = Counter(text for call in self.api.calls for text in call.body["input"])
+        calls = left + Counter(texts_sent(self.pod))
         traces = defaultdict(list)
         for step in self.deck.sql(
             "SELECT trace_id::text, step_type FROM steps ORDER BY step_index"
@@ -148,8 +150,8 @@ class Drill:
             kinds = traces[sent.trace_id]
             if sent.high and sent.text in left:
                 return "HIGH content reached the provider"
-            if sent.text in left and "TRANSFORM" not in kinds:
-                return "it reached the provider with no record"
+            if calls[sent.text] > kinds.count("TRANSFORM"):
+                return "a call has no record"
             if kinds.count("INIT") > 1:
                 return "it was recorded twice"
             if sent.status not in ("SUCCESS", "FALLBACK"):
@@ -175,20 +177,31 @@ class Drill:
             " HAVING count(*) FILTER (WHERE step_type IN ('COMPLETE', 'ERROR', 'CANCEL')) <> 1"
         ):
             yield "a request has no ending, or two"
-        if any("The safe opens" in text for text in left):
-            yield "a HIGH memory reached the provider"
+        if self.deck.sql(
+            "SELECT FROM steps WHERE (step_type, status_code) = ('TRANSFORM', 'SUCCESS')"
+            " GROUP BY trace_id HAVING count(*) > 1"
+        ):
+            yield "a request was answered twice"
         yield from self._memory_violations()
 
     def _memory_violations(self) -> Iterator[str]:
         rows = self.deck.sql("SELECT content FROM memories")
         kept = Counter(word for row in rows for word in re.findall(r"zq\d+qz", row["content"]))
+        anywhere = {
+            row["word"]
+            for table in self.deck.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'deck'")
+            for row in self.deck.sql(
+                f"SELECT DISTINCT (regexp_matches(t::text, 'zq[0-9]+qz', 'g'))[1] AS word"
+                f" FROM {table['tablename']} t"
+            )
+        }
         for note in self.notes:
             if kept[note.word] > 1:
                 yield f"{note.word}: the memory is doubled"
             elif note.memory_id and note.forgotten is False and not kept[note.word]:
                 yield f"{note.word}: the memory is lost"
-            elif note.forgotten and kept[note.word]:
-                yield f"{note.word}: the forgotten memory is back"
+            elif note.forgotten and note.word in anywhere:
+                yield f"{note.word}: a table still holds the forgotten memory"
 
 
 def run_drill(
