@@ -130,29 +130,27 @@ def _subsample(graph: Graph, features: Value, part: Weights, config: Config) -> 
 
 
 def _conformer(graph: Graph, value: Value, block: Weights, distances: _Distances) -> Value:
-    def norm(name: str) -> Value:
-        layer = block.part(f"norm_{name}")
-        return graph.node("LayerNormalization", value, *_weights(layer), epsilon=_EPSILON)
+    def first_product(norm: str, part: Weights, *layers: str) -> Value:
+        return _after_norm(graph, value, block.part(f"norm_{norm}"), *map(part.part, layers))
 
-    change = _feed_forward(graph, norm("feed_forward1"), block.part("feed_forward1"))
-    value = graph.node("Add", value, change)
-    change = _attend(graph, norm("self_att"), block.part("self_attn"), distances)
-    value = graph.node("Add", value, change)
-    value = graph.node("Add", value, _convolve(graph, norm("conv"), block.part("conv")))
-    change = _feed_forward(graph, norm("feed_forward2"), block.part("feed_forward2"))
-    value = graph.node("Add", value, change)
-    return norm("out")
+    def feed_forward(name: str) -> Value:
+        """A conformer adds half of its result."""
+        inner = first_product(name, block.part(name), "linear1")
+        return _after_silu(graph, inner, block.part(f"{name}.linear2"), times=0.5)
+
+    attention, conv = block.part("self_attn"), block.part("conv")
+    value = graph.node("Add", value, feed_forward("feed_forward1"))
+    joined = first_product("self_att", attention, "q_proj", "k_proj", "v_proj")
+    value = graph.node("Add", value, _attend(graph, joined, attention, distances))
+    widened = first_product("conv", conv, "pointwise_conv1")
+    value = graph.node("Add", value, _convolve(graph, widened, conv))
+    value = graph.node("Add", value, feed_forward("feed_forward2"))
+    last = _weights(block.part("norm_out"))
+    return graph.node("LayerNormalization", value, *last, epsilon=_EPSILON)
 
 
-def _feed_forward(graph: Graph, value: Value, part: Weights) -> Value:
-    """A conformer adds half of its result."""
-    inner = _linear(graph, value, part.part("linear1"))
-    return _after_silu(graph, inner, part.part("linear2"), times=0.5)
-
-
-def _attend(graph: Graph, value: Value, part: Weights, distances: _Distances) -> Value:
+def _attend(graph: Graph, joined: Value, part: Weights, distances: _Distances) -> Value:
     heads, size = part["bias_u"].shape
-    joined = _linear(graph, value, *(part.part(f"{kind}_proj") for kind in "qkv"))
     by_head = graph.transpose(graph.reshape(joined, -1, 3 * heads, size), 1, 0, 2)
     queries, keys, values = graph.split(by_head, 3, axis=0)
     by_content, by_distance = (
@@ -168,8 +166,8 @@ def _attend(graph: Graph, value: Value, part: Weights, distances: _Distances) ->
     return _linear(graph, graph.reshape(seen, -1, heads * size), part.part("o_proj"))
 
 
-def _convolve(graph: Graph, value: Value, part: Weights) -> Value:
-    signal, gate = graph.split(_linear(graph, value, part.part("pointwise_conv1")), 2, axis=1)
+def _convolve(graph: Graph, widened: Value, part: Weights) -> Value:
+    signal, gate = graph.split(widened, 2, axis=1)
     gated = graph.node("Mul", signal, graph.node("Sigmoid", gate))
     conv, norm = part.part("depthwise_conv"), part.part("norm")
     gain = _floats(norm, "weight") / np.sqrt(_floats(norm, "running_var") + _EPSILON)
@@ -211,8 +209,21 @@ def _step(
     return _linear(graph, value, weights.part("joint.head")), graph.node("Concat", *after, axis=0)
 
 
-def _linear(graph: Graph, value: Value, *layers: Weights) -> Value:
-    return graph.int8_linear(value, *_joined(layers))
+def _linear(graph: Graph, value: Value, layer: Weights) -> Value:
+    return graph.int8_linear(value, *_joined([layer]))
+
+
+def _after_norm(graph: Graph, value: Value, norm: Weights, *layers: Weights) -> Value:
+    """A few channels are far larger than the rest, and would set the int8 scale for all.
+
+    So part of their size moves into the weights, as in SmoothQuant (Xiao et al., 2023).
+    """
+    (gain, shift), (weight, bias) = _weights(norm), _joined(layers)
+    peaks = 3 * np.abs(gain) + np.abs(shift)
+    columns = np.maximum(np.abs(weight).max(axis=0), _EPSILON)
+    moved = np.maximum(peaks, np.median(peaks)) ** 0.75 / columns**0.25
+    value = graph.node("LayerNormalization", value, gain / moved, shift / moved, epsilon=_EPSILON)
+    return graph.int8_linear(value, weight * moved, bias)
 
 
 def _after_silu(graph: Graph, value: Value, layer: Weights, times: float = 1) -> Value:
