@@ -252,6 +252,23 @@ def two_sentences(second):
     return np.concatenate([samples(WEATHER.path), audio.silence(0.5), samples(second.path)])
 
 
+def test_a_window_that_leaves_parakeet_mute_is_read_in_halves(engine, monkeypatch):
+    def read(self, window):
+        seconds = len(window) / audio.RATE
+        return reading(ENGLISH, end=seconds - 0.3) if seconds < 6 else []
+
+    monkeypatch.setattr(ParakeetNetwork, "read", read)
+    task = Task("audio", audio.wav(two_sentences(WINDOW)), AsrOptions())
+    segments = run(engine.answer(task, Control())).data["segments"]
+    assert [(each["text"], each["model"]) for each in segments] == [(ENGLISH, PARAKEET)] * 2
+
+
+def test_whisper_reads_the_window_whole_if_a_half_is_mute_too(engine, hear):
+    transcript = hear(engine, two_sentences(WINDOW), [], reading(ENGLISH), []).data
+    assert {each.model for each in transcript.segments} == {WHISPER}
+    assert "weather" in words(transcript.text)
+
+
 def test_skipped_speech_is_given_to_parakeet_alone_and_has_its_own_language(engine, hear):
     readings = reading(ENGLISH), reading(CIUDAD.text, start=0.5, end=4)
     # Having shown two languages, each sentence is read once more.

@@ -17,6 +17,7 @@ from contract.modules.asr_engine import AsrOptions
 from media.audio.clips import Samples
 from media.text import language_id
 from worker.engines.batcher import Batcher, BatchLimits
+from worker.engines.speech.activity import Span
 from worker.engines.speech.draft import Draft
 from worker.engines.speech.languages import LIKELY, Guess
 from worker.engines.speech.parakeet.guard import (
@@ -41,6 +42,7 @@ _MOST_REJECTED = 0.5
 # Unlike Whisper, it takes as long over silence as over speech.
 _MARGIN_S = 0.4
 _MOST_REDOS = 2
+_LEAST_HALVED_S = 4
 _DOUBTS_AT_ONCE = 8
 # The search and the encoder's small steps use one core. A second window takes up the others.
 _LANES = 2
@@ -121,8 +123,11 @@ class ParakeetRecognizer:
             each._replace(start=each.start + late_s, end=each.end + late_s) for each in tokens
         ]
         found = read_stretches(tokens, self._vocabulary, window.span, draft.activity)
-        if redos == _MOST_REDOS or all(judge(each, draft) is Verdict.REJECT for each in found):
+        if redos == _MOST_REDOS:
             return found
+        if all(judge(each, draft) is Verdict.REJECT for each in found):
+            is_mute = not any(each.words for each in found)
+            return (is_mute and await self._in_halves(window, draft, redos + 1)) or found
         stretches = []
         for each in found:
             if each.words:
@@ -131,6 +136,22 @@ class ParakeetRecognizer:
                 again = self._begin(window.part(each.span), draft)
                 stretches += await self._stretches(again, draft, redos + 1)
         return stretches
+
+    async def _in_halves(self, window: Window, draft: Draft, redos: int) -> list[Stretch]:
+        """Two languages with no pause between can leave it mute, and Whisper would drop one.
+
+        Gives nothing unless both halves have words that stand, since noise leaves it mute too.
+        """
+        (start, end), seconds = window.span, window.span.seconds
+        if draft.activity.speech_seconds(window.span) < _LEAST_HALVED_S:
+            return []
+        cut = draft.activity.pause(Span(start + seconds / 3, end - seconds / 3))
+        begun = [
+            self._begin(window.part(Span(*each)), draft) for each in ((start, cut), (cut, end))
+        ]
+        halves = [await self._stretches(each, draft, redos) for each in begun]
+        stand = all(any(judge(each, draft) is not Verdict.REJECT for each in x) for x in halves)
+        return [each for half in halves for each in half] if stand else []
 
     async def _apart(self, window: Window, first: list[Stretch], draft: Draft) -> list[Stretch]:
         """Each utterance read alone, unless its first reading could not be bettered."""
