@@ -117,7 +117,7 @@ class Alfred:
 
     def explain(self, user: User, raw: object) -> RouteExplanation:
         plan, health = self.plan(user, raw), self.services.health
-        summary = plan_summary(plan)
+        summary = plan_summary(plan) | {"skipped": plan.skipped}
         for attempt, candidate in zip(summary["attempts"], plan.candidates, strict=True):
             attempt["breaker"] = "open" if health.of(candidate).is_open else "closed"
         return RouteExplanation(**summary, warnings=plan.warnings)

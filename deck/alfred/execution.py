@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from typing import Any
 from uuid import UUID, uuid4
 
 import orjson
@@ -28,11 +29,12 @@ from deck.alfred.recording import replay
 from deck.alfred.recording.batch_items import end_item
 from deck.alfred.recording.persist import persist
 from deck.alfred.run import Listener, Progress, Run, Services
-from deck.alfred.work import work_for
+from deck.alfred.steps import route
+from deck.alfred.work import Work, work_for
 from ledger.batches import Item
 from ledger.batches.queue import release_item
 from ledger.log.hashes import HashKey
-from ledger.log.journal import Journal
+from ledger.log.journal import ClaimRefused, Journal
 from ledger.store.content import Blob, dated, restrict
 from ledger.users import User
 
@@ -129,7 +131,6 @@ class Execution:
         deadline = Deadline(request)
         async with deadline.enforced():
             content = await load_content(request, user.user_id, services.ledger.content, config)
-        budget = RequestBudget(services.ledger.spending, journal, user)
         self._run = run = Run(
             services,
             request,
@@ -137,7 +138,7 @@ class Execution:
             work.options,
             await handling_of(content, module, config),
             journal,
-            budget,
+            self._new_budget(),
             deadline,
             self.progress,
             self._listener,
@@ -147,31 +148,42 @@ class Execution:
         )
         check_link(run.latest_plan.handling)
         await self._initiate(run, content)
-        key = stored = None
         if config.replay:
-            key = replay.request_fingerprint(run, content.sha256, work.replay_terms(run))
-            stored = await replay.claim_or_replay(run, key)
-        elif isinstance(content.source, Blob):
+            return await self._do_once(run, work, content)
+        if isinstance(content.source, Blob):
             await journal.commit()  # Its stricter handling must be recorded before it is read.
         else:
             journal.commit_soon()
-        started = datetime.now(UTC)
-        if not stored:
-            async with deadline.enforced():
-                await work.check(content)
-            run.options = work.options
-        options = record.plain_options(module, work.options)
-        journal.step("VALIDATE", "SUCCESS", started, validation_passed=True, detail=options)
+        return await self._complete(run, await _do(run, work, content), None, None)
 
-        plan = run.plan()
-        route = record.plan_summary(plan)
-        if stored:
-            journal.step("ROUTE", "SUCCESS", detail=route | {"replayed_from": stored.trace_id})
-            return await self._complete(run, stored.outcome, None, stored.trace_id)
-        journal.step("ROUTE", "SUCCESS" if plan.candidates else "ERROR", detail=route)
-        if not plan.candidates:
-            raise plan.refusal(work.options)
-        return await self._complete(run, await work.do(run, content), key, None)
+    def _new_budget(self) -> RequestBudget:
+        return RequestBudget(self._services.ledger.spending, self.journal, self._user)
+
+    async def _do_once(self, run: Run, work: Work[Any], content: Content) -> Response:
+        """Replay the work if it is done, wait if a twin is doing it, or else do it."""
+        journal, options, claim = self.journal, run.options, None
+        key = replay.request_fingerprint(run, content.sha256, work.replay_terms(run))
+        if work.starts_at_once(content):
+            # Most requests are new, so the claim waits for the commit before the first call.
+            journal.defer_claim(key)
+            try:
+                outcome = await _do(run, work, content)
+                await journal.settle_claim()
+            except (ClaimRefused, DeckError) as error:
+                # A refusal, such as by a cost cap, must not hide a stored answer either.
+                if not journal.drop_claim():
+                    raise
+                claim = error.recorded if isinstance(error, ClaimRefused) else None
+                work.options = options
+                self._run = run = run.restarted(options, self._new_budget())
+            else:
+                return await self._complete(run, outcome, key, None)
+        if not (stored := await replay.claim_or_replay(run, key, claim)):
+            return await self._complete(run, await _do(run, work, content), key, None)
+        _log_checks(run, datetime.now(UTC))
+        detail = record.plan_summary(run.plan()) | {"replayed_from": stored.trace_id}
+        journal.step("ROUTE", "SUCCESS", detail=detail)
+        return await self._complete(run, stored.outcome, None, stored.trace_id)
 
     async def _initiate(self, run: Run, content: Content) -> None:
         """Store the input and log the request, before anything is done with them."""
@@ -267,3 +279,18 @@ class Execution:
             # A moment's difference is not worth writing the rows again.
             if abs(expiry - self._input_expiry) > timedelta(seconds=1):
                 run.set_expiry(self._fresh_input_refs, expiry)
+
+
+async def _do(run: Run, work: Work[Any], content: Content) -> Outcome:
+    started = datetime.now(UTC)
+    async with run.deadline.enforced():
+        await work.check(content)
+    run.options = work.options
+    _log_checks(run, started)
+    route(run)
+    return await work.do(run, content)
+
+
+def _log_checks(run: Run, started: datetime) -> None:
+    options = record.plain_options(run.module, run.options)
+    run.journal.step("VALIDATE", "SUCCESS", started, validation_passed=True, detail=options)

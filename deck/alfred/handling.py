@@ -47,6 +47,10 @@ class Handling(Block):
     def of(cls, blob: Blob) -> Self:
         return cls.model_validate(blob.handling or {})
 
+    def as_stored(self) -> dict[str, object]:
+        """Without the flags that are not set, since every piece of content has a copy."""
+        return {name: value for name, value in self.model_dump().items() if value}
+
     def retention(self, location: Location, requested_days: int | None) -> timedelta:
         if self.owners_days and location in (Location.INTERNAL, Location.EXTERNAL):
             days = self.owners_days

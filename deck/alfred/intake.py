@@ -26,6 +26,7 @@ from ledger.store.content import Blob, ContentStore
 from ledger.users import User
 
 _SHARED_KEYS = (None, VAULT_ROOT, f"{VAULT_ROOT}/grace")
+_SHORT_BYTES = 2**16
 _FETCH_TIMEOUT = aiohttp.ClientTimeout(total=3600, sock_connect=15, sock_read=60)
 
 
@@ -45,6 +46,13 @@ class Content:
     def inherited(self) -> Handling:
         stored = self.source.handling if isinstance(self.source, Blob) else None
         return Handling.model_validate(stored or {})
+
+    @property
+    def is_short_text(self) -> bool:
+        """Whether it came with the request, as a little UTF-8."""
+        if not isinstance(self.source, bytes) or self.size_bytes > _SHORT_BYTES:
+            return False
+        return self.source.decode(errors="ignore").encode() == self.source
 
     def check_size(self, limits: Limits, setting: Literal["json_mb", "document_mb"]) -> None:
         """Call this before reading the whole content into memory."""

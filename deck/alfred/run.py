@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,8 @@ from deck.alfred.handling import Handling
 from deck.alfred.intake import options_for
 from deck.alfred.outcome import Outcome, Source
 from deck.alfred.routing.health import Health
-from deck.alfred.routing.plan import Plan, make_plan
+from deck.alfred.routing.plan import Plan
+from deck.alfred.routing.recent_plans import RecentPlans
 from deck.alfred.routing.targets import Candidate, Setup
 from deck.config.loader import ConfigFile
 from deck.config.schema import Config
@@ -44,6 +45,7 @@ class Services:
     transports: Mapping[Protocol, Transport]
     tls_bundle: Path
     health: Health = field(default_factory=Health)
+    plans: RecentPlans = field(default_factory=RecentPlans)
     _cached_setup: list[Setup] = field(default_factory=list, init=False)
 
     @property
@@ -119,7 +121,7 @@ class Run:
         setup = self.services.setup()
         terms = (setup.config, setup.secrets, self.inherited, self.options)
         if self._planned_for != terms:
-            self.latest_plan = make_plan(
+            self.latest_plan = self.services.plans.plan(
                 self.request,
                 self.module,
                 self.options,
@@ -130,6 +132,10 @@ class Run:
             )
             self._planned_for = terms
         return self.latest_plan
+
+    def restarted(self, options: Block, budget: RequestBudget) -> "Run":
+        """As it was before its first attempt, which was given up with nothing sent."""
+        return replace(self, options=options, budget=budget, last_deployment=None, last_source=None)
 
     def child(
         self,
@@ -217,7 +223,7 @@ class Run:
             self.journal.user_id, folder, data, location, self.request.security.key_vault_ref
         )
         expires_at = self.expiry(location)
-        self.journal.add_blob(blob.row(handling.model_dump(), expires_at))
+        self.journal.add_blob(blob.row(handling.as_stored(), expires_at))
         return blob, expires_at
 
     async def store_output(self, folder: str, data: bytes) -> tuple[Blob, datetime]:

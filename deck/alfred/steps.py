@@ -116,7 +116,7 @@ class Steps:
         """As `send`, but to another module's targets, for a piece that DECK has checked itself."""
 
         async def send(child: Run, _: Content) -> Outcome:
-            _route(child)
+            route(child)
             return await Steps(child).send(kind, content, piece, weight)
 
         return await self._as_child(self.run.child(module, kind), content, send)
@@ -208,11 +208,12 @@ async def _perform(run: Run, content: Content) -> Outcome:
     work = await work_for(run.module, run.request, run.services.config)
     async with run.deadline.enforced():
         await work.check(content)
-    _route(run)
+    route(run)
     return await work.do(run, content)
 
 
-def _route(run: Run) -> None:
+def route(run: Run) -> None:
+    """Log the plan, and refuse the work if no target may do it."""
     plan = run.plan()
     run.step("ROUTE", "SUCCESS" if plan.candidates else "ERROR", detail=columns.plan_summary(plan))
     if not plan.candidates:

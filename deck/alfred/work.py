@@ -46,6 +46,11 @@ class Work(Generic[Options]):
     def parser(self, content: Content) -> Parser:
         return Parser(content.user_id, self.limits, content.is_batch)
 
+    def starts_at_once(self, content: Content) -> bool:
+        """Whether all that it does before its first step or call is quick, stays inside DECK and
+        is done in turn. The request then needs no commit before that one's."""
+        return False
+
     def replay_terms(self, run: Run) -> object:
         """Anything else that the answer depends on, as JSON. A replay needs it to be the same."""
         return None

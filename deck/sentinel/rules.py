@@ -116,7 +116,8 @@ def _hashes(steps: list[Step]) -> Iterator[NewFinding]:
     own = [step for step in steps if step.step_type not in (*_WORK, "PERSIST", "NOTIFY")]
     persisted = [step.output_hash for step in steps if step.step_type == "PERSIST"]
     for step in own[1:]:
-        if step.input_hash != own[0].input_hash:
+        # A LITE request stores it in its first step alone.
+        if step.input_hash not in (None, own[0].input_hash):
             yield NewFinding("hash_mismatch", step.step_id, "The input's hash changed on the way")
         if step.step_type == "COMPLETE" and persisted and step.output_hash not in persisted:
             yield NewFinding("hash_mismatch", step.step_id, "The reply is not what was stored")

@@ -38,6 +38,10 @@ class Commit:
     """Dollars to add to the user's spending, each with its day."""
     claim: str | None = None
     """The fingerprint of work that this run wants to be the only one to do."""
+    steps_before_claim: int | None = None
+    """If set, the later steps and the spending land only if the claim is won and has no answer."""
+    input_ref: str | None = None
+    """Retention leaves this content alone while the run is open."""
     statements: list[tuple[str, Columns]] = field(default_factory=list)
     """Named queries, with their values."""
 
@@ -86,7 +90,9 @@ class Commits:
             state = await transaction.one(
                 "commit_landed", run_id=commit.run_id, commits=commit.number, last_step_id=last
             )
-            return Recorded() if state["landed"] else None
+            if not (state["is_counted"] or state["has_last_step"]):
+                return None
+            return Recorded(commit.steps_before_claim is not None and state["has_last_step"])
 
     async def _record(
         self, transaction: Transaction, query: str, user_id: UUID, commits: list[Commit]

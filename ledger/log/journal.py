@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Literal
 from uuid import UUID
 
+from contract.base import Profile
 from contract.errors import LedgerUnavailable
 from ledger.db.ids import ordered_id
 from ledger.ledger import Ledger
@@ -16,7 +17,7 @@ from ledger.log.commits import Columns, Commit, Recorded
 from ledger.log.hashes import HashKey
 from ledger.log.leases import LEASE
 
-__all__ = ["Columns", "Journal", "StepType"]
+__all__ = ["ClaimRefused", "Columns", "Journal", "StepType"]
 
 StepType = Literal[
     "INIT",
@@ -35,10 +36,19 @@ StepType = Literal[
 RETRY_FOR_S = 2 * LEASE.total_seconds()
 
 _HASHES = ("idempotency_key", "input_hash", "output_hash", "sha256")
+_IN_FIRST_STEP = ("caller_step_id", "idempotency_key", "input_hash", "input_ref")
+"""A LITE request's other steps leave these out. The view `whole_steps` fills them in."""
 
 
 class LeaseLost(LedgerUnavailable):
     pass
+
+
+class ClaimRefused(Exception):
+    """The work is done already, or another run is doing it."""
+
+    def __init__(self, recorded: Recorded) -> None:
+        self.recorded = recorded
 
 
 def _timing(started: datetime) -> Columns:
@@ -71,6 +81,7 @@ class Journal:
         self._lost: LedgerUnavailable | None = None
         self._scheduled_commit: asyncio.Handle | None = None
         self._background_commit: asyncio.Task[Recorded] | None = None
+        self._finished_before_claim: int | None = None
 
     async def load_hash_key(self) -> HashKey:
         self.hash_key = self.hash_key or await self._ledger.keys.for_hashes(self.user_id)
@@ -128,11 +139,37 @@ class Journal:
         With `claim`, it also asks to be the only run that does the work of that fingerprint.
         """
         earlier, self._background_commit = self._background_commit, None
-        self._next.claim = claim
+        self._next.claim = claim or self._next.claim
+        is_conditional = self._next.steps_before_claim is not None
         recorded = await asyncio.shield(self._begin_commit())
         if earlier:
             earlier.result()
+        if is_conditional:
+            if recorded.answer or not recorded.has_claim:
+                raise ClaimRefused(recorded)
+            self._finished_before_claim = None
         return recorded
+
+    def defer_claim(self, claim: str) -> None:
+        """Let the next commit make the claim. It raises ClaimRefused unless this run is to do the
+        work, and then records none of the steps and spending that are added from now on."""
+        self._next.claim, self._next.steps_before_claim = claim, len(self._next.steps)
+        self._finished_before_claim = len(self.finished)
+
+    async def settle_claim(self) -> None:
+        """Make a deferred claim now, before a wait or an expense that a replay would not have."""
+        if self._next.steps_before_claim is not None:
+            await self.commit()
+
+    def drop_claim(self) -> bool:
+        """Forget a deferred claim, and the steps since. False if there is none, or it was won."""
+        if self._finished_before_claim is None:
+            return False
+        del self.finished[self._finished_before_claim :]
+        steps = self._next.steps[: self._next.steps_before_claim or 0]
+        self._next = Commit(self.run_id, self.trace_id, steps=steps, blobs=self._next.blobs)
+        self._finished_before_claim = None
+        return True
 
     def commit_soon(self) -> None:
         """Commit when the request next awaits anything. If it awaits `commit`, only one is made."""
@@ -144,6 +181,7 @@ class Journal:
 
     async def close(self) -> None:
         self._next.closes = True
+        self._next.claim = self._next.steps_before_claim = None
         await self.commit()
 
     def _begin_commit(self) -> asyncio.Task[Recorded]:
@@ -170,8 +208,13 @@ class Journal:
 
     async def _write(self, commit: Commit) -> Recorded:
         key = await self.load_hash_key()
-        commit.number, commit.common = self._commits + 1, _encrypted(key, self.common)
-        commit.steps = [_encrypted(key, step) for step in commit.steps]
+        common, once = self.common.copy(), {}
+        if common.get("profile") == Profile.LITE:
+            once = {name: common.pop(name, None) for name in _IN_FIRST_STEP}
+        steps = [once | each if each["step_type"] == "INIT" else each for each in commit.steps]
+        commit.number, commit.input_ref = self._commits + 1, self.common.get("input_ref")
+        commit.common = _encrypted(key, common)
+        commit.steps = [_encrypted(key, step) for step in steps]
         commit.blobs = [_encrypted(key, blob) for blob in commit.blobs]
         if not self._opened:
             commit.holder, commit.lease = self._ledger.leases.holder, str(LEASE)

@@ -69,7 +69,9 @@ def encrypted_whole(ref: str, data: bytes, data_key: Key) -> tuple[Blob, bytes]:
     """For content of one chunk at most. It is compressed first, if that makes it shorter."""
     secret, stored = secrets.token_bytes(32), data
     if len(data) > WORTH_COMPRESSING_BYTES:
-        stored = min(data, zlib.compress(data, 1), key=len)
+        # This strategy passes over short matches, which only lengthen a vector's digits.
+        packer = zlib.compressobj(4, strategy=zlib.Z_FILTERED)
+        stored = min(data, packer.compress(data) + packer.flush(), key=len)
     wrapped = encrypt(data_key, ref, secret)
     blob = Blob(ref, hashlib.sha256(data).hexdigest(), len(data), data_key.id, wrapped, None)
     return blob, encrypt(_file_key(ref, secret), ref, stored)

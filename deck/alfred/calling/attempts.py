@@ -76,10 +76,12 @@ class Attempts:
         self, candidate: Candidate, fallback: Candidate | None, on_turn: Callable[[], None]
     ) -> Outcome | None:
         """Wait for room, then call. None if the candidate stopped being the best meanwhile."""
-        run = self._run
+        run, health = self._run, self._health.of(candidate)
+        if not health.is_ready(candidate):
+            await run.journal.settle_claim()
         # Fixed before the wait, so that time spent in DECK's own queue never causes a fallback.
         share_s = deadline.share_s(run.deadline, self._job, fallback)
-        slot = self._health.of(candidate).slot(candidate, run.priority)
+        slot = health.slot(candidate, run.priority)
         queued_at = time.monotonic()
         async with contextlib.AsyncExitStack() as holding:
             async with run.deadline.enforced():

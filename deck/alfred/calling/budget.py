@@ -52,6 +52,7 @@ class RequestBudget:
             reservation = spend.Reservation(datetime.now(UTC).date(), spend.usd(estimate_usd))
             self._journal.add_spend(reservation.day, reservation.amount)
             return reservation
+        await self._journal.settle_claim()
         try:
             return await self._spending.reserve(self._user.user_id, estimate_usd, limits)
         except CostRefusal:

@@ -52,19 +52,23 @@ def batch_columns(batch: Batch) -> Columns:
 
 
 def settings(request: Request) -> dict[str, Any]:
+    """Those that the caller changed, and that have no column of their own."""
     extra_ambiente = set(request.context.ambiente.model_extra or ())
-    return request.model_dump(
+    given = request.model_dump(
         mode="json",
         exclude_unset=True,
         exclude_defaults=True,
         exclude={
-            "envelope": {"idempotency_key"},
-            "payload": {"content", "content_hash", "options"},
+            "envelope": {"trace_id", "idempotency_key"},
+            "profile": True,
+            "routing": {"module"},
+            "payload": {"type", "content", "content_hash", "options"},
             "context": {"system_instruction": True, "datasets": True, "ambiente": extra_ambiente},
             # A refused address may hold a password. The ROUTE step logs those that are used.
             "deployment": {"self_hosted": {"endpoint"}},
         },
     )
+    return {name: block for name, block in given.items() if block}
 
 
 def input_columns(kind: PayloadType, content: Content, handling: Handling) -> Columns:
@@ -134,5 +138,5 @@ def plan_summary(plan: Plan) -> dict[str, Any]:
             }
             for each in plan.candidates
         ],
-        "skipped": plan.skipped,
+        "skipped": {name: why for name, why in plan.skipped.items() if name not in plan.unused},
     }

@@ -13,6 +13,7 @@ from deck.alfred.outcome import Origin, Outcome, Source
 from deck.alfred.routing.targets import Candidate, reported_name
 from deck.alfred.run import Run
 from ledger.log import answers
+from ledger.log.commits import Recorded
 from ledger.store.cipher import Undecryptable
 
 LONGEST_POLL_S = 0.5
@@ -64,11 +65,14 @@ def _descendants(run: Run, with_readers: bool) -> Iterator[Run]:
         yield from _descendants(child, with_readers)
 
 
-async def claim_or_replay(run: Run, key: str) -> Stored | None:
-    """Wait while an identical request runs. Give its answer, or None if this one must run."""
-    journal, pause_s = run.journal, 0.02
+async def claim_or_replay(run: Run, key: str, claim: Recorded | None = None) -> Stored | None:
+    """Wait while an identical request runs. Give its answer, or None if this one must run.
+
+    `claim` is what became of a first try, if there was one.
+    """
+    pause_s = 0.02
     while True:
-        claim = await journal.commit(claim=key)
+        claim = claim or await run.journal.commit(claim=key)
         if claim.answer and (stored := await _load(run, claim.answer)):
             # Whatever the first request met on its way, this one did not fall back.
             stored.outcome.origin.fallback_cause = None
@@ -77,7 +81,7 @@ async def claim_or_replay(run: Run, key: str) -> Stored | None:
             return None
         run.deadline.check()
         await asyncio.sleep(min(pause_s, run.deadline.remaining_s))
-        pause_s = min(pause_s * 1.5, LONGEST_POLL_S)
+        claim, pause_s = None, min(pause_s * 1.5, LONGEST_POLL_S)
 
 
 async def stored_answers(run: Run, keys: list[str]) -> dict[str, Stored]:

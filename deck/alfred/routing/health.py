@@ -17,6 +17,7 @@ from providers.base import Target
 MOST_IN_FLIGHT = 256
 """A cap on what workers report. It bounds DECK's memory, and keeps within RunPod's rate limits."""
 _CAPACITY_REPORT_VALID_S = 60
+_WARM_FOR_S = 5
 _TRY_LAST_WITHOUT_ENGINE_S = 3600
 
 
@@ -64,6 +65,11 @@ class TargetHealth:
     @property
     def is_failing(self) -> bool:
         return self._failures.total() > 0
+
+    def is_ready(self, candidate: Candidate) -> bool:
+        """Whether a call would go out at once: it has room, and answered a moment ago."""
+        is_warm = time.monotonic() - self.last_outcome_at < _WARM_FOR_S and not self.is_failing
+        return is_warm and self.outstanding < self.limit(candidate)
 
     def calling(self, breaker: Breaker) -> None:
         """Restart the cool-down of an open breaker, so that this call is the only trial."""

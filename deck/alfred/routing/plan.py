@@ -37,6 +37,8 @@ class Plan:
     """The targets that policy allows, whether or not they can do this job."""
     warnings: list[Notice] = field(default_factory=list)
     external_ceiling: Sensitivity = Sensitivity.LOW
+    unused: frozenset[str] = frozenset()
+    """The providers that the owner has neither allowed nor given a key."""
 
     @property
     def problem(self) -> str | None:
@@ -125,7 +127,11 @@ def make_plan(
     warnings = _warnings(request, mode, handling, cap, self_hosted)
     warnings += rules.warnings(options, choices)
     ceiling = config.security.external_ceiling
-    return Plan(module, mode, handling, cap, candidates, skipped, permitted, warnings, ceiling)
+    keyless = (each.target.name for each in known if each.is_external and not each.target.key)
+    unused = frozenset(keyless).difference(setup.policy.external.providers_allowed)
+    return Plan(
+        module, mode, handling, cap, candidates, skipped, permitted, warnings, ceiling, unused
+    )
 
 
 def _check_names(request: Request, module: Module, setup: Setup) -> None:

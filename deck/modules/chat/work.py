@@ -32,6 +32,10 @@ class ChatWork(Work[ChatOptions]):
         super().__init__(request, options, config)
         self._url_hosts = config.security.url_hosts
 
+    def starts_at_once(self, content: Content) -> bool:
+        """Unless its check may fetch an image."""
+        return content.is_short_text and not self._url_hosts
+
     async def check(self, content: Content) -> None:
         content.check_size(self.limits, "json_mb")
         data = await content.read()

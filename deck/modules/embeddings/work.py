@@ -20,6 +20,9 @@ from providers.embedding_batches import batches
 
 
 class EmbeddingWork(Work[EmbeddingOptions]):
+    def starts_at_once(self, content: Content) -> bool:
+        return self.type in ("text", "structured") and content.is_short_text
+
     async def check(self, content: Content) -> None:
         limits = self.limits
         self._is_document = await needs_reader(self.type, content, limits)

@@ -13,6 +13,9 @@ from deck.config.schema import MEGABYTE
 
 
 class HashWork(Work[HashOptions]):
+    def starts_at_once(self, content: Content) -> bool:
+        return content.is_short_text
+
     async def check(self, content: Content) -> None:
         """Any bytes will do."""
 

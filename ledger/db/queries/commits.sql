@@ -12,5 +12,5 @@ SELECT (recorded).* FROM (
 SELECT set_config('enable_seqscan', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true);
 
 -- name: commit_landed
-SELECT EXISTS (SELECT FROM runs WHERE run_id = %(run_id)s AND commits = %(commits)s)
-    OR EXISTS (SELECT FROM steps WHERE step_id = %(last_step_id)s) AS landed;
+SELECT EXISTS (SELECT FROM runs WHERE run_id = %(run_id)s AND commits = %(commits)s) AS is_counted,
+       EXISTS (SELECT FROM steps WHERE step_id = %(last_step_id)s) AS has_last_step;

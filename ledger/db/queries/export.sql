@@ -10,7 +10,7 @@ SELECT coalesce(strictest(ARRAY(
 SELECT name FROM user_tables() AS name;
 
 -- name: open_export
-SELECT open_export(%(table)s, %(user_id)s);
+SELECT open_export(CASE %(table)s WHEN 'steps' THEN 'whole_steps' ELSE %(table)s END, %(user_id)s);
 
 -- name: fetch_export
 FETCH 100 FROM exported;

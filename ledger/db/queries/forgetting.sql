@@ -1,7 +1,7 @@
 -- plan: afresh, since one kept from when the tables were small would scan them.
 
 -- name: audio_hashes
-SELECT DISTINCT input_hash FROM steps
+SELECT DISTINCT input_hash FROM whole_steps
 WHERE user_id = %(user_id)s AND module_name = 'ASR_ENGINE' AND step_type = 'COMPLETE'
   AND output_hash = ANY(%(transcript)s::bpchar[]) AND input_hash IS NOT NULL;
 
@@ -57,7 +57,7 @@ WHERE user_id = %(user_id)s AND (
 INSERT INTO runs_to_erase
 SELECT run_id FROM steps
 WHERE step_type = 'INIT' AND idempotency_key = %(sha256)s::bpchar AND input_hash = idempotency_key
-  AND user_id = %(user_id)s AND module_name = 'EMBEDDINGS' AND input_ref IS NULL
+  AND idempotency_key ~ '^[0-9a-f]+$' AND user_id = %(user_id)s AND module_name = 'EMBEDDINGS' AND input_ref IS NULL
 ON CONFLICT DO NOTHING;
 
 -- name: allow_erasing
