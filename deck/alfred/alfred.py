@@ -117,7 +117,8 @@ class Alfred:
 
     def explain(self, user: User, raw: object) -> RouteExplanation:
         plan, health = self.plan(user, raw), self.services.health
-        summary = plan_summary(plan) | {"skipped": plan.skipped}
+        summary = plan_summary(plan)
+        summary["skipped"] = plan.skipped  # The ledger leaves out providers that are not in use.
         for attempt, candidate in zip(summary["attempts"], plan.candidates, strict=True):
             attempt["breaker"] = "open" if health.of(candidate).is_open else "closed"
         return RouteExplanation(**summary, warnings=plan.warnings)

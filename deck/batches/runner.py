@@ -11,6 +11,8 @@ import asyncio
 import contextlib
 import logging
 import time
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -27,11 +29,10 @@ from deck.alfred.routing.health import MOST_IN_FLIGHT
 from deck.alfred.run import Services
 from deck.batches.waits import allow_trials
 from ledger.batches import Batches, Item, queue
+from ledger.batches.queue import Claimed
 from ledger.users import User
 
 log = logging.getLogger(__name__)
-
-Claimed = tuple[Item, Any]
 
 QUEUE = "batches"
 TURN_S = 2
@@ -147,9 +148,7 @@ class BatchRunner:
                     idle.set_result(None)
             if claimed is None:
                 return
-            task = asyncio.create_task(self._run(user, *claimed, idle))
-            self._items.add(task)
-            task.add_done_callback(self._items.discard)
+            task = self._start(user, claimed, idle)
             await asyncio.wait([idle], timeout=TURN_S)
             if batch.mode == BatchMode.SEQUENTIAL or not self._most_in_flight:
                 await task
@@ -159,10 +158,28 @@ class BatchRunner:
                 await asyncio.wait([task if len(self._items) > self._most_in_flight else idle])
         await self._queue(ticket, lane, batch.priority)
 
-    async def _claim(self, ids: tuple[UUID, UUID], jobs: list[None]) -> list[Claimed | None]:
-        """One transaction serves all of a batch's jobs that want an item."""
-        claimed = await Batches(self._ledger, ids[0]).claim(ids[1], len(jobs))
+    async def _claim(self, ids: tuple[UUID, UUID], jobs: list[None]) -> list[list[Claimed] | None]:
+        """One transaction serves all of a batch's jobs that want items."""
+        batches = Batches(self._ledger, ids[0])
+        claimed = await batches.claim(ids[1], len(jobs), groups=bool(self._most_in_flight))
         return [*claimed, *jobs[len(claimed) :]]
+
+    def _start(
+        self, user: User, claimed: list[Claimed], idle: asyncio.Future[None]
+    ) -> asyncio.Task[None]:
+        """Gives the last item's task. `idle` is resolved once all of them are idle."""
+        busy = {item.run_id for item, _ in claimed}
+
+        def set_idle(item: Item) -> None:
+            busy.discard(item.run_id)
+            if not (busy or idle.done()):
+                idle.set_result(None)
+
+        for item, queued in claimed:
+            task = asyncio.create_task(self._run(user, item, queued, partial(set_idle, item)))
+            self._items.add(task)
+            task.add_done_callback(self._items.discard)
+        return task
 
     def _may_leave_slow_item(self, idle: asyncio.Future[None]) -> bool:
         """Whether to go on while a slow item finishes, so that one user cannot hold every job."""
@@ -177,13 +194,8 @@ class BatchRunner:
         self._item_ended = True
         self._review_soon()
 
-    async def _run(self, user: User, item: Item, queued: Any, idle: asyncio.Future[None]) -> None:
-        """`idle` is resolved once the item has ended, or only waits for a target's answer."""
-
-        def set_idle() -> None:
-            if not idle.done():
-                idle.set_result(None)
-
+    async def _run(self, user: User, item: Item, queued: Any, set_idle: Callable[[], None]) -> None:
+        """`set_idle` is called once the item has ended, or only waits for a target's answer."""
         try:
             if item.starts > MOST_STARTS:
                 message = f"DECK stopped {MOST_STARTS} times while running this item"

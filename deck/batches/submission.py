@@ -1,6 +1,7 @@
 """Reading a submitted batch. A faulty item fails alone, in a trace of its own."""
 
 import contextlib
+import json
 from datetime import timedelta
 from typing import Any
 from uuid import UUID, uuid4
@@ -41,11 +42,18 @@ async def submit(ledger: Ledger, config: Config, user: User, body: object, diges
     if total > limit:
         raise LimitExceeded(f"{total} items are over the limit of {limit} (limits.batch_items)")
     given = submission.model_dump(exclude={"requests", "remember"}, exclude_none=True)
-    terms = _batch_block(submission.requests[0]).model_copy(update=given | {"items_total": total})
+    terms = _batch_block(_parsed(submission.requests[0])).model_copy(
+        update=given | {"items_total": total}
+    )
     batch_id = terms.batch_id or uuid4()
-    items = (_item(raw, user, config, submission.remember) for raw in submission.requests)
+    items = (_item(_parsed(x), user, config, submission.remember) for x in submission.requests)
     await Batches(ledger, user.user_id).add(batch_id, terms, digest, items, submission.remember)
     return batch_id
+
+
+def _parsed(request: object) -> object:
+    """A large batch's requests stay JSON until their turn. See `parse_batch`."""
+    return json.loads(request) if isinstance(request, bytes) else request
 
 
 def _batch_block(raw: object) -> Batch:

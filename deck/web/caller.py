@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 from typing import Annotated, Any
 
 import orjson
@@ -11,7 +12,7 @@ from pydantic import BaseModel
 from starlette.requests import HTTPConnection
 
 from contract.base import M, validate
-from contract.boundary import check_json, parse_json
+from contract.boundary import check_json, may_hold_more_than, parse_json
 from contract.errors import BadInput, PolicyRefusal
 from deck.alfred.alfred import Alfred
 from deck.alfred.execution import Reply
@@ -24,7 +25,7 @@ from deck.web.authentication import authenticate
 from deck.web.parts import Parts, parts_of
 from ledger.ledger import Ledger
 from ledger.users import User
-from media.text.large_json import may_have_many_values, parse_request
+from media.text.large_json import MANY_VALUES, parse_request
 
 
 @dataclass(frozen=True)
@@ -78,10 +79,14 @@ class Caller:
         return validate(model, fields)
 
     async def _parsed(self, body: bytes) -> Any:
-        if not may_have_many_values(body):
+        nesting = self.config.limits.json_nesting
+        return await self.parse(body, partial(parse_request, max_nesting=nesting))
+
+    async def parse(self, body: bytes, if_large: Callable[[bytes], Any]) -> Any:
+        """`if_large` runs in a child process, and gives the JSON in a form that takes less room."""
+        if not may_hold_more_than(MANY_VALUES, body):
             return parse_json(body)
-        limits = self.config.limits
-        return await Parser(self.user.user_id, limits).run(parse_request, body, limits.json_nesting)
+        return await Parser(self.user.user_id, self.config.limits).run(if_large, body)
 
     async def execute(
         self, reading: Awaitable[object], listener: Callable[[], Listener | None] = lambda: None

@@ -11,6 +11,7 @@ from uuid import UUID
 
 from contract.base import Priority
 from contract.errors import BadInput, DeckError, NotFound
+from contract.modules import MODULES
 from contract.request import Batch, BatchMode
 from ledger.batches import waits
 from ledger.db.database import Database, Row, Transaction
@@ -23,6 +24,12 @@ ITEMS_PER_INSERT = 1000
 BULK_LIMIT_S = 600
 MOST_FAILURES = 3
 """An item ends as failed once a target that seemed well has failed it this often."""
+SMALL_PER_JOB = 8
+"""So many small items start together, since one alone costs less than its trips to the ledger."""
+_SMALL_BYTES = 4096
+_QUICK_MODULES = [
+    name for name, each in MODULES.items() if each.contract.capabilities.expected_latency_ms <= 50
+]
 
 
 @dataclass(frozen=True)
@@ -64,6 +71,7 @@ class _QueuedItem:
     failures: int
     put_backs: int
     run_id: UUID | None
+    is_small: bool = False
 
 
 @dataclass(frozen=True)
@@ -99,6 +107,10 @@ class Item:
     starts: int
     failures: int = 0
     trial: Trial | None = None
+
+
+Claimed = tuple[Item, Any]
+"""An item, with its request."""
 
 
 class Batches:
@@ -145,30 +157,39 @@ class Batches:
             while columns := await asyncio.to_thread(_next_columns, numbered, batch_id, key):
                 await transaction.run("add_items", **ours, **columns)
 
-    async def claim(self, batch_id: UUID, most: int) -> list[tuple[Item, Any]]:
-        """The next items that may start, with their requests. No two processes get the same one."""
-        ours = self._key(batch_id)
-        claimed: list[tuple[Item, bytes]] = []
+    async def claim(self, batch_id: UUID, jobs: int, groups: bool = True) -> list[list[Claimed]]:
+        """What up to `jobs` jobs may start next: one item each or, with `groups`, several small
+        ones. No two processes get the same item."""
+        ours, room = self._key(batch_id), jobs * SMALL_PER_JOB
+        started: list[tuple[Item, _QueuedItem]] = []
         async with self._database.transaction(self._user_id) as transaction:
             batch = await _lock(transaction, ours)
             # Past the deadline every item starts, and times out.
             is_overdue = batch.deadline and batch.deadline <= datetime.now(UTC)
-            while len(claimed) < most:
+            while room >= SMALL_PER_JOB:
                 its_waits = [] if is_overdue else await waits.of_batch(transaction, **ours)
-                rows = await _next_items(transaction, batch, its_waits, most - len(claimed))
-                if not rows:
+                if not (rows := await _next_items(transaction, batch, its_waits, room, groups)):
                     break
                 items = [_item(batch, row, its_waits) for row in rows]
                 await self._start(transaction, batch_id, items)
-                claimed += zip(items, (row.request for row in rows), strict=True)
-        requests = await asyncio.gather(*(self._request(*each) for each in claimed))
-        return [(item, request) for (item, _), request in zip(claimed, requests, strict=True)]
+                started += zip(items, rows, strict=True)
+                room -= sum(1 if row.is_small else SMALL_PER_JOB for row in rows)
+        requests = await asyncio.gather(*(self._request(x, row.request) for x, row in started))
+        alone, small = list[list[Claimed]](), list[Claimed]()
+        for (item, row), request in zip(started, requests, strict=True):
+            if row.is_small:
+                small.append((item, request))
+            else:
+                alone.append([(item, request)])
+        return alone + [small[x : x + SMALL_PER_JOB] for x in range(0, len(small), SMALL_PER_JOB)]
 
     async def _start(self, transaction: Transaction, batch_id: UUID, items: list[Item]) -> None:
         run_ids, trace_ids = [each.run_id for each in items], [each.trace_id for each in items]
         await self._ledger.leases.open_runs(transaction, self._user_id, run_ids, trace_ids)
-        starts = [{"item_index": x.batch.item_index, "run_id": x.run_id} for x in items]
-        await transaction.run_each("start_item", [self._key(batch_id) | x for x in starts])
+        indexes = [each.batch.item_index for each in items]
+        await transaction.run(
+            "start_items", **self._key(batch_id), run_ids=run_ids, indexes=indexes
+        )
 
     async def _request(self, item: Item, encrypted: bytes) -> Any:
         label = _label(item.batch.batch_id, item.batch.item_index)
@@ -234,15 +255,28 @@ async def _lock(transaction: Transaction, key: dict[str, UUID]) -> StoredBatch:
 
 
 async def _next_items(
-    transaction: Transaction, batch: StoredBatch, its_waits: list[waits.Wait], most: int
+    transaction: Transaction,
+    batch: StoredBatch,
+    its_waits: list[waits.Wait],
+    room: int,
+    groups: bool,
 ) -> list[_QueuedItem]:
     """Only one, where starting it may hold back the others."""
     held = [wait.module_name for wait in its_waits if wait.is_running or not wait.trial]
     if batch.mode == BatchMode.SEQUENTIAL:
         first = await transaction.rows(_QueuedItem, "first_unfinished_item", **batch.key)
         return [item for item in first if not (item.run_id or item.module_name in held)]
-    most = 1 if its_waits else most
-    items = await transaction.rows(_QueuedItem, "next_items", **batch.key, held=held, most=most)
+    items = await transaction.rows(
+        _QueuedItem,
+        "next_items",
+        **batch.key,
+        held=held,
+        most=1 if its_waits else room,
+        room=room,
+        places=SMALL_PER_JOB,
+        quick=_QUICK_MODULES if groups and not its_waits else [],
+        small_bytes=_SMALL_BYTES,
+    )
     if not (items and items[0].put_backs):
         return [item for item in items if not item.put_backs]
     # An item's last try runs alone, so that one which kills the worker fails no other item.

@@ -1,21 +1,26 @@
 """Checking JSON in a child process, so that the daemon need not build its millions of values."""
 
+import json
 from typing import Any
 
-from contract.boundary import check_json, may_hold_more_than, parse_json
+from contract.boundary import check_json, parse_json
 from contract.modules import MODULES
 from contract.payload import inline_bytes, read_json
 from contract.request import Payload
 
-_MANY_VALUES = 200_000
+MANY_VALUES = 200_000
 
 
 def check_is_json(content: bytes) -> None:
     read_json(content)
 
 
-def may_have_many_values(body: bytes) -> bool:
-    return may_hold_more_than(_MANY_VALUES, body)
+def parse_batch(body: bytes) -> Any:
+    """Each request comes back as the bytes of its JSON, a fifth of its size when parsed."""
+    raw = parse_json(body)
+    if isinstance(raw, dict) and isinstance(requests := raw.get("requests"), list):
+        raw["requests"] = [json.dumps(each).encode() for each in requests]
+    return raw
 
 
 def parse_request(body: bytes, max_nesting: int) -> Any:

@@ -67,20 +67,30 @@ ORDER BY item_index LIMIT 1;
 
 -- name: next_items
 -- Those that were put back go last, so that one bad item is not the only one to try a target.
-SELECT item_index, trace_id, module_name, name, request, starts, failures, put_backs, run_id
-FROM batch_items
-WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND status = 'PENDING'
-  AND run_id IS NULL AND module_name <> ALL(%(held)s)
-ORDER BY put_backs, item_index LIMIT %(most)s;
+-- They take up to `room` places: one for a small item, and `places` for any other.
+SELECT item_index, trace_id, module_name, name, request, starts, failures, put_backs, run_id, is_small
+FROM (
+    SELECT *, sum(CASE WHEN is_small THEN 1 ELSE %(places)s END) OVER (ORDER BY put_backs, item_index) AS taken
+    FROM (
+        SELECT *, module_name = ANY(%(quick)s) AND input_ref IS NULL AND put_backs = 0
+                  AND octet_length(request) <= %(small_bytes)s AS is_small
+        FROM batch_items
+        WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND status = 'PENDING'
+          AND run_id IS NULL AND module_name <> ALL(%(held)s)
+        ORDER BY put_backs, item_index LIMIT %(most)s
+    ) AS next
+) AS counted
+WHERE taken <= %(room)s ORDER BY taken;
 
 -- name: running_items
 SELECT count(*), coalesce(max(failures), 0) AS most_failures FROM batch_items
 WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND status = 'PENDING'
   AND run_id IS NOT NULL;
 
--- name: start_item
-UPDATE batch_items SET run_id = %(run_id)s, starts = starts + 1
-WHERE (batch_id, user_id, item_index) = (%(batch_id)s, %(user_id)s, %(item_index)s);
+-- name: start_items
+UPDATE batch_items
+SET run_id = (%(run_ids)s::uuid[])[array_position(%(indexes)s::integer[], item_index)], starts = starts + 1
+WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND item_index = ANY(%(indexes)s::integer[]);
 
 -- name: finish_item
 WITH finished AS (

@@ -73,7 +73,7 @@ async def test_old_keys_open_nothing_and_go_once_no_queued_request_needs_them(le
 
     sql(url, "UPDATE data_keys SET retired_at = retired_at - interval '2 days'")
     await Retention(ledger).round()
-    assert (await Batches(ledger, owner).claim(batch_id, 1))[0][1] == {"request": "queued"}
+    assert (await Batches(ledger, owner).claim(batch_id, 1))[0][0][1] == {"request": "queued"}
     sql(url, "UPDATE batch_items SET request = NULL")
     await Retention(ledger).round()
     assert sql(url, "SELECT retired_at FROM data_keys WHERE name <> ''") == [(None,)]

@@ -15,7 +15,7 @@ from worker.models.store import converted_model
 class Embedder(Engine[EmbeddingOptions]):
     def __init__(self, host: Host) -> None:
         settings, self.device = host.settings, host.device
-        self.capacity = 64 if host.device == "cuda" else 32
+        self.capacity = 64
         self._max_texts = settings.max_texts
         name = settings.embedding_model
         self.model = converted_model("embeddings", name, host.device, host.report)
