@@ -11,6 +11,7 @@ import asyncio
 import contextlib
 import logging
 import time
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -61,6 +62,8 @@ class BatchRunner:
         """The user of each item that is using DECK's cores and memory, until its future is done."""
         self._slow: set[asyncio.Future[None]] = set()
         """Those of the busy items that go on without their job."""
+        self._ended: deque[tuple[float, UUID | None]] = deque(maxlen=MOST_IN_FLIGHT)
+        """When the latest items ended, and their batches."""
         self._review: asyncio.Task[None] | None = None
         self._item_ended = False
         self._closed = False
@@ -160,8 +163,11 @@ class BatchRunner:
 
     async def _claim(self, ids: tuple[UUID, UUID], jobs: list[None]) -> list[list[Claimed] | None]:
         """One transaction serves all of a batch's jobs that want items."""
-        batches = Batches(self._ledger, ids[0])
-        claimed = await batches.claim(ids[1], len(jobs), groups=bool(self._most_in_flight))
+        since = time.monotonic() - 1
+        ended = sum(at > since and its == ids[1] for at, its in self._ended)
+        # At a slower pace, a group would only wait for its target, with its deadlines running.
+        groups = bool(self._most_in_flight) and ended >= ITEMS_AT_ONCE * queue.SMALL_PER_JOB
+        claimed = await Batches(self._ledger, ids[0]).claim(ids[1], len(jobs), groups)
         return [*claimed, *jobs[len(claimed) :]]
 
     def _start(
@@ -205,6 +211,7 @@ class BatchRunner:
             reply = await self._alfred.execute(user, request, item, on_all_sent=set_idle)
         finally:
             set_idle()
+        self._ended.append((time.monotonic(), item.batch.batch_id))
         if isinstance(reply.error, StorageFailed):
             log.warning("%s. Batches wait while results cannot be stored.", reply.error.message)
             self._store_failed = True

@@ -157,7 +157,7 @@ class Batches:
             while columns := await asyncio.to_thread(_next_columns, numbered, batch_id, key):
                 await transaction.run("add_items", **ours, **columns)
 
-    async def claim(self, batch_id: UUID, jobs: int, groups: bool = True) -> list[list[Claimed]]:
+    async def claim(self, batch_id: UUID, jobs: int, groups: bool = False) -> list[list[Claimed]]:
         """What up to `jobs` jobs may start next: one item each or, with `groups`, several small
         ones. No two processes get the same item."""
         ours, room = self._key(batch_id), jobs * SMALL_PER_JOB

@@ -90,13 +90,6 @@ class BatchReader:
                 return await _summary(transaction, batch)
         raise NotFound("No such batch", code="BATCH_NOT_FOUND")
 
-    async def status(
-        self, batch_id: UUID, offset: int = 0, limit: int | None = None
-    ) -> BatchStatus:
-        summary = await self.summary(batch_id)
-        # Read after the summary, so that a finished batch never lists an unfinished item.
-        return BatchStatus(**dict(summary), items=await self.items(batch_id, offset, limit))
-
     async def items(
         self, batch_id: UUID, offset: int, limit: int | None, troubled: bool = False
     ) -> list[BatchItem]:

@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from ledger.db.ids import ordered_id
 from ledger.store.files import create_private, sync_folder
@@ -82,11 +82,15 @@ class PackWriter:
         return path
 
 
+def overwrite(pack: BinaryIO, spans: Iterable[Span]) -> None:
+    for span in spans:
+        pack.seek(span.start)
+        pack.write(bytes(span.length))
+
+
 def erase(path: Path, spans: Iterable[Span]) -> None:
     with contextlib.suppress(FileNotFoundError), path.open("r+b") as file:
-        for span in spans:
-            file.seek(span.start)
-            file.write(bytes(span.length))
+        overwrite(file, spans)
         file.flush()
         os.fdatasync(file.fileno())
 

@@ -21,6 +21,7 @@ from contract.errors import (
     WorkerDied,
 )
 from contract.modules import MODULES
+from contract.modules.asr_engine import ASR
 from providers.base import Answer, Job, Report, Target, Timeouts, Transport
 from providers.local.shared_calls import SharedCalls
 from providers.runpod import RunPodTransport
@@ -80,7 +81,8 @@ class LocalWorker(Transport):
 
     async def prepare_for_live(self, target: Target, module: str, report: Report) -> None:
         await self.prepare(target, module, report)
-        await _load(await self._running(), module, report, standby="1")
+        if module == ASR.name:  # No other engine has a second model.
+            await _load(await self._running(), module, report, standby="1")
 
     async def call(self, target: Target, job: Job, timeouts: Timeouts) -> Answer:
         return await self._shared.call(target, job, timeouts)

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import itertools
+import queue
 import random
 import re
 import threading
@@ -10,7 +11,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import httpx
 import numpy as np
@@ -48,6 +49,7 @@ LONG_S = 45
 """Longer than a lease, and than DECK goes on trying a commit."""
 CHAIN = ["EMBEDDINGS_LOCAL", "EMBEDDINGS_OPENAI"]
 WHOLE_TRACE = ["INIT", "VALIDATE", "ROUTE", "TRANSFORM", "PERSIST", "COMPLETE"]
+REPLAYED_TRACE = [kind for kind in WHOLE_TRACE if kind != "TRANSFORM"]
 TIMEOUT_MS = 2000
 
 
@@ -61,6 +63,7 @@ class Sent:
     status: str = "NO_REPLY"
     errors: list[Json] = field(default_factory=list)
     storage: Json = field(default_factory=dict)
+    is_replay: bool = False
 
 
 @dataclass
@@ -81,15 +84,25 @@ class Drill:
     clients: int
     outages: list[tuple[str, float, float]] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
+    callers: queue.SimpleQueue[Caller] = field(default_factory=queue.SimpleQueue)
+
+    def call(self, method: str, path: str, **more) -> httpx.Response:
+        """One thread at a time has a client, since a shared one may close another's connection."""
+        caller = self.callers.get()
+        try:
+            return caller.request(method, path, **more)
+        finally:
+            self.callers.put(caller)
 
     def send(self, sent: Sent) -> None:
         security = {"data_sensitivity": "HIGH" if sent.high else "MEDIUM"}
         request = embedding(sent.text, routing={"fallback_chain": CHAIN}, security=security)
         sent.start, sent.trace_id = time.monotonic(), request["envelope"]["trace_id"]
         with contextlib.suppress(httpx.TransportError):
-            reply = self.user.post("/v1/execute", json=request).json()
+            reply = self.call("POST", "/v1/execute", json=request).json()
             sent.status, sent.errors = reply["status"]["code"], reply["errors"]
             sent.storage = reply["storage"]
+            sent.is_replay = bool(reply["metadata"].get("replayed_from"))
         sent.end = time.monotonic()
 
     def remember_and_forget(self, until: threading.Event) -> None:
@@ -145,22 +158,29 @@ class Drill:
             "SELECT trace_id::text, step_type FROM steps ORDER BY step_index"
         ):
             traces[step["trace_id"]].append(step["step_type"])
+        recorded, done = Counter(), Counter()
+        for sent in everything:
+            recorded[sent.text] += traces[sent.trace_id].count("TRANSFORM")
+            done[sent.text] += {"TRANSFORM", "COMPLETE"} <= set(traces[sent.trace_id])
 
         def fault_of(sent: Sent) -> str | None:
             kinds = traces[sent.trace_id]
             if sent.high and sent.text in left:
                 return "HIGH content reached the provider"
-            if calls[sent.text] > kinds.count("TRANSFORM"):
+            if calls[sent.text] > recorded[sent.text]:
                 return "a call has no record"
+            if done[sent.text] > 1:
+                return "it and its twin both did the work"
             if kinds.count("INIT") > 1:
                 return "it was recorded twice"
             if sent.status not in ("SUCCESS", "FALLBACK"):
                 return (
                     f"failed with a target up: {sent.errors}" if self.had_to_succeed(sent) else None
                 )
-            if kinds[:3] + kinds[-3:] != WHOLE_TRACE:
+            ends = kinds if sent.is_replay else kinds[:3] + kinds[-3:]
+            if ends != (REPLAYED_TRACE if sent.is_replay else WHOLE_TRACE):
                 return f"incomplete trace: {kinds}"
-            stored = self.user.get("/v1/content", params={"ref": sent.storage["output_ref"]})
+            stored = self.call("GET", "/v1/content", params={"ref": sent.storage["output_ref"]})
             if hashlib.sha256(stored.content).hexdigest() != sent.storage["output_hash"]:
                 return "unreadable result"
             is_right = np.allclose(stored.json()["embeddings"], [vector_of(sent.text)], atol=1e-6)
@@ -213,7 +233,16 @@ def run_drill(
     plan += [(fault, LONG_S) for fault in LONG_FAULTS if long_outages]
     chance.shuffle(plan)
     everything = [Sent(f"text {number}", chance.random() < 0.3) for number in range(requests)]
-    with FakeRunPod() as pod, FakeProvider() as api, running_deck({"replay": True}) as deck:
+    # A tenth repeat the request before them in their share, and so mostly run beside it.
+    for number in range(len(plan), requests):
+        if chance.random() < 0.1:
+            everything[number] = replace(everything[number - len(plan)])
+    with (
+        FakeRunPod() as pod,
+        FakeProvider() as api,
+        running_deck({"replay": True}) as deck,
+        contextlib.ExitStack() as opened,
+    ):
         deck.point_at(pod.url, api.url)
         deck.configure({"breaker": {"cooldown_ms": 1000}})
         deck.grace(
@@ -223,6 +252,8 @@ def run_drill(
         deck.owner.execute(embedding("loads the provider", deployment={"mode": "EXTERNAL"}))
         pod.delay_s = api.delay_s = 0.05
         drill, ended = Drill(deck, deck.add_user(), pod, api, clients), threading.Event()
+        for _ in range(clients):
+            drill.callers.put(opened.enter_context(Caller(deck.url, drill.user.token)))
         with ThreadPoolExecutor(1) as thread:
             remembering = thread.submit(drill.remember_and_forget, ended)
             try:
@@ -238,6 +269,7 @@ def run_drill(
         "requests": requests,
         "faults": len(plan),
         "outcomes": dict(Counter(sent.status for sent in everything)),
+        "replayed": sum(sent.is_replay for sent in everything),
         "had_to_succeed": sum(map(drill.had_to_succeed, everything)),
         "memories_added": sum(bool(note.memory_id) for note in drill.notes),
         "memories_forgotten": sum(bool(note.forgotten) for note in drill.notes),

@@ -15,7 +15,7 @@ from typing import Any, BinaryIO
 
 from contract.errors import StorageFailed
 from ledger.store.files import Reader
-from ledger.store.packs import Span
+from ledger.store.packs import Span, overwrite
 from ledger.store.places.base import Found
 
 PART_BYTES = 8 * 2**20
@@ -113,9 +113,7 @@ class Bucket:
         older = self._version_ids(key) if self._has_versions() else set()
         with contextlib.suppress(FileNotFoundError), self.open(name) as stored:
             pack = io.BytesIO(stored.read())
-            for span in spans:
-                pack.seek(span.start)
-                pack.write(bytes(span.length))
+            overwrite(pack, spans)
             sink = self.create(name)
             sink.write(pack.getvalue())
             # With versioning off, the new object takes over the id "null".

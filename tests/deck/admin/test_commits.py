@@ -9,7 +9,7 @@ import pytest
 from contract.errors import LedgerUnavailable, StorageFailed, Unauthorized
 from ledger.db.ids import ordered_id
 from ledger.log.commits import Commit
-from ledger.log.journal import Journal, LeaseLost
+from ledger.log.journal import ClaimRefused, Journal, LeaseLost
 
 
 def journal_with_a_step(ledger, user_id=None, trace_id=None, **columns):
@@ -59,6 +59,36 @@ async def test_one_of_twins_wins_a_shared_claim_and_a_dead_run_harms_no_other(le
     assert isinstance(lost, LeaseLost)
     assert sorted([first.has_claim, twin.has_claim]) == [False, True]
     assert other.has_claim
+
+
+def journal_about_to_call(ledger, claim):
+    journal = journal_with_a_step(ledger)
+    journal.defer_claim(claim)
+    journal.begin("TRANSFORM")
+    journal.add_spend("2026-03-01", 1)
+    return journal
+
+
+async def test_only_the_winner_of_a_deferred_claim_records_its_call(ledger):
+    journals = [journal_about_to_call(ledger, mark * 64) for mark in "aab"]
+    outcomes = await asyncio.gather(*(each.commit() for each in journals), return_exceptions=True)
+    assert [isinstance(each, ClaimRefused) for each in outcomes].count(True) == 1
+    kinds = rows(ledger, "SELECT step_type, count(*) FROM steps GROUP BY 1 ORDER BY 1")
+    assert kinds == [("INIT", 3), ("TRANSFORM", 2)]
+    assert rows(ledger, "SELECT usd, (SELECT sum(step_count) FROM traces) FROM spend") == [(2, 5)]
+
+
+@pytest.mark.parametrize("is_taken", [False, True])
+async def test_a_deferred_claim_that_is_sent_twice_ends_as_it_did_the_first_time(ledger, is_taken):
+    if is_taken:
+        await journal_with_a_step(ledger).commit(claim="a" * 64)
+    run_id, owner = ordered_id(), ledger.users.owner.user_id
+    steps = [{"step_id": ordered_id(), "step_type": kind} for kind in ("INIT", "TRANSFORM")]
+    common = {"run_id": run_id, "module_name": "HASHER", "status_code": "SUCCESS"}
+    commit = Commit(run_id, uuid4(), 1, "holder", "20 s", False, common, steps, claim="a" * 64)
+    commit.steps_before_claim = 1
+    for _ in range(2):
+        assert (await ledger.commits.write(owner, commit)).has_claim is not is_taken
 
 
 async def test_runs_of_one_trace_are_numbered_without_a_gap(ledger):

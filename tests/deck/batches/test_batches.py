@@ -1,8 +1,11 @@
+import json
 from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
 import orjson
 
+from contract.boundary import may_hold_more_than
+from media.text.large_json import MANY_VALUES
 from tests.support.batches import finished, statuses, submit, texts_sent
 from tests.support.deck import embedding, eventually
 from tests.support.fakes import vector_of
@@ -142,3 +145,27 @@ def test_items_wait_unpaid_while_results_cannot_be_stored(deck, user, pod):
         results.unlink()
         aside.rename(results)
     assert statuses(finished(user, batch_id)) == ["ERROR", *["SUCCESS"] * 3]
+
+
+def test_a_batch_too_large_to_parse_in_the_daemon_is_read_and_listed_whole(deck, user, pod):
+    pod.behaviour = "stuck"
+    requests = [embedding("\ud800"), "rubbish", *numbered(12_000, "año 😀")]
+    body = json.dumps({"requests": requests, "batch_mode": "SEQUENTIAL"}).encode()
+    assert may_hold_more_than(MANY_VALUES, body)
+    batch = user.post("/v1/batches", content=body).raise_for_status().json()
+    path = f"/v1/batches/{batch['batch_id']}"
+    assert [item["item_index"] for item in batch["items"]] == list(range(len(requests)))
+    assert batch["items"][-1]["trace_id"] == requests[-1]["envelope"]["trace_id"]
+    assert eventually(lambda: texts_sent(pod)) == ["año 😀 0"]
+    page = user.get(path, params={"offset": 1, "limit": 2500}).json()["items"]
+    assert [item["item_index"] for item in page] == list(range(1, 2501))
+    codes = [item["error_code"] for item in user.get(path, params={"limit": 2}).json()["items"]]
+    assert codes == ["INVALID_TEXT", "INVALID_REQUEST"]
+    deck.sql("DELETE FROM batch_items WHERE batch_id = %s AND item_index > 2", batch["batch_id"])
+    user.post(f"{path}/cancel").raise_for_status()
+    eventually(lambda: not deck.sql("SELECT FROM runs WHERE user_id = %s", user.user_id))
+
+
+def test_many_small_items_each_run_once(deck, user, pod):
+    assert statuses(finished(user, submit(user, numbered(400)))) == ["SUCCESS"] * 400
+    assert sorted(texts_sent(pod)) == sorted(f"item {index}" for index in range(400))

@@ -103,6 +103,11 @@ class Activity:
             rest = Span(window.end, rest.end)
         return windows, Span(max(rest.start, rest.end - _MARGIN_S), rest.end)
 
+    def halves(self, span: Span) -> list[Span]:
+        """The span, cut at the best pause in its middle third."""
+        cut = self.pause(Span(span.start + span.seconds / 3, span.end - span.seconds / 3))
+        return [Span(span.start, cut), Span(cut, span.end)]
+
     def pause(self, span: Span) -> float:
         """The best moment to cut in `span`: a long pause, and a late one among equals."""
         first, last = math.ceil(span.start / _FRAME_S), int(span.end / _FRAME_S)

@@ -47,9 +47,7 @@ def read_window(
     more_speech = activity.speech_seconds(rest) >= _ANNOUNCED_S
     if text and not (may_redo and phrases and more_speech):
         if may_redo and decoding.out_of_room and window.seconds > _SHORTEST_TO_HALVE_S:
-            third = window.seconds / 3
-            cut = activity.pause(Span(window.start + third, window.end - third))
-            return [], [Span(window.start, cut), Span(cut, window.end)]
+            return [], activity.halves(window)
         phrases.append(Phrase(Span(start, window.end), text))
     if not phrases or not may_redo:
         return phrases, []

@@ -17,7 +17,6 @@ from contract.modules.asr_engine import AsrOptions
 from media.audio.clips import Samples
 from media.text import language_id
 from worker.engines.batcher import Batcher, BatchLimits
-from worker.engines.speech.activity import Span
 from worker.engines.speech.draft import Draft
 from worker.engines.speech.languages import LIKELY, Guess
 from worker.engines.speech.parakeet.guard import (
@@ -142,13 +141,9 @@ class ParakeetRecognizer:
 
         Gives nothing unless both halves have words that stand, since noise leaves it mute too.
         """
-        (start, end), seconds = window.span, window.span.seconds
         if draft.activity.speech_seconds(window.span) < _LEAST_HALVED_S:
             return []
-        cut = draft.activity.pause(Span(start + seconds / 3, end - seconds / 3))
-        begun = [
-            self._begin(window.part(Span(*each)), draft) for each in ((start, cut), (cut, end))
-        ]
+        begun = [self._begin(window.part(x), draft) for x in draft.activity.halves(window.span)]
         halves = [await self._stretches(each, draft, redos) for each in begun]
         stand = all(any(judge(each, draft) is not Verdict.REJECT for each in x) for x in halves)
         return [each for half in halves for each in half] if stand else []
