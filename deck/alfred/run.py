@@ -97,7 +97,7 @@ class Run:
     background: bool = False
     """Whether it is DECK's own work, which no user asked for."""
     on_all_sent: Callable[[], None] = lambda: None
-    """Called when the request's last job gets a slot at a target. Child steps do not call it."""
+    """Called when the request's last job goes to a target. Child steps do not call it."""
     columns: Columns = field(default_factory=dict)
     """The ledger columns in which a child step's rows differ from the request's."""
     intermediate_refs: list[str] = field(default_factory=list)

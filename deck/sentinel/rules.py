@@ -117,7 +117,8 @@ def _hashes(steps: list[Step]) -> Iterator[NewFinding]:
     persisted = [step.output_hash for step in steps if step.step_type == "PERSIST"]
     for step in own[1:]:
         # A LITE request stores it in its first step alone.
-        if step.input_hash not in (None, own[0].input_hash):
+        is_left_out = step.profile == "LITE" and step.input_hash is None
+        if step.input_hash != own[0].input_hash and not is_left_out:
             yield NewFinding("hash_mismatch", step.step_id, "The input's hash changed on the way")
         if step.step_type == "COMPLETE" and persisted and step.output_hash not in persisted:
             yield NewFinding("hash_mismatch", step.step_id, "The reply is not what was stored")

@@ -53,7 +53,7 @@ class Attempts:
         self._given_up: dict[str, tuple[Candidate, TargetFailure | CostRefusal]] = {}
 
     async def outcome(self, on_turn: Callable[[], None] = lambda: None) -> Outcome:
-        """`on_turn` is called whenever a target has room for the job."""
+        """`on_turn` is called whenever the job is about to go to a target."""
         while True:
             plan, candidates = self._choices()
             if not candidates:
@@ -88,14 +88,13 @@ class Attempts:
                 await holding.enter_async_context(slot)
             waited_ms = round((time.monotonic() - queued_at) * 1000)
             run.queue_wait_ms += waited_ms
-            call = Call(run, candidate, self._job)
+            call = Call(run, candidate, self._job, on_turn)
             await call.prepare()
 
             plan, candidates = self._choices()
             if candidate not in candidates or self._health.outranks(candidates[0], candidate):
                 return None
             run.deadline.check()
-            on_turn()
             # A provider that is the first choice would get every piece, so all of them must fit.
             await call.reserve(plan, calls=self._jobs_left if candidate.level == 0 else 1)
             retries = self._tries[candidate.target.name]

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 
 from contract.base import Notice
 from contract.errors import (
@@ -34,11 +35,14 @@ from providers.chat import SchemaMismatch
 
 
 class Call:
-    def __init__(self, run: Run, candidate: Candidate, job: Job) -> None:
+    def __init__(
+        self, run: Run, candidate: Candidate, job: Job, on_turn: Callable[[], None]
+    ) -> None:
         self._run = run
         self._candidate = candidate
         self._target = candidate.target
         self._job = job
+        self._on_turn = on_turn
         self._transport = run.services.transports[candidate.target.protocol]
         self._health = run.services.health.of(candidate)
         self._prepare_error: TargetFailure | None = None
@@ -132,6 +136,7 @@ class Call:
         run, breaker = self._run, self._run.services.config.breaker
         self._health.calling(breaker)
         await run.journal.commit()
+        self._on_turn()
         started = time.monotonic()
         try:
             answer = await self._call(share_s)

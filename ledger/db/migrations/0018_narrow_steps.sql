@@ -178,10 +178,13 @@ BEGIN
             INSERT INTO claims (user_id, fingerprint, run_id)
             SELECT DISTINCT ON (claim) of_user, claim, run_id
             FROM unnest(recorded) WHERE claim IS NOT NULL ORDER BY claim
-            ON CONFLICT (user_id, fingerprint) DO UPDATE SET run_id = excluded.run_id
-            WHERE claims.run_id = excluded.run_id
+            -- Locking another run's claim could deadlock with the commit that closes that run.
+            ON CONFLICT DO NOTHING
             RETURNING run_id)
-        SELECT array_agg(run_id) INTO claimed FROM won;
+        SELECT array_agg(run_id) INTO claimed FROM (
+            TABLE won
+            UNION ALL SELECT run_id FROM claims WHERE user_id = of_user AND fingerprint = ANY(wanted)
+        ) AS holders;
         SELECT jsonb_agg(answer) INTO answered FROM stored_answers(of_user, wanted) AS answer;
         FOR place IN 1 .. cardinality(recorded) LOOP
             one := recorded[place];

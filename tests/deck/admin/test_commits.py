@@ -91,6 +91,16 @@ async def test_a_deferred_claim_that_is_sent_twice_ends_as_it_did_the_first_time
         assert (await ledger.commits.write(owner, commit)).has_claim is not is_taken
 
 
+async def test_a_claim_stays_its_holders_and_a_twin_that_asks_does_not_lock_it(ledger):
+    holder, twin = journal_with_a_step(ledger), journal_with_a_step(ledger)
+    await holder.commit(claim="a" * 64)
+    with psycopg.connect(ledger.database.url) as other:
+        other.execute("SET deck.user_id = 'all'; SELECT FROM deck.claims FOR UPDATE")
+        async with asyncio.timeout(10):
+            assert not (await twin.commit(claim="a" * 64)).has_claim
+    assert (await holder.commit(claim="a" * 64)).has_claim
+
+
 async def test_runs_of_one_trace_are_numbered_without_a_gap(ledger):
     trace_id = uuid4()
     await asyncio.gather(*(journal_with_a_step(ledger, None, trace_id).close() for _ in range(5)))

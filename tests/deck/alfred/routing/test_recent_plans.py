@@ -4,6 +4,7 @@ import itertools
 from pathlib import Path
 
 from contract.base import Sensitivity
+from contract.modules.chat import CHAT, ChatOptions
 from contract.modules.embeddings import EMBEDDINGS, EmbeddingOptions
 from contract.request import Request
 from deck.alfred.handling import Handling
@@ -45,6 +46,14 @@ async def test_requests_that_differ_in_any_term_get_their_own_plans():
         setup = Setup(*policy, {}, Path())
         terms = (request_with(blocks), EMBEDDINGS, options, setup, inherited, None, background)
         assert plans.plan(*terms) == make_plan(*terms)
+
+
+async def test_an_option_that_json_leaves_out_counts_too():
+    plans, setup = RecentPlans(), Setup(Config(), {"openai": "key"}, {}, Path())
+    request = request_with({"routing": {"module": "CHAT"}})
+    options = ChatOptions(), ChatOptions().model_copy(update={"has_images": True})
+    text, image = (plans.plan(request, CHAT, x, setup, Handling(), None, False) for x in options)
+    assert (list(text.skipped).count("local"), list(image.skipped).count("local")) == (0, 1)
 
 
 async def test_requests_that_differ_only_in_content_share_a_plan():
