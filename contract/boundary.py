@@ -7,6 +7,7 @@ a model's is cleaned, since nobody can send that again.
 import json
 import math
 import re
+from collections.abc import Callable
 from itertools import islice
 from typing import Annotated, Any
 
@@ -31,13 +32,13 @@ def may_hold_more_than(values: int, body: bytes) -> bool:
     return sum(each.count(mark) for each in blocks for mark in b",[{" if mark in each) > values
 
 
-def parse_json(body: bytes) -> Any:
+def parse_json(body: bytes, object_hook: Callable[[dict[str, Any]], object] | None = None) -> Any:
     if may_hold_more_than(MAX_VALUES, body) and next(
         islice(_UP_TO_A_VALUE.finditer(body), MAX_VALUES, None), None
     ):
         raise LimitExceeded(f"JSON may hold {MAX_VALUES} values at most")
     try:
-        return json.loads(body, parse_constant=_refuse_constant)
+        return json.loads(body, object_hook=object_hook, parse_constant=_refuse_constant)
     except RecursionError:
         raise LimitExceeded(f"JSON may nest {MAX_NESTING} levels deep at most") from None
     except json.JSONDecodeError as error:

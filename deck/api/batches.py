@@ -1,5 +1,6 @@
 """Batches."""
 
+import asyncio
 from typing import Annotated
 from uuid import UUID
 
@@ -9,13 +10,12 @@ from fastapi import APIRouter, Query, Response
 from contract.base import Notice, Record
 from contract.payload import sha256_of
 from deck.api.openapi.described import REQUEST_EXAMPLE, described
-from deck.batches.submission import Submission, submit
+from deck.batches.submission import Submission, parse_batch, submit
 from deck.batches.wording import why_not_retryable
 from deck.web.batch_results import results_reply
 from deck.web.caller import Admitted, Authenticated, Caller, json_reply
 from ledger.batches import Batches
 from ledger.batches.status import BatchReader, BatchStatus, BatchSummary
-from media.text.large_json import parse_batch
 
 router = APIRouter(prefix="/v1/batches", tags=["Batches"])
 
@@ -75,7 +75,7 @@ async def submit_batch(caller: Admitted) -> Response:
 async def _submitted(caller: Caller) -> tuple[object, str]:
     """The body, parsed, and its hash. Its bytes are freed on return."""
     body = await caller.body()
-    return await caller.parse(body, parse_batch), sha256_of(body)
+    return await asyncio.to_thread(lambda: (parse_batch(body), sha256_of(body)))
 
 
 @router.get("")

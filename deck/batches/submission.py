@@ -9,6 +9,7 @@ from uuid import UUID, uuid4
 from pydantic import Field, ValidationError
 
 from contract.base import Block, Priority, validate
+from contract.boundary import may_hold_more_than, parse_json
 from contract.errors import BadInput, DeckError, LimitExceeded
 from contract.modules import MODULES
 from contract.payload import inline_bytes
@@ -22,6 +23,7 @@ from deck.sherpa.handling import storable
 from ledger.batches import Batches, NewItem
 from ledger.ledger import Ledger
 from ledger.users import User
+from media.text.large_json import MANY_VALUES
 
 
 class Submission(Block):
@@ -34,6 +36,19 @@ class Submission(Block):
     batch_deadline: Moment | None = None
     remember: bool = False
     """Keep each item's file as a memory."""
+
+
+def parse_batch(body: bytes) -> object:
+    """A large batch's requests stay JSON until their turn. Parsed, they take five times the room."""
+
+    def as_json_if_request(fields: dict[str, Any]) -> object:
+        return json.dumps(fields).encode() if "contract_version" in fields else fields
+
+    if may_hold_more_than(MANY_VALUES, body):
+        # It cannot write a request that has another in its content.
+        with contextlib.suppress(TypeError):
+            return _parsed(parse_json(body, as_json_if_request))
+    return parse_json(body)
 
 
 async def submit(ledger: Ledger, config: Config, user: User, body: object, digest: str) -> UUID:
@@ -52,7 +67,6 @@ async def submit(ledger: Ledger, config: Config, user: User, body: object, diges
 
 
 def _parsed(request: object) -> object:
-    """A large batch's requests stay JSON until their turn. See `parse_batch`."""
     return json.loads(request) if isinstance(request, bytes) else request
 
 
@@ -82,7 +96,7 @@ def _item(raw: object, user: User, config: Config, remember: bool) -> NewItem:
     else:
         queued, storage = {"request": raw}, request.storage
         input_ref = None if request.payload.content else storage.input_ref
-        restrictions = handling.model_dump_json()
+        restrictions = handling.as_stored()
         retention = handling.retention(storage.input_location, storage.retention_days)
     return NewItem(
         request=queued,

@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import partial
 from typing import Annotated, Any
 
 import orjson
@@ -79,14 +78,10 @@ class Caller:
         return validate(model, fields)
 
     async def _parsed(self, body: bytes) -> Any:
-        nesting = self.config.limits.json_nesting
-        return await self.parse(body, partial(parse_request, max_nesting=nesting))
-
-    async def parse(self, body: bytes, if_large: Callable[[bytes], Any]) -> Any:
-        """`if_large` runs in a child process, and gives the JSON in a form that takes less room."""
         if not may_hold_more_than(MANY_VALUES, body):
             return parse_json(body)
-        return await Parser(self.user.user_id, self.config.limits).run(if_large, body)
+        limits = self.config.limits
+        return await Parser(self.user.user_id, limits).run(parse_request, body, limits.json_nesting)
 
     async def execute(
         self, reading: Awaitable[object], listener: Callable[[], Listener | None] = lambda: None

@@ -14,7 +14,7 @@ from contract.errors import BadInput, DeckError, NotFound
 from contract.modules import MODULES
 from contract.request import Batch, BatchMode
 from ledger.batches import waits
-from ledger.db.database import Database, Row, Transaction
+from ledger.db.database import Database, Row, Transaction, as_json
 from ledger.db.ids import ordered_id
 from ledger.ledger import Ledger
 from ledger.log.journal import Journal
@@ -82,8 +82,7 @@ class NewItem:
     name: str | None
     input_ref: str | None
     retention: timedelta
-    handling: str | None = None
-    """As JSON."""
+    handling: dict[str, object] | None = None
 
 
 @dataclass(frozen=True)
@@ -154,8 +153,8 @@ class Batches:
                     raise BadInput("Another batch has that batch_id", code="BATCH_EXISTS")
                 return
             numbered = enumerate(items)
-            while columns := await asyncio.to_thread(_next_columns, numbered, batch_id, key):
-                await transaction.run("add_items", **ours, **columns)
+            while rows := await asyncio.to_thread(_next_rows, numbered, batch_id, key):
+                await transaction.run("add_items", **ours, **rows)
 
     async def claim(self, batch_id: UUID, jobs: int, groups: bool = False) -> list[list[Claimed]]:
         """What up to `jobs` jobs may start next: one item each or, with `groups`, several small
@@ -302,15 +301,14 @@ def _item(batch: StoredBatch, row: _QueuedItem, its_waits: list[waits.Wait]) -> 
     return Item(block, row.trace_id, run_id, row.module_name, row.name, starts, row.failures, trial)
 
 
-def _next_columns(
-    numbered: Iterable[tuple[int, NewItem]], batch_id: UUID, key: Key
-) -> dict[str, list[Any]]:
-    columns: dict[str, list[Any]] = {}
+def _next_rows(numbered: Iterable[tuple[int, NewItem]], batch_id: UUID, key: Key) -> Row | None:
+    """The values for `add_items`. JSON is several times quicker to write than Postgres's arrays."""
+    items, requests = [], []
     for index, item in islice(numbered, ITEMS_PER_INSERT):
-        encrypted = encrypt(key, _label(batch_id, index), json.dumps(item.request).encode())
-        for name, value in (vars(item) | {"item_index": index, "request": encrypted}).items():
-            columns.setdefault(name, []).append(value)
-    return columns
+        requests.append(encrypt(key, _label(batch_id, index), json.dumps(item.request).encode()))
+        retention = f"{item.retention.days} days {item.retention.seconds} seconds"
+        items.append(vars(item) | {"item_index": index, "request": None, "retention": retention})
+    return {"items": as_json(items), "requests": requests} if items else None
 
 
 def _label(batch_id: UUID | None, index: int | None) -> str:

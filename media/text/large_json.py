@@ -1,6 +1,5 @@
 """Checking JSON in a child process, so that the daemon need not build its millions of values."""
 
-import json
 from typing import Any
 
 from contract.boundary import check_json, parse_json
@@ -13,14 +12,6 @@ MANY_VALUES = 200_000
 
 def check_is_json(content: bytes) -> None:
     read_json(content)
-
-
-def parse_batch(body: bytes) -> Any:
-    """Each request comes back as the bytes of its JSON, a fifth of its size when parsed."""
-    raw = parse_json(body)
-    if isinstance(raw, dict) and isinstance(requests := raw.get("requests"), list):
-        raw["requests"] = [json.dumps(each).encode() for each in requests]
-    return raw
 
 
 def parse_request(body: bytes, max_nesting: int) -> Any:

@@ -7,11 +7,12 @@ RETURNING batch_id;
 
 -- name: add_items
 WITH item AS (
-    SELECT * FROM unnest(
-        %(item_index)s::integer[], %(trace_id)s::uuid[], %(module_name)s::text[], %(name)s::text[],
-        %(request)b::bytea[], %(input_ref)s::text[], %(retention)s::interval[],
-        %(handling)s::text[]::jsonb[]
-    ) AS item (item_index, trace_id, module_name, name, request, input_ref, retention, handling)
+    SELECT * FROM ROWS FROM (
+        jsonb_to_recordset(%(items)s) AS (
+            item_index integer, trace_id uuid, module_name text, name text, input_ref text,
+            retention interval, handling jsonb),
+        unnest(%(requests)b::bytea[])
+    ) AS item (item_index, trace_id, module_name, name, input_ref, retention, handling, request)
 ), restricted AS (
     -- Stored input is as strict as its item from now on, and not only once that runs.
     UPDATE blobs SET handling = strictest(array_append(handlings, handling))

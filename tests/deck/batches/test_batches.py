@@ -5,6 +5,7 @@ from uuid import uuid4
 import orjson
 
 from contract.boundary import may_hold_more_than
+from deck.batches.submission import parse_batch
 from media.text.large_json import MANY_VALUES
 from tests.support.batches import finished, statuses, submit, texts_sent
 from tests.support.deck import embedding, eventually
@@ -147,7 +148,7 @@ def test_items_wait_unpaid_while_results_cannot_be_stored(deck, user, pod):
     assert statuses(finished(user, batch_id)) == ["ERROR", *["SUCCESS"] * 3]
 
 
-def test_a_batch_too_large_to_parse_in_the_daemon_is_read_and_listed_whole(deck, user, pod):
+def test_a_large_batch_is_read_and_listed_whole(deck, user, pod):
     pod.behaviour = "stuck"
     requests = [embedding("\ud800"), "rubbish", *numbered(12_000, "año 😀")]
     body = json.dumps({"requests": requests, "batch_mode": "SEQUENTIAL"}).encode()
@@ -164,6 +165,11 @@ def test_a_batch_too_large_to_parse_in_the_daemon_is_read_and_listed_whole(deck,
     deck.sql("DELETE FROM batch_items WHERE batch_id = %s AND item_index > 2", batch["batch_id"])
     user.post(f"{path}/cancel").raise_for_status()
     eventually(lambda: not deck.sql("SELECT FROM runs WHERE user_id = %s", user.user_id))
+
+
+def test_a_large_batch_keeps_a_request_that_is_another_ones_content():
+    requests = [*numbered(12_000), embedding([embedding("inner")])]
+    assert parse_batch(json.dumps({"requests": requests}).encode()) == {"requests": requests}
 
 
 def test_many_small_items_each_run_once(deck, user, pod):
