@@ -39,7 +39,7 @@ class Submission(Block):
 
 
 def parse_batch(body: bytes) -> object:
-    """A large batch's requests stay JSON until their turn. Parsed, they take five times the room."""
+    """A large batch's requests stay JSON until their turn, in a fifth of the room."""
 
     def as_json_if_request(fields: dict[str, Any]) -> object:
         return json.dumps(fields).encode() if "contract_version" in fields else fields
