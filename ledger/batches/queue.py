@@ -1,6 +1,7 @@
 """The queue of batches and their items. A queued request is encrypted with its user's key."""
 
 import asyncio
+import contextlib
 import json
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
@@ -204,19 +205,24 @@ class Batches:
             after |= rows[-1]
 
     async def cancel(self, batch_id: UUID) -> None:
-        await self._change(batch_id, "cancel_items")
+        async with self._changing(batch_id) as transaction:
+            # Running items last, since their own commits wait while this holds their rows.
+            for even_running in (False, True):
+                values = self._key(batch_id) | {"even_running": even_running}
+                await transaction.run("cancel_items", **values)
 
     async def retry(self, batch_id: UUID) -> int:
         """Queue again each item that did not succeed in full and is still kept. Gives how many."""
-        return await self._change(batch_id, "retry_items")
+        async with self._changing(batch_id) as transaction:
+            return int((await transaction.one("retry_items", **self._key(batch_id)))["count"])
 
-    async def _change(self, batch_id: UUID, query: str) -> int:
+    @contextlib.asynccontextmanager
+    async def _changing(self, batch_id: UUID) -> AsyncIterator[Transaction]:
         ours = self._key(batch_id)
         async with self._database.transaction(self._user_id, BULK_LIMIT_S) as transaction:
             await _lock(transaction, ours)
-            changed = await transaction.one(query, **ours)
+            yield transaction
             await waits.end_all(transaction, **ours)
-        return int(changed["count"])
 
 
 async def by_ticket(database: Database, ticket: str) -> StoredBatch | None:
@@ -243,7 +249,7 @@ def finish_item(
 
 
 def release_item(journal: Journal) -> None:
-    """The journal's item was cancelled, so this start must not count as a crash."""
+    """The journal's item stopped through no fault of its own, so this start is not a crash."""
     journal.add_query("release_item")
 
 

@@ -17,7 +17,7 @@ from contract.errors import (
 from contract.response import Response, StatusCode
 from deck.alfred.run import FailedAttempt, Run
 from ledger.batches import MOST_FAILURES, Item, waits
-from ledger.batches.queue import finish_item
+from ledger.batches.queue import finish_item, release_item
 from ledger.log.journal import Journal
 
 LONGEST_PAUSE_S = 60
@@ -28,6 +28,9 @@ LONGEST_SILENCE = timedelta(minutes=15)
 def end_item(
     journal: Journal, item: Item, run: Run | None, response: Response, error: DeckError | None
 ) -> None:
+    if error and error.code == "INVALID_CONFIG":
+        release_item(journal)  # It starts again once the owner has mended the file.
+        return
     if run and (failures := _temporary_failures(item, run, response, error)):
         suspect = any(_may_have_caused(item, each) for each in failures)
         counts_as_failure = suspect or _would_pay_again(run, response)

@@ -39,6 +39,8 @@ class Plan:
     external_ceiling: Sensitivity = Sensitivity.LOW
     unused: frozenset[str] = frozenset()
     """The providers that the owner has neither allowed nor given a key."""
+    forbidden: list[Candidate] = field(default_factory=list)
+    """The targets that policy rules out."""
 
     @property
     def problem(self) -> str | None:
@@ -99,11 +101,12 @@ def make_plan(
         keys = {name: key.get_secret_value() for name, key in own.items()}
         setup = replace(setup, secrets={**setup.secrets, **keys})
     skipped: dict[str, str] = {}
-    permitted = []
+    permitted, forbidden = [], []
     known = [*self_hosted, *external_candidates(setup, module, options, scope)]
     for candidate in known:
         if reason := _forbidden(candidate, request, setup, module, mode, handling):
             skipped[candidate.target.name] = reason
+            forbidden.append(candidate)
         elif background and _not_for_background(candidate, setup):
             skipped[candidate.target.name] = NOT_FOR_BACKGROUND
         else:
@@ -130,7 +133,17 @@ def make_plan(
     keyless = (each.target.name for each in known if each.is_external and not each.target.key)
     unused = frozenset(keyless).difference(setup.policy.external.providers_allowed)
     return Plan(
-        module, mode, handling, cap, candidates, skipped, permitted, warnings, ceiling, unused
+        module,
+        mode,
+        handling,
+        cap,
+        candidates,
+        skipped,
+        permitted,
+        warnings,
+        ceiling,
+        unused,
+        forbidden,
     )
 
 

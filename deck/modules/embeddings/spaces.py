@@ -65,9 +65,15 @@ class EmbeddingRouting(RoutingRules[EmbeddingOptions]):
         offered = [name for each in plan.permitted for name in offers(each.target)]
         if any(same_model(options.model, name) for name in offered):
             return None
+        reasons = "".join(
+            f"; {each.target.name} has it, but {plan.skipped[each.target.name]}"
+            for each in plan.forbidden
+            if any(same_model(options.model, name) for name in offers(each.target))
+        )
         return NotFound(
             f"No permitted target runs {options.model}. Embedding models that can answer: "
-            f"{', '.join(offered) or 'the one that the worker runs'}{plan.background_hint}",
+            f"{', '.join(offered) or 'the one that the worker runs'}"
+            f"{reasons}{plan.background_hint}",
             code="MODEL_NOT_FOUND",
         )
 

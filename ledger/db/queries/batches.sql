@@ -120,16 +120,21 @@ UPDATE batch_items SET starts = starts - 1 WHERE run_id = %(run_id)s;
 WITH cancelled AS (
     UPDATE batch_items SET status = 'CANCELLED', expires_at = now() + retention
     WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND status = 'PENDING'
+      AND (run_id IS NULL OR %(even_running)s)
     RETURNING *
 ), batch AS (
     UPDATE batches SET cancelled = true
     WHERE (batch_id, user_id) = (%(batch_id)s, %(user_id)s) AND EXISTS (SELECT FROM cancelled)
 )
-SELECT count(append_steps(user_id, trace_id, '{}', jsonb_build_array(jsonb_build_object(
-    'run_id', gen_random_uuid(), 'step_type', 'CANCEL', 'status_code', 'CANCELLED',
-    'module_name', module_name, 'human_readable', name, 'batch_id', batch_id,
-    'batch_item_index', item_index, 'timestamp_completed', now()))))
-FROM cancelled WHERE run_id IS NULL;
+SELECT add_steps(%(user_id)s, array_agg(logged))
+FROM cancelled, jsonb_populate_record(NULL::request_commit, jsonb_build_object(
+    'trace_id', trace_id,
+    'common', '{}'::jsonb,
+    'steps', jsonb_build_array(jsonb_build_object(
+        'run_id', gen_random_uuid(), 'step_type', 'CANCEL', 'status_code', 'CANCELLED',
+        'module_name', module_name, 'human_readable', name, 'batch_id', batch_id,
+        'batch_item_index', item_index, 'timestamp_completed', now())))) AS logged
+WHERE cancelled.run_id IS NULL GROUP BY item_index / 1000;
 
 -- name: retry_items
 WITH retried AS (

@@ -148,7 +148,7 @@ def test_items_wait_unpaid_while_results_cannot_be_stored(deck, user, pod):
     assert statuses(finished(user, batch_id)) == ["ERROR", *["SUCCESS"] * 3]
 
 
-def test_a_large_batch_is_read_and_listed_whole(deck, user, pod):
+def test_a_large_batch_is_read_listed_and_cancelled_whole(deck, user, pod):
     pod.behaviour = "stuck"
     requests = [embedding("\ud800"), "rubbish", *numbered(12_000, "año 😀")]
     body = json.dumps({"requests": requests, "batch_mode": "SEQUENTIAL"}).encode()
@@ -162,8 +162,9 @@ def test_a_large_batch_is_read_and_listed_whole(deck, user, pod):
     assert [item["item_index"] for item in page] == list(range(1, 2501))
     codes = [item["error_code"] for item in user.get(path, params={"limit": 2}).json()["items"]]
     assert codes == ["INVALID_TEXT", "INVALID_REQUEST"]
-    deck.sql("DELETE FROM batch_items WHERE batch_id = %s AND item_index > 2", batch["batch_id"])
-    user.post(f"{path}/cancel").raise_for_status()
+    cancelled = user.post(f"{path}/cancel").raise_for_status().json()
+    assert cancelled["counts"] == {"ERROR": 2, "CANCELLED": 12_000}
+    assert user.story(cancelled["items"][-1]["trace_id"]) == ["CANCEL CANCELLED"]
     eventually(lambda: not deck.sql("SELECT FROM runs WHERE user_id = %s", user.user_id))
 
 
@@ -175,3 +176,18 @@ def test_a_large_batch_keeps_a_request_that_is_another_ones_content():
 def test_many_small_items_each_run_once(deck, user, pod):
     assert statuses(finished(user, submit(user, numbered(400)))) == ["SUCCESS"] * 400
     assert sorted(texts_sent(pod)) == sorted(f"item {index}" for index in range(400))
+
+
+def test_items_that_have_started_wait_while_the_policy_file_is_faulty(deck, user, pod):
+    deck.grace(self_hosted={"max_in_flight": 1})
+    pod.delay_s = 0.3
+    batch_id = submit(user, numbered(6))
+    eventually(lambda: pod.jobs)
+    deck.home.config.write_text("foo: [1")
+    met = "SELECT FROM steps WHERE batch_id = %s AND error_code = 'INVALID_CONFIG'"
+    try:
+        eventually(lambda: deck.sql(met, batch_id))
+    finally:
+        deck.configure({})
+    assert statuses(finished(user, batch_id)) == ["SUCCESS"] * 6
+    assert len(pod.jobs) == 6

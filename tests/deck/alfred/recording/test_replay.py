@@ -106,3 +106,9 @@ def test_a_stored_origin_keeps_its_released_keys():
     origin = Origin.model_validate({"sources": [], "detour": cause})
     assert origin.fallback_cause.reason == "SELF_HOSTED_TIMEOUT"
     assert origin.model_dump()["detour"] == cause
+
+
+def test_a_model_that_policy_rules_out_is_refused_with_the_reason(user):
+    options, high = {"model": "text-embedding-3-small"}, {"data_sensitivity": "HIGH"}
+    (error,) = user.execute(embedding("hola", options, security=high), 404)["errors"]
+    assert "openai has it, but may not see HIGH content" in error["message"]
