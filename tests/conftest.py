@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -11,6 +12,14 @@ settings.load_profile("seeded")
 
 # The tests start hundreds of processes, which take twice as long without cached bytecode.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# Left alone, the libraries' idle threads spin on the cores that other tests need.
+os.environ.update(OPENBLAS_NUM_THREADS="1", GOMP_SPINCOUNT="1000")
+# Imports make millions of objects that stay, and each full collection would walk them all.
+gc.set_threshold(100_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture

@@ -80,6 +80,8 @@ def test_real_models_read_dropped_files_and_a_search_opens_at_its_moment(local_d
     expect(page.get_by_role("searchbox")).to_have_value("train station")
     follow(page, "Show all")
     page.locator(".kind-invoice .whole-row").click()
+    expect(page.locator(".sheet img")).to_be_visible()
+    page.wait_for_load_state()
     page.wait_for_function("() => document.querySelector('.sheet img').naturalWidth")
     sheet = page.locator(".sheet").bounding_box()
     total = page.locator("[data-source=field-0-total]").last.bounding_box()

@@ -1,6 +1,9 @@
+import pytest
+
 from tests.support.drill import run_drill
 
 
+@pytest.mark.slow
 def test_the_short_fault_drill():
     report = run_drill(requests=264, rounds=1)
     assert report["violations"] == []

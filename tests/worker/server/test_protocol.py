@@ -4,7 +4,6 @@ from pathlib import Path
 import httpx
 import psutil
 import pytest
-import runpod
 
 from tests.support import audio
 from tests.worker.client import eventually, request, speech_job, text_job, worker_client
@@ -21,6 +20,8 @@ def long_job(tmp_path_factory):
 
 
 def test_runpods_own_client(client, long_job, monkeypatch):
+    import runpod  # Every process collects this file, and the import takes a second.
+
     monkeypatch.setattr(runpod, "endpoint_url_base", f"{client.worker.url}/v2")
     endpoint = runpod.Endpoint("any-id", api_key=client.worker.key)
     before = endpoint.health()["jobs"]["completed"]

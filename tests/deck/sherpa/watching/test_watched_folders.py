@@ -64,17 +64,17 @@ def test_an_edit_replaces_its_memory_and_another_file_under_that_name_does_not(d
     after = {"plan.txt": plan.format("June"), "regret.txt": plan.format("haste")}
     after |= {"minutes.txt": minutes.format(10), "scrap.txt": "Buy stamps and a box of envelopes"}
 
-    def saved(texts):
+    def save(texts):
         for name, text in texts.items():
             (tmp_path / name).write_text(text)
         eventually(lambda: texts["scrap.txt"] in {each["content"] for each in ana.memories()})
-        return {each["file"]["name"]: ana.once_read(each) for each in ana.memories()}
 
     watch(deck, {"folder": str(tmp_path), "user": ana.user_id})
-    first = saved(before)
+    save(before)
+    first = {each["file"]["name"]: ana.once_read(each) for each in ana.memories()}
     ana.edit(first["plan.txt"], sensitivity="HIGH", title="Opening", tags=["shop"])
     ana.call("DELETE", f"/memories/{first['regret.txt']['memory_id']}")
-    saved(after)
+    save(after)
     eventually(lambda: not deck.sql("SELECT FROM watched_files WHERE to_compare"))
     both = [texts[name] for texts in (before, after) for name in ("minutes.txt", "scrap.txt")]
     assert sorted(e["content"] for e in ana.memories()) == sorted([*both, after["plan.txt"]])
