@@ -15,7 +15,7 @@ from deck.alfred.intake import options_for, read_request
 from deck.alfred.recording.columns import plan_summary
 from deck.alfred.routing.explanation import RouteExplanation
 from deck.alfred.routing.plan import Plan, make_plan
-from deck.alfred.run import Listener, Progress, Services
+from deck.alfred.run import DonePieces, Listener, Progress, Services
 from deck.requests import build_request
 from ledger.batches import Item
 from ledger.log.journal import Journal
@@ -54,6 +54,7 @@ class Alfred:
         service: ServiceName | None = None,
         on_all_sent: Callable[[], None] = lambda: None,
         background: bool = False,
+        done_pieces: DonePieces | None = None,
     ) -> Reply:
         """Run a request. A failure is in the reply; only a cancellation is raised.
 
@@ -64,9 +65,11 @@ class Alfred:
         `service` is the part of the owner's policy to follow, in place of the module's own.
         `on_all_sent` is called once all jobs are sent, and the request only awaits their answers.
         `background` marks DECK's own work, which reaches only `security.background_providers`.
+        `done_pieces` is shared by one user's requests that read one file with the same settings,
+        so that none sends a page that another has had read.
         """
         execution = Execution(
-            self.services, user, raw, item, listener, service, on_all_sent, background
+            self.services, user, raw, item, listener, service, on_all_sent, background, done_pieces
         )
         task = asyncio.create_task(execution.reply())
 

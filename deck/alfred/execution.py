@@ -28,11 +28,12 @@ from deck.alfred.recording import columns as record
 from deck.alfred.recording import replay
 from deck.alfred.recording.batch_items import end_item
 from deck.alfred.recording.persist import persist
-from deck.alfred.run import Listener, Progress, Run, Services
-from deck.alfred.steps import route
+from deck.alfred.run import DonePieces, Listener, Progress, Run, Services
+from deck.alfred.steps import do_work, log_checks
 from deck.alfred.work import Work, work_for
 from ledger.batches import Item
 from ledger.batches.queue import release_item
+from ledger.log.columns import Columns
 from ledger.log.hashes import HashKey
 from ledger.log.journal import ClaimRefused, Journal
 from ledger.store.content import Blob, dated, restrict
@@ -60,6 +61,7 @@ class Execution:
         service: ServiceName | None,
         on_all_sent: Callable[[], None],
         background: bool,
+        done_pieces: DonePieces | None,
     ) -> None:
         """`raw` is the caller's JSON, or the error that kept a route from reading it."""
         self._services = services
@@ -70,6 +72,7 @@ class Execution:
         self._service = service
         self._background = background
         self._on_all_sent = on_all_sent
+        self._done_pieces = done_pieces
         self._arrived = datetime.now(UTC)
         self._request: Request | None = None
         self._run: Run | None = None
@@ -87,7 +90,7 @@ class Execution:
         if background:
             self.journal.common["policy"] = {"background": True}
         if item:
-            named = {"module_name": item.module_name, "human_readable": item.name}
+            named = Columns(module_name=item.module_name, human_readable=item.name)
             self.journal.common |= named | record.batch_columns(item.batch)
 
     async def reply(self) -> Reply:
@@ -145,6 +148,7 @@ class Execution:
             self._service,
             self._background,
             self._on_all_sent,
+            self._done_pieces,
         )
         check_link(run.latest_plan.handling)
         await self._initiate(run, content)
@@ -154,7 +158,7 @@ class Execution:
             await journal.commit()  # Its stricter handling must be recorded before it is read.
         else:
             journal.commit_soon()
-        return await self._complete(run, await _do(run, work, content), None, None)
+        return await self._complete(run, await do_work(run, work, content), None, None)
 
     def _new_budget(self) -> RequestBudget:
         return RequestBudget(self._services.ledger.spending, self.journal, self._user)
@@ -167,7 +171,7 @@ class Execution:
             # Most requests are new, so the claim waits for the commit before the first call.
             journal.defer_claim(key)
             try:
-                outcome = await _do(run, work, content)
+                outcome = await do_work(run, work, content)
                 await journal.settle_claim()
             except (ClaimRefused, DeckError) as error:
                 # A refusal, such as by a cost cap, must not hide a stored answer either.
@@ -179,8 +183,8 @@ class Execution:
             else:
                 return await self._complete(run, outcome, key, None)
         if not (stored := await replay.claim_or_replay(run, key, claim)):
-            return await self._complete(run, await _do(run, work, content), key, None)
-        _log_checks(run, datetime.now(UTC))
+            return await self._complete(run, await do_work(run, work, content), key, None)
+        log_checks(run, datetime.now(UTC))
         detail = record.plan_summary(run.plan()) | {"replayed_from": stored.trace_id}
         journal.step("ROUTE", "SUCCESS", detail=detail)
         return await self._complete(run, stored.outcome, None, stored.trace_id)
@@ -279,18 +283,3 @@ class Execution:
             # A moment's difference is not worth writing the rows again.
             if abs(expiry - self._input_expiry) > timedelta(seconds=1):
                 run.set_expiry(self._fresh_input_refs, expiry)
-
-
-async def _do(run: Run, work: Work[Any], content: Content) -> Outcome:
-    started = datetime.now(UTC)
-    async with run.deadline.enforced():
-        await work.check(content)
-    run.options = work.options
-    _log_checks(run, started)
-    route(run)
-    return await work.do(run, content)
-
-
-def _log_checks(run: Run, started: datetime) -> None:
-    options = record.plain_options(run.module, run.options)
-    run.journal.step("VALIDATE", "SUCCESS", started, validation_passed=True, detail=options)

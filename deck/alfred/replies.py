@@ -19,7 +19,7 @@ from contract.response import (
 )
 from deck.alfred.outcome import Outcome, deployment_used
 from deck.alfred.run import Run
-from ledger.log.journal import Columns
+from ledger.log.columns import Columns
 
 
 def success(
@@ -130,14 +130,23 @@ def _shortened_retention(run: Run) -> str | None:
 
 def columns(response: Response) -> Columns:
     """The columns of the request's last step. It has no cost, since each attempt logs its own."""
-    status = response.status
+    status, quality = response.status, response.quality
+    metadata, storage, used = response.metadata, response.storage, status.deployment_used
     return {
         "provider_used": status.provider_used,
         "fallback_level": status.fallback_level_used,
-        "deployment_used": status.deployment_used and status.deployment_used.model_dump(),
-        **response.quality.model_dump(),
-        **response.metadata.model_dump(
-            include={"model_id", "model_version", "queue_wait_ms", "retries"}
-        ),
-        **response.storage.model_dump(include={"output_ref", "output_hash", "intermediate_refs"}),
+        "deployment_used": used.model_dump() if used else None,
+        "confidence": quality.confidence,
+        "coverage": quality.coverage,
+        "tokens_input": quality.tokens_input,
+        "tokens_output": quality.tokens_output,
+        "validation_passed": quality.validation_passed,
+        "schema_valid": quality.schema_valid,
+        "model_id": metadata.model_id,
+        "model_version": metadata.model_version,
+        "queue_wait_ms": metadata.queue_wait_ms,
+        "retries": metadata.retries,
+        "output_ref": storage.output_ref,
+        "output_hash": storage.output_hash,
+        "intermediate_refs": list(storage.intermediate_refs),
     }

@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from contract.base import Block
-from contract.errors import SetupError, StorageFailed, TargetFailure
+from contract.errors import DeckError, SetupError, StorageFailed, TargetFailure
 from contract.modules.base import Module, ServiceName
 from contract.request import Context, Location, Payload, PayloadType, Request
 from contract.response import DeploymentUsed
@@ -27,12 +27,20 @@ from deck.config.loader import ConfigFile
 from deck.config.schema import Config
 from deck.config.vault import Vault
 from ledger.ledger import Ledger
-from ledger.log.journal import Columns, Journal, StepType
+from ledger.log.columns import Columns, Finish, StepType
+from ledger.log.journal import Journal
 from ledger.store.content import Blob
 from providers.base import Protocol, Transport
 
 Listener = Callable[[Any, Source], None]
 """Given each part of a streamed answer, in the module's own type, and the target that sent it."""
+
+DonePieces = dict[str, Outcome]
+"""The results for pieces of one file, such as its pages. They are kept only in memory."""
+
+
+class SetupUnusable(SetupError):
+    """The policy file or the vault is faulty, or cannot be read. No request is to blame."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +64,10 @@ class Services:
     def setup(self) -> Setup:
         """The policy and keys. They are cached only until the event loop's next iteration."""
         if not self._cached_setup:
-            config, secrets = self.config_file.current(), self.vault.secrets()
+            try:
+                config, secrets = self.config_file.current(), self.vault.secrets()
+            except DeckError as error:
+                raise SetupUnusable(error.message, code=error.code) from None
             self.health.follow(config)
             self._cached_setup.append(Setup(config, secrets, os.environ, self.tls_bundle))
             asyncio.get_running_loop().call_soon(self._cached_setup.clear)
@@ -98,7 +109,8 @@ class Run:
     """Whether it is DECK's own work, which no user asked for."""
     on_all_sent: Callable[[], None] = lambda: None
     """Called when the request's last job goes to a target. Child steps do not call it."""
-    columns: Columns = field(default_factory=dict)
+    done_pieces: DonePieces | None = None
+    columns: Columns = field(default_factory=Columns)
     """The ledger columns in which a child step's rows differ from the request's."""
     intermediate_refs: list[str] = field(default_factory=list)
     """Shared with child steps."""
@@ -192,11 +204,15 @@ class Run:
         }
         return self.request.model_copy(update=changes)
 
-    def step(self, kind: StepType, status: str, **columns: object) -> None:
+    def step(self, kind: StepType, status: str, **columns: Unpack[Columns]) -> None:
         self.journal.step(kind, status, None, **self.columns | columns)
 
-    def begin(self, kind: StepType, **columns: object) -> Callable[..., None]:
+    def begin(self, kind: StepType, **columns: Unpack[Columns]) -> Finish:
         return self.journal.begin(kind, **self.columns | columns)
+
+    @property
+    def is_child(self) -> bool:
+        return bool(self.columns)
 
     @property
     def priority(self) -> int:

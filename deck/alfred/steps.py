@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from contract.base import Block, Notice
@@ -24,7 +25,7 @@ from deck.alfred.outcome import (
 from deck.alfred.recording import columns
 from deck.alfred.routing.targets import in_deck_candidate
 from deck.alfred.run import Run
-from deck.alfred.work import work_for
+from deck.alfred.work import Work, work_for
 from deck.requests import Json
 from providers.base import ModuleJob
 
@@ -57,8 +58,14 @@ class Steps:
         used = deployment_used(run.latest_plan.mode, self._here, None)
         run.last_deployment = run.last_deployment or used
         self._here.model_id = model
-        where = {"provider_used": used.provider_used, "deployment_used": used.model_dump()}
-        finish = run.begin("TRANSFORM", **where, fallback_level=0, model_id=model, cost_units=0)
+        finish = run.begin(
+            "TRANSFORM",
+            provider_used=used.provider_used,
+            deployment_used=used.model_dump(),
+            fallback_level=0,
+            model_id=model,
+            cost_units=0,
+        )
         try:
             await run.journal.commit()
             async with run.deadline.enforced():
@@ -101,7 +108,7 @@ class Steps:
     ) -> Outcome:
         """Run another module. It gets this request's context, unless given another."""
         child = self.run.child(module, kind, options, context)
-        outcome = await self._as_child(child, content, _perform)
+        outcome = await self._as_child(child, content, _do_child)
         await child.keep_intermediate(outcome)
         return outcome
 
@@ -116,7 +123,7 @@ class Steps:
         """As `send`, but to another module's targets, for a piece that DECK has checked itself."""
 
         async def send(child: Run, _: Content) -> Outcome:
-            route(child)
+            _route(child)
             return await Steps(child).send(kind, content, piece, weight)
 
         return await self._as_child(self.run.child(module, kind), content, send)
@@ -204,15 +211,29 @@ class Steps:
             )
 
 
-async def _perform(run: Run, content: Content) -> Outcome:
-    work = await work_for(run.module, run.request, run.services.config)
+async def do_work(run: Run, work: Work[Any], content: Content) -> Outcome:
+    """Check the content, route it and do the work, for a request or for a child step."""
+    started = datetime.now(UTC)
     async with run.deadline.enforced():
         await work.check(content)
-    route(run)
+    run.options = work.options
+    if not run.is_child:
+        log_checks(run, started)
+    _route(run)
     return await work.do(run, content)
 
 
-def route(run: Run) -> None:
+def log_checks(run: Run, started: datetime) -> None:
+    options = columns.plain_options(run.module, run.options)
+    run.journal.step("VALIDATE", "SUCCESS", started, validation_passed=True, detail=options)
+
+
+async def _do_child(child: Run, content: Content) -> Outcome:
+    work = await work_for(child.module, child.request, child.services.config)
+    return await do_work(child, work, content)
+
+
+def _route(run: Run) -> None:
     """Log the plan, and refuse the work if no target may do it."""
     plan = run.plan()
     run.step("ROUTE", "SUCCESS" if plan.candidates else "ERROR", detail=columns.plan_summary(plan))

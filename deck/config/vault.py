@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from contract.errors import BadInput, NotFound
+from contract.errors import BadInput, NotFound, SetupError
 from deck.config.schema import BACKUP_KEY
 from ledger.store.cipher import encrypt
 from ledger.store.files import read_file, replacing
@@ -29,6 +29,8 @@ class Vault:
             sealed = read_file(self._path)
         except FileNotFoundError:
             return {}
+        except OSError as error:
+            raise SetupError(f"Cannot read the vault, {self._path}: {error.strerror}") from None
         if sealed != self._opened[0]:
             self._opened = sealed, json.loads(self._master.decrypt_file(self._path, LABEL))
         return self._opened[1]

@@ -13,6 +13,9 @@ from contract.errors import (
 )
 from contract.modules.input_normalizer import InputFormat
 from contract.modules.ocr_core import OCR
+from contract.payload import sha256_of
+from contract.request import PayloadType
+from deck.alfred.outcome import Outcome
 from deck.alfred.parsing import Parser
 from deck.alfred.steps import Steps
 from deck.config.schema import MEGABYTE
@@ -79,7 +82,7 @@ class FileReader:
             return Parsed(Document(kind))
         codes = asyncio.create_task(self._codes(file))
         try:
-            read = await self._page_reader(file).read()
+            read = await self._page_reader(file, place).read()
             attachments = await parser.run(pdf.attachments, data) if file.attachment_count else []
             document = Document(kind, pages=read.pages, qr_codes=await codes)
         finally:
@@ -97,7 +100,8 @@ class FileReader:
             try:
                 if picture not in self._picture_texts and not isinstance(failure, _OCR_FAILURES):
                     file = await self._opened(picture, is_pdf=False)
-                    pages = [] if _is_icon(file) else (await self._page_reader(file).read()).pages
+                    reader = self._page_reader(file, place)
+                    pages = [] if _is_icon(file) else (await reader.read()).pages
                     self._picture_texts[picture] = layout.text_of(pages)
             except (BadInput, *_OCR_FAILURES) as error:
                 failure = error
@@ -124,9 +128,22 @@ class FileReader:
             )
         return file
 
-    def _page_reader(self, file: PagedFile) -> PageReader:
+    def _page_reader(self, file: PagedFile, place: str) -> PageReader:
         plan = self._steps.run.child(OCR).latest_plan
-        return PageReader(file, plan, partial(self._steps.send_to, OCR))
+        return PageReader(file, plan, partial(self._ocr, place))
+
+    async def _ocr(
+        self, place: str, kind: PayloadType, content: bytes, piece: dict[str, float], weight: float
+    ) -> Outcome:
+        """Sends a page, unless an earlier request about this file has had it read."""
+        send = partial(self._steps.send_to, OCR, kind, content, piece, weight)
+        if (done := self._steps.run.done_pieces) is None:
+            return await send()
+        # A page that is cut from a PDF gets a new date and id each time, so its hash would differ.
+        key = f"{place}:{piece['page']}" if kind == "document" else sha256_of(content)
+        if key not in done:
+            done[key] = await send()
+        return done[key]
 
     async def _codes(self, file: PagedFile) -> list[QrCode]:
         if not self._wants_codes:

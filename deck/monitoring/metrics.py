@@ -16,7 +16,7 @@ from deck.alfred.alfred import Alfred
 from deck.alfred.routing.health import Health
 from deck.monitoring.summary import RequestSummary, target_of, tier_of
 from ledger.db.database import Database
-from ledger.log.journal import Columns
+from ledger.log.columns import Columns
 
 # From one short embedding to a recording of hours.
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
@@ -82,7 +82,7 @@ class Metrics:
         target, tier = target_of(step), tier_of(step)
         self._attempts.labels(module, target, tier, step["status_code"]).inc()
         self._attempt_time.labels(module, target).observe(step["duration_ms"] / 1000)
-        self._wait_time.labels(target).observe(step.get("queue_wait_ms", 0) / 1000)
+        self._wait_time.labels(target).observe((step.get("queue_wait_ms") or 0) / 1000)
         if (cost := step.get("cost_units")) is None:
             self._unknown.labels(tier).inc()
         elif cost > 0:

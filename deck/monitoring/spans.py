@@ -13,7 +13,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from deck.monitoring.summary import RequestSummary, target_of, tier_of
 from ledger.log.calls import ENDINGS
-from ledger.log.journal import Columns
+from ledger.log.columns import Columns
 
 _NUMBERS = ("fallback_level", "retries", "queue_wait_ms", "tokens_input", "tokens_output")
 

@@ -8,7 +8,8 @@ from contract.errors import Cancelled
 from contract.modules import MODULES
 from deck.alfred.execution import Reply
 from ledger.log.calls import tier_of_request
-from ledger.log.journal import Columns, Journal
+from ledger.log.columns import Columns
+from ledger.log.journal import Journal
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,4 +60,4 @@ def target_of(attempt: Columns) -> str:
 
 
 def tier_of(attempt: Columns) -> str:
-    return str(attempt["deployment_used"]["tier_used"])
+    return str((attempt["deployment_used"] or {})["tier_used"])

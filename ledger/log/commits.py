@@ -1,6 +1,6 @@
 """Writing requests' commits. Those of one user that wait together share a transaction."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
@@ -10,9 +10,8 @@ import psycopg
 from contract.runtime.grouping import Groups
 from ledger.db.database import Database, Row, StatementRefused, Transaction, as_json
 from ledger.log.answers import Answer
+from ledger.log.columns import Columns
 from ledger.log.leases import close_runs
-
-Columns = dict[str, Any]
 
 
 @dataclass
@@ -27,14 +26,14 @@ class Commit:
     lease: str | None = None
     """This and `holder` are set only on the commit that opens its run."""
     closes: bool = False
-    common: Columns = field(default_factory=dict)
-    steps: list[Columns] = field(default_factory=list)
+    common: Row = field(default_factory=dict)
+    steps: list[Mapping[str, Any]] = field(default_factory=list)
     outcomes: list[Columns] = field(default_factory=list)
     """The final values for steps that were RUNNING."""
-    blobs: list[Columns] = field(default_factory=list)
-    expiries: list[Columns] = field(default_factory=list)
+    blobs: list[Row] = field(default_factory=list)
+    expiries: list[Row] = field(default_factory=list)
     answers: list[Answer] = field(default_factory=list)
-    spend: list[Columns] = field(default_factory=list)
+    spend: list[Row] = field(default_factory=list)
     """Dollars to add to the user's spending, each with its day."""
     claim: str | None = None
     """The fingerprint of work that this run wants to be the only one to do."""
@@ -42,7 +41,7 @@ class Commit:
     """If set, the later steps and the spending land only if the claim is won and has no answer."""
     input_ref: str | None = None
     """Retention leaves this content alone while the run is open."""
-    statements: list[tuple[str, Columns]] = field(default_factory=list)
+    statements: list[tuple[str, Row]] = field(default_factory=list)
     """Named queries, with their values."""
 
 
@@ -124,9 +123,9 @@ def _results(row: Row, commits: list[Commit]) -> list[Recorded | None]:
     ]
 
 
-def _in_turns(user_id: UUID, commits: list[Commit]) -> list[tuple[str, list[Columns]]]:
+def _in_turns(user_id: UUID, commits: list[Commit]) -> list[tuple[str, list[Row]]]:
     """The commits' statements, with like ones together and each commit's in their order."""
-    turns: dict[tuple[int, str], list[Columns]] = {}
+    turns: dict[tuple[int, str], list[Row]] = {}
     # Every DECK takes their locks in the same order, which prevents deadlocks.
     for commit in sorted(commits, key=lambda commit: commit.trace_id.int):
         run = {"run_id": commit.run_id, "user_id": user_id, "trace_id": commit.trace_id}

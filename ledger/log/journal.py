@@ -2,35 +2,22 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Mapping
 from datetime import UTC, date, datetime
 from decimal import Decimal
-from typing import Literal
+from typing import Any, Unpack
 from uuid import UUID
 
 from contract.base import Profile
 from contract.errors import LedgerUnavailable
+from ledger.db.database import Row
 from ledger.db.ids import ordered_id
 from ledger.ledger import Ledger
 from ledger.log.answers import Answer
-from ledger.log.commits import Columns, Commit, Recorded
+from ledger.log.columns import Columns, Finish, StepType
+from ledger.log.commits import Commit, Recorded
 from ledger.log.hashes import HashKey
 from ledger.log.leases import LEASE
-
-__all__ = ["ClaimRefused", "Columns", "Journal", "StepType"]
-
-StepType = Literal[
-    "INIT",
-    "VALIDATE",
-    "ROUTE",
-    "TRANSFORM",
-    "FALLBACK",
-    "PERSIST",
-    "NOTIFY",
-    "COMPLETE",
-    "ERROR",
-    "CANCEL",
-]
 
 # A result may have been paid for, so its commit is retried long enough for Postgres to restart.
 RETRY_FOR_S = 2 * LEASE.total_seconds()
@@ -56,8 +43,8 @@ def _timing(started: datetime) -> Columns:
     return {"timestamp_completed": now, "duration_ms": round((now - started).total_seconds() * 1e3)}
 
 
-def _encrypted(key: HashKey, columns: Columns) -> Columns:
-    return columns | {name: key.encrypt(columns[name]) for name in _HASHES if columns.get(name)}
+def _encrypted(key: HashKey, row: Mapping[str, Any]) -> Row:
+    return {**row, **{name: key.encrypt(row[name]) for name in _HASHES if row.get(name)}}
 
 
 class Journal:
@@ -94,29 +81,39 @@ class Journal:
         return self.hash_key.encrypt(sha256)
 
     def step(
-        self, kind: StepType, status: str, started: datetime | None = None, **columns: object
+        self,
+        kind: StepType,
+        status: str,
+        started: datetime | None = None,
+        **columns: Unpack[Columns],
     ) -> None:
         started = started or datetime.now(UTC)
         self.finished.append(self._add(kind, status, started, columns | _timing(started)))
 
-    def begin(self, kind: StepType, **columns: object) -> Callable[..., None]:
-        """Add a RUNNING step. Returns the function that finishes it, given its last columns."""
+    def begin(self, kind: StepType, **columns: Unpack[Columns]) -> Finish:
+        """Add a RUNNING step."""
         started = datetime.now(UTC)
         step = self._add(kind, "RUNNING", started, columns)
 
-        def finish(status: str, **columns: object) -> None:
-            final = {"status_code": status, **_timing(started), **columns}
+        def finish(status: str, **columns: Unpack[Columns]) -> None:
+            final: Columns = {"status_code": status, **_timing(started), **columns}
             self.finished.append(step | final)
             self._next.outcomes.append(final | {"step_id": step["step_id"]})
 
         return finish
 
     def _add(self, kind: StepType, status: str, started: datetime, columns: Columns) -> Columns:
-        head = {"step_id": ordered_id(), "step_type": kind, "status_code": status}
-        self._next.steps.append(step := head | {"timestamp_started": started} | columns)
+        step: Columns = {
+            "step_id": ordered_id(),
+            "step_type": kind,
+            "status_code": status,
+            "timestamp_started": started,
+            **columns,
+        }
+        self._next.steps.append(step)
         return step
 
-    def add_blob(self, row: Columns) -> None:
+    def add_blob(self, row: Row) -> None:
         self._next.blobs.append(row)
 
     def set_expiry(self, ref: str, expires_at: datetime, took_s: float) -> None:
@@ -208,10 +205,10 @@ class Journal:
 
     async def _write(self, commit: Commit) -> Recorded:
         key = await self.load_hash_key()
-        common, once = self.common.copy(), {}
+        common, once = dict(self.common), {}
         if common.get("profile") == Profile.LITE:
             once = {name: common.pop(name, None) for name in _IN_FIRST_STEP}
-        steps = [once | each if each["step_type"] == "INIT" else each for each in commit.steps]
+        steps = [{**once, **x} if x["step_type"] == "INIT" else x for x in commit.steps]
         commit.number, commit.input_ref = self._commits + 1, self.common.get("input_ref")
         commit.common = _encrypted(key, common)
         commit.steps = [_encrypted(key, step) for step in steps]

@@ -24,6 +24,7 @@ from deck.alfred.routing.plan import Plan
 from deck.alfred.routing.rules import rules_for
 from deck.alfred.routing.targets import Candidate
 from deck.alfred.run import FailedAttempt, Run
+from ledger.log.columns import Columns
 from providers.base import Job
 
 RETRY_PAUSE_S = 0.2
@@ -100,7 +101,7 @@ class Attempts:
             retries = self._tries[candidate.target.name]
             run.retries += bool(retries)
             with self._preloading(fallback):
-                columns = {"retries": retries, "queue_wait_ms": waited_ms, "detail": self._piece}
+                columns = Columns(retries=retries, queue_wait_ms=waited_ms, detail=self._piece)
                 return await call.make(
                     plan, self._fallback_cause(plan, candidate), share_s, columns
                 )

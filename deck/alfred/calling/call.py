@@ -28,7 +28,7 @@ from deck.alfred.routing.plan import Plan
 from deck.alfred.routing.rules import rules_for
 from deck.alfred.routing.targets import Candidate
 from deck.alfred.run import Run
-from ledger.log.journal import Columns
+from ledger.log.columns import Columns
 from ledger.log.spend import Reservation
 from providers.base import Answer, Job
 from providers.chat import SchemaMismatch
@@ -76,9 +76,8 @@ class Call:
         try:
             self._reservation = await run.budget.reserve(estimate, calls, plan.cost_cap, budgets)
         except CostRefusal as refusal:
-            run.step(
-                "ROUTE", "ERROR", provider_requested=self._target.name, **error_columns(refusal)
-            )
+            refused = error_columns(refusal) | {"provider_requested": self._target.name}
+            run.step("ROUTE", "ERROR", **refused)
             raise
 
     async def make(
@@ -97,23 +96,25 @@ class Call:
             cause: Columns = {
                 "error_code": fallback_cause.reason,
                 "error_message": fallback_cause.error,
+                "detail": columns["detail"],
             }
-            run.step("FALLBACK", "FALLBACK", **where, **cause, detail=columns["detail"])
+            run.step("FALLBACK", "FALLBACK", **where | cause)
         if self._masked_kinds is not None:
             detail = {**(columns["detail"] or {}), "masked": self._masked_kinds}
             columns = {**columns, "detail": detail}
-        policy = record.policy_columns(plan)
-        finish = run.begin("TRANSFORM", **where, **columns, **policy, model_id=source.model)
+        intent = where | columns | record.policy_columns(plan) | {"model_id": source.model}
+        finish = run.begin("TRANSFORM", **intent)
         try:
             answer = await self._send(share_s, is_retry=bool(columns["retries"]))
         except BaseException as error:
             cost = 0 if self._cost_nothing(error) else None
             run.budget.spent(cost, self._reservation)
+            failure = error_columns(error) | {"cost_units": cost}
             delivered = self._job.delivered()
             if delivered is None or not isinstance(error, DeckError):
-                finish(step_status(error), cost_units=cost, **error_columns(error))
+                finish(step_status(error), **failure)
                 raise
-            finish("PARTIAL", cost_units=cost, **error_columns(error))
+            finish("PARTIAL", **failure)
             notice = Notice(code="STREAM_INTERRUPTED", message=f"The answer broke off: {error}")
             source.model_id = source.model
             origin = Origin(sources=[source], fallback_cause=fallback_cause, warnings=[notice])
@@ -128,8 +129,16 @@ class Call:
             tokens_output=answer.tokens_output,
             warnings=list(answer.warnings),
         )
-        measures = origin.model_dump(include={"confidence", "tokens_input", "tokens_output"})
-        finish("SUCCESS", cost_units=answer.cost_usd, schema_valid=True, **model, **measures)
+        finish(
+            "SUCCESS",
+            cost_units=answer.cost_usd,
+            schema_valid=True,
+            model_id=answer.model_id,
+            model_version=answer.model_version,
+            confidence=answer.confidence,
+            tokens_input=answer.tokens_input,
+            tokens_output=answer.tokens_output,
+        )
         return Outcome(answer.data, origin)
 
     async def _send(self, share_s: float, *, is_retry: bool) -> Answer:

@@ -15,7 +15,7 @@ from contract.errors import (
     TargetUnavailable,
 )
 from contract.response import Response, StatusCode
-from deck.alfred.run import FailedAttempt, Run
+from deck.alfred.run import FailedAttempt, Run, SetupUnusable
 from ledger.batches import MOST_FAILURES, Item, waits
 from ledger.batches.queue import finish_item, release_item
 from ledger.log.journal import Journal
@@ -28,7 +28,7 @@ LONGEST_SILENCE = timedelta(minutes=15)
 def end_item(
     journal: Journal, item: Item, run: Run | None, response: Response, error: DeckError | None
 ) -> None:
-    if error and error.code == "INVALID_CONFIG":
+    if isinstance(error, SetupUnusable):
         release_item(journal)  # It starts again once the owner has mended the file.
         return
     if run and (failures := _temporary_failures(item, run, response, error)):

@@ -11,7 +11,7 @@ from contract.request import Batch, PayloadType, Request
 from deck.alfred.handling import Handling
 from deck.alfred.intake import Content
 from deck.alfred.routing.plan import Plan
-from ledger.log.journal import Columns
+from ledger.log.columns import Columns
 
 
 def claimed_trace_id(raw: object) -> UUID | None:
@@ -29,7 +29,7 @@ def unvalidated_field(raw: object, block: str, name: str, longest: int = 50) -> 
 
 
 def request_columns(request: Request) -> Columns:
-    envelope, context = request.envelope, request.context
+    envelope, context, security = request.envelope, request.context, request.security
     return {
         "parent_trace_id": envelope.parent_trace_id,
         "caller_step_id": envelope.step_id,
@@ -38,8 +38,14 @@ def request_columns(request: Request) -> Columns:
         **batch_columns(request.batch),
         "provider_requested": next(iter(request.routing.provider_preference), None),
         "input_type": request.payload.type,
-        **context.model_dump(include={"bandera_id", "player_id", "method_hash", "human_readable"}),
-        **request.security.model_dump(exclude={"gdpr_relevant"}),
+        "bandera_id": context.bandera_id,
+        "player_id": context.player_id,
+        "method_hash": context.method_hash,
+        "human_readable": context.human_readable,
+        "encryption_profile": security.encryption_profile,
+        "data_sensitivity": security.data_sensitivity,
+        "key_vault_ref": security.key_vault_ref,
+        "pii_detected": security.pii_detected,
     }
 
 

@@ -12,6 +12,7 @@ from deck.alfred.recording import replay
 from deck.alfred.replies import request_warnings
 from deck.alfred.run import Run
 from deck.formats import about_values
+from ledger.log.columns import Columns
 from ledger.store.content import dated, give_name
 from ledger.store.results import about, keep_warnings
 
@@ -49,8 +50,8 @@ async def persist(
         outcome.origin.warnings.append(Notice(code="STORED_INTERNALLY", message=message))
     if warnings := [*request_warnings(run), *outcome.origin.warnings]:
         keep_warnings(journal, blob.ref, warnings)
-    kept = {"output_ref": blob.ref, "output_hash": blob.sha256, "intermediate_refs": pieces}
-    journal.step("PERSIST", "SUCCESS", started, output_size_bytes=blob.size_bytes, **kept)
+    kept = Columns(output_ref=blob.ref, output_hash=blob.sha256, intermediate_refs=pieces)
+    journal.step("PERSIST", "SUCCESS", started, **kept | {"output_size_bytes": blob.size_bytes})
     return StoredOutput.model_validate({"output_persisted": True, "expires_at": expires_at, **kept})
 
 

@@ -29,6 +29,7 @@ from contract.payload import sha256_of
 from contract.response import StatusCode
 from deck.alfred.execution import Reply
 from deck.alfred.parsing import ParserThread
+from deck.alfred.run import DonePieces
 from deck.formats import about_values
 from deck.requests import Json, build_request
 from deck.sherpa.identity import Subject
@@ -78,6 +79,8 @@ class Reader:
     """Whether those left out no more than the text in a document's pictures."""
     transcript_ref: str | None = None
     """The transcription's own copy, which is needless once the memory has one."""
+    pages_read: DonePieces = field(default_factory=dict)
+    """A scanned invoice is read for its text and then for its fields, with one OCR."""
 
     @property
     def progress(self) -> float | None:
@@ -170,7 +173,7 @@ class Reader:
         return document, details
 
     async def _invoices(self, document: CleanText) -> list[KeptInvoice]:
-        """The text is tried first, since reading the file again costs its OCR again."""
+        """The text is tried first, since the fields need the file to be parsed again."""
         kind = reading_options(self.memory).kind
         if kind == "document" or not (kind or await self._may_be_invoice(document)):
             return []
@@ -251,7 +254,9 @@ class Reader:
 
     async def _execute(self, request: Json) -> Reply:
         self.trace_id = UUID(request["envelope"]["trace_id"])
-        return await self.sherpa.alfred.execute(self.user, request, background=True)
+        return await self.sherpa.alfred.execute(
+            self.user, request, background=True, done_pieces=self.pages_read
+        )
 
     def _data(self, reply: Reply) -> Json:
         """The result's warnings become the memory's."""

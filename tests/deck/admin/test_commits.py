@@ -8,6 +8,7 @@ import pytest
 
 from contract.errors import LedgerUnavailable, StorageFailed, Unauthorized
 from ledger.db.ids import ordered_id
+from ledger.log.columns import Columns
 from ledger.log.commits import Commit
 from ledger.log.journal import ClaimRefused, Journal, LeaseLost
 
@@ -23,6 +24,11 @@ def rows(ledger, query):
     with psycopg.connect(ledger.database.url) as connection:
         connection.execute("SET search_path = deck; SET deck.user_id = 'all'")
         return connection.execute(query).fetchall()
+
+
+async def test_each_column_that_a_step_may_be_given_is_one_of_the_table(ledger):
+    query = "SELECT attname FROM pg_attribute WHERE attrelid = 'steps'::regclass"
+    assert Columns.__optional_keys__ <= {name for (name,) in rows(ledger, query)}
 
 
 async def test_waiting_commits_share_a_transaction_for_each_user(ledger):

@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
 import orjson
+import pytest
 
 from contract.boundary import may_hold_more_than
 from deck.batches.submission import parse_batch
@@ -178,16 +179,38 @@ def test_many_small_items_each_run_once(deck, user, pod):
     assert sorted(texts_sent(pod)) == sorted(f"item {index}" for index in range(400))
 
 
-def test_items_that_have_started_wait_while_the_policy_file_is_faulty(deck, user, pod):
+def mistype(path):
+    path.write_text("foo: [1")
+
+
+def replace_with_a_folder(path):
+    path.unlink()
+    path.mkdir()
+
+
+@pytest.mark.parametrize(
+    ("file", "spoil", "code"),
+    [
+        ("config", mistype, "INVALID_CONFIG"),
+        ("config", replace_with_a_folder, "SETUP_ERROR"),
+        ("vault", mistype, "UNDECRYPTABLE"),
+        ("vault", replace_with_a_folder, "SETUP_ERROR"),
+    ],
+)
+def test_items_that_have_started_wait_while_the_setup_is_faulty(deck, user, pod, file, spoil, code):
+    path = getattr(deck.home, file)
+    sound = path.read_bytes()
     deck.grace(self_hosted={"max_in_flight": 1})
     pod.delay_s = 0.3
     batch_id = submit(user, numbered(6))
     eventually(lambda: pod.jobs)
-    deck.home.config.write_text("foo: [1")
-    met = "SELECT FROM steps WHERE batch_id = %s AND error_code = 'INVALID_CONFIG'"
+    spoil(path)
+    met = "SELECT FROM steps WHERE batch_id = %s AND error_code = %s"
     try:
-        eventually(lambda: deck.sql(met, batch_id))
+        eventually(lambda: deck.sql(met, batch_id, code))
     finally:
-        deck.configure({})
+        if path.is_dir():
+            path.rmdir()
+        path.write_bytes(sound)
     assert statuses(finished(user, batch_id)) == ["SUCCESS"] * 6
     assert len(pod.jobs) == 6

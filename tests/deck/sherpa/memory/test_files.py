@@ -1,6 +1,9 @@
 """Files as memories: read in the background, kept, listed and corrected."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
+from email.message import EmailMessage
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -145,6 +148,28 @@ def test_documents_and_invoices_are_told_apart_named_dated_and_listed(ana):
     assert listed(limit=1, offset=2) == (4, ["propuesta_final.docx"])
     short = ana.memories(excerpt=5)[-1]
     assert (short["content"], short["characters"]) == ("Lease", len(lease["content"]))
+
+
+@pytest.mark.parametrize("format_", ["png", "pdf"])
+def test_a_scanned_invoice_goes_through_ocr_once(ana, pod, format_):
+    pod.results["OCR_CORE"] = one_page("Invoice 17 Total: 121.00 EUR")
+    added = ana.add_file(f"scan.{format_}", saved(picture(), format_), kind="invoice")
+    assert [each["total"] for each in ana.once_read(added)["invoices"]] == [121]
+    assert [job["routing"]["module"] for job in pod.jobs].count("OCR_CORE") == 1
+
+
+def test_each_scanned_page_of_each_attachment_keeps_its_own_text(ana, pod):
+    numbers = count(1)
+    pod.results["OCR_CORE"] = lambda *_: one_page(f"Sheet number {next(numbers)}")
+    mail = EmailMessage()
+    mail["From"], mail["To"], mail["Subject"] = "a@example.com", "b@example.com", "Scans"
+    mail.set_content("Both are attached.")
+    for name in ("one.pdf", "two.pdf"):
+        scan = saved(picture(), "pdf", picture(), title=name)
+        mail.add_attachment(scan, maintype="application", subtype="pdf", filename=name)
+    memory = ana.once_read(ana.add_file("scans.eml", bytes(mail), kind="invoice"))
+    assert sorted(re.findall(r"number (\d)", memory["content"])) == ["1", "2", "3", "4"]
+    assert next(numbers) == 5
 
 
 def test_a_file_that_cannot_be_read_says_why_and_stays(ana):
