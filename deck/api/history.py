@@ -1,5 +1,6 @@
 """Routes that read the ledger."""
 
+from datetime import datetime
 from typing import Annotated
 from uuid import UUID
 
@@ -7,8 +8,11 @@ from fastapi import APIRouter, Query
 from pydantic import Field
 
 from contract.base import OmittedIfNone, Record
+from contract.errors import SetupError
+from deck.alfred.calling.budget import budget_name
 from deck.api.openapi.described import described
 from deck.notario import damage
+from deck.web.budgets import Period, budgets_for
 from deck.web.caller import Authenticated, Caller
 from ledger.log import history
 
@@ -39,15 +43,52 @@ class CallList(_Report):
     calls: list[history.ExternalCall]
 
 
+class BudgetReport(Record):
+    """A budget's limit, and what providers have taken of it in this UTC day or month."""
+
+    period: Period
+    user: str | None = Field(
+        description="`owner`, or a user's e-mail address, or else their id. "
+        "Null for a budget that everyone shares."
+    )
+    limit_usd: float
+    spent_usd: float | None = Field(description="Of a shared budget, only the owner sees this.")
+    is_blocking: bool = Field(description="It is spent, or has refused a call that it cannot fit.")
+    renews_at: datetime
+
+
 class Costs(_Report):
     rows: list[history.DayCost]
     total_usd: float
     unknown_costs: int
     self_hosted_share: float | None
+    budgets: list[BudgetReport] | None = Field(
+        description="The caller's and the shared ones. The owner also gets other users' that are "
+        "nearly spent. Null while `deployment.yaml` is faulty."
+    )
 
 
 async def _warnings(caller: Caller) -> list[str] | None:
     return await damage.warnings(caller.ledger.database) or None
+
+
+async def _budgets(caller: Caller) -> list[BudgetReport] | None:
+    try:
+        limits = caller.config.budgets
+    except SetupError:
+        return None
+    return [
+        BudgetReport(
+            period=use.period,
+            user=budget_name(use.user) if use.user else None,
+            limit_usd=use.limit,
+            spent_usd=None if use.is_private else float(use.spent),
+            is_blocking=use.is_blocking,
+            renews_at=use.renews_at,
+        )
+        for use in await budgets_for(caller.ledger.database, limits, caller.user)
+        if use.limit is not None
+    ]
 
 
 @router.get("/traces")
@@ -81,7 +122,7 @@ async def list_external_calls(caller: Authenticated, limit: Limit = 20) -> CallL
 
 @router.get("/costs")
 async def get_costs(caller: Authenticated, days: Days = 30) -> Costs:
-    """Get spending by UTC day, module and provider."""
+    """Get spending by UTC day, module and provider, and what is used of each budget."""
     rows = await history.costs(caller.ledger.database, caller.user, days)
     return Costs(
         rows=rows,
@@ -89,5 +130,6 @@ async def get_costs(caller: Authenticated, days: Days = 30) -> Costs:
         total_usd=round(sum(row.cost_usd or 0 for row in rows), 10),
         unknown_costs=sum(row.unknown_costs for row in rows),
         self_hosted_share=history.self_hosted_share(rows),
+        budgets=await _budgets(caller),
         warnings=await _warnings(caller),
     )

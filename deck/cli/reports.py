@@ -171,7 +171,7 @@ def _print_steps(steps: list[Json]) -> None:
 
 @app.command()
 def costs(days: Annotated[int, typer.Option(min=1)] = 30, as_json: AsJson = False) -> None:
-    """Show what was spent by UTC day, module and provider."""
+    """Show what was spent by UTC day, module and provider, and how much of each budget."""
     _report(connect().get("/v1/costs", days=days), print_json if as_json else _print_costs)
 
 
@@ -187,6 +187,18 @@ def _print_costs(reply: Json) -> None:
     print(f"Total: {money(reply['total_usd'])}{unknown}")
     if reply["self_hosted_share"] is not None:
         print(f"Self-hosted: {reply['self_hosted_share']:.0%} of answered calls")
+    for budget in reply.get("budgets") or []:
+        print(_budget(budget))
+
+
+def _budget(budget: Json) -> str:
+    whose = budget["user"] or "shared by everyone"
+    limit, spent = money(budget["limit_usd"]), budget["spent_usd"]
+    used = limit if spent is None else f"{money(spent)} spent of {limit}"
+    line = f"{budget['period'].capitalize()} budget ({whose}): {used}"
+    if budget["is_blocking"]:
+        return f"{line}. It refuses calls to providers until {local_time(budget['renews_at'])}"
+    return line
 
 
 def _cost(row: Json) -> str:

@@ -7,13 +7,13 @@ from fastapi import Response
 
 from contract.base import Block, Tier
 from deck.console import wording
-from deck.console.budgets import budgets_for
 from deck.console.charts import Chart, chart
 from deck.console.pages import console_router
 from deck.console.periods import SPANS, SpanName
 from deck.console.targets import targets
 from deck.console.visitor import SignedIn, Visitor
 from deck.notario import damage
+from deck.web.budgets import budgets_for
 from ledger.log.tallies import Figures, Tallies, TargetTotals
 
 router = console_router()

@@ -68,8 +68,13 @@ class RequestBudget:
             self._journal.add_spend(reservation.day, difference)
 
 
+def budget_name(user: User) -> str:
+    """The user's key under `budgets.users`."""
+    return "owner" if user.is_owner else user.email or str(user.user_id)
+
+
 def budget_limits(budgets: Budgets, user: User) -> dict[spend.Budget, float]:
-    own = budgets.users.get("owner" if user.is_owner else user.email or "")
+    own = budgets.users.get(budget_name(user))
     usual = None if user.is_owner else budgets.per_user
     limits: dict[spend.Budget, float | None] = {
         "total_daily": budgets.total.daily,

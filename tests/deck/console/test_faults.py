@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from playwright.sync_api import expect
 
-from deck.console.budgets import MOST_OTHERS
+from deck.web.budgets import MOST_OTHERS
 from tests.deck.console.support import (
     OVERVIEW,
     PAGES,

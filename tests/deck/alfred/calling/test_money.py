@@ -99,6 +99,31 @@ def test_costs_add_up_by_module_and_provider(deck, user):
     assert (costs["total_usd"], costs["self_hosted_share"]) == (0.01, 0.75)
 
 
+@pytest.mark.usefixtures("cent")
+def test_costs_show_what_is_used_of_each_budget_and_hide_what_others_spent(deck):
+    def budgets(caller):
+        found = caller.get("/v1/costs").raise_for_status().json()["budgets"]
+        parts = ("user", "period", "spent_usd", "limit_usd", "is_blocking")
+        return [tuple(each[part] for part in parts) for each in found]
+
+    email = "spender@example.com"
+    with deck.add_user(email) as user:
+        assert budgets(user) == []
+        limits = {"total": {"monthly": 9000}, "users": {email: {"daily": 0.015}}}
+        deck.configure({"budgets": limits})
+        user.execute(speech(CLIP))
+        shared = (None, "monthly", None, 9000, False)
+        assert budgets(user) == [(email, "daily", 0.01, 0.015, False), shared]
+        user.execute(speech(CLIP), 402)
+        assert budgets(user) == [(email, "daily", 0.01, 0.015, True), shared]
+    everyones, theirs = budgets(deck.owner)
+    assert everyones[2] >= 0.01
+    assert theirs == (email, "daily", 0.01, 0.015, True)
+    printed = deck.cli("costs").stdout
+    assert f"Daily budget ({email}): $0.01 spent of $0.015. It refuses calls" in printed
+    assert " spent of $9000.00\n" in printed
+
+
 def test_a_free_failure_does_not_make_an_unknown_price_zero(deck, user, pod):
     deck.configure({"providers": {"groq": {"models": {"ASR_ENGINE": "new"}}}})
     pod.stop()

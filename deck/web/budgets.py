@@ -1,15 +1,18 @@
-"""The budgets that a visitor should know of, and which of them are stopping work."""
+"""The budgets that a user should know of, and which of them are stopping work."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from typing import Literal
 
 from deck.alfred.calling.budget import budget_limits
 from deck.config.schema import Budgets
 from ledger.db.database import Database
 from ledger.log import spend
 from ledger.users import User
+
+Period = Literal["daily", "monthly"]
 
 NEARLY_SPENT = 0.9
 MOST_OTHERS = 10
@@ -19,10 +22,12 @@ MOST_OTHERS = 10
 class BudgetUse:
     user: User | None
     """None for a budget that everyone shares."""
-    period: str
+    period: Period
     spent: Decimal
     limit: float | None
     refused_usd: Decimal
+    is_private: bool = False
+    """Whether `spent` must not be shown: what others have spent is for the owner alone."""
 
     @property
     def share(self) -> float:
@@ -54,7 +59,7 @@ async def budgets_for(database: Database, budgets: Budgets, visitor: User) -> li
     mine = list(_uses(budgets, visitor, own))
     shared = list(_uses(budgets, None, rows, rows if visitor.is_owner else own))
     if not visitor.is_owner:
-        return mine + [use for use in shared if use.limit is not None]
+        return mine + [replace(use, is_private=True) for use in shared if use.limit is not None]
     others = [
         use
         for row in rows
@@ -74,7 +79,7 @@ def _uses(
     refused: list[spend.UserSpend] | None = None,
 ) -> Iterator[BudgetUse]:
     limits = budget_limits(budgets, user) if user else {}
-    by_period = {
+    by_period: dict[Period, float | None] = {
         "daily": limits.get("user_daily") if user else budgets.total.daily,
         "monthly": limits.get("user_monthly") if user else budgets.total.monthly,
     }
