@@ -57,6 +57,7 @@ def create(shared_deck, user):
         yield lambda **fields: client.audio.speech.create(**usual | fields)
 
 
+@pytest.mark.slow
 def test_what_piper_says_is_heard_again(local_deck, user, create):
     text = " ".join(sentence.text for sentence in SENTENCES[:3])
     reply = create(input=text)

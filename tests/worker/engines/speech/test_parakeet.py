@@ -348,6 +348,7 @@ def test_a_job_does_not_wait_for_a_model_whose_loading_the_caller_follows():
     assert (run(model.progress()), run(model.get())) == (None, True)
 
 
+@pytest.mark.slow
 def test_live_captions_load_whisper_before_they_listen(original):
     env = {"WORKER_ASR_MODEL": str(original[0]), "WORKER_ASR_FALLBACK_MODEL": WHISPER}
     ours = converted_model("speech", str(original[0])).folder

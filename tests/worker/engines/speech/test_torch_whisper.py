@@ -117,6 +117,7 @@ def test_silence_has_ctranslate2s_probability_of_no_speech(ours, reference):
     assert found.no_speech_prob == pytest.approx(expected.no_speech_prob, abs=TOLERANCE)
 
 
+@pytest.mark.slow
 def test_searches_that_join_and_leave_at_any_step_do_not_touch_each_other(ours):
     waiting = [
         ours.search(audio.speech(9)[0]),
@@ -139,6 +140,7 @@ def test_searches_that_join_and_leave_at_any_step_do_not_touch_each_other(ours):
         assert together[search] == pytest.approx(tokens, abs=100 * TOLERANCE - 1)
 
 
+@pytest.mark.slow
 def test_a_temperature_samples_and_a_low_one_is_greedy(ours):
     def texts(recording, language, temperature):
         search = ours.search(recording, language, temperature=temperature)
