@@ -23,6 +23,7 @@
       Cancelled
       LedgerUnavailable
       SetupError
+        SetupUnusable
         StorageFailed
       Unreachable         raised by the client alone
 
@@ -191,6 +192,10 @@ class SetupError(DeckError):
 
     code = "SETUP_ERROR"
     http_status = 503
+
+
+class SetupUnusable(SetupError):
+    """The policy file or the vault is faulty or cannot be read, so queued work waits."""
 
 
 class StorageFailed(SetupError):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from contract.base import Block
-from contract.errors import DeckError, SetupError, StorageFailed, TargetFailure
+from contract.errors import SetupError, StorageFailed, TargetFailure
 from contract.modules.base import Module, ServiceName
 from contract.request import Context, Location, Payload, PayloadType, Request
 from contract.response import DeploymentUsed
@@ -39,10 +39,6 @@ DonePieces = dict[str, Outcome]
 """The results for pieces of one file, such as its pages. They are kept only in memory."""
 
 
-class SetupUnusable(SetupError):
-    """The policy file or the vault is faulty, or cannot be read. No request is to blame."""
-
-
 @dataclass(frozen=True)
 class Services:
     """What every request shares."""
@@ -64,10 +60,7 @@ class Services:
     def setup(self) -> Setup:
         """The policy and keys. They are cached only until the event loop's next iteration."""
         if not self._cached_setup:
-            try:
-                config, secrets = self.config_file.current(), self.vault.secrets()
-            except DeckError as error:
-                raise SetupUnusable(error.message, code=error.code) from None
+            config, secrets = self.config_file.current(), self.vault.secrets()
             self.health.follow(config)
             self._cached_setup.append(Setup(config, secrets, os.environ, self.tls_bundle))
             asyncio.get_running_loop().call_soon(self._cached_setup.clear)

@@ -53,7 +53,9 @@ class BudgetReport(Record):
     )
     limit_usd: float
     spent_usd: float | None = Field(description="Of a shared budget, only the owner sees this.")
-    is_blocking: bool = Field(description="It is spent, or has refused a call that it cannot fit.")
+    is_blocking: bool = Field(
+        description="It is spent, or too little is left for a call that was refused today."
+    )
     renews_at: datetime
 
 
@@ -64,7 +66,7 @@ class Costs(_Report):
     self_hosted_share: float | None
     budgets: list[BudgetReport] | None = Field(
         description="The caller's and the shared ones. The owner also gets other users' that are "
-        "nearly spent. Null while `deployment.yaml` is faulty."
+        "nearly spent. Null while `deployment.yaml` or the vault is faulty."
     )
 
 

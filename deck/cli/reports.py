@@ -197,7 +197,7 @@ def _budget(budget: Json) -> str:
     used = limit if spent is None else f"{money(spent)} spent of {limit}"
     line = f"{budget['period'].capitalize()} budget ({whose}): {used}"
     if budget["is_blocking"]:
-        return f"{line}. It refuses calls to providers until {local_time(budget['renews_at'])}"
+        return f"{line}. Too little is left, and it renews at {local_time(budget['renews_at'])}"
     return line
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import yaml
 from pydantic import ValidationError
 
-from contract.errors import SetupError
+from contract.errors import SetupUnusable
 from deck.config.schema import Config, SettingError, unset_variable
 from ledger.store.files import read_file
 
@@ -42,7 +42,7 @@ class ConfigFile:
         try:
             return read_file(self._path) if self._path else _DEFAULT
         except OSError as error:
-            raise SetupError(f"Cannot read {self.name}: {error.strerror}") from None
+            raise SetupUnusable(f"Cannot read {self.name}: {error.strerror}") from None
 
     def current(self) -> Config:
         source = self.source()
@@ -96,10 +96,10 @@ class _Reader:
         self._name = name
         self._lines: dict[Where, int] = {(): 1}
 
-    def error(self, line: int, problem: str) -> SetupError:
-        return SetupError(f"{self._name}, line {line}: {problem}", code="INVALID_CONFIG")
+    def error(self, line: int, problem: str) -> SetupUnusable:
+        return SetupUnusable(f"{self._name}, line {line}: {problem}", code="INVALID_CONFIG")
 
-    def error_at(self, where: Where, problem: str) -> SetupError:
+    def error_at(self, where: Where, problem: str) -> SetupUnusable:
         known = next(where[:n] for n in range(len(where), -1, -1) if where[:n] in self._lines)
         return self.error(self._lines[known], f"{'.'.join(map(str, where))}: {problem}")
 

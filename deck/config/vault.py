@@ -7,9 +7,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from contract.errors import BadInput, NotFound, SetupError
+from contract.errors import BadInput, NotFound, SetupUnusable
 from deck.config.schema import BACKUP_KEY
-from ledger.store.cipher import encrypt
+from ledger.store.cipher import Undecryptable, encrypt
 from ledger.store.files import read_file, replacing
 from ledger.store.master_key import MasterKey
 
@@ -30,9 +30,12 @@ class Vault:
         except FileNotFoundError:
             return {}
         except OSError as error:
-            raise SetupError(f"Cannot read the vault, {self._path}: {error.strerror}") from None
+            raise SetupUnusable(f"Cannot read the vault, {self._path}: {error.strerror}") from None
         if sealed != self._opened[0]:
-            self._opened = sealed, json.loads(self._master.decrypt_file(self._path, LABEL))
+            try:
+                self._opened = sealed, json.loads(self._master.decrypt_file(self._path, LABEL))
+            except Undecryptable as error:
+                raise SetupUnusable(error.message, code=error.code) from None
         return self._opened[1]
 
     def set(self, name: str, secret: str) -> None:

@@ -9,13 +9,14 @@ from contract.errors import (
     QueueTimeout,
     RateLimited,
     RouteNotFound,
+    SetupUnusable,
     TargetFailure,
     TargetRefused,
     TargetTimeout,
     TargetUnavailable,
 )
 from contract.response import Response, StatusCode
-from deck.alfred.run import FailedAttempt, Run, SetupUnusable
+from deck.alfred.run import FailedAttempt, Run
 from ledger.batches import MOST_FAILURES, Item, waits
 from ledger.batches.queue import finish_item, release_item
 from ledger.log.journal import Journal

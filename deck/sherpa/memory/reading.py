@@ -17,6 +17,7 @@ from contract.errors import (
     LimitExceeded,
     ModelLoading,
     SetupError,
+    SetupUnusable,
     TargetFailure,
 )
 from contract.modules.asr_engine import ASR, Transcript
@@ -215,14 +216,14 @@ class Reader:
                 summary = naming.invoice_summary(draft.invoices)
             else:
                 summary = (await self._about(text, SUMMARIZER, {"max_key_points": 0}))["summary"]
-        except LedgerUnavailable:
+        except (LedgerUnavailable, SetupUnusable):
             raise
         except DeckError as error:
             warnings.append(Notice(code=_NO_SUMMARY, message=f"No summary: {error.message}"))
         day = max(draft.date or draft.created_at.date(), date(1900, 1, 1))
         try:
             tasks = Tasks(**await self._about(text, TASK_EXTRACTOR, {"today": str(day)})).tasks
-        except LedgerUnavailable:
+        except (LedgerUnavailable, SetupUnusable):
             raise
         except DeckError as error:
             warnings.append(Notice(code=_NO_TASKS, message=f"No tasks: {error.message}"))

@@ -28,7 +28,8 @@ from tests.deck.admin.support import (
     vault_of,
 )
 from tests.support import audio
-from tests.support.deck import embedding, speech
+from tests.support.batches import finished, statuses, submit
+from tests.support.deck import embedding, eventually, speech
 from tests.support.seaweed import KEY_ID, SECRET, Bucket, as_r2
 
 # SeaweedFS needs some seconds before it takes writes, so it starts ahead of the daemon.
@@ -65,6 +66,21 @@ def test_a_recording_is_transcribed_from_the_bucket_into_a_chosen_name(deck, use
     reply = user.execute(speech(b"", storage=storage))
     assert fetch(user, name).json()["duration_s"] == reply["result"]["data"]["duration_s"] == 4
     assert bucket.read("notes/a.json") == b"not DECK's"
+
+
+def test_an_item_waits_if_the_policy_breaks_before_its_result_is_stored(deck, user, bucket, pod):
+    bucket.attach(deck)
+    pod.delay_s = 2
+    batch_id = submit(user, [embedding("hola", storage={"output_location": "external"})])
+    eventually(lambda: pod.jobs)
+    deck.home.config.write_text("foo: [1")
+    met = "SELECT FROM steps WHERE batch_id = %s AND error_code = 'INVALID_CONFIG'"
+    try:
+        eventually(lambda: deck.sql(met, batch_id))
+    finally:
+        pod.delay_s = 0
+        deck.configure({})
+    assert statuses(finished(user, batch_id)) == ["SUCCESS"]
 
 
 def test_a_bucket_that_fails_costs_no_finished_work(deck, user, bucket, pod):

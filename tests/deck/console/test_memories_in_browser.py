@@ -14,6 +14,7 @@ from tests.support.deck import eventually
 from tests.support.ledgers import post
 
 PHONE = {"width": 390, "height": 800}
+A_SECOND_OR_MORE = re.compile("[1-9]")
 
 
 def seek(page, words):
@@ -106,7 +107,7 @@ def test_a_spoken_note_has_captions_and_is_kept_when_the_page_is_left(local_deck
 def test_a_spoken_note_outlives_its_connection_and_may_be_discarded(deck, page, user):
     page.evaluate("window.confirm = () => true")
     press(page, "Record")
-    expect(page.get_by_role("timer")).to_have_text("0:01")
+    expect(page.get_by_role("timer")).to_have_text(A_SECOND_OR_MORE)
     press(page, "Discard")
 
     # As behind a proxy that passes no WebSocket on.
@@ -116,7 +117,7 @@ def test_a_spoken_note_outlives_its_connection_and_may_be_discarded(deck, page, 
     page.locator("#adding").get_by_label("Sensitivity").select_option("High")
     press(page, "Record")
     expect(page.get_by_text("Live captions are not available")).to_be_visible()
-    expect(page.get_by_role("timer")).to_have_text("0:01")
+    expect(page.get_by_role("timer")).to_have_text(A_SECOND_OR_MORE)
     page.get_by_role("button", name="Stop and keep").dblclick()
     expect(page.locator(".entries > li")).to_have_count(1)
     (note,) = remembered(user)

@@ -120,7 +120,7 @@ def test_costs_show_what_is_used_of_each_budget_and_hide_what_others_spent(deck)
     assert everyones[2] >= 0.01
     assert theirs == (email, "daily", 0.01, 0.015, True)
     printed = deck.cli("costs").stdout
-    assert f"Daily budget ({email}): $0.01 spent of $0.015. It refuses calls" in printed
+    assert f"Daily budget ({email}): $0.01 spent of $0.015. Too little is left" in printed
     assert " spent of $9000.00\n" in printed
 
 
