@@ -199,10 +199,6 @@ def fuzz(deck, document, folder, *options):
     assert deck.owner.get("/v1/users").is_success
 
 
-def test_schemathesis_finds_nothing_in_a_short_run(enclosed, document, tmp_path):
-    fuzz(enclosed, document, tmp_path, "--phases", "fuzzing", "--max-examples", "6")
-
-
 @pytest.mark.slow
 def test_schemathesis_finds_nothing_in_a_long_run(enclosed, document, tmp_path):
     fuzz(enclosed, document, tmp_path, "--phases", "coverage,fuzzing", "--max-examples", "25")

@@ -38,6 +38,7 @@ def test_transcribe_sets_everything_up_and_stop_leaves_no_process():
         assert "master key" in deck.cli("transcribe", NOTE, status=1).stderr
 
 
+@pytest.mark.slow
 def test_pieces_join_with_no_lost_or_doubled_words(local_deck, user):
     local_deck.configure({"limits": {"piece_seconds": 15}})
     samples, text = audio.speech(60)

@@ -96,6 +96,7 @@ def test_a_users_service_lingers_and_leaves_another_homes_unit_alone(manager, mo
     assert json.loads(command("service", "remove", "--json").stdout) == {"removed": False}
 
 
+@pytest.mark.slow
 def test_from_a_background_daemon_through_an_upgrade_to_a_service_and_back(
     manager, monkeypatch, pod, api
 ):

@@ -46,6 +46,7 @@ def fits(page):
     return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
+@pytest.mark.slow
 def test_real_models_read_dropped_files_and_a_search_opens_at_its_moment(local_deck, page):
     expect(page.get_by_role("heading", name="No memories yet")).to_be_visible()
     sound, _ = audio.speech(13)
@@ -91,6 +92,7 @@ def test_real_models_read_dropped_files_and_a_search_opens_at_its_moment(local_d
     assert (total["y"] - sheet["y"]) / sheet["height"] == pytest.approx(120 / 160, abs=0.05)
 
 
+@pytest.mark.slow
 def test_a_spoken_note_has_captions_and_is_kept_when_the_page_is_left(local_deck, open_page, user):
     page = open_page(user.token, timezone_id="America/Chicago")
     press(page, "Record")

@@ -134,6 +134,7 @@ def test_an_answer_by_rule_is_replayed_only_while_no_model_could_do_better(deck,
     assert user.execute(text("DIGEST"))["result"]["data"] == {"text": DEFAULT_ANSWER}
 
 
+@pytest.mark.slow
 def test_an_idle_engine_is_unloaded_and_comes_back(deck, user):
     before = deck.log.count("Unloaded EMBEDDINGS")
     first = user.execute(text("EMBEDDINGS", "hola"))["result"]["data"]

@@ -157,7 +157,8 @@ print(found.seconds, peak)
 """
 
 
-@pytest.mark.parametrize("minutes", [24, pytest.param(240, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("minutes", [24, 240])
 def test_memory_does_not_grow_with_length(tmp_path, minutes, monkeypatch):
     # Otherwise glibc keeps a varying 20 MB or so of freed buffers, which hides what is in use.
     monkeypatch.setenv("MALLOC_MMAP_THRESHOLD_", "131072")

@@ -159,12 +159,13 @@ def assert_matches(client, model):
         assert np.linalg.norm(found) == pytest.approx(np.linalg.norm(expected), rel=0.03)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("pooling", "layers", "converts"),
     [
         ({"pooling_mode": ("cls", "max")}, [("Normalize",)], True),
-        pytest.param({"include_prompt": False}, [], True, marks=pytest.mark.slow),
-        pytest.param({"pooling_mode": "mean"}, [("LayerNorm", 24)], False, marks=pytest.mark.slow),
+        ({"include_prompt": False}, [], True),
+        ({"pooling_mode": "mean"}, [("LayerNorm", 24)], False),
     ],
     ids=["cls and max", "mean without the prompt", "a layer that does not convert"],
 )

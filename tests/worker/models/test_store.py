@@ -53,6 +53,7 @@ def test_preparing_without_parakeet_gives_whisper_unless_parakeet_was_named(monk
         _prepare(Settings.model_validate({"WORKER_DEVICE": "cpu", "WORKER_ASR_MODEL": "parakeet"}))
 
 
+@pytest.mark.slow
 def test_a_model_that_cannot_load_fails_jobs_until_it_is_mended(tmp_path, ready_model):
     tokenizer = (ready_model / "tokenizer.json").rename(tmp_path / "tokenizer.json")
     with worker_client(WORKER_ASR_MODEL=ready_model, DECK_CACHE=tmp_path / "cache") as client:
@@ -65,6 +66,7 @@ def test_a_model_that_cannot_load_fails_jobs_until_it_is_mended(tmp_path, ready_
         assert words(client.transcribe(CLIP.path.read_bytes()).text) == words(CLIP.text)
 
 
+@pytest.mark.slow
 def test_a_killed_conversion_leaves_no_orphan_and_the_next_ones_agree(
     tmp_path, ready_model, monkeypatch
 ):

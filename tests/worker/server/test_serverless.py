@@ -120,6 +120,7 @@ async def test_the_workers_own_fault_fails_the_job(start, tmp_path):
     assert result["output"]["errors"][0]["code"] == "SETUP_ERROR"
 
 
+@pytest.mark.slow
 async def test_it_takes_what_the_busiest_engine_can_use_and_leaves_the_rest(start):
     queue = await start(**WITH_TOYS)
     assert await queue.nap("NAP", 0.6, 5) == (2, 2)

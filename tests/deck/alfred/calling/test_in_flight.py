@@ -48,6 +48,7 @@ def test_the_owners_number_comes_before_the_workers(
     assert pod.most_at_once == text_jobs
 
 
+@pytest.mark.slow
 def test_a_batch_keeps_jobs_queued_as_workers_are_added(user, pod, api):
     pod.add_worker(3)
     pod.delay_s = 4

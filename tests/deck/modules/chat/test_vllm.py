@@ -174,6 +174,7 @@ def test_a_worker_with_no_chat_model_is_asked_once(deck, user, api):
         assert asked() == 4
 
 
+@pytest.mark.slow
 def test_a_local_worker_with_no_chat_model_is_left_out(api):
     settings = {"providers": {"groq": {"api_base": api.url}}, "audit": {"reviews_per_hour": 0}}
     with running_deck(settings, NO_CHAT) as deck:

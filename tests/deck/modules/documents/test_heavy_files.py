@@ -157,6 +157,7 @@ def test_parsers_start_with_the_first_file_and_never_outlive_the_daemon():
         deck.start()  # To stop its Postgres.
 
 
+@pytest.mark.slow
 def test_json_of_millions_of_values_is_never_built_in_the_daemon(deck, user):
     payload = {"type": "structured", "options": {"field": "last"}}
     user.execute(contract("OUTPUT_ADAPTER", payload | {"content": {"last": 1}}))
@@ -195,6 +196,7 @@ def test_files_are_still_read_after_the_temporary_folder_is_cleaned(deck, user):
     eventually(lambda: not is_alive(server), 10)
 
 
+@pytest.mark.slow
 def test_a_pdf_of_tables_is_read_unless_its_text_would_not_fit_in_memory(deck, user):
     table = [(20 + 70 * c, 20 + 14 * r, f"{r * c}.50") for r in range(55) for c in range(8)]
     # 38 such pages are to this limit as 600 are to the default.

@@ -99,6 +99,7 @@ def test_one_short_word_at_8_khz_is_heard(client):
     assert client.transcribe(audio.wav(word, rate=8000), language="en").text
 
 
+@pytest.mark.slow
 def test_a_long_m4a_with_its_index_last_loses_no_words_at_the_joins(client):
     recording, said = audio.speech(75, pause_s=0.1)
     transcript = client.transcribe(audio.m4a_index_last(recording), segment_timestamps=True)

@@ -166,6 +166,7 @@ def test_a_hopeless_text_is_given_up_early(ours):
     assert begun[1:8] == whole[1:8]
 
 
+@pytest.mark.slow
 def test_a_loop_is_retried_at_all_temperatures_at_once_and_the_lowest_good_one_wins(
     model, monkeypatch
 ):
@@ -228,6 +229,7 @@ def test_a_clip_is_encoded_before_its_speech_is_found_and_again_if_much_is_silen
     engine.close()
 
 
+@pytest.mark.slow
 def test_jobs_at_once_keep_their_own_language_prompt_and_times(model):
     engine = SpeechEngine(model, BEST_DEVICE, threads=2)
     jobs = [
