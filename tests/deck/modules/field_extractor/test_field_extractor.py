@@ -41,16 +41,16 @@ def test_a_models_value_stands_only_if_the_text_bears_it_out(deck, user, api):
             "amount": {"$ref": "#/$defs/money"},
             "tax": {"$ref": "#/properties/amount"},
             "buyer": {"type": "string"},
-            "iban": {"type": "string"},
+            "payee_account": {"type": "string"},
         },
-        "required": ["iban"],
+        "required": ["payee_account"],
     }
     claims = {
         "seller": {"source": "cerámicas  peñalba", "value": "Cerámicas Peñalba"},
         "amount": {"source": "Total a pagar 1.234,56 €", "value": 1234.56},
         "tax": {"source": "1.234,56", "value": 214.26},
         "buyer": {"source": "Cliente: Hostal Sol", "value": "Hostal Sol"},
-        "iban": {"source": None, "value": None},
+        "payee_account": {"source": None, "value": None},
     }
     api.chat = json.dumps(claims)
     deck.grace(mode="EXTERNAL")
@@ -58,9 +58,9 @@ def test_a_models_value_stands_only_if_the_text_bears_it_out(deck, user, api):
     assert reply["result"]["data"]["fields"] == {
         "seller": {"value": "Cerámicas Peñalba", "source": "Cerámicas Peñalba"},
         "amount": {"value": 1234.56, "source": "Total a pagar 1.234,56 €"},
-    } | {name: {"value": None, "source": None} for name in ("tax", "buyer", "iban")}
+    } | {name: {"value": None, "source": None} for name in ("tax", "buyer", "payee_account")}
     assert "SOURCE_NOT_FOUND" in warnings_of(reply)
-    assert b"iban" not in deck.readable()
+    assert b"payee_account" not in deck.readable()
 
     api.chat = json.dumps(claims | {"tax": {"source": "1.234,56", "value": "much"}})
     failed = user.execute(request("FIELD_EXTRACTOR", TEXT + ".", {"schema": schema}), 502)
