@@ -53,8 +53,8 @@ class BudgetReport(Record):
     )
     limit_usd: float
     spent_usd: float | None = Field(description="Of a shared budget, only the owner sees this.")
-    is_blocking: bool = Field(
-        description="It is spent, or too little is left for a call that was refused today."
+    refused_usd: float | None = Field(
+        description="The price of a call that was refused today, if too little is left for it."
     )
     renews_at: datetime
 
@@ -85,7 +85,7 @@ async def _budgets(caller: Caller) -> list[BudgetReport] | None:
             user=budget_name(use.user) if use.user else None,
             limit_usd=use.limit,
             spent_usd=None if use.is_private else float(use.spent),
-            is_blocking=use.is_blocking,
+            refused_usd=float(use.refused_usd) if use.has_refused else None,
             renews_at=use.renews_at,
         )
         for use in await budgets_for(caller.ledger.database, limits, caller.user)

@@ -21,7 +21,7 @@ from procrastinate import App
 from procrastinate.exceptions import AlreadyEnqueued, ProcrastinateException
 
 from contract.base import Priority
-from contract.errors import BadInput, DeckError, LedgerUnavailable, StorageFailed
+from contract.errors import BadInput, DeckError, LedgerUnavailable, SetupUnusable, StorageFailed
 from contract.request import BatchMode
 from contract.response import StatusCode
 from contract.runtime.grouping import Groups
@@ -83,7 +83,7 @@ class BatchRunner:
 
     async def wake(self) -> None:
         """Start on new work now. If that fails, the periodic round does it within seconds."""
-        with contextlib.suppress(ProcrastinateException, LedgerUnavailable):
+        with contextlib.suppress(ProcrastinateException, LedgerUnavailable, SetupUnusable):
             await self.queue_missing_jobs()
 
     def _review_soon(self) -> None:
@@ -93,7 +93,7 @@ class BatchRunner:
 
     async def _review_waits(self) -> None:
         # The next `fill` tries again.
-        with contextlib.suppress(ProcrastinateException, LedgerUnavailable):
+        with contextlib.suppress(ProcrastinateException, LedgerUnavailable, SetupUnusable):
             while True:
                 needs_jobs, self._item_ended = self._item_ended, False
                 if await allow_trials(self._alfred, self._services) or needs_jobs:
@@ -107,6 +107,7 @@ class BatchRunner:
         if not batches:
             return False
         self._alfred.touch()
+        self._services.setup()  # If the policy is faulty, each job would only fail and log that.
         waiting = await self._app.job_manager.list_jobs_async(queue=QUEUE, status="todo")
         queued = {job.queueing_lock for job in waiting}
         for batch in batches:

@@ -187,17 +187,19 @@ def _print_costs(reply: Json) -> None:
     print(f"Total: {money(reply['total_usd'])}{unknown}")
     if reply["self_hosted_share"] is not None:
         print(f"Self-hosted: {reply['self_hosted_share']:.0%} of answered calls")
-    for budget in reply.get("budgets") or []:
+    if (budgets := reply.get("budgets", [])) is None:
+        note("warning: Budgets are unknown while the settings are faulty. Run: deck doctor")
+    for budget in budgets or []:
         print(_budget(budget))
 
 
 def _budget(budget: Json) -> str:
     whose = budget["user"] or "shared by everyone"
     limit, spent = money(budget["limit_usd"]), budget["spent_usd"]
-    used = limit if spent is None else f"{money(spent)} spent of {limit}"
+    used = f"a limit of {limit}" if spent is None else f"{money(spent)} spent of {limit}"
     line = f"{budget['period'].capitalize()} budget ({whose}): {used}"
-    if budget["is_blocking"]:
-        return f"{line}. Too little is left, and it renews at {local_time(budget['renews_at'])}"
+    if refused := budget["refused_usd"]:
+        return f"{line}. A call of {money(refused)} was refused today, and would not fit"
     return line
 
 

@@ -42,7 +42,7 @@ def _cell(value: object) -> str:
 def money(usd: float | None) -> str:
     if usd is None:
         return "unknown"
-    return f"${usd:.2f}" if usd == 0 or usd >= 1 else f"${usd:.8f}".rstrip("0")
+    return f"${usd:.2f}" if usd >= 1 or usd == round(usd, 2) else f"${usd:.8f}".rstrip("0")
 
 
 def local_time(moment: str) -> str:

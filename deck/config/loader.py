@@ -101,6 +101,9 @@ class _Reader:
 
     def error_at(self, where: Where, problem: str) -> SetupUnusable:
         known = next(where[:n] for n in range(len(where), -1, -1) if where[:n] in self._lines)
+        # Every user gets this error, so it leaves out the address that a budget is kept under.
+        if where[:2] == ("budgets", "users") and where[2:]:
+            where = ("budgets", "users", "USER", *where[3:])
         return self.error(self._lines[known], f"{'.'.join(map(str, where))}: {problem}")
 
     def value(self, node: yaml.Node, where: Where) -> object:

@@ -103,7 +103,7 @@ def test_costs_add_up_by_module_and_provider(deck, user):
 def test_costs_show_what_is_used_of_each_budget_and_hide_what_others_spent(deck):
     def budgets(caller):
         found = caller.get("/v1/costs").raise_for_status().json()["budgets"]
-        parts = ("user", "period", "spent_usd", "limit_usd", "is_blocking")
+        parts = ("user", "period", "spent_usd", "limit_usd", "refused_usd")
         return [tuple(each[part] for part in parts) for each in found]
 
     email = "spender@example.com"
@@ -112,16 +112,26 @@ def test_costs_show_what_is_used_of_each_budget_and_hide_what_others_spent(deck)
         limits = {"total": {"monthly": 9000}, "users": {email: {"daily": 0.015}}}
         deck.configure({"budgets": limits})
         user.execute(speech(CLIP))
-        shared = (None, "monthly", None, 9000, False)
-        assert budgets(user) == [(email, "daily", 0.01, 0.015, False), shared]
+        shared = (None, "monthly", None, 9000, None)
+        assert budgets(user) == [(email, "daily", 0.01, 0.015, None), shared]
         user.execute(speech(CLIP), 402)
-        assert budgets(user) == [(email, "daily", 0.01, 0.015, True), shared]
+        assert budgets(user) == [(email, "daily", 0.01, 0.015, 0.01), shared]
     everyones, theirs = budgets(deck.owner)
     assert everyones[2] >= 0.01
-    assert theirs == (email, "daily", 0.01, 0.015, True)
+    assert theirs == (email, "daily", 0.01, 0.015, 0.01)
     printed = deck.cli("costs").stdout
-    assert f"Daily budget ({email}): $0.01 spent of $0.015. Too little is left" in printed
+    assert f"Daily budget ({email}): $0.01 spent of $0.015. A call of $0.01 was" in printed
     assert " spent of $9000.00\n" in printed
+
+
+def test_a_fault_in_a_users_budget_names_no_user_and_costs_still_show(deck, user):
+    deck.configure({"budgets": {"users": {"bob@example.com": {"monthly": "two"}}}})
+    (error,) = user.post("/v1/execute", json=speech(CLIP)).json()["errors"]
+    assert "budgets.users.USER.monthly" in error["message"]
+    assert "bob" not in error["message"]
+    shown = deck.cli("costs")
+    assert ("Total: " in shown.stdout, "Budgets are unknown" in shown.stderr) == (True, True)
+    deck.configure({"budgets": {"users": {"bob@example.com": {"monthly": 2}}}})
 
 
 def test_a_free_failure_does_not_make_an_unknown_price_zero(deck, user, pod):
