@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query
 from pydantic import Field
 
 from contract.base import OmittedIfNone, Record
-from contract.errors import SetupError
+from contract.errors import SetupUnusable
 from deck.alfred.calling.budget import budget_name
 from deck.api.openapi.described import described
 from deck.notario import damage
@@ -77,7 +77,7 @@ async def _warnings(caller: Caller) -> list[str] | None:
 async def _budgets(caller: Caller) -> list[BudgetReport] | None:
     try:
         limits = caller.config.budgets
-    except SetupError:
+    except SetupUnusable:
         return None
     return [
         BudgetReport(
