@@ -15,11 +15,12 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # Left alone, the libraries' idle threads spin on the cores that other tests need.
 os.environ.update(OPENBLAS_NUM_THREADS="1", GOMP_SPINCOUNT="1000")
 # Imports make millions of objects that stay, and each full collection would walk them all.
-gc.set_threshold(100_000)
+gc.disable()
 
 
 def pytest_collection_finish():
     gc.freeze()
+    gc.enable()
 
 
 @pytest.fixture
