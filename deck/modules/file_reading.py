@@ -99,10 +99,7 @@ class FileReader:
         for picture in dict.fromkeys(parsed.pictures):
             try:
                 if picture not in self._picture_texts and not isinstance(failure, _OCR_FAILURES):
-                    file = await self._opened(picture, is_pdf=False)
-                    reader = self._page_reader(file, place)
-                    pages = [] if _is_icon(file) else (await reader.read()).pages
-                    self._picture_texts[picture] = layout.text_of(pages)
+                    self._picture_texts[picture] = await self._picture_text(picture, place)
             except (BadInput, *_OCR_FAILURES) as error:
                 failure = error
         first, *rest = parsed.document.text.split(PICTURE)
@@ -117,6 +114,11 @@ class FileReader:
             message = f"Text in the document's pictures was not read: {failure.message}"
             warning = Notice(code="PICTURES_NOT_READ", message=message)
             self._steps.note_gaps(_placed([warning], place))
+
+    async def _picture_text(self, picture: bytes, place: str) -> str:
+        file = await self._opened(picture, is_pdf=False)
+        pages = [] if _is_icon(file) else (await self._page_reader(file, place).read()).pages
+        return layout.text_of(pages)
 
     async def _opened(self, data: bytes, is_pdf: bool) -> PagedFile:
         work = partial(PagedFile.opened, data, self._parser, is_pdf)
